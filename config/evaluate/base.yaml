@@ -1,0 +1,4 @@
+beam: 4
+length_penalty: 1.0
+max_length: 256
+max_tokens: 2048

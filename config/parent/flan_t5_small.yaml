@@ -1,0 +1,1 @@
+model: google/flan-t5-small

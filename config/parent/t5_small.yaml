@@ -1,0 +1,1 @@
+model: google-t5/t5-small

@@ -1,0 +1,12 @@
+epochs: 3
+batch_tokens: 1024
+max_tokens: 4096
+lr: 0.01
+warmup_steps: 15
+decay_share: 0.5
+clip_norm: 1.0
+dropout: 0.05
+patience: 5
+checkpoint_steps: 50
+keep_checkpoints: 2
+log_steps: 10

@@ -1,0 +1,2 @@
+mode: replace
+size: 8000

@@ -1,0 +1,131 @@
+"""From command-line overrides and YAML files to one checked `Config`."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from regraft import PIPELINE
+from regraft.errors import InputError, suggest
+from regraft.schema import KEYS, Config
+from regraft.validate import is_text, unknown_key, validate
+
+GROUPS = sorted(path.name for path in (PIPELINE / "config").iterdir() if path.is_dir())
+OWN_DATA = {"data", "data.train", "data.dev", "data.test", "data.root", "data.source_lang", "data.target_lang"}
+"""With any of these on the command line, the example is not the default experiment."""
+
+
+def compose(
+    overrides: Sequence[str] = (), flags: Mapping[str, str] | None = None, config_dir: Path | None = None
+) -> Config:
+    """`flags` are values by dotted key that are taken as they are. Files in `config_dir` win over the shipped ones."""
+    given = dict(map(_parse, overrides)) | dict(flags or {})
+    if not OWN_DATA & given.keys():
+        given.setdefault("experiment", "example")
+    files = _config_files(config_dir)
+    choices = {group: given.pop(group) for group in GROUPS if group in given}
+    for group, choice in choices.items():
+        options = [path.stem for path in files if path.parent.name == group]
+        if choice not in options:
+            hint = suggest(choice, options, f"There are: {', '.join(options)}. --config-dir adds your own.")
+            raise InputError(f"{group}={choice}: there is no {group}/{choice}.yaml. {hint}")
+
+    own_files = [path for path in files.values() if not path.is_relative_to(PIPELINE / "config")]
+    try:
+        tree = _load(files, choices)
+        for key, value in given.items():
+            OmegaConf.update(tree, key, as_text(value), force_add=True)
+        values = dict(_flatten(OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)))
+    except (HydraException, OmegaConfBaseException) as error:
+        key = getattr(error, "full_key", None) or "config"
+        raise InputError(f"{_origin(key, own_files)}{key}: {str(error).strip().splitlines()[0]}") from None
+
+    config = validate(values, lambda key: "" if key in given else _origin(key, own_files))
+    config.name = config.name or choices.get("experiment") or f"{config.data.source_lang}-{config.data.target_lang}"
+    return config
+
+
+def as_text(value: Any) -> Any:
+    """Escape every `${` in a value, which OmegaConf would take for an interpolation."""
+    if isinstance(value, dict):
+        return {key: as_text(inner) for key, inner in value.items()}
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _parse(override: str) -> tuple[str, Any]:
+    key, equals, text = override.lstrip("+").partition("=")
+    if not equals:
+        raise InputError(f"{override}: an override is KEY=VALUE, as in train.epochs=3.")
+    if key not in KEYS and key not in GROUPS:
+        raise InputError(unknown_key(key, also=GROUPS))
+    # Hydra's grammar refuses brackets and accents, and reads a name such as 1e3 as a number.
+    if key in GROUPS or (is_text(key) and text != "null" and not re.search(r"""^['"]|,""", text)):
+        return key, text
+    quoting = f"Put quotes inside the argument to keep text whole: \"{key}='...'\"." if is_text(key) else ""
+    try:
+        parsed = OverridesParser.create().parse_override(f"{key}={text}")
+    except HydraException:
+        raise InputError(f"{override}: cannot read this value. {quoting or 'See docs/config.md.'}") from None
+    if parsed.is_sweep_override():
+        raise InputError(f"{override}: give one value for each run. {quoting}".strip())
+    return key, parsed.value()
+
+
+def _config_files(config_dir: Path | None) -> dict[Path, Path]:
+    """Each YAML file by its place in the config tree."""
+    if config_dir and not config_dir.is_dir():
+        raise InputError(f"--config-dir {config_dir}: there is no such folder.")
+    files = {Path("config.yaml"): PIPELINE / "config" / "config.yaml"}
+    for root in filter(None, [PIPELINE / "config", config_dir]):
+        for group in GROUPS:
+            files |= {path.relative_to(root): path for path in sorted((root / group).glob("*.yaml"))}
+    return files
+
+
+def _load(files: Mapping[Path, Path], choices: Mapping[str, str]) -> DictConfig:
+    # Hydra's search path would let a shipped file win over the user's, so both go into one folder.
+    with tempfile.TemporaryDirectory() as folder:
+        for place, path in files.items():
+            (folder / place).parent.mkdir(exist_ok=True)
+            shutil.copyfile(path, folder / place)
+        overrides = [f"{group}{'@_global_' * (group == 'experiment')}='{choice}'" for group, choice in choices.items()]
+        try:
+            with hydra.initialize_config_dir(folder, version_base="1.3"):
+                return hydra.compose("config", overrides)
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark
+            path = files[Path(mark.name).resolve().relative_to(Path(folder).resolve())]
+            raise InputError(f"{path}, line {mark.line + 1}: not valid YAML: {error.problem}.") from None
+        except (ValueError, OSError, yaml.YAMLError):
+            chosen = ", ".join(str(files[Path(group, f"{choice}.yaml")]) for group, choice in choices.items())
+            raise InputError(f"{chosen}: a config file must be UTF-8 and hold `key: value` lines.") from None
+
+
+def _flatten(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        if "." in str(name):
+            raise InputError(f"{prefix}{name}: in a YAML file, write each part of a dotted key on a line of its own.")
+        if isinstance(value, dict) and f"{prefix}{name}" not in KEYS:
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _origin(key: str, files: Sequence[Path]) -> str:
+    """The places in the user's files where a key may have been set, as the start of a message."""
+    name = re.compile(rb"\b" + re.escape(key.rpartition(".")[2].encode()) + rb"\s*:")
+    return "".join(
+        f"{path}, line {number}: "
+        for path in files
+        for number, line in enumerate(path.read_bytes().splitlines(), 1)
+        if name.search(line.partition(b"#")[0])
+    )
