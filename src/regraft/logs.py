@@ -1,0 +1,43 @@
+"""What a step says: plain lines in its log and on stderr, and a live bar when stderr is a terminal."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+PROGRESS = logging.INFO - 1
+"""The level of the lines that a bar replaces on a terminal."""
+
+
+def log_to(path: Path, step: str) -> list[str]:
+    """Send regraft's log to `path` and to stderr. The list that is returned collects the warnings."""
+    file = logging.FileHandler(path, encoding="utf-8")
+    file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    console = _Console(step)
+    logger = logging.getLogger("regraft")
+    logger.setLevel(PROGRESS)
+    logger.handlers = [file, console]
+    logger.propagate = False
+    return console.warnings
+
+
+def bar(step: str, total: int, unit: str, done: int = 0) -> Any:
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {unit}{postfix}, {remaining} left"
+    return tqdm(
+        desc=step, total=total, initial=done, unit=unit, bar_format=layout, smoothing=0.05, disable=None, leave=False
+    )
+
+
+class _Console(logging.Handler):
+    def __init__(self, step: str) -> None:
+        super().__init__(logging.INFO if sys.stderr.isatty() else PROGRESS)
+        self.step = step
+        self.warnings: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING:
+            self.warnings.append(record.getMessage())
+        label = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(f"{self.step}: {label}{self.format(record)}", file=sys.stderr)

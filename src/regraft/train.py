@@ -1,0 +1,91 @@
+"""The `train` step: trains the remapped model, and gives the checkpoint with the lowest dev loss."""
+
+import logging
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from regraft.batching import updates, updates_per_epoch
+from regraft.checkpoints import Checkpoints, Progress
+from regraft.errors import InputError
+from regraft.families import family_of
+from regraft.hardware import memory_bounded_by
+from regraft.learner import Learner
+from regraft.models import load_model, save_model
+from regraft.monitor import Monitor
+from regraft.optimizer import learning_rate
+from regraft.schema import TrainConfig
+from regraft.storage import Record, write_record
+from regraft.tokenizer import copy_tokenizer
+from regraft.tokens import TokenizedPairs
+
+log = logging.getLogger(__name__)
+
+
+def train(cfg: TrainConfig, seed: int, remap: Path, tokenize: Path, folder: Path, out: Path) -> Record:
+    """`folder` outlives a failed attempt, and holds the checkpoints."""
+    dropout = dict.fromkeys(family_of(remap / "model").dropout_keys, cfg.dropout)
+    learner = Learner(load_model(remap / "model", **dropout), cfg)
+    pairs, dev = TokenizedPairs(tokenize, "train"), TokenizedPairs(tokenize, "dev")
+    checkpoints = Checkpoints(folder / "checkpoints", learner, cfg.keep_checkpoints)
+    progress = checkpoints.resume()
+
+    per_epoch = updates_per_epoch(pairs.widths, cfg.batch_tokens)
+    total = math.ceil(cfg.epochs * per_epoch) if cfg.max_steps is None else cfg.max_steps
+    validate_steps = cfg.validate_steps or max(50, math.ceil(per_epoch / 4))
+    log.info("%d updates, %d to an epoch, on %s in %s", total, per_epoch, learner.device, learner.precision)
+    if progress.step:
+        log.info("resuming after update %d", progress.step)
+
+    batches = updates(pairs.widths, cfg.batch_tokens, seed, progress.step)
+    with Monitor(progress, total, cfg.log_steps) as monitor, memory_bounded_by("train.max_tokens"):
+        while not _is_over(progress, total, cfg):
+            rows, rate = next(batches), learning_rate(cfg, progress.step, total)
+            _seed_dropout(seed, progress.step)
+            loss = _finite(learner.update(pairs, rows, rate), progress)
+            progress.step += 1
+            progress.pairs += len(rows)
+            monitor.updated(loss, rate)
+            if progress.step % validate_steps == 0 or progress.step == total:
+                progress.record_validation(loss := _finite(learner.loss(dev), progress))
+                monitor.validated(loss)
+            is_best = progress.best_step == progress.step
+            if is_best or progress.step % cfg.checkpoint_steps == 0 or _is_over(progress, total, cfg):
+                checkpoints.save(progress)
+        if total == 0:
+            progress.record_validation(_finite(learner.loss(dev), progress))
+
+    if progress.step < total:
+        log.info("stopped early: no better dev loss since update %d", progress.best_step)
+    if progress.best_step != progress.step:
+        checkpoints.load_weights(progress.best_step)
+    save_model(learner.model, out / "model")
+    copy_tokenizer(remap / "model", out / "model")
+    write_record(out / "history.json", {"history": progress.history})
+    return {
+        "pairs": progress.pairs,
+        "steps": progress.step,
+        "best_step": progress.best_step,
+        "dev_loss": progress.best_loss,
+        "stopped_early": progress.step < total,
+        "seconds": round(progress.seconds, 1),
+        "device": learner.device.type,
+        "precision": learner.precision,
+    }
+
+
+def _is_over(progress: Progress, total: int, cfg: TrainConfig) -> bool:
+    return progress.step == total or progress.validations_since_best == cfg.patience
+
+
+def _seed_dropout(seed: int, step: int) -> None:
+    """Each update has its own seed, so a checkpoint needs no generator's state."""
+    torch.manual_seed(int(np.random.SeedSequence([seed, step]).generate_state(1)[0]))
+
+
+def _finite(loss: float, progress: Progress) -> float:
+    if not math.isfinite(loss):
+        raise InputError(f"The loss is {loss} after {progress.step} updates. Lower train.lr.")
+    return loss
