@@ -1,0 +1,51 @@
+# snakemake --cores 2 [--config experiment=NAME overrides="train.epochs=3 seed=2"]
+include: "workflow/rules/common.smk"
+
+rule all:
+    input: planned_experiment
+
+rule fetch:
+    output: **made("fetch", train="train.po")
+    shell: script("fetch")
+
+rule corpus:
+    input: fetch=made_by("fetch")
+    output: **made("corpus", train="train.jsonl", dev="dev.jsonl", test="test.jsonl")
+    shell: script("corpus")
+
+rule parent:
+    output: **made("parent", weights="model/model.safetensors", tokenizer="model/tokenizer.json")
+    shell: script("parent")
+
+rule vocab:
+    input: corpus=made_by("corpus"), parent=made_by("parent")
+    output: **made("vocab", tokenizer="tokenizer/tokenizer.json")
+    threads: workflow.cores
+    shell: script("vocab")
+
+rule remap:
+    input: corpus=made_by("corpus"), parent=made_by("parent"), vocab=made_by("vocab")
+    output: **made("remap", weights="model/model.safetensors", origins="rows.jsonl")
+    shell: script("remap")
+
+rule tokenize:
+    input: corpus=made_by("corpus"), vocab=made_by("vocab")
+    output: **made("tokenize", sources="train.source.ids", targets="train.target.ids", buckets="train.buckets.npy")
+    shell: script("tokenize")
+
+rule train:
+    input: remap=made_by("remap"), tokenize=made_by("tokenize")
+    output: **made("train", weights="model/model.safetensors", history="history.json")
+    threads: workflow.cores
+    shell: script("train")
+
+rule evaluate:
+    input: corpus=made_by("corpus"), tokenize=made_by("tokenize"), train=made_by("train")
+    output: **made("evaluate", outputs="test.hyp", decoding="generation_config.json")
+    threads: workflow.cores
+    shell: script("evaluate")
+
+rule report:
+    input: **{step: made_by(step) for step in VERSIONS if step != "report"}
+    output: **made("report")
+    shell: script("report")

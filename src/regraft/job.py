@@ -1,0 +1,79 @@
+"""Runs a step's function in its folder: once, under a lock, and with all of its outputs or none."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from filelock import FileLock, Timeout
+from omegaconf import DictConfig, OmegaConf
+
+from regraft.digests import digest
+from regraft.errors import InputError
+from regraft.logs import log_to
+from regraft.storage import Record, files_in, move, read_record, scratch, write_record
+
+STATS = "stats.json"
+"""A step writes this file last, and lists its other outputs in it."""
+
+log = logging.getLogger(__name__)
+
+
+def is_finished(folder: Path) -> bool:
+    stats = folder / STATS
+    return stats.exists() and all((folder / name).exists() for name in read_record(stats)["outputs"])
+
+
+def run(frozen: DictConfig, step: Callable[..., Record]) -> None:
+    """The body of every script in `workflow/scripts`. The working folder is the results folder."""
+    folder = Path("steps", frozen.step, frozen.key).absolute()
+    warnings = log_to(folder / "log", frozen.step)
+    try:
+        with _lock(folder):
+            if not is_finished(folder):
+                _make(OmegaConf.to_container(frozen, resolve=True), step, folder, warnings)
+    except (InputError, OSError) as error:
+        log.error("%s", error)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception:
+        log.exception("This is a fault in regraft. Please report it with %s.", folder / "log")
+        sys.exit(1)
+
+
+def _lock(folder: Path) -> Any:
+    lock = FileLock(folder / ".lock")
+    try:
+        return lock.acquire(blocking=False)
+    except Timeout:
+        log.info("waiting for another run that is making %s", folder)
+        return lock.acquire()
+
+
+def _make(frozen: Any, step: Callable[..., Record], folder: Path, warnings: list[str]) -> None:
+    started = time.monotonic()
+    hints = get_type_hints(step)
+    arguments = {
+        name: hints[name](**value) if is_dataclass(hints[name]) else value for name, value in frozen["settings"].items()
+    }
+    arguments |= {name: Path("steps", name, key).absolute() for name, key in frozen["inputs"].items()}
+    if frozen["files"]:
+        arguments["files"] = {role: Path(file["path"]) for role, file in frozen["files"].items()}
+    if "folder" in hints:
+        arguments["folder"] = folder
+
+    (folder / STATS).unlink(missing_ok=True)
+    with scratch(folder) as out:
+        stats = step(**arguments, out=out)
+        for file in frozen["files"].values():
+            if digest(Path(file["path"]), Path()) != file["sha256"]:
+                raise InputError(f"{file['path']} changed after the run had started. Run again.")
+        outputs = files_in(out)
+        for path in list(out.iterdir()):
+            move(path, folder / path.name)
+    seconds = round(time.monotonic() - started, 1)
+    write_record(folder / STATS, {"seconds": seconds} | stats | {"warnings": warnings, "outputs": outputs})

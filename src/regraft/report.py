@@ -1,0 +1,71 @@
+"""The `report` step: gathers a run's model, outputs and figures in `experiments/NAME`."""
+
+import logging
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from regraft.job import STATS
+from regraft.storage import Record, files_in, move, read_record, remove, scratch, write_record
+
+METRICS = "metrics.json"
+OUTPUTS = [f"{split}.{suffix}" for split in ("dev", "test") for suffix in ("src", "ref", "hyp")]
+OWN_FILES = [METRICS, "config.yaml", "model", *OUTPUTS]
+"""What a later run under the same name replaces. Anything else in the folder is the user's, and stays."""
+
+log = logging.getLogger(__name__)
+
+
+def report(name: str, folder: Path, out: Path, **steps: Path) -> Record:
+    """`steps` are the folders of all other steps."""
+    experiments = _experiments(folder)
+    experiments.mkdir(exist_ok=True)
+    with FileLock(folder.parent / ".lock"), scratch(experiments) as draft:
+        shutil.copytree(steps["train"] / "model", draft / "model")
+        shutil.copy(steps["evaluate"] / "generation_config.json", draft / "model")
+        shutil.copy(folder / "experiment.yaml", draft / "config.yaml")
+        for output in OUTPUTS:
+            if (steps["evaluate"] / output).exists():
+                shutil.copy(steps["evaluate"] / output, draft)
+        write_record(draft / METRICS, _metrics(steps, folder))
+        files = files_in(draft)
+
+        experiment = experiments / name
+        experiment.mkdir(exist_ok=True)
+        if _made_by(experiment) not in (None, folder.name):
+            log.info("replacing the earlier run in %s; its steps stay, so going back to it is quick", experiment)
+        # The metrics go first and come back last, so a folder that has them is whole.
+        for own in OWN_FILES:
+            remove(experiment / own)
+        for own in reversed(OWN_FILES):
+            if (draft / own).exists():
+                move(draft / own, experiment / own)
+    return {"name": name, "published": files}
+
+
+def is_published(folder: Path) -> bool:
+    """Whether the experiment's folder still holds all that the report step in `folder` put there."""
+    if not (folder / STATS).exists():
+        return False
+    stats = read_record(folder / STATS)
+    experiment = _experiments(folder) / stats["name"]
+    return _made_by(experiment) == folder.name and all((experiment / name).exists() for name in stats["published"])
+
+
+def _experiments(folder: Path) -> Path:
+    return folder.parents[2] / "experiments"
+
+
+def _made_by(experiment: Path) -> str | None:
+    return read_record(experiment / METRICS)["steps"]["report"] if (experiment / METRICS).exists() else None
+
+
+def _metrics(steps: dict[str, Path], folder: Path) -> Record:
+    stats = {step: read_record(path / STATS) for step, path in steps.items()}
+    warnings = [warning for record in stats.values() for warning in record.pop("warnings")]
+    for record in stats.values():
+        del record["outputs"]
+    scores = {split: stats["evaluate"].pop(split) for split in ("test", "dev") if split in stats["evaluate"]}
+    keys = {step: path.name for step, path in (steps | {"report": folder}).items()}
+    return scores | stats | {"warnings": warnings, "steps": keys}

@@ -1,0 +1,69 @@
+# How the rules find their folders. They see only keys, because Snakemake would read braces in a path as wildcards.
+import contextlib
+import functools
+import shlex
+import sys
+from pathlib import Path
+
+from regraft import PIPELINE
+from regraft.compose import compose
+from regraft.errors import InputError
+from regraft.job import STATS
+from regraft.plan import VERSIONS, prepare, upstream_key
+from regraft.summary import summary
+
+PYTHON = sys.executable
+SCRIPTS = str(PIPELINE / "workflow" / "scripts")
+OUTPUTS = {}
+planned = []
+
+
+workdir: "results"
+
+
+wildcard_constraints:
+    key="[0-9a-f]{16}",
+
+
+onsuccess:
+    for experiment in planned:
+        print(summary(experiment))
+
+
+def planned_experiment(wildcards):
+    """Plans only when `all` is the target, so neither `regraft run` nor a cluster job plans a second time."""
+    return _plan()
+
+
+@functools.cache
+def _plan():
+    results = Path.cwd()
+    overrides = [f"experiment={config['experiment']}"] if "experiment" in config else []
+    try:
+        with contextlib.chdir(workflow.workdir_init):
+            cfg = compose(overrides + shlex.split(config.get("overrides", "")))
+            target = prepare(cfg, results)
+    except (InputError, OSError) as error:
+        sys.exit(f"regraft: error: {error}")
+    planned.append(results / "experiments" / cfg.name)
+    return str(target)
+
+
+def made(step, **files):
+    """A step's named outputs. `update` keeps Snakemake from deleting what a second launch has just finished."""
+    OUTPUTS[step] = {"stats": STATS, **files}
+    return {name: update(f"steps/{step}/{{key}}/{file}") for name, file in OUTPUTS[step].items()}
+
+
+def made_by(upstream):
+    """The outputs of the step that a job's frozen config names. Their age says nothing: only the key does."""
+
+    def files(wildcards):
+        key = upstream_key(wildcards.key, upstream)
+        return [ancient(f"steps/{upstream}/{key}/{file}") for file in OUTPUTS[upstream].values()] if key else []
+
+    return files
+
+
+def script(step):
+    return f"{{PYTHON:q}} -P {{SCRIPTS:q}}/run_{step}.py --config-dir steps/{step}/{{wildcards.key}}"
