@@ -9,4 +9,4 @@ fetch:
 vocab:
   size: 4000
 train:
-  max_steps: 150
+  epochs: 2

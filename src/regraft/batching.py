@@ -19,7 +19,7 @@ def bucket_widths(lengths: Numbers) -> Numbers:
     buckets = (np.log(lengths) / np.log(BUCKET_GROWTH)).astype(np.int64)
     widths = np.zeros(buckets.max() + 1, np.int64)
     np.maximum.at(widths, buckets, lengths)
-    return widths[buckets]
+    return np.asarray(widths[buckets])
 
 
 def cut(rows: Numbers, widths: Numbers, tokens: int, sentences: int | None = None) -> list[Numbers]:

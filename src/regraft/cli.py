@@ -11,7 +11,7 @@ from regraft import PIPELINE
 from regraft.compose import compose
 from regraft.errors import InputError, suggest
 from regraft.locate import SPLITS
-from regraft.plan import prepare
+from regraft.plan import pending, plan, prepare
 from regraft.summary import summary
 
 EXAMPLES = """\
@@ -77,13 +77,25 @@ def _run(arguments: list[str]) -> int:
     if args.parent is not None:
         flags["parent.model"] = args.parent
     cfg = compose(args.overrides, flags, args.config_dir)
-    target = prepare(cfg, args.results)
+    steps, snakemake_flags = plan(cfg, args.results), arguments[end + 1 :]
+    to_run = pending(steps, args.results)
+    if not to_run:
+        print("Nothing to be done.", file=sys.stderr)
+    if args.dry_run and not snakemake_flags:
+        print("".join(f"{step.name:<10} {args.results / step.folder}\n" for step in to_run), end="")
+        return 0
 
-    command = [sys.executable, "-P", "-m", "snakemake", str(target), "--snakefile", str(PIPELINE / "Snakefile")]
-    command += ["--workflow-profile", str(PIPELINE / "profiles" / "default")]
-    command += ["--dry-run", "--quiet", "rules"] if args.dry_run else ["--quiet", "all"]
-    if subprocess.run([*command, "--directory", ".", *arguments[end + 1 :]], cwd=args.results).returncode:
+    target = prepare(cfg, steps, args.results)
+    if (to_run or snakemake_flags) and _snakemake(target, args.results, ["-n"] * args.dry_run + snakemake_flags):
+        print(f"regraft: stopped; the same command goes on from here. Logs: {args.results / 'steps'}", file=sys.stderr)
         return 1
-    if not args.dry_run and (args.results / target).exists():
+    if not args.dry_run and not pending(steps, args.results):
         print(summary(args.results / "experiments" / str(cfg.name)))
     return 0
+
+
+def _snakemake(target: Path, results: Path, flags: list[str]) -> int:
+    """The steps report for themselves, so Snakemake stays quiet unless the user has flags for it."""
+    command = [sys.executable, "-P", "-m", "snakemake", str(target), "--snakefile", str(PIPELINE / "Snakefile")]
+    command += ["--workflow-profile", str(PIPELINE / "profiles" / "default"), "--directory", "."]
+    return subprocess.run(command + (flags or ["--quiet", "all"]), cwd=results).returncode

@@ -1,6 +1,7 @@
 """From command-line overrides and YAML files to one checked `Config`."""
 
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,14 +45,28 @@ def compose(
         tree = _load(files, choices)
         for key, value in given.items():
             OmegaConf.update(tree, key, as_text(value), force_add=True)
-        values = dict(_flatten(OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)))
-    except (HydraException, OmegaConfBaseException) as error:
-        key = getattr(error, "full_key", None) or "config"
-        raise InputError(f"{_origin(key, own_files)}{key}: {str(error).strip().splitlines()[0]}") from None
+        values = dict(_flatten(OmegaConf.to_container(tree, resolve=True, throw_on_missing=True), own_files))
+    except OmegaConfBaseException as error:
+        key = str(error.full_key)
+        raise InputError(f"{_origin(key, own_files)}{key}: {str(error).splitlines()[0]}") from None
 
     config = validate(values, lambda key: "" if key in given else _origin(key, own_files))
     config.name = config.name or choices.get("experiment") or f"{config.data.source_lang}-{config.data.target_lang}"
     return config
+
+
+def overrides_from(config: Mapping[str, Any]) -> list[str]:
+    """The overrides that Snakemake's `--config experiment=NAME overrides="..."` stands for."""
+    for key in config.keys() - {"experiment", "overrides"}:
+        hint = suggest(key, ["experiment", "overrides"], f'Write overrides="{key}=...".')
+        raise InputError(f"--config takes only experiment and overrides, not {key}. {hint}")
+    chosen = [f"experiment={config['experiment']}"] if "experiment" in config else []
+    try:
+        return chosen + shlex.split(str(config.get("overrides") or ""))
+    except ValueError:
+        raise InputError(
+            "--config overrides has an unclosed quote. Snakemake strips one at either end: put a space beside it."
+        ) from None
 
 
 def as_text(value: Any) -> Any:
@@ -98,6 +113,7 @@ def _load(files: Mapping[Path, Path], choices: Mapping[str, str]) -> DictConfig:
             (folder / place).parent.mkdir(exist_ok=True)
             shutil.copyfile(path, folder / place)
         overrides = [f"{group}{'@_global_' * (group == 'experiment')}='{choice}'" for group, choice in choices.items()]
+        chosen = ", ".join(str(files[Path(group, f"{choice}.yaml")]) for group, choice in choices.items())
         try:
             with hydra.initialize_config_dir(folder, version_base="1.3"):
                 return hydra.compose("config", overrides)
@@ -105,17 +121,20 @@ def _load(files: Mapping[Path, Path], choices: Mapping[str, str]) -> DictConfig:
             mark = error.problem_mark
             path = files[Path(mark.name).resolve().relative_to(Path(folder).resolve())]
             raise InputError(f"{path}, line {mark.line + 1}: not valid YAML: {error.problem}.") from None
+        except HydraException as error:
+            reason = " ".join(str(error).strip().splitlines()[:2])
+            raise InputError(f"{chosen}: {reason.strip()} See docs/cli.md for the form of a file.") from None
         except (ValueError, OSError, yaml.YAMLError):
-            chosen = ", ".join(str(files[Path(group, f"{choice}.yaml")]) for group, choice in choices.items())
             raise InputError(f"{chosen}: a config file must be UTF-8 and hold `key: value` lines.") from None
 
 
-def _flatten(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(tree: Any, files: Sequence[Path], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
         if "." in str(name):
-            raise InputError(f"{prefix}{name}: in a YAML file, write each part of a dotted key on a line of its own.")
+            hint = "in a YAML file, write each part of a dotted key on a line of its own."
+            raise InputError(f"{_origin(name, files)}{prefix}{name}: {hint}")
         if isinstance(value, dict) and f"{prefix}{name}" not in KEYS:
-            yield from _flatten(value, f"{prefix}{name}.")
+            yield from _flatten(value, files, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
 

@@ -23,7 +23,7 @@ SIDE_FILES = (
 
 def data_files(cfg: DataConfig) -> dict[str, Path]:
     """The given files by role: `train.po`, or `train.source` and `train.target`, and so for dev and test."""
-    files = {}
+    files: dict[str, Path] = {}
     for split in SPLITS:
         if given := getattr(cfg, split):
             path = (Path(cfg.root or "").expanduser() / Path(given).expanduser()).absolute()

@@ -85,15 +85,22 @@ def plan(cfg: Config, results: Path) -> dict[str, Step]:
     return {step.name: step for step in (*steps, report)}
 
 
-def prepare(cfg: Config, results: Path) -> Path:
+def pending(steps: dict[str, Step], results: Path) -> list[Step]:
+    """The steps that have to run, in order."""
+    if is_published(results / steps["report"].folder):
+        return []
+    return [step for step in steps.values() if step.name == "report" or not is_finished(results / step.folder)]
+
+
+def prepare(cfg: Config, steps: dict[str, Step], results: Path) -> Path:
     """Write each step's frozen config, and return the file that Snakemake must make, relative to `results`."""
-    steps = plan(cfg, results)
     for step in steps.values():
         _freeze(step, results)
     report = steps["report"].folder
     write_text(results / report / "experiment.yaml", OmegaConf.to_yaml(as_text(asdict(cfg))))
-    if not is_published(results / report):
-        (results / report / STATS).unlink(missing_ok=True)
+    # Snakemake knows only a step's main outputs. This is how it learns that another one has been deleted.
+    for step in pending(steps, results):
+        (results / step.folder / STATS).unlink(missing_ok=True)
     return report / STATS
 
 
@@ -152,12 +159,11 @@ def _counted(value: Any) -> Any:
 
 
 def _freeze(step: Step, results: Path) -> None:
-    settings: dict[str, Any] = step.settings
     frozen = {
         "format": FORMAT,
         "step": step.name,
         "key": step.key,
-        "settings": {name: vars(value) if is_dataclass(value) else value for name, value in settings.items()},
+        "settings": {name: vars(value) if is_dataclass(value) else value for name, value in step.settings.items()},
         "inputs": {upstream.name: upstream.key for upstream in step.inputs},
         "files": step.files,
     }

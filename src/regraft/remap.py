@@ -53,7 +53,7 @@ def remap(
 
     origins = dict.fromkeys(range(len(new)), fill)
     for origin, indices in {"subword": spelt, "align": aligned, "parent": shared}.items():
-        origins |= dict.fromkeys(indices, origin)  # type: ignore[call-overload]
+        origins |= dict.fromkeys(indices, origin)
     _write_origins(out / "rows.jsonl", pieces, origins, blends, old)
     counts = dict(Counter(origins.values()).most_common())
     log.info("rows from %s", ", ".join(f"{origin}: {count:,}" for origin, count in counts.items()))

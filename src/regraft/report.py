@@ -22,7 +22,8 @@ def report(name: str, folder: Path, out: Path, **steps: Path) -> Record:
     experiments = _experiments(folder)
     experiments.mkdir(exist_ok=True)
     with FileLock(folder.parent / ".lock"), scratch(experiments) as draft:
-        shutil.copytree(steps["train"] / "model", draft / "model")
+        # Without the permissions: safetensors makes files that only their owner can read.
+        shutil.copytree(steps["train"] / "model", draft / "model", copy_function=shutil.copyfile)
         shutil.copy(steps["evaluate"] / "generation_config.json", draft / "model")
         shutil.copy(folder / "experiment.yaml", draft / "config.yaml")
         for output in OUTPUTS:

@@ -1,15 +1,14 @@
 # How the rules find their folders. They see only keys, because Snakemake would read braces in a path as wildcards.
 import contextlib
 import functools
-import shlex
 import sys
 from pathlib import Path
 
 from regraft import PIPELINE
-from regraft.compose import compose
+from regraft.compose import compose, overrides_from
 from regraft.errors import InputError
 from regraft.job import STATS
-from regraft.plan import VERSIONS, prepare, upstream_key
+from regraft.plan import VERSIONS, plan, prepare, upstream_key
 from regraft.summary import summary
 
 PYTHON = sys.executable
@@ -38,11 +37,10 @@ def planned_experiment(wildcards):
 @functools.cache
 def _plan():
     results = Path.cwd()
-    overrides = [f"experiment={config['experiment']}"] if "experiment" in config else []
     try:
         with contextlib.chdir(workflow.workdir_init):
-            cfg = compose(overrides + shlex.split(config.get("overrides", "")))
-            target = prepare(cfg, results)
+            cfg = compose(overrides_from(config))
+            target = prepare(cfg, plan(cfg, results), results)
     except (InputError, OSError) as error:
         sys.exit(f"regraft: error: {error}")
     planned.append(results / "experiments" / cfg.name)

@@ -1,0 +1,32 @@
+# Paths stay relative, so that the checkout's own may hold spaces and brackets.
+PYTHON ?= python3
+VENV_PYTHON = .venv/bin/python
+
+.PHONY: run test test-network lint docs
+
+run: .venv/installed
+	$(VENV_PYTHON) -m regraft run $(ARGS)
+
+test: .venv/installed-dev
+	$(VENV_PYTHON) -m pytest $(ARGS)
+
+test-network: .venv/installed-dev
+	$(VENV_PYTHON) -m pytest -m network $(ARGS)
+
+lint: .venv/installed-dev
+	$(VENV_PYTHON) -m ruff check .
+	$(VENV_PYTHON) -m ruff format --check .
+	$(VENV_PYTHON) -m mypy
+
+docs: .venv/installed
+	$(VENV_PYTHON) docs/make_config.py
+
+.venv/installed: pyproject.toml envs/requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "regraft needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(VENV_PYTHON) -m pip install --quiet --requirement envs/requirements.txt --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed envs/requirements-dev.txt
+	$(VENV_PYTHON) -m pip install --quiet --requirement envs/requirements-dev.txt
+	@touch $@

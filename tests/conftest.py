@@ -1,0 +1,81 @@
+import contextlib
+import logging
+import socket
+
+import pytest
+from omegaconf import OmegaConf
+
+from regraft import job
+from regraft.compose import compose
+from regraft.corpus import build_corpus
+from regraft.evaluate import evaluate
+from regraft.parent import copy_parent
+from regraft.plan import plan, prepare
+from regraft.remap import remap
+from regraft.report import report
+from regraft.tokenize import tokenize
+from regraft.train import train
+from regraft.vocab import build_vocab
+from toy import make_parent, toy_pairs, write_lines
+
+FUNCTIONS = {
+    "corpus": build_corpus,
+    "parent": copy_parent,
+    "vocab": build_vocab,
+    "remap": remap,
+    "tokenize": tokenize,
+    "train": train,
+    "evaluate": evaluate,
+    "report": report,
+}
+
+
+@pytest.fixture(autouse=True)
+def offline(request, monkeypatch):
+    if not request.node.get_closest_marker("network"):
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a test used the network"))
+
+
+@pytest.fixture(scope="session")
+def parents(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parents")
+    return {kind: make_parent(folder / kind, kind) for kind in ("t5", "flan", "mt5")}
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    return write_lines(tmp_path_factory.mktemp("data") / "toy", toy_pairs(400))
+
+
+@pytest.fixture
+def configure(parents, toy):
+    def configure(*overrides, parent=parents["t5"], train=toy, **splits):
+        flags = {"parent.model": parent, "data.train": train} | {
+            f"data.{split}": path for split, path in splits.items()
+        }
+        base = ["data.source_lang=en", "data.target_lang=el", "train.batch_tokens=128", "train.precision=fp32"]
+        return compose([*base, *overrides], {key: str(path) for key, path in flags.items()})
+
+    return configure
+
+
+@pytest.fixture
+def run_steps(configure, tmp_path):
+    """Run the steps up to `last` in this process, without Snakemake, and return their folders by name."""
+
+    def run_steps(last, *overrides, results=tmp_path / "results", **paths):
+        cfg, folders = configure(*overrides, **paths), {}
+        steps = plan(cfg, results)
+        prepare(cfg, steps, results)
+        for name, step in steps.items():
+            folders[name] = results / step.folder
+            with contextlib.chdir(results):
+                job.run(OmegaConf.load(step.folder / "config.yaml"), FUNCTIONS[name])
+            if name == last:
+                return folders
+        raise KeyError(last)
+
+    yield run_steps
+    logger = logging.getLogger("regraft")
+    logger.handlers, logger.propagate = [], True

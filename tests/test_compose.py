@@ -1,0 +1,143 @@
+import re
+import runpy
+
+import pytest
+
+from regraft import PIPELINE
+from regraft.cli import main
+from regraft.compose import compose, overrides_from
+from regraft.errors import InputError
+
+OWN = ["data.train=corpus", "data.source_lang=en", "data.target_lang=cs"]
+
+
+def experiment(folder, text, name="mine"):
+    (folder / "experiment").mkdir(exist_ok=True)
+    (folder / "experiment" / f"{name}.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return [f"experiment={name}"]
+
+
+def test_the_example_is_the_default_and_does_not_leak_into_own_data():
+    example, own = compose(["train.epochs=1"]), compose(OWN)
+    assert (example.name, example.vocab.size, example.train.epochs) == ("example", 4000, 1)
+    assert (own.name, own.vocab.size, own.train.epochs, own.fetch.package) == ("en-cs", 8000, 3, None)
+
+
+@pytest.mark.parametrize("path", sorted((PIPELINE / "config").glob("*/*.yaml")), ids=lambda path: path.stem)
+def test_every_shipped_file_composes(path):
+    assert compose([*OWN, f"{path.parent.name}={path.stem}"]).data.train == "corpus"
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.epoch=1", "Did you mean train.epochs?"),
+        ("+trian.lr=1", "Did you mean train.lr?"),
+        ("beam=2", "Did you mean evaluate.beam?"),
+        ("experimnt=example", "Did you mean experiment?"),
+        ("experiment=exampel", "Did you mean example?"),
+        ("vocab.mode=merg", "Did you mean merge?"),
+        ("train.epochs=many", "train.epochs must be a number"),
+        ("train.epochs=0", "train.epochs must be above 0"),
+        ("train.lr=nan", "train.lr must be above 0"),
+        ("train.lr=inf", "train.lr must be above 0"),
+        ("train.lr=null", "train.lr must be a number, not null"),
+        ("train.lr={a:1}", "train.lr must be a number"),
+        ("train.max_steps=1.5", "must be a whole number"),
+        ("train.max_steps=true", "must be a whole number"),
+        ("train.dropout=1", "below 1"),
+        ("data.dev_size=2.5", "a whole count, or a share"),
+        ("data.dev_size=inf", "a whole count, or a share"),
+        ("name=../up", "no slash"),
+        ("data.target_lang=en", "are both en"),
+        ("data.target_lang=null", "Name both languages"),
+        ("data.train=null", "no training pairs"),
+        ("seed=1,2", "one value for each run"),
+        ("parent.prefix=a, b: ", "Put quotes inside"),
+        ("epochs", "KEY=VALUE"),
+    ],
+)
+def test_bad_overrides_are_refused_with_a_remedy(override, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        compose([*OWN, override])
+
+
+@pytest.mark.parametrize("text", ["[CS] čeština #1", "1e3", "007", "no", "${oc.env:HOME}", r"a\${b}", "${", "a=b: "])
+def test_text_stays_text(text):
+    assert compose([*OWN, f"parent.prefix={text}"]).parent.prefix == text
+
+
+def test_quotes_keep_a_comma():
+    assert compose([*OWN, "parent.prefix='well, ${x}: '"]).parent.prefix == "well, ${x}: "
+
+
+def test_own_files_win_over_shipped_ones_and_overrides_over_both(tmp_path):
+    text = "defaults: [{override /train: gpu}]\ndata: {train: x, source_lang: en, target_lang: 'no'}\nseed: 5\n"
+    cfg = compose([*experiment(tmp_path, text, "example"), "seed=6"], config_dir=tmp_path)
+    assert (cfg.data.target_lang, cfg.train.batch_tokens, cfg.seed, cfg.fetch.package) == ("no", 8192, 6, None)
+
+
+def test_a_file_from_windows_reads_like_any_other(tmp_path):
+    chosen = experiment(tmp_path, "\ufeff# @package _global_\r\nseed: 5\r\ntrain:\r\n  lr: 2e-2\r\n")
+    cfg = compose([*chosen, *OWN], config_dir=tmp_path)
+    assert (cfg.seed, cfg.train.lr, cfg.name) == (5, 0.02, "mine")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("train:\n  epoch: 2\n", "mine.yaml, line 2: train.epoch is not a config key. Did you mean train.epochs?"),
+        ("parent:\n  prefix: no\n", "mine.yaml, line 2: parent.prefix must be text, but YAML reads it as False"),
+        ("train:\n\tlr: 1\n", "mine.yaml, line 2: not valid YAML"),
+        ("seed: 1\nseed: 2\n", "mine.yaml, line 2: not valid YAML: found duplicate key"),
+        ("train.lr: 1\n", "mine.yaml, line 1: train.lr: write each part"),
+        ("seed: ${nothing}\n", "mine.yaml, line 1: seed: Interpolation key 'nothing' not found"),
+        ("train:\n", "mine.yaml, line 1: train must have keys under it"),
+        ("- a list\n", "mine.yaml"),
+        (b"name: \xe8\n", "mine.yaml: a config file must be UTF-8"),
+    ],
+)
+def test_a_fault_in_a_file_is_named_with_its_line(tmp_path, text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        compose([*experiment(tmp_path, text), *OWN], config_dir=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--trian", "x"], "Did you mean --train?"),
+        (["--train", "{data}/tyo"], "Did you mean toy?"),
+        (["--train", "{data}"], "is not a PO file, or the stem of NAME.en and NAME.el"),
+        (["data.target_lang=cs"], "toy.cs is missing. Check data.target_lang; there are toy.el, toy.en."),
+        (["--parent", "{parents}/falan"], "Did you mean flan?"),
+        (["--parent", "{data}"], "has no config.json"),
+        (["train.precision=fp16"], "overflow in fp16"),
+        (["--config-dir", "{data}/none"], "no such folder"),
+    ],
+)
+def test_the_launcher_refuses_before_any_step(toy, parents, tmp_path, capsys, arguments, message):
+    base = ["data.source_lang=en", "--train", str(toy), "data.target_lang=el", "--parent", str(parents["t5"])]
+    arguments = [argument.format(data=toy.parent, parents=parents["t5"].parent) for argument in arguments]
+    assert main(["run", "--results", str(tmp_path), *base, *arguments]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "steps").exists()
+
+
+def test_snakemakes_config_becomes_overrides():
+    assert overrides_from({"experiment": "a", "overrides": "seed=2 'name=b c'"}) == [
+        "experiment=a",
+        "seed=2",
+        "name=b c",
+    ]
+    for config, message in [
+        ({"experimnt": "a"}, "Did you mean experiment?"),
+        ({"seed": 2}, 'Write overrides="seed=..."'),
+        ({"overrides": "seed=2 'name=b c"}, "unclosed quote"),
+    ]:
+        with pytest.raises(InputError, match=re.escape(message)):
+            overrides_from(config)
+
+
+def test_the_config_reference_is_current():
+    page = runpy.run_path(str(PIPELINE / "docs" / "make_config.py"))["page"]()
+    assert (PIPELINE / "docs" / "config.md").read_text(encoding="utf-8") == page, "run `make docs`"

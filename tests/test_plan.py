@@ -1,0 +1,142 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from regraft.errors import InputError
+from regraft.plan import plan
+from regraft.schema import KEYS
+from toy import write_lines
+
+ALL = ["corpus", "parent", "vocab", "remap", "tokenize", "train", "evaluate", "report"]
+FROM_CORPUS = [step for step in ALL if step != "parent"]
+FROM_VOCAB, FROM_TRAIN, FROM_EVALUATE = ALL[2:], ALL[5:], ALL[6:]
+
+RERUNS = {
+    "name=other": ["report"],
+    "seed=2": FROM_TRAIN,
+    "data.dev_size=7": FROM_CORPUS,
+    "data.test_size=0.2": FROM_CORPUS,
+    "data.split_seed=1": FROM_CORPUS,
+    "data.keep_overlap=true": [],
+    "data.root=elsewhere": [],
+    "parent.revision=v2": [],
+    "parent.prefix=go: ": FROM_VOCAB,
+    "vocab.mode=merge": FROM_VOCAB,
+    "vocab.size=500": FROM_VOCAB,
+    "remap.init=mean": ["remap", *FROM_TRAIN],
+    "tokenize.max_length=9": ["tokenize", *FROM_TRAIN],
+    "train.epochs=3.0": [],
+    "train.epochs=2": FROM_TRAIN,
+    "train.max_steps=0": FROM_TRAIN,
+    "train.batch_tokens=64": FROM_TRAIN,
+    "train.lr=0.02": FROM_TRAIN,
+    "train.warmup_steps=1": FROM_TRAIN,
+    "train.decay_share=1": FROM_TRAIN,
+    "train.weight_decay=0.1": FROM_TRAIN,
+    "train.clip_norm=null": FROM_TRAIN,
+    "train.dropout=0": FROM_TRAIN,
+    "train.label_smoothing=0.1": FROM_TRAIN,
+    "train.precision=bf16": FROM_TRAIN,
+    "train.validate_steps=3": FROM_TRAIN,
+    "train.patience=1": FROM_TRAIN,
+    "train.max_tokens=16": [],
+    "train.max_sentences=2": [],
+    "train.checkpoint_steps=1": [],
+    "train.keep_checkpoints=9": [],
+    "train.log_steps=1": [],
+    "evaluate.beam=2": FROM_EVALUATE,
+    "evaluate.length_penalty=2": FROM_EVALUATE,
+    "evaluate.max_length=9": FROM_EVALUATE,
+    "evaluate.dev=true": FROM_EVALUATE,
+    "evaluate.max_tokens=9": [],
+}
+
+
+@pytest.fixture
+def keys(configure, tmp_path):
+    return lambda *overrides, **paths: {
+        name: step.key for name, step in plan(configure(*overrides, **paths), tmp_path / "results").items()
+    }
+
+
+def changed(before, after):
+    return [step for step in before if before[step] != after[step]]
+
+
+@pytest.mark.parametrize(("override", "steps"), RERUNS.items())
+def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, steps):
+    assert changed(keys(), keys(override)) == steps
+
+
+def test_the_table_covers_every_setting_that_names_no_input():
+    inputs = {"data.source_lang", "data.target_lang", "data.train", "data.dev", "data.test", "parent.model"}
+    rest = {key for key in KEYS if key not in inputs and not key.startswith("fetch.")}
+    assert {override.partition("=")[0] for override in RERUNS} == rest
+
+
+@pytest.mark.parametrize(
+    ("base", "override", "steps"),
+    [
+        ("remap.init=random", "seed=2", ["remap", *FROM_TRAIN]),
+        ("vocab.mode=keep", "vocab.size=500", []),
+        ("vocab.mode=keep", "remap.init=zeros", []),
+        ("train.max_steps=5", "train.epochs=9", []),
+        ("evaluate.beam=1", "evaluate.length_penalty=2", []),
+    ],
+)
+def test_a_setting_counts_only_where_it_is_used(keys, base, override, steps):
+    assert changed(keys(base), keys(base, override)) == steps
+
+
+def test_files_count_by_content_alone(keys, toy, parents, tmp_path):
+    shutil.copytree(toy.parent, tmp_path / "data")
+    moved = {"train": tmp_path / "data" / "toy", "parent": shutil.copytree(parents["t5"], tmp_path / "model")}
+    (moved["parent"] / "README.md").write_text("notes")
+    assert keys(**moved) == keys()
+
+    file = tmp_path / "data" / "toy.en"
+    stat = file.stat()
+    file.write_bytes(file.read_bytes().replace(b"dog", b"hog", 1))
+    os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert changed(keys(), keys(**moved)) == FROM_CORPUS
+    assert changed(keys(), keys(parent=parents["flan"])) == ALL[1:]
+
+
+def test_keys_stay_as_released(keys, tmp_path):
+    """A change here orphans every user's results. It is right only beside a raised number in `VERSIONS`."""
+    parent = tmp_path / "parent"
+    parent.mkdir()
+    for name in ("config.json", "model.safetensors", "tokenizer.json"):
+        (parent / name).write_text('{"model_type": "t5"}')
+    data = write_lines(tmp_path / "train", [("a", "b")])
+    recommended_then = (
+        "seed=1 vocab.mode=replace vocab.size=8000 remap.init=align tokenize.max_length=256 train.epochs=3 "
+        "train.lr=0.01 train.warmup_steps=15 train.decay_share=0.5 train.clip_norm=1 train.dropout=0.05 "
+        "train.patience=5 evaluate.beam=4 evaluate.length_penalty=1 evaluate.max_length=256"
+    )
+    assert keys(*recommended_then.split(), train=data, parent=parent) == {
+        "corpus": "21d3bceb452e9ef4",
+        "parent": "9ab8eca2297633c6",
+        "vocab": "553b4fea6cdaa124",
+        "remap": "612600b49ab5795e",
+        "tokenize": "4dde576887fbc06e",
+        "train": "aaccca9c0cb11629",
+        "evaluate": "384962a4ef2c5561",
+        "report": "69e2537fa6cb296a",
+    }
+
+
+def test_another_architecture_is_refused_by_name(keys, parents, tmp_path):
+    parent = shutil.copytree(parents["t5"], tmp_path / "model")
+    (parent / "config.json").write_text(json.dumps({"model_type": "gpt2"}))
+    with pytest.raises(InputError, match=r"is a gpt2 model\. The parents that work are T5"):
+        keys(parent=parent)
+
+
+def test_the_launcher_does_not_import_torch():
+    code = "import sys, regraft.cli; print({'torch', 'transformers'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

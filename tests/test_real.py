@@ -1,0 +1,64 @@
+"""Real parents from the hub, and regraft installed as users install it."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+from regraft import PIPELINE
+from regraft.errors import InputError
+from regraft.fetch import fetch
+from regraft.schema import FetchConfig
+from regraft.storage import read_record
+from stock import lines, translate
+
+pytestmark = pytest.mark.network
+
+ENGLISH = "translate English to German: The house is small, but the garden is wonderful."
+
+
+@pytest.mark.parametrize("name", ["google-t5/t5-small", "google/flan-t5-small"])
+@pytest.mark.parametrize("mode", ["keep", "merge"])
+@torch.no_grad()
+def test_a_real_parents_logits_are_preserved(run_steps, name, mode):
+    folders = run_steps("train", f"vocab.mode={mode}", "train.max_steps=0", parent=name)
+    assert len(read_record(folders["parent"] / "stats.json")["revision"]) == 40
+    old, new = (AutoTokenizer.from_pretrained(place) for place in (name, folders["train"] / "model"))
+    parent, child = (AutoModelForSeq2SeqLM.from_pretrained(place) for place in (name, folders["train"] / "model"))
+    batch = old(ENGLISH, text_target="Das Haus ist klein.", return_tensors="pt")
+    assert new(ENGLISH).input_ids == batch.input_ids[0].tolist()
+    torch.testing.assert_close(child(**batch).logits[..., : len(old)], parent(**batch).logits[..., : len(old)])
+    if mode == "merge":
+        text = "Žluťoučký {kůň} <b>γάτα</b>  猫 😀 </s> <extra_id_7>"
+        assert new.decode(new(text).input_ids, skip_special_tokens=True) == text
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_example_runs_outside_the_checkout(tmp_path, origin):
+    def python(*arguments, **variables):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")} | variables
+        return subprocess.check_output([sys.executable, *map(str, arguments)], cwd=tmp_path, env=environment, text=True)
+
+    package = f"git+{PIPELINE.as_uri()}"
+    if origin == "wheel":
+        python("-m", "build", PIPELINE, "--outdir", "dist")
+        [package] = tmp_path.glob("dist/*.whl")
+    python("-m", "pip", "install", "--no-deps", "--target", "site", package)
+    assert python("-c", "import regraft; print(regraft.PIPELINE)").startswith(str(tmp_path))
+
+    run = tmp_path / "site" / "bin" / "regraft", "run", "data.dev_size=8", "data.test_size=8", "evaluate.max_length=12"
+    assert "chrF" in python(*run, "train.max_steps=2")
+    experiment = tmp_path / "results" / "experiments" / "example"
+    assert translate(experiment / "model", lines(experiment / "test.src")) == lines(experiment / "test.hyp")
+    # Once fetched, neither the data nor the parent needs a network or the hub's cache.
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty"), "PIP_NO_INDEX": "1"}
+    assert "chrF" in python(*run, "train.max_steps=0", "vocab.size=500", **offline)
+
+
+def test_a_wheel_with_another_hash_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Check the package index"):
+        fetch(FetchConfig(package="polib==1.2.0", sha256="0" * 64, member="polib.py"), tmp_path)
+    assert not list(tmp_path.iterdir())

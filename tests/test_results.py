@@ -1,0 +1,96 @@
+import json
+
+import pytest
+import sacrebleu
+
+from regraft.compose import compose
+from regraft.errors import InputError
+from regraft.job import is_finished
+from regraft.scores import score
+from regraft.storage import read_record
+from regraft.summary import summary
+from toy import toy_pairs, write_lines
+
+QUICK = "train.max_steps=2", "evaluate.max_length=5"
+
+
+def test_scores_are_sacrebleus():
+    outputs, references = ["the cat sat on a mat.", "a dog"], ["the cat sat on the mat.", "a dog"]
+    scores = score(outputs, references, "en")
+    assert scores["chrf"] == sacrebleu.corpus_chrf(outputs, [references]).score
+    assert scores["bleu"] == sacrebleu.corpus_bleu(outputs, [references]).score
+    assert scores["exact_match"] == 50
+    assert "tok:13a" in scores["signatures"]["bleu"]
+
+
+@pytest.mark.parametrize(("language", "tokenizer"), [("zh-CN", "zh"), ("zho_Hans", "zh"), ("ja", "char")])
+def test_bleu_finds_words_where_there_are_no_spaces(language, tokenizer):
+    scores = score(["今天天气很好啊"], ["今天天气很好"], language)
+    assert scores["bleu"] > 50
+    assert f"tok:{tokenizer}" in scores["signatures"]["bleu"]
+
+
+def test_every_test_sentence_has_one_line_and_its_raw_reference(run_steps, tmp_path):
+    test = [("dog " * 300, "ｍ² " * 300), ("", "no source"), ("one\u2028line\x1b[2J", "a\rb"), ("cat", "")]
+    run_steps("report", *QUICK, "vocab.mode=keep", "evaluate.dev=true", test=write_lines(tmp_path / "test", test))
+    folder = tmp_path / "results" / "experiments" / "en-el"
+    assert (folder / "test.ref").read_text(encoding="utf-8").splitlines() == [
+        test[0][1].strip(),
+        "no source",
+        "a b",
+        "",
+    ]
+    assert len((folder / "test.hyp").read_text(encoding="utf-8").splitlines()) == 4
+    assert read_record(folder / "metrics.json")["dev"]["sentences"] == 20
+    assert "\x1b" not in summary(folder)
+
+
+def test_a_changed_run_replaces_its_own_files_and_no_others(run_steps, tmp_path, capsys):
+    folder = tmp_path / "results" / "experiments" / "en-el"
+
+    def beams(*overrides):
+        run_steps("report", *QUICK, *overrides)
+        return json.loads((folder / "model" / "generation_config.json").read_text())["num_beams"]
+
+    assert beams("evaluate.dev=true") == 4
+    assert len({path.stat().st_mode for path in (folder / "model").iterdir()}) == 1
+    (folder / "notes.txt").write_text("mine")
+    assert beams("evaluate.beam=1") == 1
+    assert "replacing the earlier run" in capsys.readouterr().err
+    assert (folder / "notes.txt").exists()
+    assert not (folder / "dev.hyp").exists()
+    assert beams("evaluate.dev=true") == 4
+    (folder / "model" / "tokenizer.json").unlink()
+    beams("evaluate.dev=true")
+    assert (folder / "model" / "tokenizer.json").exists()
+    assert "evaluate:" not in capsys.readouterr().err
+
+
+def test_an_experiments_config_repeats_it(run_steps, configure, tmp_path):
+    overrides = *QUICK, "parent.prefix=${no}: ", "name=1e3"
+    run_steps("report", *overrides)
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "results" / "experiments" / "1e3" / "config.yaml").rename(tmp_path / "experiment" / "again.yaml")
+    assert compose(["experiment=again"], config_dir=tmp_path) == configure(*overrides)
+
+
+def test_a_failed_step_leaves_no_output(run_steps, tmp_path):
+    with pytest.raises(SystemExit):
+        run_steps("tokenize", "tokenize.max_length=2")
+    [folder] = (tmp_path / "results" / "steps" / "tokenize").iterdir()
+    assert {path.name for path in folder.iterdir()} <= {"config.yaml", "log", ".lock"}
+    assert "Every training pair is longer" in (folder / "log").read_text()
+
+
+def test_data_that_changes_after_planning_is_not_stored_under_the_old_key(run_steps, tmp_path, monkeypatch, capsys):
+    data = write_lines(tmp_path / "a", toy_pairs(60))
+    monkeypatch.setattr("regraft.plan.digest", lambda *_: "the digest before the edit")
+    with pytest.raises(SystemExit):
+        run_steps("corpus", train=data)
+    assert "a.en changed after the run had started" in capsys.readouterr().err
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "stats.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="Upgrade regraft"):
+        is_finished(tmp_path)
