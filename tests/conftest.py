@@ -3,6 +3,7 @@ import logging
 import socket
 
 import pytest
+import torch
 from omegaconf import OmegaConf
 
 from regraft import job
@@ -17,6 +18,8 @@ from regraft.tokenize import tokenize
 from regraft.train import train
 from regraft.vocab import build_vocab
 from toy import make_parent, toy_pairs, write_lines
+
+torch.set_num_threads(1)  # tiny models gain nothing from more
 
 FUNCTIONS = {
     "corpus": build_corpus,

@@ -71,7 +71,7 @@ def hub_errors(model: str) -> Iterator[None]:
 
 
 def _corpus_files(key: str, path: Path, cfg: DataConfig) -> dict[str, Path]:
-    plain = str(path).removesuffix(".gz")
+    plain = re.sub(r"(?i)\.gz$", "", str(path))
     if path.is_file() and plain.lower().endswith(".po"):
         return {"po": path}
     stem = str(path)

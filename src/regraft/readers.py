@@ -111,7 +111,7 @@ def _lines(path: Path) -> Iterator[str]:
 @contextmanager
 def _open(path: Path) -> Iterator[BufferedIOBase]:
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             yield file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}). Compress or copy it again.") from None

@@ -1,6 +1,7 @@
 # How the rules find their folders. They see only keys, because Snakemake would read braces in a path as wildcards.
 import contextlib
 import functools
+import os
 import sys
 from pathlib import Path
 
@@ -15,6 +16,10 @@ PYTHON = sys.executable
 SCRIPTS = str(PIPELINE / "workflow" / "scripts")
 OUTPUTS = {}
 planned = []
+
+# torch's threads spin while they wait for each other. With the default count, one other busy process makes a
+# training three times as slow.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 workdir: "results"
