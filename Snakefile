@@ -13,19 +13,20 @@ rule corpus:
     output: **made("corpus", train="train.jsonl", dev="dev.jsonl", test="test.jsonl")
     shell: script("corpus")
 
-rule parent:
-    output: **made("parent", weights="model/model.safetensors", tokenizer="model/tokenizer.json")
+rule parent:  # has inputs only when it is another experiment's child
+    input: parent=made_by("parent"), train=made_by("train")
+    output: **made("parent", config="model/config.json")
     shell: script("parent")
 
 rule vocab:
     input: corpus=made_by("corpus"), parent=made_by("parent")
-    output: **made("vocab", tokenizer="tokenizer/tokenizer.json")
+    output: **made("vocab", tokenizer="tokenizer/tokenizer_config.json")
     threads: workflow.cores
     shell: script("vocab")
 
 rule remap:
     input: corpus=made_by("corpus"), parent=made_by("parent"), vocab=made_by("vocab")
-    output: **made("remap", weights="model/model.safetensors", origins="rows.jsonl")
+    output: **made("remap", weights="model/model.safetensors", tokenizer="model/tokenizer_config.json")
     shell: script("remap")
 
 rule tokenize:
@@ -45,7 +46,13 @@ rule evaluate:
     threads: workflow.cores
     shell: script("evaluate")
 
+rule export:
+    input: tokenize=made_by("tokenize"), train=made_by("train")
+    output: **made("export", model="ctranslate2/model.bin")
+    threads: workflow.cores
+    shell: script("export")
+
 rule report:
-    input: **{step: made_by(step) for step in VERSIONS if step != "report"}
+    input: **{step: made_by(step) for step in VERSIONS}
     output: **made("report")
     shell: script("report")

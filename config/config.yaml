@@ -2,12 +2,12 @@
 defaults:
   - _self_
   - data: base
-  - parent: t5_small
   - vocab: base
   - remap: base
   - tokenize: base
   - train: base
   - evaluate: base
+  - parent: t5_small  # after train, because a new network brings its own settings for that
   - experiment@_global_: null
 
 seed: 1

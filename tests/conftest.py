@@ -10,25 +10,29 @@ from regraft import job
 from regraft.compose import compose
 from regraft.corpus import build_corpus
 from regraft.evaluate import evaluate
-from regraft.parent import copy_parent
-from regraft.plan import plan, prepare
+from regraft.export import export
+from regraft.parent import make_parent
+from regraft.plan import plan
 from regraft.remap import remap
 from regraft.report import report
+from regraft.steps import pending, prepare
 from regraft.tokenize import tokenize
 from regraft.train import train
 from regraft.vocab import build_vocab
-from toy import make_parent, toy_pairs, write_lines
+from tiny import KINDS, write_parent
+from toy import toy_pairs, write_lines
 
 torch.set_num_threads(1)  # tiny models gain nothing from more
 
 FUNCTIONS = {
     "corpus": build_corpus,
-    "parent": copy_parent,
+    "parent": make_parent,
     "vocab": build_vocab,
     "remap": remap,
     "tokenize": tokenize,
     "train": train,
     "evaluate": evaluate,
+    "export": export,
     "report": report,
 }
 
@@ -43,7 +47,7 @@ def offline(request, monkeypatch):
 @pytest.fixture(scope="session")
 def parents(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parents")
-    return {kind: make_parent(folder / kind, kind) for kind in ("t5", "flan", "mt5")}
+    return {kind: write_parent(folder / kind, kind) for kind in KINDS}
 
 
 @pytest.fixture(scope="session")
@@ -53,31 +57,27 @@ def toy(tmp_path_factory):
 
 @pytest.fixture
 def configure(parents, toy):
-    def configure(*overrides, parent=parents["t5"], train=toy, **splits):
+    def configure(*overrides, parent=parents["t5"], train=toy, config_dir=None, **splits):
         flags = {"parent.model": parent, "data.train": train} | {
             f"data.{split}": path for split, path in splits.items()
         }
         base = ["data.source_lang=en", "data.target_lang=el", "train.batch_tokens=128", "train.precision=fp32"]
-        return compose([*base, *overrides], {key: str(path) for key, path in flags.items()})
+        return compose([*base, *overrides], {key: str(path) for key, path in flags.items() if path}, config_dir)
 
     return configure
 
 
 @pytest.fixture
 def run_steps(configure, tmp_path):
-    """Run the steps up to `last` in this process, without Snakemake, and return their folders by name."""
+    """Run what the step `last` needs in this process, without Snakemake, and return all folders by name."""
 
     def run_steps(last, *overrides, results=tmp_path / "results", **paths):
-        cfg, folders = configure(*overrides, **paths), {}
-        steps = plan(cfg, results)
-        prepare(cfg, steps, results)
-        for name, step in steps.items():
-            folders[name] = results / step.folder
-            with contextlib.chdir(results):
-                job.run(OmegaConf.load(step.folder / "config.yaml"), FUNCTIONS[name])
-            if name == last:
-                return folders
-        raise KeyError(last)
+        steps = plan(configure(*overrides, **paths), results, paths.get("config_dir"))
+        prepare(steps["report"], results)
+        with contextlib.chdir(results):
+            for step in pending(steps[last], results):
+                job.run(OmegaConf.load(step.folder / "config.yaml"), FUNCTIONS[step.name])
+        return {name: results / step.folder for name, step in steps.items()}
 
     yield run_steps
     logger = logging.getLogger("regraft")

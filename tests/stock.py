@@ -1,5 +1,6 @@
-"""Translates as a user without regraft does."""
+"""Looks at a model as a user without regraft does."""
 
+import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 
@@ -11,3 +12,39 @@ def translate(folder, sources):
     tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
     outputs = (model.generate(**tokenizer(model.config.prefix + text, return_tensors="pt"))[0] for text in sources)
     return [tokenizer.decode(ids, skip_special_tokens=True) for ids in outputs]
+
+
+def load(folder):
+    """The model, and the ids of its source and target tokens."""
+    model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    source = tokenizer.get_vocab() | getattr(tokenizer, "lang_token_to_id", {})
+    source = {token: index for token, index in source.items() if index < model.config.vocab_size}
+    return model, source, getattr(tokenizer, "target_encoder", source)
+
+
+def rows(model, side, ids):
+    if side == "source":
+        return model.get_encoder().embed_tokens.weight[ids]
+    bias = [model.final_logits_bias.T] if hasattr(model, "final_logits_bias") else []
+    return torch.cat([model.get_decoder().embed_tokens.weight, model.lm_head.weight, *bias], dim=1)[ids]
+
+
+@torch.no_grad()
+def assert_shares_rows_and_logits(parent_folder, child_folder):
+    (parent, *old), (child, *new) = load(parent_folder), load(child_folder)
+    before, after = [], []
+    for side, old_ids, new_ids in zip(("source", "target"), old, new, strict=True):
+        shared = sorted(old_ids.keys() & new_ids.keys())
+        assert len(shared) > 3
+        before.append([old_ids[token] for token in shared])
+        after.append([new_ids[token] for token in shared])
+        assert torch.equal(rows(parent, side, before[-1]), rows(child, side, after[-1]))
+        assert len(rows(child, side, slice(None))) == len(new_ids)
+
+    def logits(model, source, target):
+        return model(torch.tensor([source[-9:]]), decoder_input_ids=torch.tensor([target[-9:]])).logits[..., target]
+
+    torch.testing.assert_close(logits(child, *after), logits(parent, *before), rtol=1e-4, atol=1e-4)
+    assert (child.lm_head.weight is child.get_decoder().embed_tokens.weight) == (
+        parent.lm_head.weight is parent.get_decoder().embed_tokens.weight
+    )

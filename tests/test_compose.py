@@ -54,6 +54,9 @@ def test_every_shipped_file_composes(path):
         ("data.train=null", "no training pairs"),
         ("seed=1,2", "one value for each run"),
         ("parent.prefix=a, b: ", "Put quotes inside"),
+        ("parent.model=null", "There is no parent"),
+        ("network.layers=2", "Choose one kind of parent"),
+        ("vocab.extra_tokens=['a b']", "without white space"),
         ("epochs", "KEY=VALUE"),
     ],
 )
@@ -65,6 +68,11 @@ def test_bad_overrides_are_refused_with_a_remedy(override, message):
 @pytest.mark.parametrize("text", ["[CS] čeština #1", "1e3", "007", "no", "${oc.env:HOME}", r"a\${b}", "${", "a=b: "])
 def test_text_stays_text(text):
     assert compose([*OWN, f"parent.prefix={text}"]).parent.prefix == text
+
+
+@pytest.mark.parametrize("text", ["{ } < [X]", "['{', '}', '<', '[X]']"])
+def test_extra_tokens_are_a_list_or_text(text):
+    assert compose([*OWN, f"vocab.extra_tokens={text}"]).vocab.extra_tokens == "{ } < [X]"
 
 
 def test_quotes_keep_a_comma():
@@ -111,7 +119,7 @@ def test_a_fault_in_a_file_is_named_with_its_line(tmp_path, text, message):
         (["data.target_lang=cs"], "toy.cs is missing. Check data.target_lang; there are toy.el, toy.en."),
         (["--parent", "{parents}/falan"], "Did you mean flan?"),
         (["--parent", "{data}"], "has no config.json"),
-        (["train.precision=fp16"], "overflow in fp16"),
+        (["train.precision=fp16"], "must be one of auto, fp32, bf16"),
         (["--config-dir", "{data}/none"], "no such folder"),
     ],
 )

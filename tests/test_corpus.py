@@ -166,6 +166,12 @@ def test_the_test_set_depends_on_the_split_seed_but_not_on_order_or_dev(build):
     assert test_set(pairs) == test_set(pairs[::-1], dev_size=50) != test_set(pairs, split_seed=1)
 
 
+def test_a_training_sample_is_seeded_and_counted(build):
+    (first, stats), (again, _) = (build(toy_pairs(100), train_size=30) for _ in range(2))
+    assert first == again
+    assert (len(first["train"]), stats["train"]["dropped"]) == (30, {"beyond data.train_size": 60})
+
+
 def test_given_sets_are_unchanged_and_kept_out_of_the_others(build):
     pairs = toy_pairs(20)
     test = [*pairs[:15], ("", "no source"), pairs[0]]

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,13 +12,14 @@ from regraft.plan import plan
 from regraft.schema import KEYS
 from toy import write_lines
 
-ALL = ["corpus", "parent", "vocab", "remap", "tokenize", "train", "evaluate", "report"]
+ALL = ["corpus", "parent", "vocab", "remap", "tokenize", "train", "evaluate", "export", "report"]
 FROM_CORPUS = [step for step in ALL if step != "parent"]
-FROM_VOCAB, FROM_TRAIN, FROM_EVALUATE = ALL[2:], ALL[5:], ALL[6:]
+FROM_VOCAB, FROM_TRAIN, FROM_EVALUATE = ALL[2:], ALL[5:], ["evaluate", "report"]
 
 RERUNS = {
     "name=other": ["report"],
     "seed=2": FROM_TRAIN,
+    "data.train_size=50": FROM_CORPUS,
     "data.dev_size=7": FROM_CORPUS,
     "data.test_size=0.2": FROM_CORPUS,
     "data.split_seed=1": FROM_CORPUS,
@@ -27,6 +29,8 @@ RERUNS = {
     "parent.prefix=go: ": FROM_VOCAB,
     "vocab.mode=merge": FROM_VOCAB,
     "vocab.size=500": FROM_VOCAB,
+    "vocab.extra_tokens={": FROM_VOCAB,
+    "vocab.separate=false": [],
     "remap.init=mean": ["remap", *FROM_TRAIN],
     "tokenize.max_length=9": ["tokenize", *FROM_TRAIN],
     "train.epochs=3.0": [],
@@ -34,6 +38,7 @@ RERUNS = {
     "train.max_steps=0": FROM_TRAIN,
     "train.batch_tokens=64": FROM_TRAIN,
     "train.lr=0.02": FROM_TRAIN,
+    "train.relative_lr=false": FROM_TRAIN,
     "train.warmup_steps=1": FROM_TRAIN,
     "train.decay_share=1": FROM_TRAIN,
     "train.weight_decay=0.1": FROM_TRAIN,
@@ -53,6 +58,9 @@ RERUNS = {
     "evaluate.max_length=9": FROM_EVALUATE,
     "evaluate.dev=true": FROM_EVALUATE,
     "evaluate.max_tokens=9": [],
+    "export.quantization=int8": ["export", "report"],
+    "export.enabled=false": ["export", "report"],
+    "network.width=64": [],
 }
 
 
@@ -64,7 +72,7 @@ def keys(configure, tmp_path):
 
 
 def changed(before, after):
-    return [step for step in before if before[step] != after[step]]
+    return [step for step in before if before[step] != after.get(step)]
 
 
 @pytest.mark.parametrize(("override", "steps"), RERUNS.items())
@@ -72,10 +80,11 @@ def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, step
     assert changed(keys(), keys(override)) == steps
 
 
-def test_the_table_covers_every_setting_that_names_no_input():
-    inputs = {"data.source_lang", "data.target_lang", "data.train", "data.dev", "data.test", "parent.model"}
-    rest = {key for key in KEYS if key not in inputs and not key.startswith("fetch.")}
-    assert {override.partition("=")[0] for override in RERUNS} == rest
+def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families():
+    others = re.compile(
+        r"data\.(train|dev|test|.*_lang)|parent\.(model|experiment)|fetch.*|.*(file|side|like|layers|heads|forward)"
+    )
+    assert {override.partition("=")[0] for override in RERUNS} == {key for key in KEYS if not others.fullmatch(key)}
 
 
 @pytest.mark.parametrize(
@@ -115,7 +124,7 @@ def test_keys_stay_as_released(keys, tmp_path):
     data = write_lines(tmp_path / "train", [("a", "b")])
     recommended_then = (
         "seed=1 vocab.mode=replace vocab.size=8000 remap.init=align tokenize.max_length=256 train.epochs=3 "
-        "train.lr=0.01 train.warmup_steps=15 train.decay_share=0.5 train.clip_norm=1 train.dropout=0.05 "
+        "train.warmup_steps=15 train.decay_share=0.5 train.clip_norm=1 train.dropout=0.05 "
         "train.patience=5 evaluate.beam=4 evaluate.length_penalty=1 evaluate.max_length=256"
     )
     assert keys(*recommended_then.split(), train=data, parent=parent) == {

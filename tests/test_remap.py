@@ -7,6 +7,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from regraft.blends import by_spelling
+from regraft.tokenizer import read_vocabulary
 from toy import LEXICON, toy_pairs, write_lines
 
 
@@ -16,30 +17,6 @@ def load(folder):
 
 def tables(model):
     return [model.encoder.embed_tokens.weight, model.decoder.embed_tokens.weight, model.lm_head.weight]
-
-
-@torch.no_grad()
-def logits(model, tokenizer, pieces, columns):
-    ids = torch.tensor([tokenizer.convert_tokens_to_ids(pieces)])
-    return model(input_ids=ids, labels=ids).logits[..., tokenizer.convert_tokens_to_ids(columns)]
-
-
-@pytest.mark.parametrize("kind", ["t5", "flan", "mt5"])
-@pytest.mark.parametrize("mode", ["replace", "merge", "keep"])
-def test_an_untrained_child_has_the_parents_rows_and_logits_on_shared_pieces(run_steps, parents, mode, kind):
-    folder = run_steps("train", f"vocab.mode={mode}", "train.max_steps=0", parent=parents[kind])["train"] / "model"
-    (parent, old), (child, new) = load(parents[kind]), load(folder)
-    shared = sorted(old.get_vocab().keys() & new.get_vocab().keys())
-    for before, after in zip(tables(parent), tables(child), strict=True):
-        assert len(after) == len(new)
-        assert torch.equal(after[new.convert_tokens_to_ids(shared)], before[old.convert_tokens_to_ids(shared)])
-    sentence = ["▁dog", "▁water", "▁night", "</s>"]
-    assert set(sentence) <= set(shared)
-    torch.testing.assert_close(logits(child, new, sentence, shared), logits(parent, old, sentence, shared))
-
-    config = json.loads((folder / "config.json").read_text())
-    assert config["tie_word_embeddings"] == (kind == "t5") == (child.lm_head.weight is child.shared.weight)
-    assert "task_specific_params" not in config
 
 
 @pytest.mark.parametrize("languages", [(), ("data.source_lang=el", "data.target_lang=en")], ids=["target", "source"])
@@ -72,8 +49,8 @@ def test_each_init_gives_the_rows_that_it_names(run_steps, parents, tmp_path):
 
 
 def test_a_piece_from_inside_a_word_is_spelt_without_a_space(parents):
-    parent = AutoTokenizer.from_pretrained(parents["t5"])
-    ids = parent.get_vocab()
+    parent = read_vocabulary(parents["t5"]).sides["target"]
+    ids = parent.ids
     assert by_spelling({7: "xz", 8: "ψψ", 9: "<0x78>"}, parent) == {7: {ids["x"]: 0.5, ids["z"]: 0.5}}
 
 
@@ -90,6 +67,12 @@ def edit_json(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
+def add_tokens(folder, count):
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens([f"new{index}" for index in range(count)])
+    tokenizer.save_pretrained(folder)
+
+
 def drop_decoder(path):
     tensors = {name: tensor.clone() for name, tensor in load_file(path).items() if "decoder" not in name}
     save_file(tensors, path, metadata={"format": "pt"})
@@ -99,7 +82,7 @@ def drop_decoder(path):
     ("damage", "message"),
     [
         (lambda folder: edit_json(folder / "config.json", vocab_size=999), "config.json asks for (999, 64)"),
-        (lambda folder: edit_json(folder / "tokenizer_config.json", extra_ids=50), "Use the tokenizer that the model"),
+        (lambda folder: add_tokens(folder, 9), "Use the tokenizer that the model"),
         (lambda folder: drop_decoder(folder / "model.safetensors"), "Give a whole encoder-decoder"),
         (lambda folder: (folder / "model.safetensors").write_text("a pointer, not the weights"), "does not load"),
     ],

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from regraft import checkpoints, hardware
 from regraft.learner import Learner
 from regraft.models import load_model
-from regraft.optimizer import learning_rate
+from regraft.optimizer import schedule
 from regraft.storage import read_record
 from regraft.tokens import TokenizedPairs
 
@@ -17,10 +17,10 @@ from regraft.tokens import TokenizedPairs
 @pytest.fixture
 def setup(run_steps, configure):
     """A new learner with the given settings, and the training pairs."""
-    folders = run_steps("tokenize")
+    folders = run_steps("train", "train.max_steps=0")
 
     def setup(**settings):
-        model = load_model(folders["remap"] / "model", dropout_rate=0.0)
+        model = load_model(folders["remap"] / "model", dropout=0.0)
         return Learner(model, replace(configure().train, **settings)), TokenizedPairs(folders["tokenize"], "train")
 
     return setup
@@ -92,9 +92,9 @@ def test_rate_and_decay_are_relative_to_each_tensor(setup):
 
 
 def test_the_schedule_rises_holds_and_falls(configure):
-    cfg = configure("train.lr=1", "train.warmup_steps=2", "train.decay_share=0.4").train
-    assert [learning_rate(cfg, done, 10) for done in range(10)] == [0.5, 1, 1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
-    assert learning_rate(cfg, 0, 1) == 1
+    cfg = configure("train.warmup_steps=2", "train.decay_share=0.4").train
+    assert [schedule(cfg, done, 10) for done in range(10)] == [0.5, 1, 1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
+    assert schedule(cfg, 0, 1) == 1
 
 
 @pytest.mark.parametrize(("abilities", "precision"), [({"avx2": True}, "fp32"), ({"avx512_bf16": True}, "bf16")])

@@ -127,7 +127,7 @@ def test_what_reruns_and_what_does_not(copied):
         file.write(" ")
     before = sorted(copied.glob("results/steps/*/*"))
     planned = [line.split()[0] for line in finish(launch(copied, "-n")).splitlines()]
-    assert planned == ["corpus", "vocab", "remap", "tokenize", "train", "evaluate", "report"]
+    assert planned == ["corpus", "vocab", "remap", "tokenize", "train", "evaluate", "export", "report"]
     assert sorted(copied.glob("results/steps/*/*")) == before
 
 

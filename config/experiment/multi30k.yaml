@@ -1,9 +1,9 @@
-# English to Czech on Multi30k. Set data.root to the folder that holds train.en, train.cs, dev.en and so on.
+# t5-small to Czech. docs/measurements.md says how to lay out data.root.
 data:
   source_lang: en
   target_lang: cs
-  train: train
-  dev: dev
-  test: test
+  train: multi30k/train
+  dev: multi30k/dev
+  test: multi30k/test
 train:
   epochs: 1

@@ -1,7 +1,6 @@
 epochs: 3
 batch_tokens: 1024
 max_tokens: 4096
-lr: 0.01
 warmup_steps: 15
 decay_share: 0.5
 clip_norm: 1.0

@@ -1,4 +1,4 @@
-# Snakemake reads this folder because it stands beside the Snakefile.
+# Snakemake reads this folder because it stands beside the Snakefile, and `regraft run` passes it on as flags.
 cores: all
 # Keys decide what is stale, and each step locks its own folder and writes it atomically. Snakemake's own
 # bookkeeping would only add reruns, and locks and marks that outlive a kill.

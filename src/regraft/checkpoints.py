@@ -38,7 +38,7 @@ class Checkpoints:
         self.folder, self.learner, self.keep = folder, learner, keep
 
     def save(self, progress: Progress) -> None:
-        weights = dict(self.learner.model.named_parameters())
+        weights = self.learner.weights
         state = self.learner.optimizer.state
         moments = {f"{name}/{kind}": value for name, weight in weights.items() for kind, value in state[weight].items()}
         with scratch(self.folder) as draft:
@@ -56,7 +56,7 @@ class Checkpoints:
             return Progress()
         progress = Progress(**read_record(saved[-1] / "progress.json"))
         self.load_weights(progress.step)
-        positions = {name: position for position, (name, _) in enumerate(self.learner.model.named_parameters())}
+        positions = {name: position for position, name in enumerate(self.learner.weights)}
         state: dict[int, Record] = defaultdict(dict)
         for label, value in self._read(saved[-1] / "optimizer.safetensors").items():
             name, kind = label.split("/")
@@ -67,7 +67,7 @@ class Checkpoints:
     @torch.no_grad()
     def load_weights(self, step: int) -> None:
         weights = self._read(self._path(step) / "weights.safetensors")
-        for name, weight in self.learner.model.named_parameters():
+        for name, weight in self.learner.weights.items():
             weight.copy_(weights[name])
 
     def _read(self, path: Path) -> dict[str, torch.Tensor]:

@@ -1,20 +1,21 @@
-"""The `regraft` command."""
+"""The `regraft` command. Each subcommand imports its own code, so that `run` starts without torch."""
 
 import argparse
-import subprocess
+import logging
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
-from regraft import PIPELINE
 from regraft.compose import compose
 from regraft.errors import InputError, suggest
+from regraft.launch import launch
 from regraft.locate import SPLITS
-from regraft.plan import pending, plan, prepare
-from regraft.summary import summary
+from regraft.readers import line_chunks, open_bytes
 
-EXAMPLES = """\
+RUN_EXAMPLES = """\
 examples:
   regraft run
   regraft run --train data/train data.source_lang=en data.target_lang=cs train.epochs=1
@@ -26,76 +27,100 @@ and train.cs); either may be gzip. Arguments after -- go to Snakemake.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    commands = {"run": _run, "translate": _translate, "update-vocab": _update_vocab}
     parser = argparse.ArgumentParser("regraft", description="Move a translation model to a new language or domain.")
     parser.add_argument("--version", action="version", version=version("regraft"))
-    parser.add_argument("command", choices=["run"], help="run: train and score a child model")
+    parser.add_argument("command", choices=commands, help="train a child, translate with one, or only remap a model")
     arguments = list(sys.argv[1:] if argv is None else argv)
-    parser.parse_args(arguments[:1])
+    command = parser.parse_args(arguments[:1]).command
     try:
-        return _run(arguments[1:])
+        return commands[command](arguments[1:])
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, OSError) as error:
         print(f"regraft: error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("\nregraft: interrupted. The same command goes on from the last checkpoint.", file=sys.stderr)
+        advice = " The same command goes on from the last checkpoint." if command == "run" else ""
+        print(f"\nregraft: interrupted.{advice}", file=sys.stderr)
         return 130
 
 
-def _run_parser() -> argparse.ArgumentParser:
+def _run(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         "regraft run",
         description="Train and score a child model. Without data or an experiment, run the example.",
-        epilog=EXAMPLES,
+        epilog=RUN_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a config key or group to set")
-    parser.add_argument("--train", metavar="PATH", help="the training pairs")
-    parser.add_argument("--dev", metavar="PATH", help="the dev pairs (default: split off)")
-    parser.add_argument("--test", metavar="PATH", help="the test pairs (default: split off)")
+    parser.add_argument("--train", metavar="PATH", type=_path, help="the training pairs")
+    parser.add_argument("--dev", metavar="PATH", type=_path, help="the dev pairs (default: split off)")
+    parser.add_argument("--test", metavar="PATH", type=_path, help="the test pairs (default: split off)")
     parser.add_argument("--parent", metavar="MODEL", help="a folder or hub name (default: google-t5/t5-small)")
     parser.add_argument("--results", metavar="DIR", type=_path, default="results", help="default: results")
     parser.add_argument("--config-dir", metavar="DIR", type=_path, help="a folder of your own config groups")
     parser.add_argument("-n", "--dry-run", action="store_true", help="list the steps that would run")
-    return parser
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser().absolute()
-
-
-def _run(arguments: list[str]) -> int:
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    parser = _run_parser()
     args, unknown = parser.parse_known_intermixed_args(arguments[:end])
     if unknown:
         names = [f"--{name.replace('_', '-')}" for name in vars(args)]
         raise InputError(
             f"{unknown[0]} is not a flag. {suggest(unknown[0], names, 'Flags for Snakemake go after --.')}"
         )
-    flags = {f"data.{split}": str(_path(given)) for split in SPLITS if (given := getattr(args, split)) is not None}
-    if args.parent is not None:
-        flags["parent.model"] = args.parent
-    cfg = compose(args.overrides, flags, args.config_dir)
-    steps, snakemake_flags = plan(cfg, args.results), arguments[end + 1 :]
-    to_run = pending(steps, args.results)
-    if not to_run:
-        print("Nothing to be done.", file=sys.stderr)
-    if args.dry_run and not snakemake_flags:
-        print("".join(f"{step.name:<10} {args.results / step.folder}\n" for step in to_run), end="")
-        return 0
+    given = {f"data.{split}": getattr(args, split) for split in SPLITS} | {"parent.model": args.parent}
+    cfg = compose(
+        args.overrides, {key: str(value) for key, value in given.items() if value is not None}, args.config_dir
+    )
+    return launch(cfg, args.results, args.config_dir, args.dry_run, arguments[end + 1 :])
 
-    target = prepare(cfg, steps, args.results)
-    if (to_run or snakemake_flags) and _snakemake(target, args.results, ["-n"] * args.dry_run + snakemake_flags):
-        print(f"regraft: stopped; the same command goes on from here. Logs: {args.results / 'steps'}", file=sys.stderr)
-        return 1
-    if not args.dry_run and not pending(steps, args.results):
-        print(summary(args.results / "experiments" / str(cfg.name)))
+
+def _translate(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser("regraft translate", description="Write one translated line for each line read.")
+    parser.add_argument("model", metavar="MODEL", help="a child's model folder, or its experiment's folder")
+    parser.add_argument(
+        "file", metavar="FILE", nargs="?", default="-", help="UTF-8 text, perhaps gzip (default: stdin)"
+    )
+    parser.add_argument("--beam", metavar="N", type=int, help="default: the model's own")
+    args = parser.parse_intermixed_args(arguments)
+    logging.basicConfig(format="regraft: warning: %(message)s")
+    with nullcontext(sys.stdin.buffer) if args.file == "-" else open_bytes(_path(args.file)) as file:
+        from regraft.translate import Translator
+
+        translator = Translator(args.model, beam=args.beam)
+        for lines in line_chunks(file, "stdin" if args.file == "-" else args.file):
+            sys.stdout.buffer.write("".join(f"{line}\n" for line in translator.translate(lines)).encode())
+            sys.stdout.buffer.flush()
     return 0
 
 
-def _snakemake(target: Path, results: Path, flags: list[str]) -> int:
-    """The steps report for themselves, so Snakemake stays quiet unless the user has flags for it."""
-    command = [sys.executable, "-P", "-m", "snakemake", str(target), "--snakefile", str(PIPELINE / "Snakefile")]
-    command += ["--workflow-profile", str(PIPELINE / "profiles" / "default"), "--directory", "."]
-    return subprocess.run(command + (flags or ["--quiet", "all"]), cwd=results).returncode
+def _update_vocab(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "regraft update-vocab",
+        description="Rewrite a model for other vocabularies, without training.",
+        epilog="A FILE has a token on each line, or is a SentencePiece .model.",
+    )
+    parser.add_argument("--model_dir", metavar="DIR", type=_path, required=True, help="the model, with its tokenizer")
+    parser.add_argument("--output_dir", metavar="DIR", type=_path, required=True, help="a new folder")
+    for short, side in (("src", "source"), ("tgt", "target")):
+        parser.add_argument(f"--{short}_vocab", metavar="FILE", type=_path, help=f"the old {side} vocabulary, to check")
+        parser.add_argument(f"--new_{short}_vocab", metavar="FILE", type=_path, help=f"the new {side} vocabulary")
+    parser.add_argument("--mode", choices=["merge", "replace"], default="merge", help="default: merge")
+    inits = ["subword", "mean", "random", "zeros"]
+    parser.add_argument("--init", choices=inits, default="subword", help="how new rows start (default: subword)")
+    args = parser.parse_args(arguments)
+    old, new = (
+        {side: path for side, path in {"source": source, "target": target}.items() if path}
+        for source, target in ((args.src_vocab, args.tgt_vocab), (args.new_src_vocab, args.new_tgt_vocab))
+    )
+    from regraft.update_vocab import update_vocab
+
+    for file, rows in update_vocab(args.model_dir, args.output_dir, old, new, args.mode, args.init).items():
+        print(f"{args.output_dir / file}: kept {rows['kept']}, added {rows['added']}, dropped {rows['dropped']}")
+    return 0
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser().absolute()

@@ -32,6 +32,8 @@ def compose(
     given = dict(map(_parse, overrides)) | dict(flags or {})
     if not OWN_DATA & given.keys():
         given.setdefault("experiment", "example")
+    if given.get("parent.model") and given.setdefault("parent.experiment", None):
+        raise InputError("Both parent.model and parent.experiment are given. Choose one.")
     files = _config_files(config_dir)
     choices = {group: given.pop(group) for group in GROUPS if group in given}
     for group, choice in choices.items():
@@ -55,6 +57,10 @@ def compose(
     return config
 
 
+def experiment_files(config_dir: Path | None) -> list[str]:
+    return [path.stem for path in _config_files(config_dir) if path.parent.name == "experiment"]
+
+
 def overrides_from(config: Mapping[str, Any]) -> list[str]:
     """The overrides that Snakemake's `--config experiment=NAME overrides="..."` stands for."""
     for key in config.keys() - {"experiment", "overrides"}:
@@ -71,6 +77,8 @@ def overrides_from(config: Mapping[str, Any]) -> list[str]:
 
 def as_text(value: Any) -> Any:
     """Escape every `${` in a value, which OmegaConf would take for an interpolation."""
+    if isinstance(value, list):
+        return [as_text(inner) for inner in value]
     if isinstance(value, dict):
         return {key: as_text(inner) for key, inner in value.items()}
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
@@ -83,7 +91,7 @@ def _parse(override: str) -> tuple[str, Any]:
     if key not in KEYS and key not in GROUPS:
         raise InputError(unknown_key(key, also=GROUPS))
     # Hydra's grammar refuses brackets and accents, and reads a name such as 1e3 as a number.
-    if key in GROUPS or (is_text(key) and text != "null" and not re.search(r"""^['"]|,""", text)):
+    if key in GROUPS or (is_text(key) and text != "null" and not re.search(r"""^\[?['"]|,""", text)):
         return key, text
     quoting = f"Put quotes inside the argument to keep text whole: \"{key}='...'\"." if is_text(key) else ""
     try:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -55,6 +56,11 @@ def build_corpus(cfg: DataConfig, out: Path, files: dict[str, Path] | None = Non
 
     kept["train"] = write_pairs(out / "train.jsonl", training_pairs())
     kept |= {split: write_pairs(out / f"{split}.jsonl", pairs.values()) for split, pairs in split_off.items()}
+    if cfg.train_size and (size := _count(cfg.train_size, kept["train"])) < kept["train"]:
+        chosen = set(random.Random(cfg.split_seed).sample(range(kept["train"]), size))
+        (out / "train.jsonl").replace(pool)
+        write_pairs(out / "train.jsonl", (pair for row, pair in enumerate(read_pairs(pool)) if row in chosen))
+        dropped["train"]["beyond data.train_size"], kept["train"] = kept["train"] - size, size
     pool.unlink()
     if not kept["train"]:
         raise InputError(
@@ -100,10 +106,10 @@ def _choose_held_out(cfg: DataConfig, pool: Path, splits: list[str], taken: set[
     return dict(zip(free[: len(labels)].tolist(), labels, strict=True))
 
 
-def _count(size: float | None, sources: int) -> int:
+def _count(size: float | None, total: int) -> int:
     if size is None:
-        return max(1, min(1000, round(0.05 * sources)))
-    return max(1, round(size * sources if size < 1 else size))
+        return max(1, min(1000, round(0.05 * total)))
+    return max(1, round(size * total if size < 1 else size))
 
 
 def _why(dropped: Counter[str]) -> str:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from filelock import FileLock, Timeout
 from omegaconf import DictConfig, OmegaConf
@@ -18,6 +18,9 @@ from regraft.storage import Record, files_in, move, read_record, scratch, write_
 
 STATS = "stats.json"
 """A step writes this file last, and lists its other outputs in it."""
+
+REPORTED = 65
+"""The exit status of a step that has said why it failed."""
 
 log = logging.getLogger(__name__)
 
@@ -37,12 +40,12 @@ def run(frozen: DictConfig, step: Callable[..., Record]) -> None:
                 _make(OmegaConf.to_container(frozen, resolve=True), step, folder, warnings)
     except (InputError, OSError) as error:
         log.error("%s", error)
-        sys.exit(1)
+        sys.exit(REPORTED)
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception:
         log.exception("This is a fault in regraft. Please report it with %s.", folder / "log")
-        sys.exit(1)
+        sys.exit(REPORTED)
 
 
 def _lock(folder: Path) -> Any:
@@ -57,9 +60,7 @@ def _lock(folder: Path) -> Any:
 def _make(frozen: Any, step: Callable[..., Record], folder: Path, warnings: list[str]) -> None:
     started = time.monotonic()
     hints = get_type_hints(step)
-    arguments = {
-        name: hints[name](**value) if is_dataclass(hints[name]) else value for name, value in frozen["settings"].items()
-    }
+    arguments = {name: _typed(value, hints[name]) for name, value in frozen["settings"].items()}
     arguments |= {name: Path("steps", name, key).absolute() for name, key in frozen["inputs"].items()}
     if frozen["files"]:
         arguments["files"] = {role: Path(file["path"]) for role, file in frozen["files"].items()}
@@ -77,3 +78,9 @@ def _make(frozen: Any, step: Callable[..., Record], folder: Path, warnings: list
             move(path, folder / path.name)
     seconds = round(time.monotonic() - started, 1)
     write_record(folder / STATS, {"seconds": seconds} | stats | {"warnings": warnings, "outputs": outputs})
+
+
+def _typed(value: Any, hint: Any) -> Any:
+    """A section of the config as its dataclass, and any other value as it is."""
+    section: Any = next(filter(is_dataclass, (hint, *get_args(hint))), None)
+    return section(**value) if section else value

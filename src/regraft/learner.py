@@ -4,13 +4,12 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from regraft.batching import Numbers, cut
+from regraft.families import FAMILIES
 from regraft.hardware import choose_device, choose_precision
-from regraft.models import Model
-from regraft.optimizer import scaled_adamw, set_learning_rate
+from regraft.models import IGNORED, Model, logits_for
+from regraft.optimizer import adamw, default_rate, set_learning_rate
 from regraft.schema import TrainConfig
 from regraft.tokens import TokenizedPairs
-
-IGNORED = -100
 
 
 class Learner:
@@ -19,7 +18,11 @@ class Learner:
         self.device = choose_device()
         self.precision = choose_precision(cfg.precision, self.device)
         self.model = model.to(self.device)
-        self.optimizer = scaled_adamw(self.model, cfg)
+        self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        self.family = FAMILIES[model.config.model_type]
+        relative = self.family.relative_lr if cfg.relative_lr is None else cfg.relative_lr
+        self.peak_rate = cfg.lr or default_rate(relative, model.config.d_model)
+        self.optimizer = adamw(self.weights.values(), cfg.weight_decay, relative)
 
     def update(self, pairs: TokenizedPairs, rows: Numbers, rate: float) -> float:
         """Learn from `rows`, and return their loss per target token."""
@@ -31,8 +34,11 @@ class Learner:
             loss = self._summed_loss(pairs, part, self.cfg.label_smoothing) / tokens
             loss.backward()
             total += loss.detach()
+        if self.family.pad_is_start:
+            # A tied head sends the row a gradient, which `padding_idx` does not stop.
+            self.model.get_decoder().embed_tokens.weight.grad[self.model.config.pad_token_id] = 0
         if self.cfg.clip_norm:
-            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.cfg.clip_norm)
+            torch.nn.utils.clip_grad_norm_(self.weights.values(), self.cfg.clip_norm)
         set_learning_rate(self.optimizer, rate)
         self.optimizer.step()
         self.optimizer.zero_grad()
@@ -53,12 +59,7 @@ class Learner:
         source = torch.from_numpy(pairs.source.padded(rows, pad)).to(self.device)
         labels = torch.from_numpy(pairs.target.padded(rows, IGNORED)).to(self.device)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
-            logits = self.model(
-                input_ids=source,
-                attention_mask=source != pad,
-                decoder_input_ids=self.model.prepare_decoder_input_ids_from_labels(labels),
-                use_cache=False,
-            ).logits
+            logits = logits_for(self.model, source, labels)
         return cross_entropy(
             logits.flatten(0, 1).float(),
             labels.flatten(),

@@ -6,19 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from regraft.errors import InputError, suggest
-from regraft.schema import DataConfig
+from regraft.schema import DataConfig, VocabConfig
 
 SPLITS = ("train", "dev", "test")
 WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 """In order of preference. The first pattern that matches is the only one read."""
-SIDE_FILES = (
-    "config.json",
-    "*.index.json",
-    "tokenizer*.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "*.model",
+TOKENIZER_FILES = (
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("*.model", "*.spm", "vocab.json", "target_vocab.json", "merges.txt"),
 )
+SIDE_FILES = ("config.json", "*.index.json", *TOKENIZER_FILES)
+TENSORFLOW_FILES = ("checkpoint", "*.index", "tf_model.h5", "saved_model.pb")
 
 
 def data_files(cfg: DataConfig) -> dict[str, Path]:
@@ -26,24 +24,39 @@ def data_files(cfg: DataConfig) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for split in SPLITS:
         if given := getattr(cfg, split):
-            path = (Path(cfg.root or "").expanduser() / Path(given).expanduser()).absolute()
+            path = _from_root(cfg.root, given)
             files |= {f"{split}.{role}": file for role, file in _corpus_files(f"data.{split}", path, cfg).items()}
     return files
 
 
-def model_files(model: str) -> dict[str, Path]:
-    """The files of a parent's folder that regraft reads, by name; none if `model` is a name on the hub."""
+def vocab_files(cfg: VocabConfig, root: str | None) -> dict[str, Path]:
+    """The given files by their side: `both`, `source` or `target`."""
+    files = {}
+    for side, key in {"both": "file", "source": "source_file", "target": "target_file"}.items():
+        if given := getattr(cfg, key):
+            files[side] = path = _from_root(root, given)
+            if not path.is_file():
+                raise InputError(f"vocab.{key}: {path} is not a file. {_nearest(path, 'Check the path.')}")
+    return files
+
+
+def model_files(model: str, key: str = "parent.model") -> dict[str, Path]:
+    """The files of a model's folder that regraft reads, by name; none if `model` is a name on the hub."""
     folder = Path(model).expanduser().absolute()
     if not model or not folder.is_dir():
         if not folder.exists() and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model, re.ASCII):
             return {}
-        raise InputError(f"parent.model: {model!r} is not a folder. {_nearest(folder, 'Give a folder or a hub name.')}")
+        raise InputError(f"{key}: {model!r} is not a folder. {_nearest(folder, 'Give the folder of a model.')}")
     files = {path.name: path for pattern in SIDE_FILES for path in folder.glob(pattern)}
     weights = next(filter(None, (list(folder.glob(pattern)) for pattern in WEIGHTS)), [])
+    if not weights and any(path.is_file() for pattern in TENSORFLOW_FILES for path in folder.glob(pattern)):
+        raise InputError(f"{folder} is a TensorFlow checkpoint, which regraft cannot read. Give a transformers model.")
+    if not weights and (folder / "model.bin").exists():
+        raise InputError(f"{folder} is a CTranslate2 model. Give the transformers model that it was made from.")
     for what, found in {
         "config.json": "config.json" in files,
         "model.safetensors or pytorch_model.bin": weights,
-        "tokenizer.json or spiece.model": files.keys() & {"tokenizer.json", "spiece.model"},
+        "tokenizer": files.keys() & {"tokenizer.json", "spiece.model", "sentencepiece.bpe.model", "vocab.json"},
     }.items():
         if not found:
             raise InputError(f"{folder} has no {what}. Save both the model and its tokenizer with save_pretrained.")
@@ -68,6 +81,10 @@ def hub_errors(model: str) -> Iterator[None]:
         raise InputError(
             f"parent.model: {model} is not a folder, and the hub did not give it ({reason}) {hint}"
         ) from None
+
+
+def _from_root(root: str | None, path: str) -> Path:
+    return (Path(root or "").expanduser() / Path(path).expanduser()).absolute()
 
 
 def _corpus_files(key: str, path: Path, cfg: DataConfig) -> dict[str, Path]:

@@ -4,44 +4,60 @@ import logging
 from fnmatch import filter as matching
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+import yaml
+from huggingface_hub import metadata_load, snapshot_download
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
 from regraft.errors import InputError
+from regraft.job import STATS
 from regraft.locate import SIDE_FILES, WEIGHTS, hub_errors, model_files
 from regraft.models import load_model, save_model
-from regraft.storage import Record, files_in
-from regraft.tokenizer import load_tokenizer
+from regraft.network import write_shape
+from regraft.schema import NetworkConfig
+from regraft.storage import Record, files_in, read_record
+from regraft.tokenizer import copy_tokenizer, read_vocabulary
 
 log = logging.getLogger(__name__)
 
 
-def copy_parent(
-    out: Path, hub: str | None = None, revision: str | None = None, files: dict[str, Path] | None = None
+def make_parent(
+    out: Path,
+    hub: str | None = None,
+    revision: str | None = None,
+    files: dict[str, Path] | None = None,
+    network: NetworkConfig | None = None,
+    train: Path | None = None,
+    parent: Path | None = None,
 ) -> Record:
-    """From the hub by name, or else from the `files` of a folder."""
+    """From the `hub`, the `files` of a folder, a new `network`, or another experiment's `train` and `parent` steps."""
+    if network:
+        write_shape(network, out / "model")
+        return {"model": None, "revision": None, "licence": None}
+    if train and parent:
+        origin = {key: read_record(parent / STATS)[key] for key in ("model", "revision", "licence")}
+        return origin | {"weights": copy_model(train / "model", out / "model", "the parent experiment")}
     folder = (files or model_files(str(_download(str(hub), revision))))["config.json"].parent
     name = hub or str(folder)
+    weights = copy_model(folder, out / "model", name)
+    log.info("%s has %s weights", name, f"{weights:,}")
+    return {"model": name, "revision": folder.name if hub else None, "licence": _licence(folder), "weights": weights}
+
+
+def copy_model(folder: Path, copy: Path, name: str) -> int:
+    """Check that the weights, the config and the tokenizer fit each other, and return the number of weights."""
     try:
-        model, tokenizer = load_model(folder), load_tokenizer(folder)
+        model = load_model(folder)
+        # The parent's decoding habits are not the child's, and need not even be valid.
+        model.generation_config = type(model.generation_config)()
+        save_model(model, copy)
+        copy_tokenizer(folder, copy)
+        read_vocabulary(copy, name)
     except InputError:
         raise
     except Exception as error:  # each file's parser has errors of its own
         reason = str(error).strip().partition("\n")[0].partition(". ")[0]
         raise InputError(f"{name} does not load ({type(error).__name__}: {reason}). Copy or save it again.") from None
-    if len(tokenizer) > model.config.vocab_size:
-        raise InputError(
-            f"{name}: the tokenizer has {len(tokenizer):,} pieces, and the model only {model.config.vocab_size:,} "
-            "rows. Use the tokenizer that the model was trained with."
-        )
-    if getattr(model.config, "decoder_start_token_id", None) is None:
-        model.config.decoder_start_token_id = tokenizer.pad_token_id
-    # The parent's decoding habits are not the child's, and need not even be valid.
-    model.generation_config = type(model.generation_config)()
-    save_model(model, out / "model")
-    tokenizer.save_pretrained(out / "model")
-    log.info("%s has %s weights and %s pieces", name, f"{model.num_parameters():,}", f"{len(tokenizer):,}")
-    return {"model": name, "revision": folder.name if hub else None, "weights": model.num_parameters()}
+    return int(model.num_parameters())
 
 
 def _download(name: str, revision: str | None) -> Path:
@@ -50,7 +66,18 @@ def _download(name: str, revision: str | None) -> Path:
     disable_progress_bars()
     with hub_errors(name):
         for weights in WEIGHTS:
-            folder = Path(snapshot_download(name, revision=revision, allow_patterns=[*SIDE_FILES, weights]))
+            folder = Path(
+                snapshot_download(name, revision=revision, allow_patterns=[*SIDE_FILES, "README.md", weights])
+            )
             if matching(files_in(folder), weights):
                 break
     return folder
+
+
+def _licence(folder: Path) -> str | None:
+    """As the model card states it. A card that is missing or broken states none."""
+    try:
+        licence = (metadata_load(folder / "README.md") or {}).get("license")
+    except (OSError, ValueError, yaml.YAMLError):
+        return None
+    return str(licence) if licence else None

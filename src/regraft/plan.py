@@ -1,172 +1,147 @@
-"""Turns a config into steps, and gives each step a folder named by all that its result depends on."""
+"""Turns a config into steps. Refuses all that can be known to fail without reading the data or the weights."""
 
-import hashlib
-import json
-from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import yaml
-from omegaconf import OmegaConf
-
-from regraft.compose import as_text
+from regraft.compose import compose, experiment_files
 from regraft.digests import digest
-from regraft.errors import InputError
-from regraft.families import family_of
-from regraft.job import STATS, is_finished
-from regraft.locate import data_files, hub_config, model_files
-from regraft.report import is_published
+from regraft.errors import InputError, suggest
+from regraft.families import FAMILIES, Family, has_separate_tables, read_config
+from regraft.job import is_finished
+from regraft.languages import check_code
+from regraft.locate import data_files, hub_config, model_files, vocab_files
+from regraft.report import METRICS
 from regraft.schema import Config
-from regraft.storage import FORMAT, write_text
-
-VERSIONS = {
-    "fetch": 1,
-    "corpus": 1,
-    "parent": 1,
-    "vocab": 1,
-    "remap": 1,
-    "tokenize": 1,
-    "train": 1,
-    "evaluate": 1,
-    "report": 1,
-}
-"""Raise a step's number when the same inputs come to give another output."""
-
-QUIET_HYDRA = {
-    "defaults": ["_self_", {"override hydra/job_logging": "none"}, {"override hydra/hydra_logging": "none"}],
-    "hydra": {"run": {"dir": "."}, "output_subdir": None},
-}
-"""Without this, each job would make a timestamped folder and a log of Hydra's own."""
+from regraft.steps import Step
 
 
-@dataclass(frozen=True)
-class Step:
-    """The settings and the inputs reach the step's function as arguments of the same names."""
-
-    name: str
-    settings: dict[str, Any]
-    inputs: tuple["Step", ...] = ()
-    files: dict[str, dict[str, str]] = field(default_factory=dict)
-    """The path and the digest of each of the user's files, by its role."""
-
-    @cached_property
-    def key(self) -> str:
-        identity = {
-            "step": [self.name, VERSIONS[self.name]],
-            "settings": {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")},
-            "inputs": {step.name: step.key for step in self.inputs},
-            "files": {role: file["sha256"] for role, file in self.files.items()},
-        }
-        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
-
-    @property
-    def folder(self) -> Path:
-        """Relative to the results folder."""
-        return Path("steps", self.name, self.key)
+class Parent(NamedTuple):
+    step: Step
+    family: Family
+    separate: bool
+    reports: tuple[Step, ...] = ()
+    """Of the experiment that trains it, which is published too."""
 
 
-def plan(cfg: Config, results: Path) -> dict[str, Step]:
-    """An experiment's steps by name. Refuses all that can be known to fail without reading the data."""
-    cfg = _without_unused(cfg)
-    prefix = cfg.parent.prefix
-    found = data_files(cfg.data)
-    parent = _parent(cfg, results)
+def plan(cfg: Config, results: Path, config_dir: Path | None = None) -> dict[str, Step]:
+    """An experiment's own steps by name. Those of a parent experiment are among their inputs."""
+    return _plan(cfg, results, config_dir, [])[0]
+
+
+def _plan(
+    given: Config, results: Path, config_dir: Path | None, children: Sequence[str]
+) -> tuple[dict[str, Step], Parent]:
+    """The steps, and the child as a parent for others."""
+    found = data_files(given.data), vocab_files(given.vocab, given.data.root)
+    origin = _parent(given, results, config_dir, [*children, str(given.name)])
+    _check_against_parent(given, origin)
+    cfg, parent = _without_unused(given, origin), origin.step
+    prefix, languages = cfg.parent.prefix, {"source": cfg.data.source_lang, "target": cfg.data.target_lang}
+    pair_files, piece_files = (_digested(files, results) for files in found)
+
     fetch = () if cfg.data.train else (Step("fetch", {"cfg": cfg.fetch}),)
-    corpus = Step("corpus", {"cfg": cfg.data}, fetch, _digested(found, results))
-    vocab = Step("vocab", {"cfg": cfg.vocab, "prefix": prefix}, (corpus, parent))
+    corpus = Step("corpus", {"cfg": cfg.data}, fetch, pair_files)
+    vocab = Step("vocab", {"cfg": cfg.vocab, "prefix": prefix, "languages": languages}, (corpus, parent), piece_files)
     seed = cfg.seed if cfg.remap.init == "random" else None
-    remap = Step("remap", {"cfg": cfg.remap, "prefix": prefix, "seed": seed}, (corpus, parent, vocab))
+    remap = Step("remap", {"cfg": cfg.remap, "seed": seed}, (corpus, parent, vocab))
     tokenize = Step("tokenize", {"cfg": cfg.tokenize, "prefix": prefix}, (corpus, vocab))
     train = Step("train", {"cfg": cfg.train, "seed": cfg.seed}, (remap, tokenize))
-    evaluate = Step("evaluate", {"cfg": cfg.evaluate, "language": cfg.data.target_lang}, (corpus, tokenize, train))
-    steps = (*fetch, corpus, parent, vocab, remap, tokenize, train, evaluate)
-    report = Step("report", {"name": cfg.name}, steps)
-    return {step.name: step for step in (*steps, report)}
+    evaluate = Step("evaluate", {"cfg": cfg.evaluate, "language": languages["target"]}, (corpus, tokenize, train))
+    export = (Step("export", {"cfg": cfg.export}, (tokenize, train)),) if cfg.export.enabled else ()
+    steps = (*fetch, corpus, parent, vocab, remap, tokenize, train, evaluate, *export)
+    report = Step("report", {"name": cfg.name}, (*steps, *origin.reports), experiment=given)
+
+    separate = origin.separate if cfg.vocab.separate is None else cfg.vocab.separate
+    as_parent = Parent(Step("parent", {}, (parent, train)), origin.family, separate, (report,))
+    return {step.name: step for step in (*steps, report)}, as_parent
 
 
-def pending(steps: dict[str, Step], results: Path) -> list[Step]:
-    """The steps that have to run, in order."""
-    if is_published(results / steps["report"].folder):
-        return []
-    return [step for step in steps.values() if step.name == "report" or not is_finished(results / step.folder)]
+def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence[str]) -> Parent:
+    if cfg.network.layers:
+        return Parent(Step("parent", {"network": cfg.network}), FAMILIES["marian"], False)
+    model = str(cfg.parent.model)
+    if name := cfg.parent.experiment:
+        written = experiment_files(config_dir)
+        root = {"data.root": cfg.data.root} if cfg.data.root else {}
+        parent = compose([f"experiment={name}"], root, config_dir) if name in written else None
+        if (folder := parent.name if parent else name) in chain:
+            raise InputError(f"parent.experiment: {folder} would replace its own parent. Give the child another name=.")
+        if parent:
+            return _plan(parent, results, config_dir, chain)[1]
+        finished = [path.parent.name for path in (results / "experiments").glob(f"*/{METRICS}")]
+        if name not in finished:
+            hint = suggest(name, [*written, *finished], "Check --config-dir and --results.")
+            raise InputError(f"parent.experiment: {name} is neither an experiment file nor a finished run. {hint}")
+        model = str(results / "experiments" / name / "model")
+
+    if files := model_files(model):
+        config = read_config(files["config.json"].parent)
+        step = Step("parent", {}, files=_digested(files, results))
+    else:
+        step = Step("parent", {"hub": model, "revision": cfg.parent.revision})
+        fetched = results / step.folder
+        config = read_config(
+            fetched / "model" if is_finished(fetched) else hub_config(model, cfg.parent.revision), model
+        )
+    return Parent(step, FAMILIES[config["model_type"]], has_separate_tables(config))
 
 
-def prepare(cfg: Config, steps: dict[str, Step], results: Path) -> Path:
-    """Write each step's frozen config, and return the file that Snakemake must make, relative to `results`."""
-    for step in steps.values():
-        _freeze(step, results)
-    report = steps["report"].folder
-    write_text(results / report / "experiment.yaml", OmegaConf.to_yaml(as_text(asdict(cfg))))
-    # Snakemake knows only a step's main outputs. This is how it learns that another one has been deleted.
-    for step in pending(steps, results):
-        (results / step.folder / STATS).unlink(missing_ok=True)
-    return report / STATS
+def _check_against_parent(cfg: Config, parent: Parent) -> None:
+    vocab, family = cfg.vocab, parent.family
+    by_side = vocab.side != "both" or vocab.source_file or vocab.target_file
+    if not family.two_sided and (vocab.separate or by_side):
+        raise InputError(
+            f"{family.name} models have one vocabulary for both sides. "
+            "Unset vocab.separate, vocab.side, vocab.source_file and vocab.target_file."
+        )
+    if parent.separate and vocab.separate is False:
+        raise InputError("vocab.separate=false: the parent's separate tables cannot be joined. Unset it.")
+    separate = parent.separate or vocab.separate
+    if by_side and not separate:
+        raise InputError("A setting for one side needs a table for each side. Set vocab.separate=true.")
+    if vocab.file and separate:
+        raise InputError("vocab.file: the sides are separate here. Use vocab.source_file and vocab.target_file.")
+
+    related = {"remap.source_like": cfg.remap.source_like, "remap.target_like": cfg.remap.target_like}
+    if family.first_token == "language":
+        codes = {"data.source_lang": cfg.data.source_lang, "data.target_lang": cfg.data.target_lang}
+        for key, code in (codes | related).items():
+            if code:
+                check_code(key, code)
+    elif any(related.values()):
+        raise InputError(f"{family.name} models have no language tags. Unset {' and '.join(related)}.")
 
 
-def upstream_key(key: str, upstream: str) -> str | None:
-    """For the Snakefile, which works in the results folder: the key of one of a step's inputs."""
-    [frozen] = Path("steps").glob(f"*/{key}/config.yaml")
-    found: str | None = yaml.safe_load(frozen.read_bytes())["inputs"].get(upstream)
-    return found
-
-
-def _without_unused(cfg: Config) -> Config:
+def _without_unused(cfg: Config, parent: Parent) -> Config:
     """Blank each setting that another one overrules, so that changing it reruns nothing."""
-    data, keep = cfg.data, cfg.vocab.mode == "keep"
+    data, vocab = cfg.data, cfg.vocab
+    sides = ["source", "target"] if vocab.side == "both" else [vocab.side]
+    learns = vocab.mode in ("replace", "merge") and not (
+        vocab.file or all(getattr(vocab, f"{side}_file") for side in sides)
+    )
+    adds_rows = vocab.mode in ("replace", "merge") or vocab.extra_tokens
+    init = "random" if cfg.network.layers else cfg.remap.init if adds_rows else "mean"
     return replace(
         cfg,
         data=replace(
             data,
             dev_size=None if data.dev else data.dev_size,
             test_size=None if data.test else data.test_size,
-            split_seed=0 if data.dev and data.test else data.split_seed,
+            split_seed=0 if data.dev and data.test and not data.train_size else data.split_seed,
             keep_overlap=data.keep_overlap and bool(data.dev or data.test),
         ),
-        vocab=replace(cfg.vocab, size=0) if keep else cfg.vocab,
-        remap=replace(cfg.remap, init="mean") if keep else cfg.remap,
+        vocab=replace(
+            vocab,
+            size=vocab.size if learns else 0,
+            separate=None if vocab.separate == parent.separate else vocab.separate,
+        ),
+        remap=replace(cfg.remap, init=init),
         train=cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=0.0),
         evaluate=replace(cfg.evaluate, length_penalty=1.0) if cfg.evaluate.beam == 1 else cfg.evaluate,
     )
 
 
-def _parent(cfg: Config, results: Path) -> Step:
-    model, revision = cfg.parent.model, cfg.parent.revision
-    if files := model_files(model):
-        family = family_of(files["config.json"].parent)
-        step = Step("parent", {}, files=_digested(files, results))
-    else:
-        step = Step("parent", {"hub": model, "revision": revision})
-        fetched = results / step.folder
-        family = family_of(fetched / "model" if is_finished(fetched) else hub_config(model, revision), model)
-    if cfg.train.precision == "fp16" and family.overflows_in_fp16:
-        raise InputError(f"train.precision=fp16: {family.name} overflow in fp16. Use auto, bf16 or fp32.")
-    return step
-
-
 def _digested(files: dict[str, Path], results: Path) -> dict[str, dict[str, str]]:
     return {role: {"path": str(path), "sha256": digest(path, results)} for role, path in files.items()}
-
-
-def _counted(value: Any) -> Any:
-    if not is_dataclass(value):
-        return value
-    return {
-        entry.name: getattr(value, entry.name)
-        for entry in fields(value)
-        if entry.metadata["counts"] and getattr(value, entry.name) != entry.default
-    }
-
-
-def _freeze(step: Step, results: Path) -> None:
-    frozen = {
-        "format": FORMAT,
-        "step": step.name,
-        "key": step.key,
-        "settings": {name: vars(value) if is_dataclass(value) else value for name, value in step.settings.items()},
-        "inputs": {upstream.name: upstream.key for upstream in step.inputs},
-        "files": step.files,
-    }
-    path, text = results / step.folder / "config.yaml", OmegaConf.to_yaml(as_text(frozen) | QUIET_HYDRA)
-    if not path.exists() or path.read_bytes() != text.encode():
-        write_text(path, text)

@@ -9,10 +9,10 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from io import BufferedIOBase
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import polib
 
@@ -21,6 +21,7 @@ from regraft.pairs import Pair
 
 LONGEST_LINE = 1_000_000
 """In bytes."""
+CHUNK = 65536
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 def read_line_pairs(source: Path, target: Path) -> Iterator[Pair]:
     """Line n of one file with line n of the other. Blank lines past the last pair are ignored."""
     lines, last_text, blanks = [0, 0], [0, 0], 0
-    for number, pair in enumerate(zip_longest(_lines(source), _lines(target)), 1):
+    for number, pair in enumerate(zip_longest(read_lines(source), read_lines(target)), 1):
         for side, line in enumerate(pair):
             lines[side] += line is not None
             last_text[side] = number if line else last_text[side]
@@ -77,13 +78,13 @@ def _fit(tag: str, wanted: str) -> int:
 
 def _parse_po(path: Path) -> polib.POFile:
     # polib takes text or a file's name, and would split text at U+2028 too.
-    with _open(path) as file, tempfile.NamedTemporaryFile() as copy:
+    with open_bytes(path) as file, tempfile.NamedTemporaryFile() as copy:
         shutil.copyfileobj(file, copy)
         copy.flush()
         try:
             return polib.pofile(copy.name)
         except UnicodeError:
-            for _ in _lines(path):  # raises with the number of the line
+            for _ in read_lines(path):  # raises with the number of the line
                 pass
             raise InputError(f"{path} is not in the charset that its header names. Mend the header.") from None
         except OSError as error:
@@ -92,24 +93,44 @@ def _parse_po(path: Path) -> polib.POFile:
             raise InputError(f"{path}{place}: not valid PO{reason}. Mend it; msgfmt --check helps.") from None
 
 
-def _lines(path: Path) -> Iterator[str]:
-    """Only LF ends a line. Taking CR or U+2028 for an end too would shift all later pairs."""
-    with _open(path) as file:
-        for number, raw in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), b""), 1):
-            if number == 1 and not raw.endswith(b"\n") and b"\r" in raw.strip():
-                raise InputError(f"{path}: the lines end in CR alone. Save the file with LF or CRLF line ends.")
-            if len(raw) > LONGEST_LINE:
-                raise InputError(f"{path}, line {number}: over {LONGEST_LINE:,} bytes. Put one sentence on a line.")
-            if b"\0" in raw:
-                raise InputError(f"{path}, line {number}: has a NUL byte, as UTF-16 does. Save the file as UTF-8.")
-            try:
-                yield raw.decode("utf-8-sig").strip()
-            except UnicodeDecodeError:
-                raise InputError(f"{path}, line {number}: not UTF-8. Save the file as UTF-8.") from None
+def read_lines(path: Path) -> Iterator[str]:
+    with open_bytes(path) as file:
+        for lines in line_chunks(file, str(path)):
+            yield from lines
+
+
+def line_chunks(file: Any, name: str) -> Iterator[list[str]]:
+    """The lines of a buffered binary file, as many at a time as have arrived, without white space at their ends.
+
+    Only LF ends a line. Taking CR or U+2028 for an end too would shift all later pairs.
+    """
+    done, rest = 0, b""
+    while data := file.read1(CHUNK):
+        *lines, rest = (rest + data).split(b"\n")
+        if lines:
+            yield [_decoded(raw, name, number) for number, raw in enumerate(lines, done + 1)]
+            done += len(lines)
+        if len(rest) > LONGEST_LINE:
+            break
+    if not done and b"\r" in rest.strip():
+        raise InputError(f"{name}: the lines end in CR alone. Save the file with LF or CRLF line ends.")
+    if rest:
+        yield [_decoded(rest, name, done + 1)]
+
+
+def _decoded(raw: bytes, name: str, number: int) -> str:
+    if len(raw) > LONGEST_LINE:
+        raise InputError(f"{name}, line {number}: over {LONGEST_LINE:,} bytes. Put one sentence on a line.")
+    if b"\0" in raw:
+        raise InputError(f"{name}, line {number}: has a NUL byte, as UTF-16 does. Save the file as UTF-8.")
+    try:
+        return raw.decode("utf-8-sig").strip()
+    except UnicodeDecodeError:
+        raise InputError(f"{name}, line {number}: not UTF-8. Save the file as UTF-8.") from None
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[BufferedIOBase]:
+def open_bytes(path: Path) -> Iterator[BufferedIOBase]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             yield file

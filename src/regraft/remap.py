@@ -2,97 +2,65 @@
 
 import json
 import logging
-from collections import Counter
-from collections.abc import Mapping
+import shutil
 from pathlib import Path
-from typing import Any
 
-import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
-from regraft.blends import Blend, by_alignment, by_spelling, newer_side
-from regraft.families import Family, family_of
+from regraft.blends import by_alignment, newer_side
+from regraft.errors import InputError
+from regraft.languages import find_tag, tags_among
+from regraft.models import WEIGHTS_FILE, write_checkpoint
+from regraft.network import new_weights
 from regraft.pairs import sample_pairs
+from regraft.rows import Rows, remap_tensors
 from regraft.schema import RemapConfig
 from regraft.storage import Record
-from regraft.tokenizer import copy_tokenizer, load_tokenizer
+from regraft.tokenizer import read_vocabulary
+from regraft.vocabulary import Vocabulary
 
 ALIGNING_BYTES = 10_000_000
 
 log = logging.getLogger(__name__)
 
 
-def remap(
-    cfg: RemapConfig, prefix: str, seed: int | None, corpus: Path, parent: Path, vocab: Path, out: Path
-) -> Record:
-    old, new = load_tokenizer(parent / "model"), load_tokenizer(vocab / "tokenizer")
-    old_ids, pieces = old.get_vocab(), new.convert_ids_to_tokens(range(len(new)))
-    shared = {index: old_ids[piece] for index, piece in enumerate(pieces) if piece in old_ids}
-    added = {index: piece for index, piece in enumerate(pieces) if index not in shared}
+def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab: Path, out: Path) -> Record:
+    old, new = read_vocabulary(parent / "model"), read_vocabulary(vocab / "tokenizer")
+    shutil.copytree(vocab / "tokenizer", out / "model")
+    if not (parent / "model" / WEIGHTS_FILE).exists():
+        write_checkpoint(new_weights(out / "model", seed or 0), new, out / "model")
+        return {"tables": {}, "new_side": None}
 
-    spelt = by_spelling(added, old) if cfg.init in ("align", "subword") else {}
-    aligned, new_side = {}, None
-    if cfg.init == "align":
+    tables = {group: Rows.between(old, new, group[-1], cfg.init) for group in new.groups}
+    rows = {side: table for group, table in tables.items() for side in group}
+    new_side = None
+    # The rows of separate tables have nothing in common, so one side's cannot describe the other's.
+    if cfg.init == "align" and not old.separate:
         pairs = sample_pairs(corpus / "train.jsonl", ALIGNING_BYTES)
         new_side = newer_side(old, new, pairs[:: len(pairs) // 2000 + 1])
-        aligned = by_alignment(added, old, new, pairs, new_side)
-    blends = spelt | aligned
-    fill = cfg.init if cfg.init in ("random", "zeros") else "mean"
+        rows[new_side].blend("align", by_alignment(rows[new_side].added, old, new, pairs, new_side))
+    for side, like in {"source": cfg.source_like, "target": cfg.target_like}.items():
+        _start_tag(rows[side], old, new, side, like)
+    tensors = remap_tensors(load_file(parent / "model" / WEIGHTS_FILE), new, rows, seed or 0)
+    write_checkpoint(tensors, new, out / "model")
 
-    family = family_of(parent / "model")
-    tensors = load_file(parent / "model" / "model.safetensors")
-    generator = torch.Generator().manual_seed(seed or 0)
-    for name in family.vocab_tensors:
-        if name in tensors:
-            rows = tensors[name][: len(old)]  # the spare rows after these were never trained
-            tensors[name] = _remap_rows(rows, _filled(rows, len(new), fill, generator), shared, blends)
-    copy_tokenizer(vocab / "tokenizer", out / "model")
-    save_file(tensors, out / "model" / "model.safetensors", metadata={"format": "pt"})
-    config = _child_config(parent / "model", family, old, new) | {"prefix": prefix}
-    (out / "model" / "config.json").write_text(json.dumps(config, indent=2))
-
-    origins = dict.fromkeys(range(len(new)), fill)
-    for origin, indices in {"subword": spelt, "align": aligned, "parent": shared}.items():
-        origins |= dict.fromkeys(indices, origin)
-    _write_origins(out / "rows.jsonl", pieces, origins, blends, old)
-    counts = dict(Counter(origins.values()).most_common())
-    log.info("rows from %s", ", ".join(f"{origin}: {count:,}" for origin, count in counts.items()))
-    return {"rows": counts, "parent_rows_dropped": len(old) - len(shared), "new_side": new_side}
+    stats = {}
+    with (out / "rows.jsonl").open("w", encoding="utf-8") as file:
+        for group, table in tables.items():
+            name = group[0] if new.separate else "joint"
+            for index in range(len(table.tokens)):
+                file.write(json.dumps({"table": name} | table.describe(index), ensure_ascii=False) + "\n")
+            stats[name] = table.counts()
+            log.info("%s rows from %s", name, ", ".join(f"{how}: {n:,}" for how, n in stats[name]["origins"].items()))
+    return {"tables": stats, "new_side": new_side}
 
 
-def _filled(rows: torch.Tensor, count: int, fill: str, generator: torch.Generator) -> torch.Tensor:
-    table = rows.new_zeros(count, rows.shape[1])
-    if fill != "zeros":
-        table += rows.mean(dim=0)
-    if fill == "random":
-        table += rows.std(dim=0) * torch.randn(table.shape, generator=generator)
-    return table
-
-
-def _remap_rows(
-    rows: torch.Tensor, table: torch.Tensor, shared: Mapping[int, int], blends: Mapping[int, Blend]
-) -> torch.Tensor:
-    table[list(shared)] = rows[list(shared.values())]
-    for index, blend in blends.items():
-        table[index] = rows.new_tensor(list(blend.values())) @ rows[list(blend)]
-    return table
-
-
-def _child_config(folder: Path, family: Family, old: Any, new: Any) -> Record:
-    config: Record = json.loads((folder / "config.json").read_bytes())
-    start = new.convert_tokens_to_ids(old.convert_ids_to_tokens(config["decoder_start_token_id"]))
-    ids = {"pad_token_id": new.pad_token_id, "eos_token_id": new.eos_token_id, "decoder_start_token_id": start}
-    kept = {key: value for key, value in config.items() if key not in family.stale_keys and "_token_id" not in key}
-    return kept | ids | {"vocab_size": len(new)}
-
-
-def _write_origins(
-    path: Path, pieces: list[str], origins: Mapping[int, str], blends: Mapping[int, Blend], parent: Any
-) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        for index, piece in enumerate(pieces):
-            heaviest = sorted(blends.get(index, {}).items(), key=lambda item: -item[1])[:3]
-            sources = {parent.convert_ids_to_tokens(known): round(weight, 2) for known, weight in heaviest}
-            file.write(
-                json.dumps({"piece": piece, "origin": origins[index], "from": sources}, ensure_ascii=False) + "\n"
-            )
+def _start_tag(rows: Rows, old: Vocabulary, new: Vocabulary, side: str, like: str | None) -> None:
+    """A new language's tag starts as that of a related language, or else as the mean of all tags."""
+    tags, child = tags_among(old.specials), new.sides[side]
+    if like:
+        if not (related := find_tag(like, tags)):
+            raise InputError(f"remap.{side}_like: the parent lacks {like} too. It has {', '.join(tags)}.")
+        tags = [related]
+    if child.first and child.ids[child.first] in rows.added:
+        rows.blend("language", {child.ids[child.first]: {rows.parent.ids[tag]: 1 / len(tags) for tag in tags}})

@@ -1,24 +1,30 @@
 """The `report` step: gathers a run's model, outputs and figures in `experiments/NAME`."""
 
+import json
 import logging
 import shutil
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
+from omegaconf import OmegaConf
 
+from regraft.card import model_card
 from regraft.job import STATS
-from regraft.storage import Record, files_in, move, read_record, remove, scratch, write_record
+from regraft.storage import Record, files_in, move, read_record, remove, scratch, write_record, write_text
 
 METRICS = "metrics.json"
 OUTPUTS = [f"{split}.{suffix}" for split in ("dev", "test") for suffix in ("src", "ref", "hyp")]
-OWN_FILES = [METRICS, "config.yaml", "model", *OUTPUTS]
+OWN_FILES = [METRICS, "config.yaml", "model", "ctranslate2", *OUTPUTS]
 """What a later run under the same name replaces. Anything else in the folder is the user's, and stays."""
 
 log = logging.getLogger(__name__)
 
 
-def report(name: str, folder: Path, out: Path, **steps: Path) -> Record:
-    """`steps` are the folders of all other steps."""
+def report(name: str, folder: Path, out: Path, report: Path | None = None, **steps: Path) -> Record:
+    """`steps` are the folders of the experiment's other steps. A parent experiment's `report` only has to exist."""
+    metrics = _metrics(steps, folder)
+    config: Any = OmegaConf.to_container(OmegaConf.load(folder / "experiment.yaml"), resolve=True)
     experiments = _experiments(folder)
     experiments.mkdir(exist_ok=True)
     with FileLock(folder.parent / ".lock"), scratch(experiments) as draft:
@@ -29,7 +35,11 @@ def report(name: str, folder: Path, out: Path, **steps: Path) -> Record:
         for output in OUTPUTS:
             if (steps["evaluate"] / output).exists():
                 shutil.copy(steps["evaluate"] / output, draft)
-        write_record(draft / METRICS, _metrics(steps, folder))
+        if "export" in steps:
+            shutil.copytree(steps["export"] / "ctranslate2", draft / "ctranslate2")
+            write_record(draft / "ctranslate2" / "decoding.json", _decoding(config, steps))
+        write_text(draft / "model" / "README.md", model_card(config, metrics))
+        write_record(draft / METRICS, metrics)
         files = files_in(draft)
 
         experiment = experiments / name
@@ -60,6 +70,19 @@ def _experiments(folder: Path) -> Path:
 
 def _made_by(experiment: Path) -> str | None:
     return read_record(experiment / METRICS)["steps"]["report"] if (experiment / METRICS).exists() else None
+
+
+def _decoding(config: Record, steps: dict[str, Path]) -> Record:
+    """What CTranslate2 needs to decode as `generate` does, and has no place for."""
+    settings = json.loads((steps["evaluate"] / "generation_config.json").read_bytes())
+    options = {
+        "beam_size": config["evaluate"]["beam"],
+        "length_penalty": settings.get("length_penalty", 1.0),
+        "max_decoding_length": settings["max_length"] - 1,  # transformers counts the start token too
+        "max_input_length": 0,
+    }
+    first = read_record(steps["export"] / STATS)["target_prefix"]
+    return {"prefix": config["parent"]["prefix"], "target_prefix": first, "options": options}
 
 
 def _metrics(steps: dict[str, Path], folder: Path) -> Record:

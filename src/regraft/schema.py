@@ -63,15 +63,18 @@ class DataConfig:
         "The pairs that are scored (`--test`). Split off when absent.", default=None, counts=False
     )
     root: str | None = setting(
-        "The folder that the three paths start from, when they are relative and do not come from a flag.",
+        "The folder that relative paths of data and vocabulary files start from, unless they come from a flag.",
         default=None,
         counts=False,
     )
+    train_size: int | float | None = setting("Train on a random sample of this size.", SIZE, default=None)
     dev_size: int | float | None = setting(
         "The pairs to split off for dev. Unset: 5% of the distinct sources, and at most 1,000.", SIZE, default=None
     )
     test_size: int | float | None = setting("The same for test.", SIZE, default=None)
-    split_seed: int = setting("The seed of the split, which `seed` leaves alone.", at_least(0), default=0)
+    split_seed: int = setting(
+        "The seed of the split and of that sample, which `seed` leaves alone.", at_least(0), default=0
+    )
     keep_overlap: bool = setting("Keep training pairs whose source stands in a given dev or test set.", default=False)
 
 
@@ -88,22 +91,56 @@ class FetchConfig:
 
 @dataclass(kw_only=True)
 class ParentConfig:
-    model: str = setting("The model to start from (`--parent`): a folder, or a name on the Hugging Face hub.")
+    model: str | None = setting(
+        "The model to start from (`--parent`): a folder, or a name on the Hugging Face hub.", default=None
+    )
     revision: str | None = setting("The hub's branch, tag or commit. Unset: the newest at first use.", default=None)
+    experiment: str | None = setting(
+        "Start from another experiment instead: the name of an experiment file, or else of a finished run.",
+        FOLDER_NAME,
+        default=None,
+    )
     prefix: str = setting("Text put before each source.", default="")
+
+
+@dataclass(kw_only=True)
+class NetworkConfig:
+    layers: int | None = setting(
+        "Start from a new network with this many layers in each half. `parent=scratch_tiny` and `parent=scratch_base` "
+        "set this section.",
+        between(1, 100),
+        default=None,
+    )
+    width: int = setting("The width of its hidden states.", between(8, 16384), default=512)
+    heads: int = setting("Its attention heads.", between(1, 256), default=8)
+    feed_forward: int = setting("The width of its feed-forward layers.", between(1, 65536), default=2048)
 
 
 @dataclass(kw_only=True)
 class VocabConfig:
     mode: str = setting(
         "`replace` learns a vocabulary from the corpus, `merge` adds its pieces to the parent's, "
-        "and `keep` changes nothing.",
-        one_of("replace", "merge", "keep"),
+        "`trim` keeps those of the parent's that the corpus needs, and `keep` changes nothing.",
+        one_of("replace", "merge", "trim", "keep"),
     )
     size: int = setting(
-        "The most pieces to learn, with the 256 bytes and the special tokens. A small corpus gets fewer.",
+        "The most pieces to learn for a table, with the 256 bytes and the special tokens. A small corpus gets fewer.",
         between(300, 1_000_000),
     )
+    extra_tokens: str = setting("Tokens that stay whole, as a list or with spaces between them.", default="")
+    file: str | None = setting(
+        "Your own SentencePiece model or word list, in place of learning one.", default=None, counts=False
+    )
+    separate: bool | None = setting(
+        "A table for each side, which Marian models and new networks can have. Unset: as the parent.", default=None
+    )
+    side: str = setting(
+        "The separate side that `vocab.mode` applies to. The other is kept.",
+        one_of("both", "source", "target"),
+        default="both",
+    )
+    source_file: str | None = setting("`vocab.file` for a separate source side.", default=None, counts=False)
+    target_file: str | None = setting("`vocab.file` for a separate target side.", default=None, counts=False)
 
 
 @dataclass(kw_only=True)
@@ -112,6 +149,12 @@ class RemapConfig:
         "How the rows of new pieces start. See [the method](method.md#new-rows).",
         one_of("align", "subword", "mean", "random", "zeros"),
     )
+    source_like: str | None = setting(
+        "A language of the parent's, whose tag a new source language's tag starts from. Unset: the mean of all tags.",
+        LANGUAGE,
+        default=None,
+    )
+    target_like: str | None = setting("The same for a new target language.", LANGUAGE, default=None)
 
 
 @dataclass(kw_only=True)
@@ -136,9 +179,15 @@ class TrainConfig:
     max_sentences: int | None = setting(
         "The most pairs that the device takes at once.", at_least(1), default=None, counts=False
     )
-    lr: float = setting(
-        "The peak learning rate, **relative** to each tensor's root mean square. See [the method](method.md#training).",
+    lr: float | None = setting(
+        "The peak learning rate. Unset: 0.01 where it is relative, and else 0.1 divided by the model's width.",
         POSITIVE,
+        default=None,
+    )
+    relative_lr: bool | None = setting(
+        "Multiply the rate by each tensor's root mean square. Unset: for T5 parents only. "
+        "See [the method](method.md#training).",
+        default=None,
     )
     warmup_steps: int = setting("Updates over which the rate rises, up to half of the run.", at_least(0))
     decay_share: float = setting("The last share of the run, over which the rate falls to zero.", between(0, 1))
@@ -149,8 +198,8 @@ class TrainConfig:
     dropout: float = setting("The dropout rate, in place of the parent's.", SHARE)
     label_smoothing: float = setting("Label smoothing of the training loss.", SHARE, default=0.0)
     precision: str = setting(
-        "`auto` is bf16 on hardware that computes in it, and fp32 elsewhere. T5 parents refuse fp16.",
-        one_of("auto", "fp32", "bf16", "fp16"),
+        "`auto` is bf16 on hardware that computes in it, and fp32 elsewhere.",
+        one_of("auto", "fp32", "bf16"),
         default="auto",
     )
     validate_steps: int | None = setting(
@@ -178,6 +227,12 @@ class EvaluateConfig:
 
 
 @dataclass(kw_only=True)
+class ExportConfig:
+    enabled: bool = setting("Write a CTranslate2 model too.", default=True)
+    quantization: str = setting("The type of its weights.", one_of("float32", "int8"), default="float32")
+
+
+@dataclass(kw_only=True)
 class Config:
     name: str | None = setting(
         "The experiment's folder. Unset: the experiment file's name, or else the language pair.",
@@ -186,13 +241,15 @@ class Config:
     )
     seed: int = setting("The seed of everything random but the data split.", at_least(0))
     data: DataConfig
-    fetch: FetchConfig = field(default_factory=FetchConfig)
+    fetch: FetchConfig
     parent: ParentConfig
+    network: NetworkConfig
     vocab: VocabConfig
     remap: RemapConfig
     tokenize: TokenizeConfig
     train: TrainConfig
     evaluate: EvaluateConfig
+    export: ExportConfig
 
 
 def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]:

@@ -12,9 +12,9 @@ import numpy as np
 from regraft.errors import InputError
 from regraft.locate import SPLITS
 from regraft.pairs import Pair, read_pairs
-from regraft.schema import LONGEST_SENTENCE, TokenizeConfig
+from regraft.schema import TokenizeConfig
 from regraft.storage import Record
-from regraft.tokenizer import load_tokenizer
+from regraft.tokenizer import encode, load_tokenizer
 from regraft.tokens import TokenizedPairs, write_tokens
 
 Ids = tuple[list[int], list[int]]
@@ -24,22 +24,19 @@ log = logging.getLogger(__name__)
 
 def tokenize(cfg: TokenizeConfig, prefix: str, corpus: Path, vocab: Path, out: Path) -> Record:
     tokenizer = load_tokenizer(vocab / "tokenizer")
-    stats = {}
+    stats, longest = {}, tokenizer.model_max_length
+    limit = min(cfg.max_length, longest)
     for split in SPLITS:
         counts = Counter(dropped=0, cut=0)
         encoded = _encode(tokenizer, prefix, read_pairs(corpus / f"{split}.jsonl"))
-        fitted = _drop_long(encoded, cfg.max_length, counts) if split == "train" else _cut_long(encoded, counts)
+        fitted = _drop_long(encoded, limit, counts) if split == "train" else _cut_long(encoded, longest, counts)
         lengths = write_tokens(out, split, fitted)
         if not len(lengths):
-            raise InputError(f"Every training pair is longer than tokenize.max_length={cfg.max_length}. Raise it.")
+            raise InputError(f"Every training pair is longer than tokenize.max_length={limit}. Raise it.")
         if counts["dropped"]:
-            log.warning(
-                "Training pairs dropped as longer than tokenize.max_length=%d: %d.", cfg.max_length, counts["dropped"]
-            )
+            log.warning("Training pairs dropped as longer than tokenize.max_length=%d: %d.", limit, counts["dropped"])
         if counts["cut"]:
-            log.warning(
-                "Pairs of %s of which the model sees only %d pieces: %d.", split, LONGEST_SENTENCE, counts["cut"]
-            )
+            log.warning("Pairs of %s of which the model sees only %d pieces: %d.", split, longest, counts["cut"])
         widths, sizes = np.unique(TokenizedPairs(out, split).widths, return_counts=True)
         source, target = lengths.sum(axis=0).tolist()
         stats[split] = {
@@ -54,8 +51,8 @@ def tokenize(cfg: TokenizeConfig, prefix: str, corpus: Path, vocab: Path, out: P
 
 def _encode(tokenizer: Any, prefix: str, pairs: Iterator[Pair]) -> Iterator[Ids]:
     while chunk := list(islice(pairs, 10_000)):
-        sides = [prefix + pair.source for pair in chunk], [pair.target for pair in chunk]
-        sources, targets = (tokenizer(side, return_attention_mask=False, verbose=False)["input_ids"] for side in sides)
+        sources = encode(tokenizer, [prefix + pair.source for pair in chunk], "source")
+        targets = encode(tokenizer, [pair.target for pair in chunk], "target")
         yield from zip(sources, targets, strict=True)
 
 
@@ -67,9 +64,9 @@ def _drop_long(pairs: Iterable[Ids], limit: int, counts: Counter[str]) -> Iterat
             yield source, target
 
 
-def _cut_long(pairs: Iterable[Ids], counts: Counter[str]) -> Iterator[Ids]:
+def _cut_long(pairs: Iterable[Ids], limit: int, counts: Counter[str]) -> Iterator[Ids]:
     """As the tokenizer's own `truncation=True` does: the end-of-sentence token stays."""
     for pair in pairs:
-        counts["cut"] += max(map(len, pair)) > LONGEST_SENTENCE
-        source, target = (ids[:-1][: LONGEST_SENTENCE - 1] + ids[-1:] for ids in pair)
+        counts["cut"] += max(map(len, pair)) > limit
+        source, target = (ids[:-1][: limit - 1] + ids[-1:] for ids in pair)
         yield source, target

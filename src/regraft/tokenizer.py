@@ -1,25 +1,28 @@
-"""Builds the child's tokenizer so that stock `AutoTokenizer` loads it exactly as it was saved."""
+"""Stock transformers tokenizers: reading one as a `Vocabulary`, writing one, and encoding with it."""
 
+import base64
 import json
 import re
 import shutil
-from collections.abc import Iterable
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
-from transformers import AutoTokenizer, TokenizersBackend
+from tokenizers import processors
+from transformers import AutoTokenizer, M2M100Tokenizer, MarianTokenizer, MBartTokenizer, TokenizersBackend
 
 from regraft.errors import InputError
+from regraft.families import FAMILIES, has_separate_tables, read_config, table_sizes
+from regraft.locate import TOKENIZER_FILES
 from regraft.schema import LONGEST_SENTENCE
+from regraft.segmenter import Segmenter, isolate
+from regraft.spm import from_spm, to_spm
+from regraft.storage import Record
+from regraft.vocabulary import SIDES, Side, Vocabulary
 
-Scores = dict[str, float]
-"""Pieces in the order of their ids, with their log-probabilities."""
-
-SPACE = "▁"
-BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
-LITERAL_SPACE_MARK = "\ufdd0"
-"""Stands for a `▁` in the user's text, which would come back as a space. Unicode reserves it for internal use."""
+# MarianTokenizer asks for it, and never calls it.
+warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")
 
 
 def load_tokenizer(folder: Path) -> Any:
@@ -28,72 +31,143 @@ def load_tokenizer(folder: Path) -> Any:
 
 def copy_tokenizer(source: Path, target: Path) -> None:
     target.mkdir(exist_ok=True)
-    for path in source.glob("tokenizer*.json"):
+    for path in (path for pattern in TOKENIZER_FILES for path in source.glob(pattern)):
         shutil.copyfile(path, target / path.name)
 
 
-def kept(parent: Any) -> TokenizersBackend:
-    backend = Tokenizer.from_str(parent.backend_tokenizer.to_str())
-    backend.no_padding()
-    backend.no_truncation()
-    return _finish(backend, parent, parent.all_special_tokens)
+def encode(tokenizer: Any, texts: Sequence[str], side: str) -> list[list[int]]:
+    """The ids that a child is given or must give, special tokens included."""
+    given = {"text" if side == "source" else "text_target": list(texts)}
+    ids: list[list[int]] = tokenizer(**given, return_attention_mask=False, verbose=False)["input_ids"]
+    if side == "target" and (tag := tokenizer.init_kwargs.get("tgt_lang")):
+        # The tokenizer has one template, and that starts with the source's tag.
+        first = tokenizer.convert_tokens_to_ids(tag)
+        return [[first, *sentence[1:]] for sentence in ids]
+    return ids
 
 
-def replaced(parent: Any, specials: list[str], learnt: Scores) -> TokenizersBackend:
-    return _finish(_lossless(dict.fromkeys([*specials, *BYTES], 0.0) | learnt, parent.unk_token), parent, specials)
+def read_vocabulary(folder: Path, name: str | None = None) -> Vocabulary:
+    """From a folder with a tokenizer and a whole `config.json`. Messages call the model `name`."""
+    config, stock, name = read_config(folder), load_tokenizer(folder), name or str(folder)
+    family, separate = FAMILIES[config["model_type"]], has_separate_tables(config)
+    if isinstance(stock, MBartTokenizer):
+        raise InputError(f"{name} has the tokenizer of mBART-25. Of the two, only mBART-50 works as a parent.")
+    if separate != getattr(stock, "separate_vocabs", False):
+        raise InputError(f"{name}: the model and its tokenizer disagree on whether the sides have separate tables.")
+    segmenters, ids, specials = _read_sides(stock, name)
+    tables = {side: _table(ids[side], rows, specials, name) for side, rows in table_sizes(config).items()}
 
-
-def merged(parent: Any, learnt: Scores) -> TokenizersBackend:
-    """The parent's pieces at their ids, and then the learnt ones that it lacks."""
-    model = json.loads(parent.backend_tokenizer.to_str())["model"]
-    if model["type"] != "Unigram":
-        raise InputError(f"vocab.mode=merge needs a unigram parent, and this one is {model['type']}. Use replace.")
-    known = dict(model["vocab"])
-    floor = min(known.values())
-    scores = {piece: known.get(piece, floor) for piece in parent.convert_ids_to_tokens(range(len(parent)))}
-    # Below all of the parent's scores, a new piece cannot break up a word that the parent has whole.
-    added = dict.fromkeys(BYTES, floor) | {piece: floor + score / 100 for piece, score in learnt.items()}
-    scores |= {piece: score for piece, score in added.items() if piece not in scores}
-    return _finish(_lossless(scores, parent.unk_token), parent, parent.all_special_tokens)
-
-
-def _lossless(scores: Scores, unknown: str) -> Tokenizer:
-    """No normalisation, every space kept, and bytes for the characters that have no piece."""
-    backend = Tokenizer(models.Unigram(list(scores.items()), list(scores).index(unknown), byte_fallback=True))
-    backend.normalizer = normalizers.Sequence(
-        [normalizers.Replace(SPACE, LITERAL_SPACE_MARK), normalizers.Prepend(" ")]
+    named = {"pad_token": stock.pad_token, "eos_token": stock.eos_token, "unk_token": stock.unk_token}
+    if family.first_token != "none":
+        named["bos_token"] = stock.bos_token or stock.cls_token  # mBART-50 has only the second name
+    if missing := [role for role, token in named.items() if token not in ids["source"]]:
+        raise InputError(f"{name}: the tokenizer has no {missing[0]}. Use the one that the model was trained with.")
+    tags = [stock.init_kwargs.get(key) or getattr(stock, key, None) for key in ("src_lang", "tgt_lang")]
+    tags = [getattr(stock, "lang_code_to_token", {}).get(tag, tag) for tag in tags]
+    firsts = {"none": [None, None], "bos": [stock.bos_token] * 2, "language": tags}[family.first_token]
+    start = config.get("decoder_start_token_id")
+    return Vocabulary(
+        family,
+        {side: Side(segmenters[side], tables[side], first) for side, first in zip(SIDES, firsts, strict=True)},
+        separate,
+        named,
+        start=named["eos_token" if "bos_token" in named else "pad_token"] if start is None else tables["target"][start],
+        specials=[token for token in tables["source"] if token in specials],
+        longest=min(LONGEST_SENTENCE, config.get("max_position_embeddings", LONGEST_SENTENCE)),
     )
-    backend.pre_tokenizer = pre_tokenizers.Metaspace(SPACE, prepend_scheme="never")
-    backend.decoder = decoders.Sequence(
-        [
-            decoders.Replace(SPACE, " "),
-            decoders.ByteFallback(),
-            decoders.Fuse(),
-            decoders.Replace(LITERAL_SPACE_MARK, SPACE),
-            decoders.Strip(" ", left=1),
-        ]
+
+
+def write_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
+    """As files that stock `AutoTokenizer` loads exactly as they were meant."""
+    settings = {
+        **vocabulary.named,
+        "split_special_tokens": True,  # a user's `</s>` is text
+        "clean_up_tokenization_spaces": False,
+        "model_max_length": vocabulary.longest,
+    }
+    folder.mkdir(exist_ok=True)
+    (_write_marian if vocabulary.family.two_sided else _write_backend)(vocabulary, settings, folder)
+
+
+def _read_sides(stock: Any, name: str) -> tuple[dict[str, Segmenter], dict[str, Mapping[str, int]], set[str]]:
+    """Each side's segmenter and ids, and the special tokens."""
+    specials = {
+        *stock.all_special_tokens,
+        *(str(token) for token in stock.added_tokens_decoder.values() if token.special),
+    }
+    if isinstance(stock, MarianTokenizer):
+        models = [model.serialized_model_proto() for model in (stock.spm_source, stock.spm_target)]
+        segmenters = {model: from_spm(model) for model in set(models)}
+        target: Any = stock.target_encoder if stock.separate_vocabs else stock.get_vocab()
+        sides = {side: segmenters[model] for side, model in zip(SIDES, models, strict=True)}
+        return sides, {"source": stock.get_vocab(), "target": target}, specials
+    if isinstance(stock, M2M100Tokenizer):
+        segmenter, ids = from_spm(stock.sp_model.serialized_model_proto()), dict(stock.encoder) | stock.lang_token_to_id
+        specials |= stock.lang_token_to_id.keys()
+    else:
+        segmenter, ids = _read_backend(stock.backend_tokenizer, specials, name), stock.get_vocab()
+    return dict.fromkeys(SIDES, segmenter), dict.fromkeys(SIDES, ids), specials
+
+
+def _read_backend(backend: Any, specials: set[str], name: str) -> Segmenter:
+    saved = json.loads(backend.to_str())
+    model = saved["model"]
+    if model["type"] not in ("Unigram", "BPE"):
+        raise InputError(f"{name} has a {model['type']} tokenizer. Only unigram and BPE tokenizers work.")
+    scores = dict(model["vocab"]) if model["type"] == "Unigram" else dict.fromkeys(model["vocab"], 0.0)
+    added = [token["content"] for token in saved["added_tokens"] if token["content"] not in specials]
+    charsmap = re.search(r'"precompiled_charsmap": "([^"]*)"', json.dumps(saved["normalizer"]))
+    return Segmenter(
+        {piece: score for piece, score in scores.items() if piece not in specials} | dict.fromkeys(added, 0.0),
+        merges=[tuple(merge) for merge in model["merges"]] if model["type"] == "BPE" else None,
+        whole=tuple(added),
+        whole_words=model.get("ignore_merges", False),
+        byte_fallback=model["byte_fallback"],
+        charsmap=base64.b64decode(charsmap[1]) if charsmap else b"",
+        squeezes_spaces=backend.encode("a  a").ids == backend.encode("a a").ids,
+        stock_rules={part: saved[part] for part in ("normalizer", "pre_tokenizer", "decoder")},
     )
-    return backend
 
 
-def _finish(backend: Tokenizer, parent: Any, specials: Iterable[str]) -> TokenizersBackend:
-    # Special tokens and bytes are pieces like any other, so the model would find `</s>` or `<0x41>` in a user's
-    # text. Cutting their first character off prevents that.
-    names = dict.fromkeys(re.sub(r"\d+", r"\\d+", re.escape(token)) for token in specials)
-    cut = pre_tokenizers.Split(Regex(f"(?={'|'.join(names)}|<0x[0-9A-F]{{2}}>)."), "isolated")
-    backend.pre_tokenizer = pre_tokenizers.Sequence([backend.pre_tokenizer, cut] if backend.pre_tokenizer else [cut])
-    end = parent.eos_token
+def _table(ids: Mapping[str, int], rows: int, specials: set[str], name: str) -> list[str]:
+    """Spare rows after the last token are left out, and so are special tokens after the last row, as BART's <mask>."""
+    if any(index >= rows and token not in specials for token, index in ids.items()):
+        raise InputError(
+            f"{name}: the tokenizer has {len(ids):,} pieces, and the model only {rows:,} rows. "
+            "Use the tokenizer that the model was trained with."
+        )
+    tokens = {index: token for token, index in ids.items() if index < rows}
+    return [tokens.get(index, f"<unused {index}>") for index in range(max(tokens) + 1)]
+
+
+def _write_backend(vocabulary: Vocabulary, settings: Record, folder: Path) -> None:
+    """The families' own classes rebuild their backend on loading, and would lose byte fallback and new tags."""
+    source, target = (vocabulary.sides[side] for side in SIDES)
+    backend = source.segmenter.build(source.table, vocabulary.named["unk_token"])
+    if source.segmenter.looks_words_up:
+        # The model would find `</s>` or `<0x41>` in a user's text, unless their first character is cut off.
+        names = dict.fromkeys(re.sub(r"\d+", r"\\d+", re.escape(token)) for token in vocabulary.specials)
+        isolate(backend, f"(?={'|'.join(names)}|<0x[0-9A-F]{{2}}>).")
+    front, end = [source.first] if source.first else [], vocabulary.named["eos_token"]
     backend.post_processor = processors.TemplateProcessing(
-        single=["$A", end], pair=["$A", end, "$B", end], special_tokens=[(end, backend.token_to_id(end))]
+        single=[*front, "$A", end],
+        pair=[*front, "$A", end, "$B", end],
+        special_tokens=[(token, source.ids[token]) for token in [*front, end]],
     )
-    named = {"pad_token": parent.pad_token, "eos_token": end, "unk_token": parent.unk_token}
-    # `T5Tokenizer` would rebuild the backend on loading, and lose the byte fallback.
-    return TokenizersBackend(
+    if vocabulary.family.first_token == "language":
+        settings = settings | {"src_lang": source.first, "tgt_lang": target.first}
+    TokenizersBackend(
         tokenizer_object=backend,
-        extra_special_tokens=[token for token in specials if token not in named.values()],
-        split_special_tokens=True,
-        clean_up_tokenization_spaces=False,
-        model_max_length=LONGEST_SENTENCE,
+        extra_special_tokens=[token for token in vocabulary.specials if token not in vocabulary.named.values()],
         model_input_names=["input_ids", "attention_mask"],
-        **named,
-    )
+        **settings,
+    ).save_pretrained(folder)
+
+
+def _write_marian(vocabulary: Vocabulary, settings: Record, folder: Path) -> None:
+    for name, side in vocabulary.sides.items():
+        (folder / f"{name}.spm").write_bytes(to_spm(side.segmenter))
+    for group, file in zip(vocabulary.groups, ("vocab.json", "target_vocab.json"), strict=False):
+        (folder / file).write_text(json.dumps(vocabulary.sides[group[0]].ids))
+    settings = settings | {"tokenizer_class": "MarianTokenizer", "separate_vocabs": vocabulary.separate}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2))

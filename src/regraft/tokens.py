@@ -18,6 +18,9 @@ class Sentences:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def __getitem__(self, row: int) -> list[int]:
+        return list(self.ids[self.offsets[row] : self.offsets[row + 1]].tolist())
+
     def lengths(self, rows: Numbers) -> Numbers:
         return np.asarray(self.offsets[rows + 1] - self.offsets[rows])
 

@@ -10,12 +10,11 @@ import torch
 from regraft.batching import updates, updates_per_epoch
 from regraft.checkpoints import Checkpoints, Progress
 from regraft.errors import InputError
-from regraft.families import family_of
 from regraft.hardware import memory_bounded_by
 from regraft.learner import Learner
 from regraft.models import load_model, save_model
 from regraft.monitor import Monitor
-from regraft.optimizer import learning_rate
+from regraft.optimizer import schedule
 from regraft.schema import TrainConfig
 from regraft.storage import Record, write_record
 from regraft.tokenizer import copy_tokenizer
@@ -26,8 +25,7 @@ log = logging.getLogger(__name__)
 
 def train(cfg: TrainConfig, seed: int, remap: Path, tokenize: Path, folder: Path, out: Path) -> Record:
     """`folder` outlives a failed attempt, and holds the checkpoints."""
-    dropout = dict.fromkeys(family_of(remap / "model").dropout_keys, cfg.dropout)
-    learner = Learner(load_model(remap / "model", **dropout), cfg)
+    learner = Learner(load_model(remap / "model", cfg.dropout), cfg)
     pairs, dev = TokenizedPairs(tokenize, "train"), TokenizedPairs(tokenize, "dev")
     checkpoints = Checkpoints(folder / "checkpoints", learner, cfg.keep_checkpoints)
     progress = checkpoints.resume()
@@ -42,7 +40,7 @@ def train(cfg: TrainConfig, seed: int, remap: Path, tokenize: Path, folder: Path
     batches = updates(pairs.widths, cfg.batch_tokens, seed, progress.step)
     with Monitor(progress, total, cfg.log_steps) as monitor, memory_bounded_by("train.max_tokens"):
         while not _is_over(progress, total, cfg):
-            rows, rate = next(batches), learning_rate(cfg, progress.step, total)
+            rows, rate = next(batches), learner.peak_rate * schedule(cfg, progress.step, total)
             _seed_dropout(seed, progress.step)
             loss = _finite(learner.update(pairs, rows, rate), progress)
             progress.step += 1
@@ -71,6 +69,7 @@ def train(cfg: TrainConfig, seed: int, remap: Path, tokenize: Path, folder: Path
         "dev_loss": progress.best_loss,
         "stopped_early": progress.step < total,
         "seconds": round(progress.seconds, 1),
+        "lr": learner.peak_rate,
         "device": learner.device.type,
         "precision": learner.precision,
     }

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any, get_args
 
 from regraft.errors import InputError, suggest
-from regraft.schema import KEYS, Config
+from regraft.schema import KEYS, Config, VocabConfig
 
 TYPE_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 
@@ -30,7 +30,32 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str]) -> Config:
             f"data.source_lang and data.target_lang are both {data.source_lang}. "
             "The sides need different names, such as src and tgt."
         )
+    _check_parent(config)
+    _check_vocab(config.vocab)
     return config
+
+
+def _check_parent(config: Config) -> None:
+    parent, network = config.parent, config.network
+    if not (parent.model or parent.experiment or network.layers):
+        raise InputError("There is no parent. Name one with --parent MODEL, or choose parent=scratch_tiny.")
+    if not network.layers:
+        return
+    if parent.model or parent.experiment:
+        raise InputError("A new network has no parent.model or parent.experiment. Choose one kind of parent.")
+    if network.width % network.heads or network.width % 2:
+        raise InputError(f"network.width={network.width} must be even, and a multiple of network.heads.")
+    if config.vocab.mode != "replace" or config.vocab.side != "both":
+        raise InputError("A new network has no vocabulary to keep. Use vocab.mode=replace and vocab.side=both.")
+
+
+def _check_vocab(vocab: VocabConfig) -> None:
+    for key, side in {"file": vocab.side, "source_file": "source", "target_file": "target"}.items():
+        if getattr(vocab, key) and (vocab.mode in ("keep", "trim") or vocab.side not in ("both", side)):
+            raise InputError(f"vocab.{key} is not read where that side is kept or trimmed. Use replace or merge.")
+    extra = len(vocab.extra_tokens.split())
+    if vocab.mode in ("replace", "merge") and vocab.size < 280 + 2 * extra:
+        raise InputError(f"vocab.size={vocab.size} leaves no room beside {extra} extra tokens. Raise it.")
 
 
 def types_of(key: str) -> tuple[Any, ...]:
@@ -52,6 +77,10 @@ def _check(key: str, value: Any) -> Any:
         is_section = any(known.startswith(f"{key}.") for known in KEYS)
         raise InputError(f"{key} must have keys under it. Add some, or remove it." if is_section else unknown_key(key))
     types = types_of(key)
+    if key == "vocab.extra_tokens" and isinstance(value, list):
+        if not all(isinstance(token, str) and token.split() == [token] for token in value):
+            raise InputError(f"{key} must list tokens without white space, each in quotes.")
+        value = " ".join(value)
     # 3, 3.0 and 3e0 are one setting, and must give one key.
     if type(value) is float and int in types and value.is_integer():
         value = int(value)

@@ -1,101 +1,180 @@
 """The `vocab` step: the child's tokenizer, and how well it and the parent's fit the corpus."""
 
-import io
 import json
 import logging
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import sentencepiece
-
-from regraft import tokenizer
-from regraft.pairs import sample_pairs
+from regraft import learn
+from regraft.errors import InputError
+from regraft.families import read_config
+from regraft.languages import find_tag, new_tag, tags_among
+from regraft.models import child_config
+from regraft.pairs import Pair, read_pairs, sample_pairs
 from regraft.schema import VocabConfig
+from regraft.segmenter import BYTES, SPACE, Segmenter
 from regraft.storage import Record
-from regraft.tokenizer import BYTES, SPACE, Scores
+from regraft.tokenizer import read_vocabulary, write_vocabulary
+from regraft.vocab_files import read_segmenter
+from regraft.vocabulary import SIDES, Side, Vocabulary
 
 LEARNING_BYTES = 100_000_000
 MEASURING_BYTES = 2_000_000
-WINDOW = 1000
-"""SentencePiece skips lines over 4,192 bytes, so it gets them in parts of this many characters."""
+MARIAN_TAG = re.compile(r">>\S+?<<")
+"""Starts the source of an OPUS-MT model that has several target languages."""
 
 log = logging.getLogger(__name__)
 
 
-def build_vocab(cfg: VocabConfig, prefix: str, corpus: Path, parent: Path, out: Path) -> Record:
-    old = tokenizer.load_tokenizer(parent / "model")
-    if cfg.mode == "keep":
-        new = tokenizer.kept(old)
-    else:
-        start = json.loads((parent / "model" / "config.json").read_bytes())["decoder_start_token_id"]
-        specials = list(dict.fromkeys([old.pad_token, old.eos_token, old.unk_token, old.convert_ids_to_tokens(start)]))
-        pairs = sample_pairs(corpus / "train.jsonl", LEARNING_BYTES)
-        texts = [text for source, target in pairs for text in (prefix + source, target)]
-        learnt = learn_pieces(texts, cfg.size - len(specials) - len(BYTES))
-        new = tokenizer.merged(old, learnt) if cfg.mode == "merge" else tokenizer.replaced(old, specials, learnt)
-    new.save_pretrained(out / "tokenizer")
+def build_vocab(
+    cfg: VocabConfig,
+    prefix: str,
+    languages: dict[str, str],
+    corpus: Path,
+    parent: Path,
+    out: Path,
+    files: dict[str, Path] | None = None,
+) -> Record:
+    """`languages` are by side, and `files` by side or as `both`. The folder gets the child's `config.json` too."""
+    old, config = read_vocabulary(parent / "model"), read_config(parent / "model")
+    _check_prefix(prefix, config.get("prefix"), old)
+    base = replace(_tagged(old, languages), separate=old.separate if cfg.separate is None else cfg.separate)
+    tag = MARIAN_TAG.match(prefix) if old.family.two_sided else None
+    reserved = [*base.essentials, *([tag[0]] if tag else [])]
+    for token in cfg.extra_tokens.split():
+        if token in {*old.specials, *reserved, *BYTES} or SPACE in token:
+            raise InputError(f"vocab.extra_tokens: {token} has a meaning of its own to the tokenizer. Choose another.")
+    texts = partial(_texts, corpus / "train.jsonl", prefix.removeprefix(tag[0] if tag else ""))
+    sides: dict[str, Side] = {}
+    for group in base.groups:
+        file = next((path for role, path in (files or {}).items() if role in ("both", *group)), None)
+        applies = cfg.side in ("both", *group)
+        sides |= _build_table(cfg if applies else replace(cfg, mode="keep"), base, group, reserved, texts, file)
+    new = base.with_sides(sides)
+    _check_extra_tokens(cfg.extra_tokens.split(), new)
 
-    stats: Record = {"pieces": len(new), "parent_pieces": len(old)}
-    sides = zip(*sample_pairs(corpus / "train.jsonl", MEASURING_BYTES), strict=True)
-    for side, sentences in zip(("source", "target"), sides, strict=True):
-        before, after = measure_fit(old, sentences), measure_fit(new, sentences)
+    write_vocabulary(new, out / "tokenizer")
+    (out / "tokenizer" / "config.json").write_text(json.dumps(child_config(config, new, prefix), indent=2))
+    return _measure(old, new, sample_pairs(corpus / "train.jsonl", MEASURING_BYTES))
+
+
+def _texts(path: Path, prefix: str, sides: Sequence[str], everything: bool) -> Iterator[str]:
+    for source, target in read_pairs(path) if everything else sample_pairs(path, LEARNING_BYTES):
+        yield from (prefix + source if side == "source" else target for side in sides)
+
+
+def _build_table(
+    cfg: VocabConfig,
+    old: Vocabulary,
+    group: Sequence[str],
+    reserved: Sequence[str],
+    texts: Callable[[Sequence[str], bool], Iterable[str]],
+    file: Path | None,
+) -> dict[str, Side]:
+    """The sides of one table."""
+    # A joint Marian table has a segmenter for each side, until it is replaced.
+    one = cfg.mode == "replace" or old.sides[group[0]].segmenter is old.sides[group[-1]].segmenter
+    units = [group] if one else [[side] for side in group]
+    size = (cfg.size - len(reserved) - len(BYTES)) // len(units) + len(BYTES)
+    segmenters: dict[str, Segmenter] = {}
+    for unit in units:
+        segmenter = _segmenter(cfg, old.sides[unit[0]].segmenter, partial(texts, unit), size, file)
+        segmenters |= dict.fromkeys(unit, segmenter.restricted(segmenter.scores.keys() - {*old.specials, *reserved}))
+
+    pieces = dict.fromkeys(piece for segmenter in segmenters.values() for piece in segmenter.scores)
+    table = list(old.sides[group[0]].table)
+    if cfg.mode == "replace":
+        table = []
+    elif cfg.mode == "trim":
+        table = [token for token in table if token in pieces or token in reserved]
+    if cfg.mode in ("keep", "trim") and old.family.two_sided:
+        # Marian's SentencePiece models know pieces that have no row. They stay unknown.
+        pieces = dict.fromkeys(cfg.extra_tokens.split())
+    table += [*reserved, *pieces]
+    return {side: replace(old.sides[side], segmenter=segmenters[side], table=table) for side in group}
+
+
+def _segmenter(
+    cfg: VocabConfig, old: Segmenter, texts: Callable[[bool], Iterable[str]], size: int, file: Path | None
+) -> Segmenter:
+    whole = cfg.extra_tokens.split()
+    if cfg.mode == "keep":
+        return old.keeping_whole(whole)
+    if cfg.mode == "trim":
+        return learn.trimmed(old.keeping_whole(whole), texts(True)).keeping_whole(whole)
+    if file is None:
+        return (learn.merged if cfg.mode == "merge" else learn.learnt)(old, list(texts(False)), size, whole)
+    own = read_segmenter(file)
+    if cfg.mode == "merge":
+        pieces = {old.notation(piece): score for piece, score in own.scores.items() if piece not in BYTES}
+        return old.lossless().extended(pieces).keeping_whole(whole)
+    return own.keeping_whole(whole)
+
+
+def _tagged(old: Vocabulary, languages: dict[str, str]) -> Vocabulary:
+    """With each side's language tag in front, for the families that have them."""
+    if old.family.first_token != "language":
+        return old
+    if not (tags := tags_among(old.specials)):
+        raise InputError(f"parent.model: the tokenizer has no language tags, as one of {old.family.name} must.")
+    sides = {}
+    for side, code in languages.items():
+        if not (tag := find_tag(code, tags)):
+            tag = new_tag(code, tags)
+            log.warning(
+                "The parent lacks %s, which gets the tag %s. remap.%s_like names a related one.", code, tag, side
+            )
+        sides[side] = replace(old.sides[side], first=tag)
+    return replace(old, sides=sides)
+
+
+def _check_prefix(prefix: str, trained_with: str | None, old: Vocabulary) -> None:
+    tags = [token for token in old.sides["source"].table if MARIAN_TAG.fullmatch(token)]
+    if trained_with and trained_with.strip() and trained_with != prefix:
+        log.warning("The parent was trained with parent.prefix=%r, and the child gets %r.", trained_with, prefix)
+    elif tags and not MARIAN_TAG.match(prefix):
+        log.warning("The parent expects the target's tag in front, as in parent.prefix='%s '.", tags[0])
+
+
+def _check_extra_tokens(tokens: Sequence[str], new: Vocabulary) -> None:
+    for token in tokens:
+        for side in new.sides.values():
+            backend = side.segmenter.tokenizer
+            encoding = backend.encode(f"1{token}1")
+            if token not in encoding.tokens or token not in backend.decode(encoding.ids):
+                raise InputError(
+                    f"vocab.extra_tokens: {token} cannot stay whole, because this tokenizer rewrites it. "
+                    "Choose another."
+                )
+
+
+def _measure(old: Vocabulary, new: Vocabulary, pairs: Sequence[Pair]) -> Record:
+    stats = {}
+    for side in SIDES:
+        texts = [getattr(pair, side) for pair in pairs]
+        before, after = _fit(old.sides[side], texts), _fit(new.sides[side], texts)
         stats[side] = {"parent": before, "child": after}
+        log.info("%s: %s pieces, %.2f to a word", side, f"{after['pieces']:,}", after["pieces_per_word"])
         if after["unknown_share"]:
             log.warning(
-                "The parent cannot spell %.3g%% of the %s text, such as %s. vocab.mode=merge or replace can.",
+                "The vocabulary cannot spell %.3g%% of the %s text, such as %s. vocab.mode=merge can.",
                 100 * after["unknown_share"],
                 side,
                 " ".join(after["unknown_characters"]),
             )
-    before, after = stats["target"]["parent"], stats["target"]["child"]
-    log.info(
-        "%s pieces; a target word takes %.2f of them, and %.2f of the parent's",
-        f"{len(new):,}",
-        after["pieces_per_word"],
-        before["pieces_per_word"],
-    )
-    return stats
+    return {"separate": new.separate} | stats
 
 
-def learn_pieces(texts: Sequence[str], size: int) -> Scores:
-    """A unigram vocabulary of at most `size` pieces, without bytes or special tokens."""
-    characters: Counter[str] = Counter()
-    for text in texts:
-        characters.update(text)
-    # SentencePiece aborts unless every character fits. The rarest give way, and are spelt in bytes.
-    rare = {ord(character): " " for character, _ in characters.most_common()[size * 3 // 4 :]}
-    parts = (text[at : at + WINDOW].translate(rare) for text in texts for at in range(0, len(text), WINDOW))
-    model = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=parts,
-        model_writer=model,
-        vocab_size=size + 1,  # its own <unk>
-        hard_vocab_limit=False,
-        character_coverage=1.0,
-        normalization_rule_name="identity",
-        bos_id=-1,
-        eos_id=-1,
-        num_threads=8,  # fixed, because the sums' rounding depends on it
-        minloglevel=2,
-    )
-    learnt = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
-    return {SPACE: 0.0} | {learnt.id_to_piece(index): learnt.get_score(index) for index in range(1, len(learnt))}
-
-
-def measure_fit(vocabulary: Any, sentences: Sequence[str]) -> Record:
-    """Shares are of the characters that are not white space."""
-    encoded = vocabulary(list(sentences), add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-    unknown: Counter[str] = Counter()
-    unknown_id = vocabulary.unk_token_id
-    for text, ids, spans in zip(sentences, encoded["input_ids"], encoded["offset_mapping"], strict=True):
-        for piece, (start, end) in zip(ids, spans, strict=True):
-            if piece == unknown_id:
-                unknown.update("".join(text[start:end].split()))
-    words = [word for text in sentences for word in text.split()]
+def _fit(side: Side, texts: Sequence[str]) -> Record:
+    """The unknown share is of the characters that are not white space."""
+    pieces, unknown = side.count(texts)
+    words = [word for text in texts for word in text.split()]
     return {
-        "pieces_per_word": sum(map(len, encoded["input_ids"])) / len(words),
+        "pieces": len(side.table),
+        "pieces_per_word": pieces / len(words),
         "unknown_share": unknown.total() / sum(map(len, words)),
         "unknown_characters": [character for character, _ in unknown.most_common(8)],
     }

@@ -9,7 +9,8 @@ from regraft import PIPELINE
 from regraft.compose import compose, overrides_from
 from regraft.errors import InputError
 from regraft.job import STATS
-from regraft.plan import VERSIONS, plan, prepare, upstream_key
+from regraft.plan import plan
+from regraft.steps import VERSIONS, prepare, upstream_key
 from regraft.summary import summary
 
 PYTHON = sys.executable
@@ -45,7 +46,7 @@ def _plan():
     try:
         with contextlib.chdir(workflow.workdir_init):
             cfg = compose(overrides_from(config))
-            target = prepare(cfg, plan(cfg, results), results)
+            target = prepare(plan(cfg, results)["report"], results)
     except (InputError, OSError) as error:
         sys.exit(f"regraft: error: {error}")
     planned.append(results / "experiments" / cfg.name)
@@ -69,4 +70,4 @@ def made_by(upstream):
 
 
 def script(step):
-    return f"{{PYTHON:q}} -P {{SCRIPTS:q}}/run_{step}.py --config-dir steps/{step}/{{wildcards.key}}"
+    return f"{{PYTHON:q}} -P {{SCRIPTS:q}}/run_{step}.py --config-dir steps/{step}/{{wildcards.key}} 2>&1"

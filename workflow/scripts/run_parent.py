@@ -2,12 +2,12 @@ import hydra
 from omegaconf import DictConfig
 
 from regraft.job import run
-from regraft.parent import copy_parent
+from regraft.parent import make_parent
 
 
 @hydra.main(config_path=None, config_name="config", version_base="1.3")
 def main(frozen: DictConfig) -> None:
-    run(frozen, copy_parent)
+    run(frozen, make_parent)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,91 @@
+"""Where each row of a child's table comes from, and the tensors that follow from that."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import torch
+
+from regraft.blends import Blend, by_spelling
+from regraft.storage import Record
+from regraft.vocabulary import Side, Vocabulary
+
+
+@dataclass
+class Rows:
+    """Of one table, by the child's ids."""
+
+    parent: Side
+    tokens: Sequence[str]
+    shared: dict[int, int]
+    added: dict[int, str]
+    """The other tokens, in the parent's notation."""
+    fill: str
+    """For a new row without a blend: `mean`, `random` or `zeros`."""
+    blends: dict[int, tuple[str, Blend]] = field(default_factory=dict)
+    """Each with the name of its method."""
+
+    @classmethod
+    def between(cls, old: Vocabulary, new: Vocabulary, side: str, init: str) -> Self:
+        """Rows are matched by token, never by position."""
+        parent, child = old.sides[side], new.sides[side]
+        alike, specials = parent.segmenter.byte_level == child.segmenter.byte_level, set(new.specials)
+        tokens = [token if alike or token in specials else parent.segmenter.notation(token) for token in child.table]
+        shared = {index: parent.ids[token] for index, token in enumerate(tokens) if token in parent.ids}
+        added = {index: token for index, token in enumerate(tokens) if index not in shared}
+        rows = cls(parent, child.table, shared, added, fill=init if init in ("random", "zeros") else "mean")
+        if init in ("align", "subword"):
+            rows.blend("subword", by_spelling(added, parent))
+        return rows
+
+    def blend(self, method: str, blends: Mapping[int, Blend]) -> None:
+        self.blends |= {index: (method, blend) for index, blend in blends.items()}
+
+    def apply(self, tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+        """[parent's rows, width] to [child's rows, width]"""
+        old = tensor[: len(self.parent.table)]  # spare rows after these were never trained
+        new = old.new_zeros(len(self.tokens), old.shape[1])
+        if self.fill != "zeros":
+            new += old.mean(dim=0)
+        if self.fill == "random":
+            new += old.std(dim=0) * torch.randn(new.shape, generator=generator)
+        new[list(self.shared)] = old[list(self.shared.values())]
+        for index, (_, blend) in self.blends.items():
+            new[index] = old.new_tensor(list(blend.values())) @ old[list(blend)]
+        return new
+
+    def describe(self, index: int) -> Record:
+        origin, blend = self.blends.get(index, ("parent" if index in self.shared else self.fill, {}))
+        heaviest = sorted(blend.items(), key=lambda item: -item[1])[:3]
+        sources = {self.parent.table[known]: round(weight, 2) for known, weight in heaviest}
+        return {"piece": self.tokens[index], "origin": origin, "from": sources}
+
+    def counts(self) -> Record:
+        origins = Counter(self.describe(index)["origin"] for index in range(len(self.tokens)))
+        dropped = len(self.parent.table) - len(set(self.shared.values()))
+        return {
+            "kept": len(self.shared),
+            "added": len(self.added),
+            "dropped": dropped,
+            "origins": dict(origins.most_common()),
+        }
+
+
+def remap_tensors(
+    tensors: dict[str, torch.Tensor], new: Vocabulary, rows: Mapping[str, Rows], seed: int
+) -> dict[str, torch.Tensor]:
+    """A checkpoint's stored tensors, for the tables that `rows` describe by side. Tied ones are not stored."""
+    generator, remapped = torch.Generator().manual_seed(seed), dict(tensors)
+    sides = new.family.vocab_tensors
+    shared, encoder, decoder = list(sides)[:3]
+    if new.separate and shared in remapped:
+        table = remapped.pop(shared)
+        remapped = {encoder: table, decoder: table} | remapped
+    for name in filter(remapped.__contains__, sides):
+        table_rows, tensor = rows["source" if sides[name] == "source" else "target"], remapped[name]
+        is_bias = len(tensor) == 1  # [1, pieces]
+        remapped[name] = (
+            table_rows.apply(tensor.T, generator).T.contiguous() if is_bias else table_rows.apply(tensor, generator)
+        )
+    return remapped

@@ -1,0 +1,128 @@
+"""A step's key, its folder, and the frozen config that its job reads."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+
+from regraft.compose import as_text
+from regraft.job import STATS, is_finished
+from regraft.report import is_published
+from regraft.schema import Config
+from regraft.storage import FORMAT, write_text
+
+VERSIONS = {
+    "fetch": 1,
+    "corpus": 1,
+    "parent": 1,
+    "vocab": 1,
+    "remap": 1,
+    "tokenize": 1,
+    "train": 1,
+    "evaluate": 1,
+    "export": 1,
+    "report": 1,
+}
+"""Raise a step's number when the same inputs come to give another output."""
+
+QUIET_HYDRA = {
+    "defaults": ["_self_", {"override hydra/job_logging": "none"}, {"override hydra/hydra_logging": "none"}],
+    "hydra": {"run": {"dir": "."}, "output_subdir": None},
+}
+"""Without this, each job would make a timestamped folder and a log of Hydra's own."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The settings and the inputs reach the step's function as arguments of the same names."""
+
+    name: str
+    settings: dict[str, Any]
+    inputs: tuple["Step", ...] = ()
+    files: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The path and the digest of each of the user's files, by its role."""
+    experiment: Config | None = None
+    """The whole config, for the report to publish."""
+
+    @cached_property
+    def key(self) -> str:
+        identity = {
+            "step": [self.name, VERSIONS[self.name]],
+            "settings": {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")},
+            "inputs": {step.name: step.key for step in self.inputs},
+            "files": {role: file["sha256"] for role, file in self.files.items()},
+        }
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def folder(self) -> Path:
+        """Relative to the results folder."""
+        return Path("steps", self.name, self.key)
+
+
+def pending(last: Step, results: Path) -> list[Step]:
+    """The steps that have to run for `last`, in order."""
+    seen = set()
+
+    def missing(step: Step) -> Iterator[Step]:
+        if step.key not in seen:
+            seen.add(step.key)
+            if not (is_published if step.experiment else is_finished)(results / step.folder):
+                for upstream in step.inputs:
+                    yield from missing(upstream)
+                yield step
+
+    return list(missing(last))
+
+
+def prepare(last: Step, results: Path) -> Path:
+    """Write each step's frozen config, and return the file that Snakemake must make, relative to `results`."""
+    steps = [last]
+    for step in steps:
+        _freeze(step, results / step.folder)
+        steps += [upstream for upstream in step.inputs if upstream not in steps]
+    # Snakemake knows only a step's main outputs. This is how it learns that another one has been deleted.
+    for step in pending(last, results):
+        (results / step.folder / STATS).unlink(missing_ok=True)
+    return last.folder / STATS
+
+
+def upstream_key(key: str, upstream: str) -> str | None:
+    """For the Snakefile, which works in the results folder: the key of one of a step's inputs."""
+    [frozen] = Path("steps").glob(f"*/{key}/config.yaml")
+    found: str | None = yaml.safe_load(frozen.read_bytes())["inputs"].get(upstream)
+    return found
+
+
+def _counted(value: Any) -> Any:
+    if not is_dataclass(value):
+        return value
+    return {
+        entry.name: getattr(value, entry.name)
+        for entry in fields(value)
+        if entry.metadata["counts"] and getattr(value, entry.name) != entry.default
+    }
+
+
+def _freeze(step: Step, folder: Path) -> None:
+    frozen = {
+        "format": FORMAT,
+        "step": step.name,
+        "key": step.key,
+        "settings": {name: vars(value) if is_dataclass(value) else value for name, value in step.settings.items()},
+        "inputs": {upstream.name: upstream.key for upstream in step.inputs},
+        "files": step.files,
+    }
+    files = {"config.yaml": as_text(frozen) | QUIET_HYDRA}
+    if step.experiment:
+        files["experiment.yaml"] = as_text(asdict(step.experiment))
+    for name, values in files.items():
+        text = OmegaConf.to_yaml(values)
+        if not (folder / name).exists() or (folder / name).read_bytes() != text.encode():
+            write_text(folder / name, text)

@@ -1,0 +1,129 @@
+"""Tiny random parents of every family, each with the files that the real ones have on the hub."""
+
+import io
+import json
+
+import sentencepiece
+import torch
+from safetensors.torch import save_file
+from tokenizers import ByteLevelBPETokenizer
+from transformers import AutoConfig, AutoModelForSeq2SeqLM
+from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M_CODES
+from transformers.models.mbart50.tokenization_mbart50 import FAIRSEQ_LANGUAGE_CODES as MBART_CODES
+from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_CODES
+
+from toy import toy_pairs
+
+KINDS = ["t5", "flan", "mt5", "marian", "marian_untied", "marian_separate", "m2m100", "nllb", "mbart", "bart"]
+ENGLISH = [source for source, _ in toy_pairs(300)] + ["the quick brown fox jumps over a lazy dog"] * 3
+GERMAN = ["der hund und die katze", "das haus am wasser", "ein brot und milch für das pferd"] * 9
+BART_IDS = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 2}
+
+
+def train_spm(texts, **options):
+    """The model's bytes and its pieces."""
+    model = io.BytesIO()
+    settings = {"vocab_size": 400, "hard_vocab_limit": False, "character_coverage": 1.0, "minloglevel": 2} | options
+    sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(texts), model_writer=model, **settings)
+    processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    return model.getvalue(), processor.id_to_piece(list(range(len(processor))))
+
+
+def numbered(tokens):
+    return {token: index for index, token in enumerate(dict.fromkeys(tokens))}
+
+
+def t5(kind):
+    model, pieces = train_spm(ENGLISH, byte_fallback=kind == "mt5", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    sentinels = 0 if kind == "mt5" else 4
+    config = {
+        "model_type": "mt5" if kind == "mt5" else "t5",
+        "vocab_size": len(pieces) + sentinels + 5,
+        **{"d_model": 64, "d_kv": 16, "d_ff": 128, "num_heads": 4, "num_layers": 2, "decoder_start_token_id": 0},
+        **({} if kind == "t5" else {"tie_word_embeddings": False, "feed_forward_proj": "gated-gelu"}),
+    }
+    return config, {
+        "spiece.model": model,
+        "tokenizer_config.json": {"tokenizer_class": "T5Tokenizer", "extra_ids": sentinels},
+    }
+
+
+def marian(kind):
+    (source, english), (target, german) = train_spm(ENGLISH), train_spm(GERMAN)
+    english, german, separate = english[3:], german[3:], kind == "marian_separate"
+    files = {"source.spm": source, "target.spm": target, "tokenizer_config.json": {"separate_vocabs": separate}}
+    if separate:
+        size = max(len(english), len(german))
+        for name, pieces in {"vocab.json": english, "target_vocab.json": german}.items():
+            filler = [f"filler{index}" for index in range(size - len(pieces))]
+            files[name] = numbered(["</s>", "<unk>", *sorted(pieces), *filler, "<pad>"])
+    else:
+        files["vocab.json"] = numbered(["</s>", "<unk>", *sorted(english + german), "<pad>"])
+    pad = files["vocab.json"]["<pad>"]
+    config = {"model_type": "marian", "vocab_size": pad + 1, "pad_token_id": pad, "decoder_start_token_id": pad}
+    config |= {"eos_token_id": 0, "bad_words_ids": [[pad]], "activation_function": "swish", "scale_embedding": True}
+    return config | {"share_encoder_decoder_embeddings": not separate}, files
+
+
+def multilingual(kind):
+    model, pieces = train_spm(ENGLISH, **({} if kind == "mbart" else {"model_type": "bpe", "vocab_size": 90}))
+    files = {"sentencepiece.bpe.model": model}
+    config = {"model_type": "mbart" if kind == "mbart" else "m2m_100", "scale_embedding": True} | BART_IDS
+    if kind == "m2m100":
+        files["vocab.json"] = numbered(["<s>", "<pad>", "</s>", "<unk>", *sorted(pieces[3:])])
+        config |= {"vocab_size": len(pieces) + 1 + len(M2M_CODES["m2m100"]) + 8, "encoder_layerdrop": 0.5}
+    elif kind == "nllb":
+        ids = numbered(["<s>", "<pad>", "</s>", "<unk>", *pieces[3:]])
+        merges = [[piece[:at], piece[at:]] for piece in pieces[3:] for at in range(1, len(piece))]
+        added = numbered([*ids, *NLLB_CODES, "<mask>"])
+        flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False) | {"special": True}
+        specials = [token for token in added if token not in pieces[3:]]
+        files["tokenizer.json"] = {
+            "version": "1.0",
+            "added_tokens": [{"id": added[token], "content": token} | flags for token in specials],
+            "model": {"type": "BPE", "vocab": ids, "merges": [pair for pair in merges if set(pair) <= ids.keys()]},
+        }
+        config |= {"vocab_size": len(added) + 2, "tokenizer_class": "NllbTokenizer"}
+    else:
+        config |= {"vocab_size": len(pieces) + 1 + len(MBART_CODES) + 1, "tokenizer_class": "MBart50Tokenizer"}
+    return config, files
+
+
+def bart(_):
+    learner = ByteLevelBPETokenizer()
+    learner.train_from_iterator(ENGLISH, 330, special_tokens=["<s>", "<pad>", "</s>", "<unk>"], show_progress=False)
+    model = json.loads(learner.to_str())["model"]
+    merges = "#version: 0.2\n" + "".join(f"{left} {right}\n" for left, right in model["merges"])
+    # As in bart-large-cnn, <mask> has no row.
+    config = {"model_type": "bart", "vocab_size": len(model["vocab"]), "forced_bos_token_id": 0} | BART_IDS
+    return config, {"vocab.json": model["vocab"] | {"<mask>": len(model["vocab"])}, "merges.txt": merges.encode()}
+
+
+def write_parent(folder, kind):
+    """A network whose pieces spell only English, and German on Marian's target side."""
+    layout = t5 if kind in KINDS[:3] else marian if "marian" in kind else bart if kind == "bart" else multilingual
+    config, files = layout(kind)
+    if layout is not t5:
+        stack = {"layers": 1, "attention_heads": 2, "ffn_dim": 64}
+        config |= {f"{half}_{key}": value for half in ("encoder", "decoder") for key, value in stack.items()}
+        config |= {"d_model": 32, "max_position_embeddings": 64, "init_std": 0.1}
+    files["config.json"] = config | {"task_specific_params": {"summarization": {"min_length": 30}}}
+    files["generation_config.json"] = {"min_length": 30, "no_repeat_ngram_size": 2, "num_beams": 3}
+    files["README.md"] = b"---\nlicense: cc0-1.0\n---\n"
+    folder.mkdir()
+    for name, content in files.items():
+        (folder / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+
+    torch.manual_seed(0)
+    network = AutoModelForSeq2SeqLM.from_config(AutoConfig.from_pretrained(folder))
+    old_style = kind in ("mt5", "marian", "marian_untied")  # a pickle, which holds each tied tensor under every name
+    tensors = dict(network.state_dict() if old_style else network.named_parameters())
+    if hasattr(network, "final_logits_bias"):
+        tensors["final_logits_bias"] = torch.randn_like(network.final_logits_bias)
+    if kind in ("flan", "mt5", "marian_untied"):
+        tensors["lm_head.weight"] = 0.1 * torch.randn_like(network.lm_head.weight)
+    if old_style:
+        torch.save(tensors, folder / "pytorch_model.bin")
+    else:
+        save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
+    return folder
