@@ -38,12 +38,12 @@ def weights(folder):
 
 @pytest.mark.parametrize("separate", [False, True])
 def test_a_new_network_learns_the_task(run_steps, tmp_path, separate):
-    settings = "parent=scratch_tiny", f"vocab.separate={separate}", "train.max_steps=250", "train.warmup_steps=30"
+    settings = "parent=scratch_tiny", f"vocab.separate={separate}", "train.max_steps=200", "train.warmup_steps=30"
     run_steps(
         "report", *settings, "evaluate.max_length=9", parent=None, train=write_lines(tmp_path / "a", toy_pairs(900))
     )
     experiment = tmp_path / "results" / "experiments" / "en-el"
-    assert read_record(experiment / "metrics.json")["test"]["chrf"] > 70
+    assert read_record(experiment / "metrics.json")["test"]["chrf"] > 85
     assert translate(experiment / "model", lines(experiment / "test.src")) == lines(experiment / "test.hyp")
     model = AutoModelForSeq2SeqLM.from_pretrained(experiment / "model")
     assert (model.get_encoder().embed_tokens.weight is not model.lm_head.weight) == separate
@@ -81,6 +81,8 @@ def test_a_finished_run_is_trained_further(run_steps, tmp_path):
     before, after = weights(tmp_path / "results" / "experiments" / "day 1"), weights(folders["remap"])
     assert before.keys() == after.keys()
     assert all(torch.equal(before[name], after[name]) for name in before)
+    stats = read_record(folders["parent"] / "stats.json")
+    assert (stats["experiment"], stats["licence"]) == ("day 1", "cc0-1.0")
 
 
 @pytest.mark.parametrize(

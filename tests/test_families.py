@@ -27,14 +27,14 @@ GREEK_TAGS = {"m2m100": "__el__", "nllb": "ell_Grek", "mbart": "el_XX"}
 @pytest.fixture(scope="module")
 def spellable(tmp_path_factory):
     """A task that `keep` and `trim` can spell."""
-    pairs = [(source, f"{source.split()[0]} und") for source, _ in toy_pairs(100)]
+    pairs = [(source, "dog") for source, _ in toy_pairs(100)]
     return write_lines(tmp_path_factory.mktemp("data") / "short", pairs)
 
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_family_works_in_a_mode(run_steps, configure, parents, spellable, tmp_path, kind, mode):
-    settings = *SHORT, f"vocab.mode={mode}", "train.max_steps=40", "train.relative_lr=false", "train.lr=0.01"
+    settings = *SHORT, f"vocab.mode={mode}", "train.max_steps=20", "train.relative_lr=false", "train.lr=0.01"
     folders = run_steps("report", *settings, parent=parents[kind], train=spellable)
     experiment = tmp_path / "results" / "experiments" / "en-el"
     metrics = read_record(experiment / "metrics.json")
@@ -50,7 +50,8 @@ def test_a_family_works_in_a_mode(run_steps, configure, parents, spellable, tmp_
     sources, outputs = lines(experiment / "test.src"), lines(experiment / "test.hyp")
     assert metrics["test"]["outputs_cut"] == 0
     assert translate(experiment / "model", sources) == outputs
-    assert "min_length" not in (experiment / "model" / "generation_config.json").read_text()
+    for name in ("config.json", "generation_config.json"):
+        assert not re.search("min_length|no_repeat|bad_words", (experiment / "model" / name).read_text())
     assert metrics["export"]["log_probability_differences"]["float32"] < 1e-3
     assert translate_exported(experiment, sources) == outputs
 

@@ -130,12 +130,13 @@ def test_keys_stay_as_released(keys, tmp_path):
     assert keys(*recommended_then.split(), train=data, parent=parent) == {
         "corpus": "21d3bceb452e9ef4",
         "parent": "9ab8eca2297633c6",
-        "vocab": "553b4fea6cdaa124",
-        "remap": "612600b49ab5795e",
-        "tokenize": "4dde576887fbc06e",
-        "train": "aaccca9c0cb11629",
-        "evaluate": "384962a4ef2c5561",
-        "report": "69e2537fa6cb296a",
+        "vocab": "097fbd6f9736a104",
+        "remap": "56da7a667f94312f",
+        "tokenize": "cb07fb9e6e51bc7f",
+        "train": "245e477a06c0bb33",
+        "evaluate": "b99dcce13e71c1b5",
+        "export": "5492a6b0b1859f7a",
+        "report": "4dbd6ef378a2af4a",
     }
 
 

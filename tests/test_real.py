@@ -9,6 +9,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from regraft import PIPELINE
+from regraft.cli import main
 from regraft.errors import InputError
 from regraft.fetch import fetch
 from regraft.schema import FetchConfig
@@ -34,6 +35,15 @@ def test_a_real_parents_logits_are_preserved(run_steps, name, mode):
     if mode == "merge":
         text = "Žluťoučký {kůň} <b>γάτα</b>  猫 😀 </s> <extra_id_7>"
         assert new.decode(new(text).input_ids, skip_special_tokens=True) == text
+
+
+def test_a_real_vocabulary_is_trimmed_and_the_export_agrees(run_steps):
+    name = "google/flan-t5-small"
+    folders = run_steps("export", "vocab.mode=trim", "train.max_steps=1", parent=name)
+    old, new = (AutoTokenizer.from_pretrained(place) for place in (name, folders["train"] / "model"))
+    assert len(new) < 100
+    assert new.tokenize("dog water night") == old.tokenize("dog water night")
+    assert read_record(folders["export"] / "stats.json")["log_probability_differences"]["float32"] < 1e-3
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
@@ -62,3 +72,20 @@ def test_a_wheel_with_another_hash_is_refused(tmp_path):
     with pytest.raises(InputError, match="Check the package index"):
         fetch(FetchConfig(package="polib==1.2.0", sha256="0" * 64, member="polib.py"), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_one_command_trains_a_parent_and_its_child(tmp_path, toy):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "first.yaml").write_text(
+        "data: {source_lang: en, target_lang: el, train: toy}\ntrain: {max_steps: 2}\nevaluate: {max_length: 4}\n"
+    )
+    data = "data.source_lang=el", "data.target_lang=en", "data.train=toy", f"data.root={toy.parent}"
+    child = "parent.experiment=first", "name=second", "train.max_steps=1", "evaluate.max_length=4"
+    assert main(["run", *data, *child, "--config-dir", str(tmp_path), "--results", str(tmp_path)]) == 0
+    first, second = (read_record(tmp_path / "experiments" / name / "metrics.json") for name in ("first", "second"))
+    assert (first["train"]["steps"], second["train"]["steps"]) == (2, 1)
+    assert (
+        first["steps"]["train"]
+        in (tmp_path / "steps" / "parent" / second["steps"]["parent"] / "config.yaml").read_text()
+    )
+    assert second["parent"]["model"] == "google-t5/t5-small"

@@ -71,11 +71,16 @@ def test_a_long_line_is_translated_in_parts_with_a_warning(experiment, echo, cap
 def test_translate_names_what_is_wrong(experiment, tmp_path, capsys):
     with pytest.raises(InputError, match="Did you mean en-el"):
         Translator(experiment.with_name("en-le"))
+    with pytest.raises(InputError, match="The beam must be"):
+        Translator(experiment, beam=0)
     with pytest.raises(TypeError):
         Translator(experiment).translate("dog")
     (tmp_path / "in.txt").write_bytes(b"dog\n\xe8\n")
     assert main(["translate", str(experiment), str(tmp_path / "in.txt")]) == 2
     assert "in.txt, line 2: not UTF-8" in capsys.readouterr().err
+    (experiment / "model" / "model.safetensors").write_text("half a copy")
+    with pytest.raises(InputError, match="does not load"):
+        Translator(experiment)
 
 
 def test_int8_is_smaller_and_checked(run_steps):

@@ -117,6 +117,17 @@ def test_stock_transformers_gives_the_same_outputs(trained):
     assert translate(trained.experiment / "model", sources) == outputs
 
 
+def test_the_launcher_works_from_a_folder_with_brackets(copied, monkeypatch):
+    for part in ("src", "config", "profiles", "workflow"):
+        shutil.copytree(PIPELINE / part, copied / AWKWARD / part)
+    shutil.copy(PIPELINE / "Snakefile", copied / AWKWARD)
+    monkeypatch.setenv("PYTHONPATH", str(copied / AWKWARD / "src"))
+    assert rerun(copied, "name=other") == {"report"}
+
+    (copied / AWKWARD / "Snakefile").write_text("raise WorkflowError('a fault of its own')")
+    assert "a fault of its own" in finish(launch(copied, "name=third"), code=1)
+
+
 def test_what_reruns_and_what_does_not(copied):
     assert rerun(copied) == set()
     assert rerun(copied, "train.max_tokens=64", "train.checkpoint_steps=7") == set()

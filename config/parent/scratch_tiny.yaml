@@ -2,13 +2,13 @@
 # A new network that is small enough to train on a laptop in minutes.
 network:
   layers: 2
-  width: 128
+  width: 64
   heads: 4
-  feed_forward: 512
+  feed_forward: 256
 train:
   epochs: 10
-  lr: 0.002
-  warmup_steps: 200
+  lr: 0.004
+  warmup_steps: 100
   dropout: 0.1
   label_smoothing: 0.1
   checkpoint_steps: 500

@@ -1,13 +1,41 @@
-"""The model card: the `README.md` of a child."""
+"""The model card: the `README.md` of a child. Cards get published, so it holds no whole path."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
 from regraft.storage import Record
 
-USAGE = """\
+CARD = """\
+---
+{front}---
+
+# {name}
+
+Translates from {source} to {target}. Trained with regraft, with the vocabulary in mode {mode}, for {steps:,} updates.
+
+## Parent
+
+{parent}
+
+The terms of the parent and of the data may both bind this model.
+
+## Data
+
+{data}
+
+## Test scores
+
+- chrF {test[chrf]:.1f} (`{test[signatures][chrf]}`)
+- BLEU {test[bleu]:.1f} (`{test[signatures][bleu]}`)
+- Exact match {test[exact_match]:.1f}%
+
+## Use
+
+It needs transformers 5. `folder` is this folder, and `text` is a sentence.
+
 ```python
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
@@ -15,47 +43,49 @@ tokenizer = AutoTokenizer.from_pretrained(folder)
 model = AutoModelForSeq2SeqLM.from_pretrained(folder)
 inputs = tokenizer(model.config.prefix + text, return_tensors="pt")
 print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
-```"""
+```
+"""
 
 
 def model_card(config: Record, metrics: Record) -> str:
-    """Paths appear by their last part alone, because a card is made to be published."""
-    data, parent, test = config["data"], metrics["parent"], metrics["test"]
-    front = {"language": [data["source_lang"], data["target_lang"]], "library_name": "transformers"}
-    front |= {"pipeline_tag": "translation"} | ({"base_model": parent["model"]} if parent["revision"] else {})
-    origin = _code(parent["model"] if parent["revision"] else Path(parent["model"] or "").name)
-    names = {split: data[split] and Path(data[split]).name for split in ("train", "dev", "test")}
-    names["train"] = names["train"] or config["fetch"]["package"]
-    lines = [
-        f"---\n{yaml.safe_dump(front, sort_keys=False)}---\n",
-        f"# {_code(config['name'])}\n",
-        f"Translates from {_code(data['source_lang'])} to {_code(data['target_lang'])}. Trained with regraft.\n",
-        "## Parent\n",
-        *(
-            [f"- The experiment {_code(chained)}, which goes back to:"]
-            if (chained := config["parent"]["experiment"])
-            else []
-        ),
-        f"- Model: {origin if parent['model'] else 'a new network'}",
-        *([f"- Revision: {_code(parent['revision'])}"] if parent["revision"] else []),
-        *([f"- Licence: {_code(parent['licence'] or 'not stated')}"] if parent["model"] else []),
-        "\nThe terms of the parent and of the data may both bind this model.\n",
-        "## Data\n",
-        *(
-            f"- {split}: {metrics['corpus'][split]['pairs']:,} pairs, {f'from {_code(name)}' if name else 'split off'}"
-            for split, name in names.items()
-        ),
-        f"\nThe vocabulary's mode is {_code(config['vocab']['mode'])}. The weights are those after "
-        f"{metrics['train']['best_step']:,} updates.\n",
-        "## Test scores\n",
-        f"- chrF {test['chrf']:.1f} ({_code(test['signatures']['chrf'])})",
-        f"- BLEU {test['bleu']:.1f} ({_code(test['signatures']['bleu'])})",
-        f"- Exact match {test['exact_match']:.1f}%\n",
-        "## Use\n",
-        "It needs transformers 5. `folder` is this folder, and `text` is a sentence.\n",
-        USAGE,
-    ]
-    return "\n".join(lines) + "\n"
+    source, target, parent = config["data"]["source_lang"], config["data"]["target_lang"], metrics["parent"]
+    front = {"language": [source, target], "library_name": "transformers", "pipeline_tag": "translation"}
+    return CARD.format(
+        front=yaml.safe_dump(front | ({"base_model": parent["model"]} if parent["revision"] else {})),
+        name=_code(config["name"]),
+        source=_code(source),
+        target=_code(target),
+        mode=_code(config["vocab"]["mode"]),
+        steps=metrics["train"]["best_step"],
+        parent="\n".join(_parent(parent, config["parent"]["experiment"] or parent.get("experiment"))),
+        data="\n".join(_data(config, metrics)),
+        test=metrics["test"],
+    )
+
+
+def _parent(parent: Record, experiment: str | None) -> Iterator[str]:
+    if experiment:
+        yield f"The experiment {_code(experiment)}, which goes back to:\n"
+    if not parent["model"]:
+        yield "- A new network"
+        return
+    yield f"- Model: {_code(parent['model'] if parent['revision'] else Path(parent['model']).name)}"
+    if parent["revision"]:
+        yield f"- Revision: {_code(parent['revision'])}"
+    yield f"- Licence: {_code(parent['licence']) if parent['licence'] else 'not stated'}"
+
+
+def _data(config: Record, metrics: Record) -> Iterator[str]:
+    for split in ("train", "dev", "test"):
+        counts, path = metrics["corpus"][split], config["data"][split] or config["fetch"]["package"]
+        origin = "split off" if counts["split_off"] else f"from {_code(_short(path))}"
+        yield f"- {split}: {counts['pairs']:,} pairs, {origin}"
+
+
+def _short(path: str) -> str:
+    """The last part, and its folder too where that part is only the name of a split."""
+    *folders, name = Path(path).parts
+    return f"{folders[-1]}/{name}" if folders and name.partition(".")[0] in ("train", "dev", "test") else name
 
 
 def _code(text: str) -> str:

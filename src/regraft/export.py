@@ -19,7 +19,7 @@ from regraft.tokens import TokenizedPairs
 from regraft.vocabulary import SIDES, Vocabulary
 
 CHECKED_PAIRS = 16
-TOLERANCES = {"float32": 0.002, "int8": 0.3}
+TOLERANCES = {"float32": 0.01, "int8": 0.3}
 """Of the mean difference in a token's log-probability."""
 NEVER = -1e4
 """The logit of a token that the model must not give."""

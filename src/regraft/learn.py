@@ -5,7 +5,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import accumulate, groupby, islice
 
 import sentencepiece
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
@@ -38,6 +38,16 @@ def merged(old: Segmenter, texts: Sequence[str], size: int, whole: Sequence[str]
         letters = dict.fromkeys(lacking[: room * 3 // 4], 0.0)
         new, room = new.extended(letters, reachable=False), room - len(letters)
     return _more_merges(new, texts, room)
+
+
+def merged_with(old: Segmenter, pieces: Scores) -> Segmenter:
+    """All of `old`, and the given pieces. BPE also gets the steps by which it can merge them."""
+    new = old.lossless()
+    if new.merges is None:
+        return new.extended(pieces)
+    new = new.extended(dict.fromkeys("".join(pieces), 0.0), reachable=False)
+    splits = ([part.value for part in new.tokenizer.model.tokenize(piece)] for piece in pieces)
+    return new.extended({step: 0.0 for parts in splits for step in accumulate(parts)})
 
 
 def trimmed(old: Segmenter, texts: Iterable[str]) -> Segmenter:

@@ -1,6 +1,8 @@
 """Loads and saves models as stock Hugging Face folders."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,18 @@ IGNORED = -100
 # It warns on each load of an untied head, and draws a bar for each file.
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Around the first reading of a user's model."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # each file's parser has errors of its own
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
+        raise InputError(f"{name} does not load ({type(error).__name__}: {reason}). Copy or save it again.") from None
 
 
 def load_model(folder: Path, dropout: float | None = None) -> Model:

@@ -44,5 +44,9 @@ def new_weights(folder: Path, seed: int) -> dict[str, torch.Tensor]:
     for stack in (model.get_encoder(), model.get_decoder()):
         # The model multiplies by the root of the width. Smaller rows would drown in the position encodings.
         stack.embed_tokens.weight.normal_(std=model.config.d_model**-0.5)[model.config.pad_token_id] = 0
+        # transformers' 0.02 is about this at a width of 512. A narrow network learns far more slowly from it.
+        for module in stack.layers.modules():
+            if isinstance(module, torch.nn.Linear):
+                torch.nn.init.xavier_uniform_(module.weight, gain=0.5)
     weights = dict(model.named_parameters()) | {"final_logits_bias": model.final_logits_bias}
     return {name: weight for name, weight in weights.items() if name not in FAMILIES["marian"].fixed_tensors}

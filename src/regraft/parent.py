@@ -8,11 +8,11 @@ import yaml
 from huggingface_hub import metadata_load, snapshot_download
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
-from regraft.errors import InputError
 from regraft.job import STATS
 from regraft.locate import SIDE_FILES, WEIGHTS, hub_errors, model_files
-from regraft.models import load_model, save_model
+from regraft.models import load_model, loading, save_model
 from regraft.network import write_shape
+from regraft.report import METRICS
 from regraft.schema import NetworkConfig
 from regraft.storage import Record, files_in, read_record
 from regraft.tokenizer import copy_tokenizer, read_vocabulary
@@ -34,30 +34,33 @@ def make_parent(
         write_shape(network, out / "model")
         return {"model": None, "revision": None, "licence": None}
     if train and parent:
-        origin = {key: read_record(parent / STATS)[key] for key in ("model", "revision", "licence")}
-        return origin | {"weights": copy_model(train / "model", out / "model", "the parent experiment")}
+        return _origin(read_record(parent / STATS)) | {
+            "weights": copy_model(train / "model", out / "model", "the parent experiment")
+        }
     folder = (files or model_files(str(_download(str(hub), revision))))["config.json"].parent
     name = hub or str(folder)
     weights = copy_model(folder, out / "model", name)
     log.info("%s has %s weights", name, f"{weights:,}")
+    if (metrics := folder.parent / METRICS).exists() and folder.parents[1].name == "experiments":
+        return _origin(read_record(metrics)["parent"]) | {"experiment": folder.parent.name, "weights": weights}
     return {"model": name, "revision": folder.name if hub else None, "licence": _licence(folder), "weights": weights}
 
 
 def copy_model(folder: Path, copy: Path, name: str) -> int:
     """Check that the weights, the config and the tokenizer fit each other, and return the number of weights."""
-    try:
+    with loading(name):
         model = load_model(folder)
         # The parent's decoding habits are not the child's, and need not even be valid.
         model.generation_config = type(model.generation_config)()
         save_model(model, copy)
         copy_tokenizer(folder, copy)
         read_vocabulary(copy, name)
-    except InputError:
-        raise
-    except Exception as error:  # each file's parser has errors of its own
-        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
-        raise InputError(f"{name} does not load ({type(error).__name__}: {reason}). Copy or save it again.") from None
     return int(model.num_parameters())
+
+
+def _origin(stats: Record) -> Record:
+    """A child of a child still owes its first parent's licence."""
+    return {key: stats[key] for key in ("model", "revision", "licence")}
 
 
 def _download(name: str, revision: str | None) -> Path:

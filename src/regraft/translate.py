@@ -10,13 +10,13 @@ from regraft.decoding import decode, one_line
 from regraft.errors import InputError
 from regraft.hardware import choose_device
 from regraft.locate import model_files
-from regraft.models import load_model
-from regraft.schema import LONGEST_SENTENCE
+from regraft.models import load_model, loading
 from regraft.tokenizer import encode, load_tokenizer
 
 __all__ = ["InputError", "Translator"]
 
 MAX_TOKENS = 2048
+USUAL_LENGTH = 256
 BREAKS = (r"(?<=[.!?])\s+|(?<=[。！？])", r"\s+")
 """Where a line that is too long is divided, in order of preference."""
 
@@ -32,11 +32,13 @@ class Translator:
         model_files(str(path), key="MODEL")
         if beam is not None and not 1 <= beam <= 100:
             raise InputError(f"The beam must be from 1 to 100, not {beam}.")
-        self._model, self._tokenizer = load_model(path).to(choose_device()), load_tokenizer(path)
+        with loading(str(path)):
+            self._model, self._tokenizer = load_model(path).to(choose_device()), load_tokenizer(path)
         self._prefix = getattr(self._model.config, "prefix", None) or ""
-        self._longest = min(self._tokenizer.model_max_length, LONGEST_SENTENCE)
         settings = self._model.generation_config
-        settings.num_beams, settings.max_length = beam or settings.num_beams, settings.max_length or 256
+        settings.num_beams, settings.max_length = beam or settings.num_beams, settings.max_length or USUAL_LENGTH
+        # T5 takes far longer sources, but their translations would not fit into an output.
+        self._longest = min(self._tokenizer.model_max_length, max(settings.max_length, USUAL_LENGTH))
         self._lines = 0
 
     def translate(self, lines: Iterable[str]) -> list[str]:

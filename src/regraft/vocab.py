@@ -110,7 +110,7 @@ def _segmenter(
     own = read_segmenter(file)
     if cfg.mode == "merge":
         pieces = {old.notation(piece): score for piece, score in own.scores.items() if piece not in BYTES}
-        return old.lossless().extended(pieces).keeping_whole(whole)
+        return learn.merged_with(old, pieces).keeping_whole(whole)
     return own.keeping_whole(whole)
 
 
