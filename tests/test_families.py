@@ -59,7 +59,7 @@ def test_a_family_works_in_a_mode(run_steps, configure, parents, spellable, tmp_
 def translate_exported(experiment, sources):
     """As docs/using.md shows it."""
     tokenizer = AutoTokenizer.from_pretrained(experiment / "ctranslate2")
-    translator = ctranslate2.Translator(str(experiment / "ctranslate2"))
+    translator = ctranslate2.Translator(str(experiment / "ctranslate2"), intra_threads=1)
     config = json.loads((experiment / "ctranslate2" / "decoding.json").read_text())
     ids = getattr(tokenizer, "target_encoder", None) or tokenizer.get_vocab()
     tokens = {index: token for token, index in tokenizer.get_vocab().items()}
@@ -172,6 +172,19 @@ def test_an_opus_target_tag_in_the_prefix_stays_one_token(run_steps, parents):
     folder = run_steps("vocab", "parent.prefix=>>ell<< ", parent=parents["marian"])["vocab"] / "tokenizer"
     tokenizer = AutoTokenizer.from_pretrained(folder)
     assert tokenizer.convert_ids_to_tokens(tokenizer(">>ell<< dog").input_ids)[0] == ">>ell<<"
+
+
+def test_a_prefix_that_the_parent_does_not_expect_gets_a_warning(run_steps, parents):
+    def warnings(prefix, parent):
+        return read_record(run_steps("vocab", f"parent.prefix={prefix}", parent=parent)["vocab"] / "stats.json")[
+            "warnings"
+        ]
+
+    tagged = run_steps("remap", "parent.prefix=>>ell<< ", parent=parents["marian"])["remap"] / "model"
+    assert warnings(">>ell<< ", tagged) == []
+    assert "Did you mean >>ell<<?" in warnings(">>el<< ", tagged)[0]
+    prefixed = run_steps("remap", "parent.prefix=go: ")["remap"] / "model"
+    assert "trained with parent.prefix='go: '" in warnings("", prefixed)[0]
 
 
 def test_sentences_are_held_to_the_models_positions(run_steps, parents, tmp_path):

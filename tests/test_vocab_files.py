@@ -1,4 +1,4 @@
-"""The user's own vocabularies: `vocab.file` and `regraft update-vocab`."""
+"""The user's own tokens: `vocab.file`, `vocab.extra_tokens` and `regraft update-vocab`."""
 
 import re
 
@@ -57,6 +57,13 @@ def test_listed_words_are_whole_and_others_are_spelt(run_steps, parents, tmp_pat
     tokenizer = AutoTokenizer.from_pretrained(folder)
     assert len(tokenizer.tokenize("dog γάτα.")) == 3
     assert tokenizer.decode(tokenizer("νερό cat").input_ids, skip_special_tokens=True) == "νερό cat"
+
+
+@pytest.mark.parametrize(("token", "message"), [("</s>", "a meaning of its own"), ("ｘ²", "cannot stay whole")])
+def test_an_extra_token_that_cannot_work_is_refused(run_steps, capsys, token, message):
+    with pytest.raises(SystemExit):
+        run_steps("vocab", "vocab.mode=keep", f"vocab.extra_tokens={token}")
+    assert message in capsys.readouterr().err
 
 
 def test_separate_sides_take_a_file_each(run_steps, tmp_path):

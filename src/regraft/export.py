@@ -87,7 +87,7 @@ def _exported_log_probabilities(folder: Path, vocabulary: Vocabulary, pairs: lis
         for side, column in zip(SIDES, zip(*pairs, strict=True), strict=True)
     )
     # It adds the target's last token itself.
-    scored = ctranslate2.Translator(str(folder)).score_batch(
+    scored = ctranslate2.Translator(str(folder), intra_threads=torch.get_num_threads()).score_batch(
         sources, [target[:-1] for target in targets], max_batch_size=1, max_input_length=0
     )
     return np.concatenate([result.log_probs for result in scored])

@@ -9,17 +9,18 @@ from functools import partial
 from pathlib import Path
 
 from regraft import learn
-from regraft.errors import InputError
+from regraft.errors import InputError, suggest
 from regraft.families import read_config
+from regraft.fit import measure_fit
 from regraft.languages import find_tag, new_tag, tags_among
 from regraft.models import child_config
-from regraft.pairs import Pair, read_pairs, sample_pairs
+from regraft.pairs import read_pairs, sample_pairs
 from regraft.schema import VocabConfig
 from regraft.segmenter import BYTES, SPACE, Segmenter
 from regraft.storage import Record
 from regraft.tokenizer import read_vocabulary, write_vocabulary
 from regraft.vocab_files import read_segmenter
-from regraft.vocabulary import SIDES, Side, Vocabulary
+from regraft.vocabulary import Side, Vocabulary
 
 LEARNING_BYTES = 100_000_000
 MEASURING_BYTES = 2_000_000
@@ -58,7 +59,7 @@ def build_vocab(
 
     write_vocabulary(new, out / "tokenizer")
     (out / "tokenizer" / "config.json").write_text(json.dumps(child_config(config, new, prefix), indent=2))
-    return _measure(old, new, sample_pairs(corpus / "train.jsonl", MEASURING_BYTES))
+    return measure_fit(old, new, sample_pairs(corpus / "train.jsonl", MEASURING_BYTES))
 
 
 def _texts(path: Path, prefix: str, sides: Sequence[str], everything: bool) -> Iterator[str]:
@@ -133,10 +134,12 @@ def _tagged(old: Vocabulary, languages: dict[str, str]) -> Vocabulary:
 
 def _check_prefix(prefix: str, trained_with: str | None, old: Vocabulary) -> None:
     tags = [token for token in old.sides["source"].table if MARIAN_TAG.fullmatch(token)]
-    if trained_with and trained_with.strip() and trained_with != prefix:
+    given = MARIAN_TAG.match(prefix)
+    if tags and not (given and given[0] in tags):
+        hint = suggest(given[0] if given else "", tags, f"One of them is {tags[0]}.")
+        log.warning("parent.prefix starts with none of the parent's tags for a target language. %s", hint)
+    elif trained_with and trained_with.strip() and trained_with != prefix:
         log.warning("The parent was trained with parent.prefix=%r, and the child gets %r.", trained_with, prefix)
-    elif tags and not MARIAN_TAG.match(prefix):
-        log.warning("The parent expects the target's tag in front, as in parent.prefix='%s '.", tags[0])
 
 
 def _check_extra_tokens(tokens: Sequence[str], new: Vocabulary) -> None:
@@ -149,32 +152,3 @@ def _check_extra_tokens(tokens: Sequence[str], new: Vocabulary) -> None:
                     f"vocab.extra_tokens: {token} cannot stay whole, because this tokenizer rewrites it. "
                     "Choose another."
                 )
-
-
-def _measure(old: Vocabulary, new: Vocabulary, pairs: Sequence[Pair]) -> Record:
-    stats = {}
-    for side in SIDES:
-        texts = [getattr(pair, side) for pair in pairs]
-        before, after = _fit(old.sides[side], texts), _fit(new.sides[side], texts)
-        stats[side] = {"parent": before, "child": after}
-        log.info("%s: %s pieces, %.2f to a word", side, f"{after['pieces']:,}", after["pieces_per_word"])
-        if after["unknown_share"]:
-            log.warning(
-                "The vocabulary cannot spell %.3g%% of the %s text, such as %s. vocab.mode=merge can.",
-                100 * after["unknown_share"],
-                side,
-                " ".join(after["unknown_characters"]),
-            )
-    return {"separate": new.separate} | stats
-
-
-def _fit(side: Side, texts: Sequence[str]) -> Record:
-    """The unknown share is of the characters that are not white space."""
-    pieces, unknown = side.count(texts)
-    words = [word for text in texts for word in text.split()]
-    return {
-        "pieces": len(side.table),
-        "pieces_per_word": pieces / len(words),
-        "unknown_share": unknown.total() / sum(map(len, words)),
-        "unknown_characters": [character for character, _ in unknown.most_common(8)],
-    }
