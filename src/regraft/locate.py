@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from regraft.errors import InputError, suggest
+from regraft.errors import InputError, gist, suggest
 from regraft.schema import DataConfig, VocabConfig
 
 SPLITS = ("train", "dev", "test")
@@ -76,10 +76,10 @@ def hub_errors(model: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub's errors and its HTTP library's share no other base
-        reason = str(error).strip().partition("\n")[0]
         hint = _nearest(Path(model), "Check the name, parent.revision and the network.")
+        reason = gist(error.__cause__ or error)
         raise InputError(
-            f"parent.model: {model} is not a folder, and the hub did not give it ({reason}) {hint}"
+            f"parent.model: {model} is no folder, and the hub did not give it ({reason}). {hint}"
         ) from None
 
 

@@ -11,7 +11,7 @@ import transformers
 from safetensors.torch import save_file
 from transformers import AutoModelForSeq2SeqLM
 
-from regraft.errors import InputError
+from regraft.errors import InputError, gist
 from regraft.families import FAMILIES, read_config, sized_config
 from regraft.storage import Record
 from regraft.vocabulary import SIDES, Vocabulary
@@ -36,8 +36,7 @@ def loading(name: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # each file's parser has errors of its own
-        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
-        raise InputError(f"{name} does not load ({type(error).__name__}: {reason}). Copy or save it again.") from None
+        raise InputError(f"{name} does not load ({gist(error)}). Copy or save it again.") from None
 
 
 def load_model(folder: Path, dropout: float | None = None) -> Model:
