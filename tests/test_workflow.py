@@ -57,7 +57,7 @@ def launch(folder, *arguments):
 
 
 def stamps(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.glob("results/steps/*/*/stats.json")}
+    return {path: path.read_bytes().count(b"finished in") for path in folder.glob("results/steps/*/*/log")}
 
 
 def rerun(folder, *arguments):
@@ -124,8 +124,8 @@ def test_the_launcher_works_from_a_folder_with_brackets(copied, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(copied / AWKWARD / "src"))
     assert rerun(copied, "name=other") == {"report"}
 
-    (copied / AWKWARD / "Snakefile").write_text("raise WorkflowError('a fault of its own')")
-    assert "a fault of its own" in finish(launch(copied, "name=third"), code=1)
+    (copied / AWKWARD / "Snakefile").write_text("")
+    assert "No rule to produce" in finish(launch(copied, "name=third"), code=1)
 
 
 def test_what_reruns_and_what_does_not(copied):

@@ -78,6 +78,7 @@ def _make(frozen: Any, step: Callable[..., Record], folder: Path, warnings: list
             move(path, folder / path.name)
     seconds = round(time.monotonic() - started, 1)
     write_record(folder / STATS, {"seconds": seconds} | stats | {"warnings": warnings, "outputs": outputs})
+    log.debug("finished in %s s", seconds)
 
 
 def _typed(value: Any, hint: Any) -> Any:

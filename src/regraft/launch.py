@@ -46,5 +46,5 @@ def _snakemake(target: Path, results: Path, flags: list[str]) -> int:
     # The steps speak for themselves, on Snakemake's stdout. Its own words matter only if no step has said why it ended.
     ended = subprocess.run(command, cwd=results, stdout=STDERR, stderr=subprocess.PIPE, text=True, errors="replace")
     if ended.returncode and f"exit status {REPORTED}" not in ended.stderr:
-        print(*ended.stderr.splitlines()[-20:], sep="\n", file=sys.stderr)
+        sys.stderr.write(ended.stderr)
     return ended.returncode

@@ -17,7 +17,7 @@ def log_to(path: Path, step: str) -> list[str]:
     file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     console = _Console(step)
     logger = logging.getLogger("regraft")
-    logger.setLevel(PROGRESS)
+    logger.setLevel(logging.DEBUG)
     logger.handlers = [file, console]
     logger.propagate = False
     return console.warnings
