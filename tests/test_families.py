@@ -51,7 +51,7 @@ def test_a_family_works_in_a_mode(run_steps, configure, parents, spellable, tmp_
     assert metrics["test"]["outputs_cut"] == 0
     assert translate(experiment / "model", sources) == outputs
     for name in ("config.json", "generation_config.json"):
-        assert not re.search("min_length|no_repeat|bad_words", (experiment / "model" / name).read_text())
+        assert not re.search("min_length|no_repeat", (experiment / "model" / name).read_text())
     assert metrics["export"]["log_probability_differences"]["float32"] < 1e-3
     assert translate_exported(experiment, sources) == outputs
 
@@ -119,6 +119,16 @@ def test_each_side_starts_with_its_languages_tag(run_steps, parents, kind):
     assert model.config.pad_token_id == 1
 
 
+@pytest.mark.parametrize("kind", ["bart", "mbart"])
+def test_the_forced_first_token_is_not_given_twice_in_a_row(run_steps, parents, kind):
+    folder = run_steps("remap", parent=parents[kind])["remap"] / "model"
+    model = load(folder)[0]
+    first = model.generation_config.forced_bos_token_id
+    model.final_logits_bias[0, first] = 100
+    [output] = model.generate(**AutoTokenizer.from_pretrained(folder)("dog", return_tensors="pt"), max_length=3)
+    assert output[1] == first != output[2]
+
+
 def test_a_new_tag_starts_from_the_language_that_is_named(run_steps, parents, capsys):
     parent, old, _ = load(parents["mbart"])
     child, new, _ = load(run_steps("remap", "remap.target_like=ces_Latn", parent=parents["mbart"])["remap"] / "model")
@@ -166,6 +176,7 @@ def test_a_trained_marian_child_suits_ctranslate2s_own_converter(run_steps, pare
     model, ids, _ = load(run_steps("train", "train.max_steps=5", parent=parents["marian"])["train"] / "model")
     assert ids["<pad>"] == len(ids) - 1 == model.config.decoder_start_token_id
     assert not model.lm_head.weight[-1].any()
+    assert (model.generation_config.suppress_tokens, model.generation_config.bad_words_ids) == ([ids["<pad>"]], None)
 
 
 def test_an_opus_target_tag_in_the_prefix_stays_one_token(run_steps, parents):

@@ -100,7 +100,9 @@ def write_checkpoint(tensors: dict[str, torch.Tensor], new: Vocabulary, folder: 
     save_file(tensors, folder / WEIGHTS_FILE, metadata={"format": "pt"})
     target, settings = new.sides["target"], decoding | _special_ids(new)
     if target.first:
-        settings["forced_bos_token_id"] = target.ids[target.first]
+        settings["forced_bos_token_id"] = first = target.ids[target.first]
+        # Early in its training, BART would give the forced token again and again, and no text.
+        settings["bad_words_ids"] = [[first, first]]
     if new.family.pad_is_start:
         settings["suppress_tokens"] = [settings["pad_token_id"]]
     (folder / "generation_config.json").write_text(json.dumps(settings, indent=2))

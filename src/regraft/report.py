@@ -81,7 +81,8 @@ def _decoding(config: Record, steps: dict[str, Path]) -> Record:
         "max_decoding_length": settings["max_length"] - 1,  # transformers counts the start token too
         "max_input_length": 0,
     }
-    first = read_record(steps["export"] / STATS)["target_prefix"]
+    if first := read_record(steps["export"] / STATS)["target_prefix"]:
+        options["suppress_sequences"] = [first * 2]
     return {"prefix": config["parent"]["prefix"], "target_prefix": first, "options": options}
 
 
