@@ -5,7 +5,7 @@ rule all:
     input: planned_experiment
 
 rule fetch:
-    output: **made("fetch", train="train.po")
+    output: **made("fetch")
     shell: script("fetch")
 
 rule corpus:
@@ -14,7 +14,7 @@ rule corpus:
     shell: script("corpus")
 
 rule parent:  # has inputs only when it is another experiment's child
-    input: parent=made_by("parent"), train=made_by("train")
+    input: corpus=made_by("corpus"), parent=made_by("parent"), train=made_by("train")
     output: **made("parent", config="model/config.json")
     shell: script("parent")
 
@@ -32,6 +32,7 @@ rule remap:
 rule tokenize:
     input: corpus=made_by("corpus"), vocab=made_by("vocab")
     output: **made("tokenize", sources="train.source.ids", targets="train.target.ids", buckets="train.buckets.npy")
+    threads: workflow.cores
     shell: script("tokenize")
 
 rule train:

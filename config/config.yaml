@@ -2,6 +2,7 @@
 defaults:
   - _self_
   - data: base
+  - clean: base
   - vocab: base
   - remap: base
   - tokenize: base

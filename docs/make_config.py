@@ -1,10 +1,14 @@
 """Writes config.md from the schema and the shipped YAML. `make docs` runs it, and a test fails until it has."""
 
 import json
+from dataclasses import Field, fields
+from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 from regraft.compose import compose
+from regraft.data_schema import ScoringKeys, TrainingKeys, keys_for
 from regraft.schema import KEYS
 from regraft.validate import TYPE_NAMES, types_of
 
@@ -16,25 +20,38 @@ Set a key as `KEY=VALUE` after `regraft run`, or in an experiment file; see
 [the command line](cli.md). `null` unsets a key. The last column says whether a new value
 makes the steps that use the key run again. Files and folders count by their content, not by their path.
 """
+SETS = """
+### The keys of one set
+
+A set is a path, or has keys under it. It takes the keys above from `data.source_lang` to `data.revision`, and those
+below. `CORPUS` is `data.train` or `data.corpora.NAME`. `TEST` is `data.dev`, `data.test` or `data.tests.NAME`.
+`SET` is either.
+"""
 TABLE = "| Key | Default | Values | Meaning | Reruns |\n|---|---|---|---|---|"
 
 
 def page() -> str:
     required = {"data.train": "train", "data.source_lang": "en", "data.target_lang": "cs"}
     defaults = compose(flags=required)
-    lines, last_section = [HEAD, TABLE], ""
-    for key, field in KEYS.items():
-        if (section := key.rpartition(".")[0]) != last_section:
-            lines.append(f"\n## {section}\n\n{TABLE}")
-            last_section = section
-        value = None if key in [*required, "name"] else attrgetter(key)(defaults)
-        default = "" if value in (None, "") else f"`{value if isinstance(value, str) else json.dumps(value)}`"
-        kind = TYPE_NAMES[float if float in types_of(key) else types_of(key)[0]]
-        if allowed := field.metadata["allowed"]:
-            kind = allowed.words if allowed.words.startswith("a ") or kind == "text" else f"{kind}, {allowed.words}"
-        reruns = "yes" if field.metadata["counts"] else "no"
-        lines.append(f"| `{key}` | {default} | {kind} | {field.metadata['meaning']} | {reruns} |")
+    lines = [HEAD]
+    for section, keys in groupby(KEYS, lambda key: key.rpartition(".")[0]):
+        lines.append(f"\n## {section}\n\n{TABLE}" if section else TABLE)
+        for key in keys:
+            lines.append(_row(key, KEYS[key], None if key in [*required, "name"] else attrgetter(key)(defaults)))
+        if section == "data":
+            lines += [SETS, TABLE, _row("SET.path", keys_for("data.train")["path"], None)]
+            for name, kind in {"CORPUS": TrainingKeys, "TEST": ScoringKeys}.items():
+                lines += [_row(f"{name}.{field.name}", field, field.default) for field in fields(kind)]
     return "\n".join(lines) + "\n"
+
+
+def _row(key: str, field: Field[Any], value: Any) -> str:
+    default = "" if value in (None, "") else f"`{value if isinstance(value, str) else json.dumps(value)}`"
+    kind = TYPE_NAMES[float if float in types_of(field) else types_of(field)[0]]
+    if allowed := field.metadata["allowed"]:
+        kind = allowed.words if allowed.words.startswith("a ") or kind == "text" else f"{kind}, {allowed.words}"
+    reruns = "yes" if field.metadata["counts"] else "no"
+    return f"| `{key}` | {default} | {kind} | {field.metadata['meaning']} | {reruns} |"
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from regraft.compose import compose
 from regraft.corpus import build_corpus
 from regraft.evaluate import evaluate
 from regraft.export import export
+from regraft.fetch import fetch
 from regraft.parent import make_parent
 from regraft.plan import plan
 from regraft.remap import remap
@@ -25,6 +26,7 @@ from toy import toy_pairs, write_lines
 torch.set_num_threads(1)  # tiny models gain nothing from more
 
 FUNCTIONS = {
+    "fetch": fetch,
     "corpus": build_corpus,
     "parent": make_parent,
     "vocab": build_vocab,

@@ -1,15 +1,23 @@
+import random
+from functools import partial
 from itertools import islice
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from transformers import AutoTokenizer
 
-from regraft.batching import bucket_widths, cut, updates, updates_per_epoch
+from regraft import tokenize
+from regraft.batching import Updates, bucket_widths, cut
+from regraft.encoder import Encoder
+from regraft.mixing import epoch_rows
 from regraft.pairs import read_pairs
 from regraft.schema import LONGEST_SENTENCE
 from regraft.storage import read_record
+from regraft.tokenizer import encode
 from regraft.tokens import TokenizedPairs
-from toy import toy_pairs, write_lines
+from tiny import KINDS
+from toy import LEXICON, toy_pairs, write_lines
 
 
 def random_lengths(seed):
@@ -32,17 +40,54 @@ def test_batches_hold_each_row_once_and_fit_the_budget(seed, tokens, sentences):
     assert lengths.sum() / sum(padded) > 0.9
 
 
-def test_each_epoch_is_whole_and_new_and_can_be_entered_anywhere():
+@pytest.mark.parametrize("mixed", [False, True])
+def test_each_epoch_is_whole_and_new_and_can_be_entered_anywhere(mixed):
     widths = bucket_widths(random_lengths(0))
-    size = updates_per_epoch(widths, 512)
-    order = take(updates(widths, 512, seed=1), 3 * size)
-    first, second = order[:size], order[size : 2 * size]
-    for epoch in (first, second):
-        assert sorted(np.concatenate(epoch)) == list(range(len(widths)))
+    rows_of = partial(epoch_rows, [1900, 100], [700, 250], 1) if mixed else None
+    updates = Updates(widths, 512, 1, rows_of)
+    size, total = updates.in_epoch(0), updates.in_epochs(3)
+    order = take(updates.after(0), total)
+    first, second = order[:size], order[size : updates.in_epochs(2)]
+    for epoch, batches in enumerate((first, second)):
+        assert sorted(np.concatenate(batches)) == sorted(rows_of(epoch) if mixed else range(len(widths)))
     assert len({frozenset(rows) for rows in first} & {frozenset(rows) for rows in second}) < size / 4
-    assert take(updates(widths, 512, seed=2), size) != first
+    assert take(Updates(widths, 512, 2, rows_of).after(0), size) != first
     for done in (1, size - 1, size, size + 1):
-        assert take(updates(widths, 512, 1, done), 3 * size - done) == order[done:]
+        assert take(updates.after(done), total - done) == order[done:]
+
+
+@pytest.mark.parametrize("mode", ["replace", "keep"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_word_by_word_gives_the_ids_of_the_saved_tokenizer(run_steps, parents, kind, mode):
+    folder = run_steps(
+        "vocab", f"vocab.mode={mode}", "vocab.extra_tokens=[X]" if kind == "flan" else "seed=1", parent=parents[kind]
+    )["vocab"]
+    tokenizer, dice = AutoTokenizer.from_pretrained(folder / "tokenizer"), random.Random(0)
+    parts = [
+        *LEXICON,
+        *LEXICON.values(),
+        *" " * 30,
+        *"\t\n\xa0\u200b\u0301\x01▁¨.'猫😀1",
+        "</s>",
+        "<0x41>",
+        ">>el<<",
+        "[X]",
+    ]
+    texts = ["".join(dice.choices(parts, k=dice.randint(0, 8))) for _ in range(1000)]
+    for side in ("source", "target"):
+        encoder, stock = Encoder(tokenizer, side), encode(tokenizer, texts, side)
+        for _ in ("new words", "known words"):
+            found = [np.frombuffer(ids, np.int32).tolist() for ids in encoder.many(pa.array(texts)).to_pylist()]
+            assert [text for text, ours, theirs in zip(texts, found, stock, strict=True) if ours != theirs] == []
+
+
+def test_several_processes_store_the_same_ids(run_steps, tmp_path, monkeypatch):
+    alone = run_steps("tokenize")["tokenize"]
+    monkeypatch.setattr(tokenize, "CHUNK_BYTES", 3000)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    shared = run_steps("tokenize", results=tmp_path / "shared")["tokenize"]
+    for name in read_record(alone / "stats.json")["outputs"]:
+        assert (alone / name).read_bytes() == (shared / name).read_bytes()
 
 
 @pytest.mark.parametrize("mode", ["replace", "merge", "keep"])
@@ -65,7 +110,9 @@ def test_stock_autotokenizer_gives_the_ids_that_training_used(run_steps, tmp_pat
 def test_long_pairs_leave_train_but_never_test(run_steps, tmp_path):
     train = write_lines(tmp_path / "train", [*toy_pairs(60), ("dog " * 20, "γάτα"), ("cat", "γάτα " * 20)])
     test = write_lines(tmp_path / "test", [("cat " * 30, "γάτα"), ("dog " * 5000, "γάτα")])
-    folder = run_steps("tokenize", "tokenize.max_length=15", train=train, dev=test, test=test)["tokenize"]
+    folder = run_steps("tokenize", "tokenize.max_length=15", "clean.max_ratio=null", train=train, dev=test, test=test)[
+        "tokenize"
+    ]
     stats, stored = read_record(folder / "stats.json"), TokenizedPairs(folder, "test")
     assert (stats["train"]["pairs"], stats["train"]["dropped"], stats["test"]["cut"]) == (60, 2, 1)
     assert stored.source.lengths(stored.rows).tolist() == [31, LONGEST_SENTENCE]

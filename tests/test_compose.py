@@ -7,6 +7,7 @@ from regraft import PIPELINE
 from regraft.cli import main
 from regraft.compose import compose, overrides_from
 from regraft.errors import InputError
+from regraft.sets import sets_of
 
 OWN = ["data.train=corpus", "data.source_lang=en", "data.target_lang=cs"]
 
@@ -25,7 +26,7 @@ def test_the_example_is_the_default_and_does_not_leak_into_own_data():
 
 @pytest.mark.parametrize("path", sorted((PIPELINE / "config").glob("*/*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_file_composes(path):
-    assert compose([*OWN, f"{path.parent.name}={path.stem}"]).data.train == "corpus"
+    assert compose([*OWN, f"{path.parent.name}={path.stem}"]).data.train.path == "corpus"
 
 
 @pytest.mark.parametrize(
@@ -85,6 +86,26 @@ def test_own_files_win_over_shipped_ones_and_overrides_over_both(tmp_path):
     assert (cfg.data.target_lang, cfg.train.batch_tokens, cfg.seed, cfg.fetch.package) == ("no", 8192, 6, None)
 
 
+def test_sets_take_keys_from_files_overrides_and_flags(tmp_path):
+    text = """
+    data:
+      encoding: cp1252
+      source_lang: en
+      target_lang: cs
+      train: first
+      corpora: {a: second, b: {path: third, encoding: utf-16, source_column: 2, where: {a.b: [x, 1]}}, c: gone}
+    """
+    overrides = "data.corpora.a.weight=2", "data.corpora.c=null", "data.train.path=lost", "data.train.delimiter=,"
+    cfg = compose([*experiment(tmp_path, text), *overrides], {"data.train": "flag"}, tmp_path)
+    sets = sets_of(cfg.data)
+    assert [(own.path, own.encoding, own.weight) for own in sets] == [
+        ("flag", "cp1252", 1),
+        ("second", "cp1252", 2),
+        ("third", "utf-16", 1),
+    ]
+    assert (sets[0].delimiter, sets[2].source_column, sets[2].where) == (",", "2", {"a.b": ["x", "1"]})
+
+
 def test_a_file_from_windows_reads_like_any_other(tmp_path):
     chosen = experiment(tmp_path, "\ufeff# @package _global_\r\nseed: 5\r\ntrain:\r\n  lr: 2e-2\r\n")
     cfg = compose([*chosen, *OWN], config_dir=tmp_path)
@@ -115,7 +136,7 @@ def test_a_fault_in_a_file_is_named_with_its_line(tmp_path, text, message):
     [
         (["--trian", "x"], "Did you mean --train?"),
         (["--train", "{data}/tyo"], "Did you mean toy?"),
-        (["--train", "{data}"], "is not a PO file, or the stem of NAME.en and NAME.el"),
+        (["--train", "{data}"], "Give a file of pairs, or the stem of NAME.en and NAME.el"),
         (["data.target_lang=cs"], "toy.cs is missing. Check data.target_lang; there are toy.el, toy.en."),
         (["--parent", "{parents}/falan"], "Did you mean flan?"),
         (["--parent", "{data}"], "has no config.json"),

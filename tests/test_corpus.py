@@ -1,195 +1,176 @@
-import gzip
+import random
 import re
-from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from regraft.corpus import build_corpus
-from regraft.errors import InputError
-from regraft.locate import data_files
-from regraft.pairs import read_pairs
-from regraft.readers import LONGEST_LINE, read_line_pairs, read_po
-from regraft.schema import DataConfig
+from regraft.pairs import read_pairs, read_stored, sample_pairs
+from regraft.shifts import find_shifts
+from regraft.storage import read_record
 from toy import toy_pairs, write_lines
 
-PO = r"""
-msgid ""
-msgstr "Content-Type: text/plain; charset=UTF-8\nLanguage: cs_CZ\n"
-
-msgctxt "menu"
-msgid "Say \"hi\""
-msgstr ""
-"Řekni\n"
-"„ahoj“"
-
-msgid "%d file"
-msgid_plural "%d files"
-msgstr[0] "%d soubor"
-msgstr[1] "%d soubory"
-msgstr[2] "%d souborů"
-
-#, fuzzy
-msgid "Guess"
-msgstr "Odhad"
-
-msgid "Later"
-msgstr ""
-
-#~ msgid "Old"
-#~ msgstr "Starý"
-"""
-PO_PAIRS = [('Say "hi"', "Řekni\n„ahoj“"), ("%d file", "%d soubor"), ("%d files", "%d soubory")]
-
 
 @pytest.fixture
-def lines(tmp_path):
-    def lines(source, target=b"x\ny\n"):
-        (tmp_path / "a.en").write_bytes(source)
-        (tmp_path / "a.el").write_bytes(target)
-        return list(read_line_pairs(tmp_path / "a.en", tmp_path / "a.el"))
+def build(run_steps, tmp_path_factory):
+    """Sets are given as pairs. Those that are not train, dev or test become named corpora."""
 
-    return lines
-
-
-@pytest.fixture
-def build(tmp_path_factory):
-    def build(train, dev=None, test=None, **settings):
+    def build(*overrides, **sets):
         folder = tmp_path_factory.mktemp("corpus")
-        given = {"train": train, "dev": dev, "test": test}
-        paths = {split: str(write_lines(folder / split, pairs)) for split, pairs in given.items() if pairs}
-        cfg = DataConfig(source_lang="en", target_lang="el", **paths, **settings)
-        stats = build_corpus(cfg, folder, data_files(cfg))
-        return {split: list(read_pairs(folder / f"{split}.jsonl")) for split in given}, stats
+        paths = {name: write_lines(folder / name, pairs) for name, pairs in sets.items()}
+        own = {split: paths.pop(split) for split in ("train", "dev", "test") if split in paths}
+        named = [f"data.corpora.{name}={path}" for name, path in paths.items()]
+        made = run_steps("corpus", *named, *overrides, **{"train": None} | own)["corpus"]
+        splits = {split: list(read_pairs(made / f"{split}.jsonl")) for split in ("train", "dev", "test")}
+        dropped = list(read_stored(made / "dropped.jsonl"))
+        return SimpleNamespace(**splits, folder=made, stats=read_record(made / "stats.json"), dropped=dropped)
 
     return build
 
 
-@pytest.mark.parametrize(
-    "source", [b"a\nb", b"a\r\nb\r\n", b"\xef\xbb\xbfa\nb\n", b"a\n\xef\xbb\xbfb\n", b"a \n\tb\n", b"a\nb\n\n \n"]
-)
-def test_ways_of_saving_a_file_give_the_same_pairs(lines, source):
-    assert lines(source) == [("a", "x"), ("b", "y")]
-
-
-@pytest.mark.parametrize("mark", ["\r", "\u2028", "\x85", "\x0b", "\x0c", "\x1c"])
-def test_only_a_line_feed_ends_a_line(lines, mark):
-    assert lines(f"a{mark}a\nb\n".encode()) == [(f"a{mark}a", "x"), ("b", "y")]
-
-
-def test_blank_lines_keep_their_place(lines):
-    assert lines(b"\n\nc\nd\n\n", b"x\n\nz\n\n\n") == [("", "x"), ("", ""), ("c", "z"), ("d", "")]
-
-
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [
-        (b"a\nb\nc\n", r"a\.en has 3 lines and .*a\.el has 2\."),
-        (b"a\n", r"a\.en has 1 lines and .*a\.el has 2\."),
-        (b"a\n\nb\n", r"a\.en has 3 lines"),
-        (b"a\n\xe8\n", r"a\.en, line 2: not UTF-8"),
-        ("a\nb\n".encode("utf-16"), r"a\.en, line 1: .*UTF-16"),
-        (b"a\rb\r", "end in CR alone"),
-        (b"a\n" + b"b" * (LONGEST_LINE + 1), "line 2: over 1,000,000 bytes"),
-    ],
-    ids=range(7),
-)
-def test_files_that_cannot_be_paired_are_refused(lines, source, message):
-    with pytest.raises(InputError, match=message):
-        lines(source)
-
-
-def test_gzip_is_found_by_stem_or_by_one_side_and_checked(tmp_path):
-    (tmp_path / "a.b.en.gz").write_bytes(gzip.compress(b"a\n"))
-    (tmp_path / "a.b.el").write_bytes(b"x\n")
-    for name in ("a.b", "a.b.en.gz", "a.b.el"):
-        files = data_files(DataConfig(source_lang="en", target_lang="el", root=str(tmp_path), train=name))
-        assert list(read_line_pairs(*files.values())) == [("a", "x")]
-    (tmp_path / "a.b.en.gz").write_bytes(gzip.compress(b"a\n")[:-4])
-    with pytest.raises(InputError, match="not a whole gzip file"):
-        list(read_line_pairs(*files.values()))
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.po", PO.encode()),
-        ("a.po", PO.lstrip().replace("\n", "\r\n").encode("utf-8-sig")),
-        ("a.po", PO.replace("UTF-8", "CP1250").encode("cp1250")),
-        ("a.po.gz", gzip.compress(PO.encode())),
-    ],
-    ids=["plain", "windows", "charset", "gzip"],
-)
-def test_po_gives_translated_messages_and_counts_the_rest(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content)
-    skipped = Counter()
-    assert list(read_po(tmp_path / name, "en", "cs", skipped)) == PO_PAIRS
-    assert skipped == {"fuzzy": 1, "obsolete": 1, "untranslated": 1, "third or later plural form": 1}
-
-
-def test_po_follows_the_direction_that_was_asked_for(tmp_path, caplog):
-    (tmp_path / "a.po").write_bytes(PO.encode())
-    assert list(read_po(tmp_path / "a.po", "cs", "en", Counter())) == [pair[::-1] for pair in PO_PAIRS]
-    assert not caplog.text
-    assert list(read_po(tmp_path / "a.po", "en", "de", Counter())) == PO_PAIRS
-    assert "its language is cs_CZ" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (PO.replace('msgid "Later"', "nonsense here").encode(), "a.po, line 21: not valid PO"),
-        (PO.encode("cp1250"), "a.po, line 8: not UTF-8"),
-    ],
-    ids=["syntax", "encoding"],
-)
-def test_a_broken_po_is_refused_with_its_line(tmp_path, content, message):
-    (tmp_path / "a.po").write_bytes(content)
-    with pytest.raises(InputError, match=re.escape(message)):
-        list(read_po(tmp_path / "a.po", "en", "cs", Counter()))
+HELD_OUT = {"dev": [("one", "ένα")], "test": [("two", "δύο")]}
 
 
 def test_a_split_shares_no_source_and_accounts_for_every_pair(build):
     pairs = toy_pairs(100)
-    pairs += [(source.upper().replace(" ", "  "), "again") for source, _ in pairs] + [("", "alone"), ("alone", "")]
-    splits, stats = build(pairs, dev_size=10, test_size=0.2)
-    sources = {split: {" ".join(pair.source.lower().split()) for pair in kept} for split, kept in splits.items()}
-    assert {split: len(kept) for split, kept in splits.items()} == {"train": 140, "dev": 10, "test": 20}
-    assert sum(map(len, sources.values())) == len(set().union(*sources.values())) == 100
-    assert stats["train"]["dropped"] == {"empty side": 2, "source in dev or test": 30}
+    pairs += [(source.upper().replace(" ", "  "), f"{target}!") for source, target in pairs] + [("", "alone")]
+    made = build("data.dev_size=10", "data.test_size=0.2", train=pairs)
+    sources = [{" ".join(pair.source.lower().split()) for pair in kept} for kept in (made.train, made.dev, made.test)]
+    assert [len(kept) for kept in (made.train, made.dev, made.test)] == [140, 10, 20]
+    assert sum(map(len, sources)) == len(set().union(*sources)) == 100
+    assert made.stats["train"]["dropped"] == {"empty side": 1, "source in dev or test": 30}
+    assert (made.stats["train"]["read"], made.stats["train"]["kept"]) == (201, 170)
 
 
 def test_the_test_set_depends_on_the_split_seed_but_not_on_order_or_dev(build):
-    def test_set(pairs, **settings):
-        return set(build(pairs, **settings)[0]["test"])
-
     pairs = toy_pairs(200)
-    assert test_set(pairs) == test_set(pairs[::-1], dev_size=50) != test_set(pairs, split_seed=1)
+    first, turned = build(train=pairs).test, build("data.dev_size=50", train=pairs[::-1]).test
+    assert set(first) == set(turned) != set(build("data.split_seed=1", train=pairs).test)
 
 
 def test_a_training_sample_is_seeded_and_counted(build):
-    (first, stats), (again, _) = (build(toy_pairs(100), train_size=30) for _ in range(2))
-    assert first == again
-    assert (len(first["train"]), stats["train"]["dropped"]) == (30, {"beyond data.train_size": 60})
+    first, again = (
+        build("data.train_size=30", f"clean.max_length={limit}", train=toy_pairs(100)) for limit in (98, 99)
+    )
+    assert first.train == again.train
+    assert (len(first.train), first.stats["train"]["dropped"]) == (30, {"beyond data.train_size": 60})
 
 
 def test_given_sets_are_unchanged_and_kept_out_of_the_others(build):
-    pairs = toy_pairs(20)
-    test = [*pairs[:15], ("", "no source"), pairs[0]]
-    splits, _ = build(pairs, test=test, dev_size=4)
-    assert splits["test"] == test
-    assert sorted(splits["train"] + splits["dev"]) == sorted(pairs[15:])
-    assert build(pairs, dev=test, test=test, keep_overlap=True)[0]["train"] == pairs
+    pairs = toy_pairs(40)
+    test = [*pairs[:15], ("", "no source"), pairs[0], ("same", "same"), ("a", "long " * 2000 + "end")]
+    made = build("data.dev_size=4", train=pairs, test=test)
+    assert made.test == test
+    assert sorted(made.train + made.dev) == sorted(pairs[15:])
+    assert build("data.keep_overlap=true", train=pairs, dev=test, test=test).train == pairs
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("pair", "reason", "on", "off"),
     [
-        ({"train": toy_pairs(2)}, "2 distinct sources to split: too few"),
-        ({"train": toy_pairs(60), "dev_size": 100}, "too few to take 3 for test and 100 for dev"),
-        ({"train": [("a", "")]}, r"no pairs in .*train\.en and .*train\.el \(dropped: 1 empty side\)"),
-        (dict.fromkeys(["train", "dev", "test"], toy_pairs(5)), "data.keep_overlap=true"),
+        (("dog", ""), "empty side", [], "clean.empty=false"),
+        (toy_pairs(1)[0], "duplicate", [], "clean.duplicates=false"),
+        (("Good  Dog", "good dog"), "untranslated copy", [], "clean.copies=false"),
+        (("dog " * 30 + "dog", "γάτα"), "length ratio", [], "clean.max_ratio=null"),
+        (("a", "γάτα"), "too short", ["clean.min_length=2"], "clean.min_length=null"),
+        (("a" * 41, "γ" * 41), "too long", ["clean.max_length=40"], "clean.max_length=null"),
+        (("T W O", "δυο"), "source in dev or test", [], "data.keep_overlap=true"),
     ],
 )
-def test_a_corpus_that_leaves_nothing_to_train_on_is_refused(build, arguments, message):
-    with pytest.raises(InputError, match=message):
-        build(**arguments)
+def test_each_rule_drops_its_pair_with_its_origin_and_has_a_switch(build, pair, reason, on, off):
+    pairs = [*toy_pairs(20), ("2024", "2024"), pair]
+    made = build(*on, train=pairs, **HELD_OUT)
+    assert (made.train, made.stats["train"]["dropped"]) == (pairs[:-1], {reason: 1})
+    origin = {"reason": reason, "set": "train", "file": "train.en and train.el", "line": 22}
+    assert made.dropped == [origin | {"source": pair[0], "target": pair[1]}]
+    assert build(off, train=pairs, **HELD_OUT).train == pairs
+
+
+@pytest.mark.parametrize(("letter", "per_word"), [("猫", 1), ("ก", 6)], ids=["Chinese", "Thai"])
+def test_the_ratio_is_fair_to_scripts_without_spaces(build, letter, per_word):
+    pairs = [("word " * count + "end", letter * per_word * (count + 1)) for count in range(40)]
+    made = build(train=[*pairs, ("word " * 40, letter)], **HELD_OUT)
+    assert made.train == pairs
+
+
+@pytest.mark.parametrize(
+    ("overrides", "sets", "message"),
+    [
+        ([], {"train": toy_pairs(2)}, "2 distinct sources to split: too few"),
+        (["data.dev_size=100"], {"train": toy_pairs(60)}, "too few to take 3 for test and 100 for dev"),
+        ([], {"train": toy_pairs(9), "more": [("", "")]}, r"more: no pairs in more\.en and more\.el"),
+        ([], dict.fromkeys(["train", "dev", "test"], toy_pairs(5)), "data.keep_overlap=true"),
+        ([], {"train": toy_pairs(9) * 3}, r"18 of 27 pairs are unfit \(dropped: 18 duplicate\).*clean\.max_dropped"),
+    ],
+)
+def test_a_run_that_loses_most_of_its_data_stops_and_says_why(build, capsys, overrides, sets, message):
+    with pytest.raises(SystemExit):
+        build(*overrides, **sets)
+    error = capsys.readouterr().err
+    assert re.search(message, error)
+    dropped = Path(re.search(r"The dropped pairs are in (.*)\.", error)[1])
+    assert len(list(read_stored(dropped))) == sum(map(int, re.findall(r"dropped: (\d+)", error)))
+
+
+def test_several_corpora_are_tagged_split_once_and_counted_apart(build):
+    first, second = toy_pairs(120)[:60], toy_pairs(120)[60:]
+    overrides = "data.corpora.b.tag=<b>", "data.corpora.b.weight=50", "data.corpora.b.train_only=true"
+    made = build(*overrides, "data.corpora.c.weight=0", a=first, b=first + second, c=second)
+    assert set(made.dev + made.test) < set(first)
+    held_out = {pair.source for pair in made.dev + made.test}
+    kept = [pair for pair in first + second if pair[0] not in held_out]
+    assert made.train == kept[:54] + [(f"<b> {source}", target) for source, target in kept]
+    assert {name: (own["read"], own["pairs"], own["dropped"]) for name, own in made.stats["corpora"].items()} == {
+        "a": (60, 54, {}),
+        "b": (120, 114, {"source in dev or test": 6}),
+        "c": (60, 0, {"weight 0": 60}),
+    }
+
+
+def test_a_test_sentence_is_kept_out_of_the_opposite_direction_too(build, tmp_path):
+    pairs = toy_pairs(20)
+    turned = "data.corpora.back.source_lang=el", "data.corpora.back.target_lang=en"
+    made = build(*turned, train=pairs, back=pairs, dev=pairs[:1], test=pairs[1:2])
+    assert made.train == pairs[2:] + [pair[::-1] for pair in pairs[2:]]
+
+
+def test_a_sample_is_bounded_and_holds_a_small_corpus_whole(build):
+    pairs = toy_pairs(3000)
+    made = build(large=pairs[20:], small=pairs[:20], **HELD_OUT)
+    sample = sample_pairs(made.folder, 20_000)
+    assert sample == sample_pairs(made.folder, 20_000)
+    assert set(pairs[:20]) < set(sample)
+    assert 150 < len(sample) < 300
+
+
+def lengths(count, seed=0):
+    dice = np.random.default_rng(seed)
+    source = dice.lognormal(4, 0.4, count)
+    return source.astype(int), (source * dice.lognormal(0, 0.25, count)).astype(int)
+
+
+@pytest.mark.parametrize(("row", "by"), [(0, 1), (700, 1), (1234, -3), (1500, 40), (1900, 2)])
+def test_a_shift_is_found_at_its_place(row, by):
+    source, target = lengths(2000)
+    target[row:] = np.roll(target, by)[row:]
+    [shift] = find_shifts(source, target)
+    assert shift.by == by
+    assert abs(shift.row - row) <= 10 + abs(by)
+
+
+def test_aligned_corpora_show_no_shift_and_shuffled_ones_do():
+    source, target = lengths(200_000)
+    order = np.argsort(source)
+    assert not list(find_shifts(source, target))
+    assert not list(find_shifts(source[order], target[order]))
+    assert list(find_shifts(source[:1000], target[-1000:])) == [(0, None)]
+
+
+def test_the_warning_of_a_shift_names_the_line(build):
+    dice = random.Random(0)
+    sizes = [dice.randint(2, 30) for _ in range(400)]
+    sources, targets = ([f"{word * size}{row}" for row, size in enumerate(sizes)] for word in ("dog ", "γάτα "))
+    del targets[250]
+    [warning] = build("clean.max_ratio=null", train=list(zip(sources, targets, strict=False))).stats["warnings"]
+    assert re.match(r"train\.en and train\.el looks shifted from about line 25[0-2]: .* from 1 earlier", warning)

@@ -98,7 +98,7 @@ def test_a_new_language_survives_and_gets_its_own_pieces(run_steps, parents, kin
 def test_extra_tokens_stay_whole_and_code_keeps_its_spaces(run_steps, parents, tmp_path, kind, mode):
     code = "dog ( a<d ) {    __VAR__ = {e}; }"
     data = write_lines(tmp_path / "code", [(f"{source} {code}", f"{source} {code}") for source, _ in toy_pairs(60)])
-    settings = f"vocab.mode={mode}", "vocab.extra_tokens={ } < ( ) = ; __VAR__"
+    settings = f"vocab.mode={mode}", "vocab.extra_tokens={ } < ( ) = ; __VAR__", "clean.copies=false"
     tokenizer = AutoTokenizer.from_pretrained(
         run_steps("remap", *settings, parent=parents[kind], train=data)["remap"] / "model"
     )
@@ -199,7 +199,7 @@ def test_a_prefix_that_the_parent_does_not_expect_gets_a_warning(run_steps, pare
 
 
 def test_sentences_are_held_to_the_models_positions(run_steps, parents, tmp_path):
-    data = write_lines(tmp_path / "long", [*toy_pairs(60), ("dog " * 70, "γάτα")])
+    data = write_lines(tmp_path / "long", [*toy_pairs(60), ("dog " * 70, "γάτα " * 70)])
     test = write_lines(tmp_path / "test", [("cat " * 70, "γάτα " * 70)])
     run_steps("report", "train.max_steps=1", "evaluate.beam=1", parent=parents["bart"], train=data, dev=test, test=test)
     counts = read_record(tmp_path / "results" / "experiments" / "en-el" / "metrics.json")["tokenize"]

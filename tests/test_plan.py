@@ -25,6 +25,19 @@ RERUNS = {
     "data.split_seed=1": FROM_CORPUS,
     "data.keep_overlap=true": [],
     "data.root=elsewhere": [],
+    "data.tag=<a>": FROM_CORPUS,
+    "data.encoding=utf-8-sig": FROM_CORPUS,
+    "data.format=lines": [],
+    "clean.empty=false": FROM_CORPUS,
+    "clean.duplicates=false": FROM_CORPUS,
+    "clean.copies=false": FROM_CORPUS,
+    "clean.min_length=2": FROM_CORPUS,
+    "clean.max_length=99": FROM_CORPUS,
+    "clean.max_ratio=2": FROM_CORPUS,
+    "clean.max_dropped=0.9": FROM_CORPUS,
+    "mix.mode=weights": FROM_TRAIN,
+    "mix.temperature=2": [],
+    "mix.epoch_end=first": [],
     "parent.revision=v2": [],
     "parent.prefix=go: ": FROM_VOCAB,
     "vocab.mode=merge": FROM_VOCAB,
@@ -82,7 +95,8 @@ def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, step
 
 def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families():
     others = re.compile(
-        r"data\.(train|dev|test|.*_lang)|parent\.(model|experiment)|fetch.*|.*(file|side|like|layers|heads|forward)"
+        r"data\.(train|dev|test|corpora|tests|.*_lang|.*_column|where|header|delimiter|quoting|skip_bad_rows|subset|"
+        r"split|revision)|parent\.(model|experiment)|fetch.*|.*(file|side|like|layers|heads|forward)"
     )
     assert {override.partition("=")[0] for override in RERUNS} == {key for key in KEYS if not others.fullmatch(key)}
 
@@ -93,6 +107,8 @@ def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families(
         ("remap.init=random", "seed=2", ["remap", *FROM_TRAIN]),
         ("vocab.mode=keep", "vocab.size=500", []),
         ("vocab.mode=keep", "remap.init=zeros", []),
+        ("mix.mode=temperature", "mix.temperature=2", FROM_TRAIN),
+        ("mix.mode=weights", "mix.epoch_end=first", FROM_TRAIN),
         ("train.max_steps=5", "train.epochs=9", []),
         ("evaluate.beam=1", "evaluate.length_penalty=2", []),
     ],
@@ -125,7 +141,9 @@ def test_keys_stay_as_released(keys, tmp_path):
     recommended_then = (
         "seed=1 vocab.mode=replace vocab.size=8000 remap.init=align tokenize.max_length=256 train.epochs=3 "
         "train.warmup_steps=15 train.decay_share=0.5 train.clip_norm=1 train.dropout=0.05 "
-        "train.patience=5 evaluate.beam=4 evaluate.length_penalty=1 evaluate.max_length=256"
+        "train.patience=5 evaluate.beam=4 evaluate.length_penalty=1 evaluate.max_length=256 "
+        "clean.empty=true clean.duplicates=true clean.copies=true clean.max_length=5000 clean.max_ratio=3 "
+        "clean.max_dropped=0.5"
     )
     assert keys(*recommended_then.split(), train=data, parent=parent) == {
         "corpus": "21d3bceb452e9ef4",

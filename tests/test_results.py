@@ -16,7 +16,7 @@ QUICK = "train.max_steps=2", "evaluate.max_length=5"
 
 def test_scores_are_sacrebleus():
     outputs, references = ["the cat sat on a mat.", "a dog"], ["the cat sat on the mat.", "a dog"]
-    scores = score(outputs, references, "en")
+    scores = score(outputs, [references], "en")
     assert scores["chrf"] == sacrebleu.corpus_chrf(outputs, [references]).score
     assert scores["bleu"] == sacrebleu.corpus_bleu(outputs, [references]).score
     assert scores["exact_match"] == 50
@@ -25,7 +25,7 @@ def test_scores_are_sacrebleus():
 
 @pytest.mark.parametrize(("language", "tokenizer"), [("zh-CN", "zh"), ("zho_Hans", "zh"), ("ja", "char")])
 def test_bleu_finds_words_where_there_are_no_spaces(language, tokenizer):
-    scores = score(["今天天气很好啊"], ["今天天气很好"], language)
+    scores = score(["今天天气很好啊"], [["今天天气很好"]], language)
     assert scores["bleu"] > 50
     assert f"tok:{tokenizer}" in scores["signatures"]["bleu"]
 
@@ -79,7 +79,7 @@ def test_a_failed_step_leaves_no_output(run_steps, tmp_path):
         run_steps("tokenize", "tokenize.max_length=2")
     [folder] = (tmp_path / "results" / "steps" / "tokenize").iterdir()
     assert {path.name for path in folder.iterdir()} <= {"config.yaml", "log", ".lock"}
-    assert "Every training pair is longer" in (folder / "log").read_text()
+    assert "360 of 360 training pairs are longer" in (folder / "log").read_text()
 
 
 def test_data_that_changes_after_planning_is_not_stored_under_the_old_key(run_steps, tmp_path, monkeypatch, capsys):

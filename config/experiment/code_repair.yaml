@@ -13,3 +13,5 @@ train:
 evaluate:
   beam: 1
   max_tokens: 8192
+clean:
+  max_ratio: null  # a repair may delete most of a method

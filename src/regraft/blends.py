@@ -1,8 +1,9 @@
 """Chooses the parent's pieces whose rows are averaged into the row of a new piece."""
 
+import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 
@@ -33,8 +34,8 @@ def by_alignment(
     new_texts, known_texts = ([getattr(pair, side) for pair in pairs] for side in (new_side, known_side))
     new_ids, known_ids = new.sides[new_side].encode(new_texts), old.sides[known_side].encode(known_texts)
     usable = [pair for pair in zip(new_ids, known_ids, strict=True) if 0 < len(pair[0]) * len(pair[1]) <= 256**2]
-    cells = accumulate(len(first) * len(second) for first, second in usable)
-    if not (usable := [pair for pair, total in zip(usable, cells, strict=True) if total <= MOST_CELLS]):
+    share, dice = MOST_CELLS / max(1, sum(len(first) * len(second) for first, second in usable)), random.Random(0)
+    if not (usable := [pair for pair in usable if dice.random() < share]):
         return {}
 
     links = align(usable)

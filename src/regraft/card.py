@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from regraft.data_schema import HUB
 from regraft.storage import Record
 
 CARD = """\
@@ -76,15 +77,31 @@ def _parent(parent: Record, experiment: str | None) -> Iterator[str]:
 
 
 def _data(config: Record, metrics: Record) -> Iterator[str]:
-    for split in ("train", "dev", "test"):
-        counts, path = metrics["corpus"][split], config["data"][split] or config["fetch"]["package"]
-        origin = "split off" if counts["split_off"] else f"from {_code(_short(path))}"
-        yield f"- {split}: {counts['pairs']:,} pairs, {origin}"
+    corpus = metrics["corpus"]
+    sets = [
+        *corpus["corpora"].values(),
+        *(counts | {"name": stem} for stem, counts in corpus.items() if stem.startswith(("dev", "test"))),
+    ]
+    for counts in sets:
+        if counts["split_off"]:
+            yield f"- {counts['name']}: {counts['pairs']:,} pairs, split off"
+            continue
+        given = config["data"].get(counts["name"]) if counts["name"] in ("train", "dev", "test") else None
+        path = given if isinstance(given, str) else (given or {}).get("path")
+        package = config["fetch"]["package"] if counts["name"] == "train" else None
+        origin = _short(path) if path else package or counts["file"]
+        tag = f", with the tag {_code(counts['tag'])}" if counts["tag"] else ""
+        languages = " to ".join(map(_code, counts["languages"]))
+        yield f"- {counts['name']}: {counts['pairs']:,} pairs, from {_code(origin)}, {languages}{tag}"
+    if any(counts.get("tag") for counts in sets):
+        yield "\nPut a corpus's tag and a space before a sentence to have it translated as that corpus is."
 
 
 def _short(path: str) -> str:
     """The last part, and its folder too where that part is only the name of a split."""
     *folders, name = Path(path).parts
+    if path.startswith(HUB):
+        return path
     return f"{folders[-1]}/{name}" if folders and name.partition(".")[0] in ("train", "dev", "test") else name
 
 

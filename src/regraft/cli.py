@@ -10,10 +10,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 from regraft.compose import compose
+from regraft.data_schema import HUB, SPLITS
 from regraft.errors import InputError, suggest
+from regraft.formats.text import line_chunks, open_bytes
 from regraft.launch import launch
-from regraft.locate import SPLITS
-from regraft.readers import line_chunks, open_bytes
+from regraft.sets import sets_of
 
 RUN_EXAMPLES = """\
 examples:
@@ -21,16 +22,19 @@ examples:
   regraft run --train data/train data.source_lang=en data.target_lang=cs train.epochs=1
   regraft run --config-dir configs experiment=mine -- --cores 4
 
-A data PATH is a PO file, or the stem of two line-aligned files (train for train.en
-and train.cs); either may be gzip. Arguments after -- go to Snakemake.
+A data PATH is a file (TSV, CSV, xlsx, JSON, Parquet, TMX, XLIFF or PO), the stem of two
+line-aligned files (train for train.en and train.cs), a saved Hugging Face data set, or
+hf:NAME. Arguments after -- go to Snakemake.
 """
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    commands = {"run": _run, "translate": _translate, "update-vocab": _update_vocab}
+    commands = {"run": _run, "preview": _preview, "translate": _translate, "update-vocab": _update_vocab}
     parser = argparse.ArgumentParser("regraft", description="Move a translation model to a new language or domain.")
     parser.add_argument("--version", action="version", version=version("regraft"))
-    parser.add_argument("command", choices=commands, help="train a child, translate with one, or only remap a model")
+    parser.add_argument(
+        "command", choices=commands, help="train a child, look at data, translate, or only remap a model"
+    )
     arguments = list(sys.argv[1:] if argv is None else argv)
     command = parser.parse_args(arguments[:1]).command
     try:
@@ -56,9 +60,9 @@ def _run(arguments: list[str]) -> int:
         allow_abbrev=False,
     )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a config key or group to set")
-    parser.add_argument("--train", metavar="PATH", type=_path, help="the training pairs")
-    parser.add_argument("--dev", metavar="PATH", type=_path, help="the dev pairs (default: split off)")
-    parser.add_argument("--test", metavar="PATH", type=_path, help="the test pairs (default: split off)")
+    parser.add_argument("--train", metavar="PATH", type=_data_path, help="the training pairs")
+    parser.add_argument("--dev", metavar="PATH", type=_data_path, help="the dev pairs (default: split off)")
+    parser.add_argument("--test", metavar="PATH", type=_data_path, help="the test pairs (default: split off)")
     parser.add_argument("--parent", metavar="MODEL", help="a folder or hub name (default: google-t5/t5-small)")
     parser.add_argument("--results", metavar="DIR", type=_path, default="results", help="default: results")
     parser.add_argument("--config-dir", metavar="DIR", type=_path, help="a folder of your own config groups")
@@ -77,11 +81,30 @@ def _run(arguments: list[str]) -> int:
     return launch(cfg, args.results, args.config_dir, args.dry_run, arguments[end + 1 :])
 
 
+def _preview(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser("regraft preview", description="Print a file's pairs as they are read, uncleaned.")
+    parser.add_argument("file", metavar="FILE", type=_data_path, help="a data path, as for regraft run")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="data.KEY=VALUE", help="how to read it, as in data.encoding=cp1252"
+    )
+    parser.add_argument("--source-lang", metavar="L")
+    parser.add_argument("--target-lang", metavar="L")
+    args = parser.parse_intermixed_args(arguments)
+    flags = {"data.train": args.file, "data.source_lang": args.source_lang, "data.target_lang": args.target_lang}
+    data = compose(args.overrides, {key: value for key, value in flags.items() if value}).data
+    from regraft.preview import preview
+
+    logging.basicConfig(format="regraft: %(message)s")
+    logging.getLogger("regraft").setLevel(logging.INFO)
+    preview(sets_of(data)[0], data.root)
+    return 0
+
+
 def _translate(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser("regraft translate", description="Write one translated line for each line read.")
     parser.add_argument("model", metavar="MODEL", help="a child's model folder, or its experiment's folder")
     parser.add_argument(
-        "file", metavar="FILE", nargs="?", default="-", help="UTF-8 text, perhaps gzip (default: stdin)"
+        "file", metavar="FILE", nargs="?", default="-", help="UTF-8 text, perhaps compressed (default: stdin)"
     )
     parser.add_argument("--beam", metavar="N", type=int, help="default: the model's own")
     args = parser.parse_intermixed_args(arguments)
@@ -120,6 +143,10 @@ def _update_vocab(arguments: list[str]) -> int:
     for file, rows in update_vocab(args.model_dir, args.output_dir, old, new, args.mode, args.init).items():
         print(f"{args.output_dir / file}: kept {rows['kept']}, added {rows['added']}, dropped {rows['dropped']}")
     return 0
+
+
+def _data_path(text: str) -> str:
+    return text if text.startswith(HUB) else str(_path(text))
 
 
 def _path(text: str) -> Path:

@@ -16,12 +16,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from regraft import PIPELINE
+from regraft.data_schema import NAMED, SET_KEY
 from regraft.errors import InputError, suggest
 from regraft.schema import KEYS, Config
-from regraft.validate import is_text, unknown_key, validate
+from regraft.validate import field_of, is_list, is_text, unknown_key, validate
 
 GROUPS = sorted(path.name for path in (PIPELINE / "config").iterdir() if path.is_dir())
-OWN_DATA = {"data", "data.train", "data.dev", "data.test", "data.root", "data.source_lang", "data.target_lang"}
+OWN_DATA = re.compile(r"data(\.(root|source_lang|target_lang|(train|dev|test)(\.path)?|corpora\..*))?")
 """With any of these on the command line, the example is not the default experiment."""
 
 
@@ -30,7 +31,7 @@ def compose(
 ) -> Config:
     """`flags` are values by dotted key that are taken as they are. Files in `config_dir` win over the shipped ones."""
     given = dict(map(_parse, overrides)) | dict(flags or {})
-    if not OWN_DATA & given.keys():
+    if not any(map(OWN_DATA.fullmatch, given)):
         given.setdefault("experiment", "example")
     if given.get("parent.model") and given.setdefault("parent.experiment", None):
         raise InputError("Both parent.model and parent.experiment are given. Choose one.")
@@ -45,13 +46,19 @@ def compose(
     own_files = [path for path in files.values() if not path.is_relative_to(PIPELINE / "config")]
     try:
         tree = _load(files, choices)
-        for key, value in given.items():
-            OmegaConf.update(tree, key, as_text(value), force_add=True)
+        for key in filter(KEYS.__contains__, given):
+            OmegaConf.update(tree, key, as_text(given[key]), force_add=True)
         values = dict(_flatten(OmegaConf.to_container(tree, resolve=True, throw_on_missing=True), own_files))
     except OmegaConfBaseException as error:
         key = str(error.full_key)
         raise InputError(f"{_origin(key, own_files)}{key}: {str(error).splitlines()[0]}") from None
 
+    for key in filter(lambda key: key not in KEYS, given):
+        if given[key] is None:  # a whole set may be unset
+            values = {known: value for known, value in values.items() if not known.startswith(f"{key}.")}
+        values[key] = given[key]
+    # A flag wins over an override of the same path.
+    values |= {key: values.pop(key) for key in flags or {} if key in values}
     config = validate(values, lambda key: "" if key in given else _origin(key, own_files))
     config.name = config.name or choices.get("experiment") or f"{config.data.source_lang}-{config.data.target_lang}"
     return config
@@ -88,11 +95,11 @@ def _parse(override: str) -> tuple[str, Any]:
     key, equals, text = override.lstrip("+").partition("=")
     if not equals:
         raise InputError(f"{override}: an override is KEY=VALUE, as in train.epochs=3.")
-    if key not in KEYS and key not in GROUPS:
+    if not field_of(key) and key not in GROUPS:
         raise InputError(unknown_key(key, also=GROUPS))
     # Hydra's grammar refuses brackets and accents, and reads a name such as 1e3 as a number.
-    if key in GROUPS or (is_text(key) and text != "null" and not re.search(r"""^\[?['"]|,""", text)):
-        return key, text
+    if key in GROUPS or (is_text(key) and text != "null" and not re.search(r"""^\[?['"]|,.|.,""", text)):
+        return key, [text[1:-1]] if is_list(key) and re.fullmatch(r"\[.+]", text) else text
     quoting = f"Put quotes inside the argument to keep text whole: \"{key}='...'\"." if is_text(key) else ""
     try:
         parsed = OverridesParser.create().parse_override(f"{key}={text}")
@@ -138,13 +145,14 @@ def _load(files: Mapping[Path, Path], choices: Mapping[str, str]) -> DictConfig:
 
 def _flatten(tree: Any, files: Sequence[Path], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
-        if "." in str(name):
+        if "." in str(name) and not prefix.endswith(".where."):
             hint = "in a YAML file, write each part of a dotted key on a line of its own."
             raise InputError(f"{_origin(name, files)}{prefix}{name}: {hint}")
-        if isinstance(value, dict) and f"{prefix}{name}" not in KEYS:
-            yield from _flatten(value, files, f"{prefix}{name}.")
+        key = f"{prefix}{name}"
+        if isinstance(value, dict) and (key not in KEYS or name in (*NAMED, "where") or SET_KEY.fullmatch(key)):
+            yield from _flatten(value, files, f"{key}.")
         else:
-            yield f"{prefix}{name}", value
+            yield key, value
 
 
 def _origin(key: str, files: Sequence[Path]) -> str:

@@ -1,117 +1,204 @@
-"""The `corpus` step: train, dev and test pairs in the inner format, with no source of train in the other two."""
+"""The `corpus` step: clean train, dev and test pairs in the inner format, with no source of train in the others."""
 
-import hashlib
 import logging
-import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
+import orjson
 
+from regraft import cleaning, splitting
+from regraft.data_schema import SplitConfig
 from regraft.errors import InputError
-from regraft.pairs import Pair, read_pairs, write_pairs
-from regraft.readers import read_line_pairs, read_po
-from regraft.schema import DataConfig
-from regraft.storage import Record
+from regraft.fetch import fetched_file
+from regraft.fingerprints import TRAINED_ON, Prints, among, as_prints, fingerprint, fold, save_sorted
+from regraft.formats.entry import Entry
+from regraft.formats.reading import read_set
+from regraft.pairs import DROPPED, Part, as_line, write_parts
+from regraft.pool import Pool
+from regraft.schema import CleanConfig
+from regraft.sets import DataSet, splits_to_take
+from regraft.storage import Record, move
 
 log = logging.getLogger(__name__)
 
 
-def build_corpus(cfg: DataConfig, out: Path, files: dict[str, Path] | None = None, fetch: Path | None = None) -> Record:
-    """`files` are named as `locate.data_files` names them."""
-    files = (files or {}) | ({"train.po": fetch / "train.po"} if fetch else {})
-    dropped: dict[str, Counter[str]] = {"train": Counter(), "dev": Counter(), "test": Counter()}
-    named = {split: [str(path) for role, path in files.items() if role.startswith(split)] for split in dropped}
+def build_corpus(
+    cfg: SplitConfig,
+    clean: CleanConfig,
+    sets: list[DataSet],
+    languages: list[str],
+    folder: Path,
+    out: Path,
+    files: dict[str, Path] | None = None,
+    fetch: Path | None = None,
+) -> Record:
+    """`files` are named `KEY ROLE`, by their set's key. `folder` gets the dropped pairs of a run that stops."""
+    to_take = splits_to_take(cfg, sets)
+    opened = list(_open(sets, to_take, files or {}, fetch))
+    corpora = [(data, part, entries) for data, part, entries in opened if data.is_training]
+    given = [(part, entries) for data, part, entries in opened if not data.is_training]
+    _check_tags([part for _, part, _ in corpora], [part for part, _ in given])
 
-    def read(split: str, path: Path) -> int:
-        if po := files.get(f"{split}.po"):
-            pairs = read_po(po, str(cfg.source_lang), str(cfg.target_lang), dropped[split])
-        else:
-            pairs = read_line_pairs(files[f"{split}.source"], files[f"{split}.target"])
-        if count := write_pairs(path, _with_both_sides(pairs, dropped[split]) if split == "train" else pairs):
-            return count
-        raise InputError(f"data.{split}: no pairs in {' and '.join(named[split])}{_why(dropped[split])}. Give others.")
+    with (out / DROPPED).open("wb") as dropped, (out / "pool").open("w+b") as waiting:
+        stats = {part.stem: _store_given(part, entries, out, dropped) for part, entries in given}
+        held_out = _given_sources([part for part, _ in given], out)
+        pool = Pool(((data, part.origin, entries) for data, part, entries in corpora), clean, waiting)
+        parts = [part for _, part, _ in corpora]
+        try:
+            _clean(pool, cfg, clean, [data for data, _, _ in corpora], parts, held_out, to_take, languages)
+        except InputError as error:
+            _store_pool(pool, waiting, parts, to_take, out, dropped)
+            move(out / DROPPED, folder / DROPPED)
+            raise InputError(f"{error} The dropped pairs are in {folder / DROPPED}.") from None
+        fitted = _store_pool(pool, waiting, parts, to_take, out, dropped)
+    (out / "pool").unlink()
 
-    kept = {split: read(split, out / f"{split}.jsonl") for split in ("dev", "test") if named[split]}
-    given = {split: {_identity(pair, cfg) for pair in read_pairs(out / f"{split}.jsonl")} for split in kept}
-    if len(given) == 2 and (shared := len(given["dev"] & given["test"])):
-        log.warning("Sources that stand in both dev and test: %d. Both sets are used as given.", shared)
-    taken = set().union(*given.values())
+    taken = [Part(split, split, "", languages, end=(out / f"{split}.jsonl").stat().st_size) for split in to_take]
+    write_parts(out, [*parts, *taken, *(part for part, _ in given)], languages)
+    save_sorted(out / TRAINED_ON, (side[pool.kept] for side in (pool.sources, pool.targets)))
+    for split in to_take:
+        rows = pool.fates == pool.code(split)
+        np.save(out / f"{split}.prints.npy", np.column_stack([pool.sources[rows], pool.targets[rows]]))
+        stats[split] = {"pairs": int(rows.sum()), "split_off": True, "dropped": {}}
+    stats = {"train": _tally(pool.count()) | {"word_weights_fitted": fitted}} | dict(sorted(stats.items()))
+    for stem, counts in stats.items():
+        log.info("%s has %s pairs%s", stem, f"{counts['pairs']:,}", cleaning.reasons(counts["dropped"]))
+    if fitted:
+        log.warning("Lists of word weights that were fitted to their targets: %d.", fitted)
+    by_corpus = zip(parts, pool.spans, strict=True)
+    return stats | {"corpora": {part.name: _tally(pool.count(span)) | _about(part) for part, span in by_corpus}}
 
-    pool = out / "pool.jsonl"
-    read("train", pool)
-    held_out = _choose_held_out(cfg, pool, [split for split in ("test", "dev") if split not in given], taken)
-    split_off: dict[str, dict[int, Pair]] = {split: {} for split in held_out.values()}
 
-    def training_pairs() -> Iterator[Pair]:
-        for pair in read_pairs(pool):
-            identity = _identity(pair, cfg)
-            if identity in held_out and identity not in split_off[held_out[identity]]:
-                split_off[held_out[identity]][identity] = pair
-            elif identity in held_out or (identity in taken and not cfg.keep_overlap):
-                dropped["train"]["source in dev or test"] += 1
+def _open(
+    sets: Sequence[DataSet], to_take: Sequence[str], files: dict[str, Path], fetch: Path | None
+) -> Iterator[tuple[DataSet, Part, Iterator[Entry]]]:
+    has_test = "test" in to_take
+    for data in sets:
+        own = {role.partition(" ")[2]: path for role, path in files.items() if role.startswith(f"{data.key} ")}
+        origin = " and ".join(own[role].name for role in ("source", "target", "pairs") if role in own)
+        if data.format == "dataset":
+            origin = Path(str(data.path)).name
+        elif fetch and not origin:
+            own["pairs"] = fetched_file(fetch, data)
+            origin = data.path or own["pairs"].name
+        stem = "train" if data.is_training else "dev" if data.key == "data.dev" else "test" + f".{data.name}" * has_test
+        has_test |= stem == "test"
+        weighted = any(own.get(role) for role in ("weight", "word_weights")) or bool(
+            data.sentence_weights_column or data.word_weights_column
+        )
+        yield data, Part(data.name, stem, origin, list(data.languages), data.tag, weighted), read_set(data, own)
+
+
+def _store_given(part: Part, entries: Iterable[Entry], out: Path, dropped: BinaryIO) -> Record:
+    """A dev or test set, with every pair that it has."""
+    skipped: Counter[str] = Counter()
+    prints, shape = bytearray(), []
+    with (out / f"{part.stem}.jsonl").open("wb") as file:
+        for line, source, target, reason, references, *_ in entries:
+            record = {"source": f"{part.tag} {source}" if part.tag else source, "target": target, "line": line}
+            if reason:
+                skipped[reason] += 1
+                dropped.write(part.dropped(record, reason))
             else:
-                yield pair
-
-    kept["train"] = write_pairs(out / "train.jsonl", training_pairs())
-    kept |= {split: write_pairs(out / f"{split}.jsonl", pairs.values()) for split, pairs in split_off.items()}
-    if cfg.train_size and (size := _count(cfg.train_size, kept["train"])) < kept["train"]:
-        chosen = set(random.Random(cfg.split_seed).sample(range(kept["train"]), size))
-        (out / "train.jsonl").replace(pool)
-        write_pairs(out / "train.jsonl", (pair for row, pair in enumerate(read_pairs(pool)) if row in chosen))
-        dropped["train"]["beyond data.train_size"], kept["train"] = kept["train"] - size, size
-    pool.unlink()
-    if not kept["train"]:
-        raise InputError(
-            f"data.train: every source in {named['train'][0]} also stands in dev or test. "
-            "Give separate sets, or set data.keep_overlap=true."
-        )
-    for split, reasons in dropped.items():
-        log.info("%s has %s pairs%s", split, f"{kept[split]:,}", _why(reasons))
-    return {
-        split: {"pairs": kept[split], "split_off": split in split_off, "dropped": dict(reasons)}
-        for split, reasons in dropped.items()
-    }
+                file.write(as_line(record | ({"references": references} if references else {})))
+                prints += fingerprint(fold(source)) + fingerprint(fold(target))
+                shape.append((line, len(source.encode()), len(target.encode())))
+        part.end = file.tell()
+    if not shape:
+        raise _no_pairs(part, skipped)
+    np.save(out / f"{part.stem}.prints.npy", as_prints(prints).reshape(-1, 2))
+    cleaning.warn_of_shifts(part.origin, np.array(shape)[:, 0], np.array(shape)[:, 1:])
+    return _tally({"": len(shape), **skipped}) | _about(part)
 
 
-def _with_both_sides(pairs: Iterable[Pair], dropped: Counter[str]) -> Iterator[Pair]:
-    for pair in pairs:
-        if all(pair):
-            yield pair
-        else:
-            dropped["empty side"] += 1
+def _given_sources(parts: Sequence[Part], out: Path) -> Prints:
+    sources = {part.stem: np.load(out / f"{part.stem}.prints.npy")[:, 0] for part in parts}
+    for stem in sources.keys() - {"dev"} if "dev" in sources else ():
+        if shared := len(np.intersect1d(sources["dev"], sources[stem])):
+            log.warning("Sources that stand in both dev and %s: %d. Both sets are used as given.", stem, shared)
+    return np.sort(np.concatenate([np.empty(0, np.uint64), *sources.values()]))
 
 
-def _identity(pair: Pair, cfg: DataConfig) -> int:
-    """The same for sources that differ only in case or spacing, and in an order that the split's seed shuffles."""
-    text = "".join(pair.source.casefold().split())
-    return int.from_bytes(hashlib.blake2b(f"{cfg.split_seed} {text}".encode(), digest_size=8).digest())
+def _clean(
+    pool: Pool,
+    cfg: SplitConfig,
+    clean: CleanConfig,
+    corpora: Sequence[DataSet],
+    parts: Sequence[Part],
+    held_out: Prints,
+    to_take: Sequence[str],
+    languages: Sequence[str],
+) -> None:
+    turned = [data.target_lang != languages[1] for data in corpora]
+    eligible = ~among(pool.sources, held_out)
+    for data, part, span in zip(corpora, parts, pool.spans, strict=True):
+        if data.weight and data.loss_weight and not {"", *cleaning.REMEDIES} & pool.count(span).keys():
+            raise _no_pairs(part, pool.count(span))
+        cleaning.warn_of_shifts(part.origin, pool.lines[span], pool.lengths[span])
+        eligible[span] &= data.gives_splits(languages)
+    if not cfg.keep_overlap:
+        splitting.drop_overlap(pool, held_out, turned)
+    if clean.max_ratio:
+        cleaning.drop_lopsided(pool, clean.max_ratio)
+    if clean.duplicates:
+        cleaning.drop_duplicates(pool)
+
+    name = parts[0].origin if len(parts) == 1 else "All corpora"
+    cleaning.check_losses(name, int(pool.kept.sum()), pool.count(), clean.max_dropped, fatal=True)
+    for part, span in zip(parts, pool.spans, strict=True):
+        cleaning.check_losses(part.origin, int(pool.kept[span].sum()), pool.count(span), clean.max_dropped, fatal=False)
+    if to_take:
+        splitting.drop_overlap(pool, splitting.split_off(pool, cfg, to_take, eligible), turned)
+    if cfg.train_size:
+        splitting.keep_sample(pool, cfg.train_size, cfg.split_seed)
 
 
-def _choose_held_out(cfg: DataConfig, pool: Path, splits: list[str], taken: set[int]) -> dict[int, str]:
-    """The split of each source that leaves train. Test chooses first, so that the size of dev does not move it."""
-    if not splits:
-        return {}
-    identities = (_identity(pair, cfg) for pair in read_pairs(pool))
-    free = np.unique(np.fromiter((identity for identity in identities if identity not in taken), np.uint64))
-    sizes = {split: _count(getattr(cfg, f"{split}_size"), len(free)) for split in splits}
-    if sum(sizes.values()) >= len(free):
-        wanted = " and ".join(f"{size:,} for {split}" for split, size in sizes.items())
-        raise InputError(
-            f"data.train has {len(free):,} distinct sources to split: too few to take {wanted}. "
-            "Lower data.dev_size and data.test_size, or give more pairs."
-        )
-    labels = [split for split, size in sizes.items() for _ in range(size)]
-    return dict(zip(free[: len(labels)].tolist(), labels, strict=True))
+def _store_pool(
+    pool: Pool, waiting: BinaryIO, parts: Sequence[Part], splits: Sequence[str], out: Path, dropped: BinaryIO
+) -> int:
+    """Write each pair where its fate sends it, and return how many in train had their word weights fitted."""
+    fates, fitted = list(pool.codes), 0
+    waiting.seek(0)
+    with ExitStack() as stack:
+        files = {fate: stack.enter_context((out / f"{fate or 'train'}.jsonl").open("wb")) for fate in ("", *splits)}
+        for part, span in zip(parts, pool.spans, strict=True):
+            part.start = files[""].tell()
+            for code, line in zip(pool.fates[span].data, islice(waiting, span.stop - span.start), strict=True):
+                if file := files.get(fates[code]):
+                    file.write(line)
+                    fitted += not code and part.weighted and "fitted" in orjson.loads(line)
+                else:
+                    dropped.write(part.dropped(orjson.loads(line), fates[code]))
+            part.end = files[""].tell()
+    dropped.flush()
+    return fitted
 
 
-def _count(size: float | None, total: int) -> int:
-    if size is None:
-        return max(1, min(1000, round(0.05 * total)))
-    return max(1, round(size * total if size < 1 else size))
+def _check_tags(corpora: Sequence[Part], others: Sequence[Part]) -> None:
+    for part in others:
+        if part.tag not in {corpus.tag for corpus in corpora}:
+            tags = " or ".join(dict.fromkeys(corpus.tag or "none" for corpus in corpora))
+            log.warning(
+                "No corpus has the tag of %s (%s). Set that set's tag to %s.", part.name, part.tag or "none", tags
+            )
 
 
-def _why(dropped: Counter[str]) -> str:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
-    return f" (dropped: {reasons})" if dropped else ""
+def _tally(fates: dict[str, int]) -> Record:
+    """What was read is what was kept and what was dropped. Of the kept pairs, some may have gone to dev and test."""
+    dropped = {fate: count for fate, count in fates.items() if fate not in ("", "dev", "test")}
+    read = sum(fates.values())
+    kept = read - sum(dropped.values())
+    return {"read": read, "kept": kept, "pairs": fates.get("", 0), "split_off": False, "dropped": dropped}
+
+
+def _about(part: Part) -> Record:
+    return {"name": part.name, "file": part.origin, "languages": part.languages, "tag": part.tag}
+
+
+def _no_pairs(part: Part, dropped: dict[str, int]) -> InputError:
+    return InputError(f"{part.name}: no pairs in {part.origin}{cleaning.reasons(dropped)}. Give others.")

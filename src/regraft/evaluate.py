@@ -1,6 +1,7 @@
-"""The `evaluate` step: translates the test set by beam search, and scores the outputs."""
+"""The `evaluate` step: translates each test set by beam search, and scores the outputs."""
 
 import logging
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from regraft.decoding import Output, decode, one_line
 from regraft.hardware import choose_device, memory_bounded_by
 from regraft.logs import PROGRESS, bar
 from regraft.models import Model, load_model
-from regraft.pairs import read_pairs
+from regraft.pairs import Part, read_parts, read_stored
 from regraft.schema import EvaluateConfig
 from regraft.scores import score
 from regraft.storage import Record, write_text
@@ -18,29 +19,46 @@ from regraft.tokens import Sentences
 log = logging.getLogger(__name__)
 
 
-def evaluate(cfg: EvaluateConfig, language: str, corpus: Path, tokenize: Path, train: Path, out: Path) -> Record:
+def evaluate(cfg: EvaluateConfig, corpus: Path, tokenize: Path, train: Path, out: Path) -> Record:
     model, tokenizer = load_model(train / "model").to(choose_device()), load_tokenizer(train / "model")
     limit = min(cfg.max_length, tokenizer.model_max_length)
     # transformers refuses to save a length penalty for greedy search.
     penalty = cfg.length_penalty if cfg.beam > 1 else None
     model.generation_config.update(num_beams=cfg.beam, max_length=limit, length_penalty=penalty)
     model.generation_config.save_pretrained(out)
-    stats = {}
-    for split in ("dev", "test") if cfg.dev else ("test",):
-        outputs = _translate(model, tokenizer, Sentences(tokenize, f"{split}.source"), cfg.max_tokens)
+    stats: Record = {"tests": {}}
+    for part in read_parts(corpus):
+        if part.stem == "train" or (part.stem == "dev" and not cfg.dev):
+            continue
+        if model.generation_config.forced_bos_token_id is not None:  # the set may have a language of its own
+            first = Sentences(tokenize, f"{part.stem}.target")[0][0]
+            model.generation_config.update(forced_bos_token_id=first, bad_words_ids=[[first, first]])
+        outputs = _translate(model, tokenizer, Sentences(tokenize, f"{part.stem}.source"), cfg.max_tokens)
         if unfinished := sum(not output.finished for output in outputs):
-            log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", split, limit, unfinished)
-        sources, references = zip(*read_pairs(corpus / f"{split}.jsonl"), strict=True)
-        sides = {"src": sources, "ref": references, "hyp": [output.text for output in outputs]}
-        lines = {suffix: [one_line(text) for text in texts] for suffix, texts in sides.items()}
-        for suffix, texts in lines.items():
-            write_text(out / f"{split}.{suffix}", "".join(f"{text}\n" for text in texts))
-        copied = score(lines["src"], lines["ref"], language)
-        stats[split] = score(lines["hyp"], lines["ref"], language) | {
-            "outputs_cut": unfinished,
-            "copying_the_source": {name: copied[name] for name in ("chrf", "bleu", "exact_match")},
-        }
+            log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", part.stem, limit, unfinished)
+        scores = _score(part, corpus, [output.text for output in outputs], out) | {"outputs_cut": unfinished}
+        if part.stem in ("dev", "test"):
+            stats[part.stem] = {"name": part.name} | scores
+        else:
+            stats["tests"][part.name] = scores
     return stats
+
+
+def _score(part: Part, corpus: Path, outputs: list[str], out: Path) -> Record:
+    """Write the set's text files, and score what they hold."""
+    records = list(read_stored(corpus / f"{part.stem}.jsonl"))
+    columns = zip_longest(*([record["target"], *record.get("references", ())] for record in records), fillvalue="")
+    sides: dict[str, Any] = {"src": [record["source"] for record in records], "hyp": outputs}
+    sides |= {f"ref{number}" if number > 1 else "ref": texts for number, texts in enumerate(columns, 1)}
+    lines = {suffix: [one_line(text) for text in texts] for suffix, texts in sides.items()}
+    for suffix, texts in lines.items():
+        write_text(out / f"{part.stem}.{suffix}", "".join(f"{text}\n" for text in texts))
+    sources, outputs, *references = lines.values()
+    tags = tuple({f"{other.tag} " for other in read_parts(corpus) if other.tag})
+    untagged = [next((text.removeprefix(tag) for tag in tags if text.startswith(tag)), text) for text in sources]
+    copied = score(untagged, references, part.languages[1])
+    baseline = {name: copied[name] for name in ("chrf", "bleu", "exact_match")}
+    return score(outputs, references, part.languages[1]) | {"copying_the_source": baseline}
 
 
 def _translate(model: Model, tokenizer: Any, sources: Sentences, max_tokens: int) -> list[Output]:

@@ -33,7 +33,7 @@ def _fit(side: Side, texts: Sequence[str]) -> Record:
     words = [word for text in texts for word in text.split()]
     return {
         "pieces": len(side.table),
-        "pieces_per_word": pieces / len(words),
-        "unknown_share": unknown.total() / sum(map(len, words)),
+        "pieces_per_word": pieces / max(1, len(words)),
+        "unknown_share": unknown.total() / max(1, sum(map(len, words))),
         "unknown_characters": [character for character, _ in unknown.most_common(8)],
     }

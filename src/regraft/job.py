@@ -82,6 +82,11 @@ def _make(frozen: Any, step: Callable[..., Record], folder: Path, warnings: list
 
 
 def _typed(value: Any, hint: Any) -> Any:
-    """A section of the config as its dataclass, and any other value as it is."""
-    section: Any = next(filter(is_dataclass, (hint, *get_args(hint))), None)
-    return section(**value) if section else value
+    """A section of the config, or each in a list of them, as its dataclass. Any other value as it is."""
+    kinds = [hint]
+    for kind in kinds:
+        kinds += get_args(kind)
+    section: Any = next(filter(is_dataclass, kinds), None)
+    if not section or value is None:
+        return value
+    return [section(**inner) for inner in value] if isinstance(value, list) else section(**value)

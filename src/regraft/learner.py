@@ -60,10 +60,12 @@ class Learner:
         labels = torch.from_numpy(pairs.target.padded(rows, IGNORED)).to(self.device)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
             logits = logits_for(self.model, source, labels)
-        return cross_entropy(
+        weights = pairs.loss_weights(rows)
+        losses = cross_entropy(
             logits.flatten(0, 1).float(),
             labels.flatten(),
             ignore_index=IGNORED,
-            reduction="sum",
+            reduction="sum" if weights is None else "none",
             label_smoothing=smoothing,
         )
+        return losses if weights is None else (losses.view_as(labels) * torch.from_numpy(weights).to(self.device)).sum()

@@ -8,6 +8,7 @@ import yaml
 from huggingface_hub import metadata_load, snapshot_download
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
+from regraft.fingerprints import gather
 from regraft.job import STATS
 from regraft.locate import SIDE_FILES, WEIGHTS, hub_errors, model_files
 from regraft.models import load_model, loading, save_model
@@ -28,12 +29,14 @@ def make_parent(
     network: NetworkConfig | None = None,
     train: Path | None = None,
     parent: Path | None = None,
+    corpus: Path | None = None,
 ) -> Record:
-    """From the `hub`, the `files` of a folder, a new `network`, or another experiment's `train` and `parent` steps."""
+    """From the `hub`, the `files` of a folder, a new `network`, or the steps of another experiment."""
     if network:
         write_shape(network, out / "model")
         return {"model": None, "revision": None, "licence": None}
-    if train and parent:
+    if train and parent and corpus:
+        gather([parent, corpus], out)
         return _origin(read_record(parent / STATS)) | {
             "weights": copy_model(train / "model", out / "model", "the parent experiment")
         }
@@ -42,6 +45,7 @@ def make_parent(
     weights = copy_model(folder, out / "model", name)
     log.info("%s has %s weights", name, f"{weights:,}")
     if (metrics := folder.parent / METRICS).exists() and folder.parents[1].name == "experiments":
+        gather([folder.parent], out)
         return _origin(read_record(metrics)["parent"]) | {"experiment": folder.parent.name, "weights": weights}
     return {"model": name, "revision": folder.name if hub else None, "licence": _licence(folder), "weights": weights}
 

@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from regraft.compose import compose, experiment_files
+from regraft.data_files import locate_set
+from regraft.data_schema import SplitConfig
 from regraft.digests import digest
 from regraft.errors import InputError, suggest
 from regraft.families import FAMILIES, Family, has_separate_tables, read_config
+from regraft.formats.naming import fit
 from regraft.job import is_finished
 from regraft.languages import check_code
-from regraft.locate import data_files, hub_config, model_files, vocab_files
+from regraft.locate import hub_config, model_files, vocab_files
 from regraft.report import METRICS
-from regraft.schema import Config
+from regraft.schema import Config, MixConfig
+from regraft.sets import DataSet, sets_of, splits_to_take
 from regraft.steps import Step
 
 
@@ -34,28 +38,74 @@ def _plan(
     given: Config, results: Path, config_dir: Path | None, children: Sequence[str]
 ) -> tuple[dict[str, Step], Parent]:
     """The steps, and the child as a parent for others."""
-    found = data_files(given.data), vocab_files(given.vocab, given.data.root)
+    located = [locate_set(data, given.data.root) for data in sets_of(given.data, bool(given.fetch.package))]
+    sets, own_vocab = [data for data, _ in located], vocab_files(given.vocab, given.data.root)
     origin = _parent(given, results, config_dir, [*children, str(given.name)])
-    _check_against_parent(given, origin)
-    cfg, parent = _without_unused(given, origin), origin.step
+    _check_against_parent(given, origin, sets)
+    cfg, parent = _without_unused(given, origin, sets), origin.step
     prefix, languages = cfg.parent.prefix, {"source": cfg.data.source_lang, "target": cfg.data.target_lang}
-    pair_files, piece_files = (_digested(files, results) for files in found)
+    pair_files = _digested({f"{data.key} {role}": path for data, own in located for role, path in own.items()}, results)
+    piece_files = _digested(own_vocab, results)
 
-    fetch = () if cfg.data.train else (Step("fetch", {"cfg": cfg.fetch}),)
-    corpus = Step("corpus", {"cfg": cfg.data}, fetch, pair_files)
+    fetch = _fetch(cfg, sets)
+    corpus = Step("corpus", _corpus_settings(cfg, sets), fetch, pair_files)
     vocab = Step("vocab", {"cfg": cfg.vocab, "prefix": prefix, "languages": languages}, (corpus, parent), piece_files)
     seed = cfg.seed if cfg.remap.init == "random" else None
     remap = Step("remap", {"cfg": cfg.remap, "seed": seed}, (corpus, parent, vocab))
-    tokenize = Step("tokenize", {"cfg": cfg.tokenize, "prefix": prefix}, (corpus, vocab))
-    train = Step("train", {"cfg": cfg.train, "seed": cfg.seed}, (remap, tokenize))
-    evaluate = Step("evaluate", {"cfg": cfg.evaluate, "language": languages["target"]}, (corpus, tokenize, train))
+    tokenize = Step(
+        "tokenize", {"cfg": cfg.tokenize, "prefix": prefix, "max_dropped": cfg.clean.max_dropped}, (corpus, vocab)
+    )
+    train = Step("train", {"cfg": cfg.train, "seed": cfg.seed} | _mix_settings(cfg, sets), (remap, tokenize))
+    evaluate = Step("evaluate", {"cfg": cfg.evaluate}, (corpus, tokenize, train))
     export = (Step("export", {"cfg": cfg.export}, (tokenize, train)),) if cfg.export.enabled else ()
     steps = (*fetch, corpus, parent, vocab, remap, tokenize, train, evaluate, *export)
     report = Step("report", {"name": cfg.name}, (*steps, *origin.reports), experiment=given)
 
     separate = origin.separate if cfg.vocab.separate is None else cfg.vocab.separate
-    as_parent = Parent(Step("parent", {}, (parent, train)), origin.family, separate, (report,))
+    as_parent = Parent(Step("parent", {}, (corpus, parent, train)), origin.family, separate, (report,))
     return {step.name: step for step in (*steps, report)}, as_parent
+
+
+def _fetch(cfg: Config, sets: Sequence[DataSet]) -> tuple[Step, ...]:
+    hub = [
+        DataSet(
+            key=data.key,
+            path=data.path,
+            format=data.format,
+            subset=data.subset,
+            split=data.split,
+            revision=data.revision,
+        )
+        for data in sets
+        if data.on_hub
+    ]
+    wheel = None if all(data.path for data in sets) else cfg.fetch
+    return (Step("fetch", {"cfg": wheel, "hub": hub or None}),) if wheel or hub else ()
+
+
+def _corpus_settings(cfg: Config, sets: Sequence[DataSet]) -> dict[str, Any]:
+    """Of a weight, the corpus needs to know only whether it is 0."""
+    data, splits = cfg.data, splits_to_take(cfg.data, sets)
+    split = SplitConfig(
+        train_size=data.train_size,
+        dev_size=data.dev_size if "dev" in splits else None,
+        test_size=data.test_size if "test" in splits else None,
+        split_seed=data.split_seed if splits or data.train_size else 0,
+        keep_overlap=data.keep_overlap and not all(own.is_training for own in sets),
+    )
+    unweighted = [replace(own, weight=float(bool(own.weight and own.loss_weight)), loss_weight=1.0) for own in sets]
+    return {"cfg": split, "clean": cfg.clean, "sets": unweighted, "languages": [data.source_lang, data.target_lang]}
+
+
+def _mix_settings(cfg: Config, sets: Sequence[DataSet]) -> dict[str, Any]:
+    corpora, mix = [data for data in sets if data.is_training], cfg.mix
+    if mix.mode != "temperature":
+        mix = replace(mix, temperature=MixConfig.temperature)
+    return {
+        "mix": MixConfig() if mix.mode == "concat" else mix,
+        "weights": [data.weight for data in corpora],
+        "loss_weights": [data.loss_weight for data in corpora],
+    }
 
 
 def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence[str]) -> Parent:
@@ -88,7 +138,7 @@ def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence
     return Parent(step, FAMILIES[config["model_type"]], has_separate_tables(config))
 
 
-def _check_against_parent(cfg: Config, parent: Parent) -> None:
+def _check_against_parent(cfg: Config, parent: Parent, sets: Sequence[DataSet]) -> None:
     vocab, family = cfg.vocab, parent.family
     by_side = vocab.side != "both" or vocab.source_file or vocab.target_file
     if not family.two_sided and (vocab.separate or by_side):
@@ -107,31 +157,39 @@ def _check_against_parent(cfg: Config, parent: Parent) -> None:
     related = {"remap.source_like": cfg.remap.source_like, "remap.target_like": cfg.remap.target_like}
     if family.first_token == "language":
         codes = {"data.source_lang": cfg.data.source_lang, "data.target_lang": cfg.data.target_lang}
+        codes |= {data.option(key): getattr(data, key) for data in sets for key in ("source_lang", "target_lang")}
         for key, code in (codes | related).items():
             if code:
                 check_code(key, code)
     elif any(related.values()):
         raise InputError(f"{family.name} models have no language tags. Unset {' and '.join(related)}.")
+    else:
+        _check_told_apart([data for data in sets if data.is_training and data.weight and data.loss_weight])
 
 
-def _without_unused(cfg: Config, parent: Parent) -> Config:
+def _check_told_apart(corpora: Sequence[DataSet]) -> None:
+    """Without language tags, only the source can tell a model which language is wanted."""
+    seen: dict[tuple[str | None, str | None], DataSet] = {}
+    for data in corpora:
+        first = seen.setdefault((data.source_lang, data.tag), data)
+        if not fit(str(first.target_lang), str(data.target_lang)):
+            raise InputError(
+                f"{first.key} and {data.key} translate {data.source_lang} into different languages, and nothing tells "
+                f"the model which. Give one a tag, as in {data.key}.tag='<2{data.target_lang}>'."
+            )
+
+
+def _without_unused(cfg: Config, parent: Parent, sets: Sequence[DataSet]) -> Config:
     """Blank each setting that another one overrules, so that changing it reruns nothing."""
-    data, vocab = cfg.data, cfg.vocab
+    vocab = cfg.vocab
     sides = ["source", "target"] if vocab.side == "both" else [vocab.side]
     learns = vocab.mode in ("replace", "merge") and not (
         vocab.file or all(getattr(vocab, f"{side}_file") for side in sides)
     )
-    adds_rows = vocab.mode in ("replace", "merge") or vocab.extra_tokens
+    adds_rows = vocab.mode in ("replace", "merge") or vocab.extra_tokens or any(data.tag for data in sets)
     init = "random" if cfg.network.layers else cfg.remap.init if adds_rows else "mean"
     return replace(
         cfg,
-        data=replace(
-            data,
-            dev_size=None if data.dev else data.dev_size,
-            test_size=None if data.test else data.test_size,
-            split_seed=0 if data.dev and data.test and not data.train_size else data.split_seed,
-            keep_overlap=data.keep_overlap and bool(data.dev or data.test),
-        ),
         vocab=replace(
             vocab,
             size=vocab.size if learns else 0,

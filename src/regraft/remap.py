@@ -12,12 +12,12 @@ from regraft.errors import InputError
 from regraft.languages import find_tag, tags_among
 from regraft.models import WEIGHTS_FILE, write_checkpoint
 from regraft.network import new_weights
-from regraft.pairs import sample_pairs
+from regraft.pairs import Pair, main_languages, read_parts, sample_pairs
 from regraft.rows import Rows, remap_tensors
 from regraft.schema import RemapConfig
 from regraft.storage import Record
 from regraft.tokenizer import read_vocabulary
-from regraft.vocabulary import Vocabulary
+from regraft.vocabulary import SIDES, Vocabulary
 
 ALIGNING_BYTES = 10_000_000
 
@@ -36,11 +36,9 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
     new_side = None
     # The rows of separate tables have nothing in common, so one side's cannot describe the other's.
     if cfg.init == "align" and not old.separate:
-        pairs = sample_pairs(corpus / "train.jsonl", ALIGNING_BYTES)
-        new_side = newer_side(old, new, pairs[:: len(pairs) // 2000 + 1])
+        new_side, pairs = _pairs_to_align(corpus, old, new)
         rows[new_side].blend("align", by_alignment(rows[new_side].added, old, new, pairs, new_side))
-    for side, like in {"source": cfg.source_like, "target": cfg.target_like}.items():
-        _start_tag(rows[side], old, new, side, like)
+    _start_tags(rows["source"], old, new, {"source": cfg.source_like, "target": cfg.target_like})
     tensors = remap_tensors(load_file(parent / "model" / WEIGHTS_FILE), new, rows, seed or 0)
     write_checkpoint(tensors, new, out / "model")
 
@@ -55,12 +53,30 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
     return {"tables": stats, "new_side": new_side}
 
 
-def _start_tag(rows: Rows, old: Vocabulary, new: Vocabulary, side: str, like: str | None) -> None:
+def _pairs_to_align(corpus: Path, old: Vocabulary, new: Vocabulary) -> tuple[str, list[Pair]]:
+    """The side that is new to the parent, and a sample of the corpora whose other side is the experiment's."""
+    languages, parts = main_languages(corpus), [part for part in read_parts(corpus, "train") if part.end > part.start]
+    own = [part for part in parts if part.languages == languages]
+    pairs = sample_pairs(corpus, ALIGNING_BYTES, own)
+    new_side = newer_side(old, new, pairs[:: len(pairs) // 2000 + 1])
+    known = 1 - SIDES.index(new_side)
+    related = [part for part in parts if part.languages[known] == languages[known]]
+    return new_side, pairs if related == own else sample_pairs(corpus, ALIGNING_BYTES, related)
+
+
+def _start_tags(rows: Rows, old: Vocabulary, new: Vocabulary, likes: dict[str, str | None]) -> None:
     """A new language's tag starts as that of a related language, or else as the mean of all tags."""
-    tags, child = tags_among(old.specials), new.sides[side]
-    if like:
-        if not (related := find_tag(like, tags)):
-            raise InputError(f"remap.{side}_like: the parent lacks {like} too. It has {', '.join(tags)}.")
-        tags = [related]
-    if child.first and child.ids[child.first] in rows.added:
-        rows.blend("language", {child.ids[child.first]: {rows.parent.ids[tag]: 1 / len(tags) for tag in tags}})
+    known, ids = tags_among(old.specials), new.sides["source"].ids
+    starts: dict[str | None, list[str]] = {tag: known for tag in tags_among(new.specials) if ids[tag] in rows.added}
+    for side, like in likes.items():
+        if not like:
+            continue
+        if not (related := find_tag(like, known)):
+            raise InputError(f"remap.{side}_like: the parent lacks {like} too. It has {', '.join(known)}.")
+        if (tag := new.sides[side].first) in starts:
+            starts[tag] = [related]
+        else:
+            log.warning("remap.%s_like is not used, because the parent has %s.", side, tag)
+    if starts:
+        blends = {ids[str(tag)]: {rows.parent.ids[one]: 1 / len(tags) for one in tags} for tag, tags in starts.items()}
+        rows.blend("language", blends)

@@ -10,13 +10,15 @@ from filelock import FileLock
 from omegaconf import OmegaConf
 
 from regraft.card import model_card
+from regraft.fingerprints import TRAINED_ON, gather
 from regraft.job import STATS
+from regraft.pairs import DROPPED
 from regraft.storage import Record, files_in, move, read_record, remove, scratch, write_record, write_text
 
 METRICS = "metrics.json"
 OUTPUTS = [f"{split}.{suffix}" for split in ("dev", "test") for suffix in ("src", "ref", "hyp")]
-OWN_FILES = [METRICS, "config.yaml", "model", "ctranslate2", *OUTPUTS]
-"""What a later run under the same name replaces. Anything else in the folder is the user's, and stays."""
+OWN_FILES = [METRICS, "config.yaml", "model", "ctranslate2", DROPPED, TRAINED_ON, *OUTPUTS]
+"""What a later run under the same name replaces, with further test sets' files. All else is the user's."""
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +34,13 @@ def report(name: str, folder: Path, out: Path, report: Path | None = None, **ste
         shutil.copytree(steps["train"] / "model", draft / "model", copy_function=shutil.copyfile)
         shutil.copy(steps["evaluate"] / "generation_config.json", draft / "model")
         shutil.copy(folder / "experiment.yaml", draft / "config.yaml")
-        for output in OUTPUTS:
-            if (steps["evaluate"] / output).exists():
-                shutil.copy(steps["evaluate"] / output, draft)
+        for output in metrics["outputs"]:
+            shutil.copyfile(steps["evaluate"] / output, draft / output)
+        with (draft / DROPPED).open("wb") as dropped:
+            for step in ("corpus", "tokenize"):
+                with (steps[step] / DROPPED).open("rb") as part:
+                    shutil.copyfileobj(part, dropped)
+        gather([steps["parent"], steps["corpus"]], draft)
         if "export" in steps:
             shutil.copytree(steps["export"] / "ctranslate2", draft / "ctranslate2")
             write_record(draft / "ctranslate2" / "decoding.json", _decoding(config, steps))
@@ -47,9 +53,11 @@ def report(name: str, folder: Path, out: Path, report: Path | None = None, **ste
         if _made_by(experiment) not in (None, folder.name):
             log.info("replacing the earlier run in %s; its steps stay, so going back to it is quick", experiment)
         # The metrics go first and come back last, so a folder that has them is whole.
-        for own in OWN_FILES:
+        earlier = read_record(experiment / METRICS).get("outputs", []) if (experiment / METRICS).exists() else []
+        own_files = list(dict.fromkeys([*OWN_FILES, *(Path(name).name for name in earlier), *metrics["outputs"]]))
+        for own in own_files:
             remove(experiment / own)
-        for own in reversed(OWN_FILES):
+        for own in reversed(own_files):
             if (draft / own).exists():
                 move(draft / own, experiment / own)
     return {"name": name, "published": files}
@@ -89,8 +97,9 @@ def _decoding(config: Record, steps: dict[str, Path]) -> Record:
 def _metrics(steps: dict[str, Path], folder: Path) -> Record:
     stats = {step: read_record(path / STATS) for step, path in steps.items()}
     warnings = [warning for record in stats.values() for warning in record.pop("warnings")]
+    outputs = [name for name in stats["evaluate"]["outputs"] if name.startswith(("dev.", "test."))]
     for record in stats.values():
         del record["outputs"]
-    scores = {split: stats["evaluate"].pop(split) for split in ("test", "dev") if split in stats["evaluate"]}
+    scores = {split: stats["evaluate"].pop(split) for split in ("test", "tests", "dev") if split in stats["evaluate"]}
     keys = {step: path.name for step, path in (steps | {"report": folder}).items()}
-    return scores | stats | {"warnings": warnings, "steps": keys}
+    return scores | stats | {"warnings": warnings, "outputs": outputs, "steps": keys}

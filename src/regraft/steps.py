@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,16 @@ import yaml
 from omegaconf import OmegaConf
 
 from regraft.compose import as_text
+from regraft.data_schema import SetConfig
 from regraft.job import STATS, is_finished
 from regraft.report import is_published
 from regraft.schema import Config
+from regraft.sets import DataSet
 from regraft.storage import FORMAT, write_text
 
 VERSIONS = {
     "fetch": 1,
-    "corpus": 1,
+    "corpus": 2,
     "parent": 1,
     "vocab": 1,
     "remap": 1,
@@ -101,13 +103,26 @@ def upstream_key(key: str, upstream: str) -> str | None:
 
 
 def _counted(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_counted(inner) for inner in value]
     if not is_dataclass(value):
         return value
     return {
         entry.name: getattr(value, entry.name)
         for entry in fields(value)
         if entry.metadata["counts"] and getattr(value, entry.name) != entry.default
-    }
+    } | ({"path": value.path} if isinstance(value, DataSet) and value.on_hub else {})
+
+
+def _plain(value: Any) -> Any:
+    """As YAML holds it. A data set shows only the keys that are set, and is its path where that is all."""
+    if isinstance(value, list):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, SetConfig):
+        keys = {entry.name: own for entry in fields(value) if (own := getattr(value, entry.name)) != entry.default}
+        return value.path if keys.keys() == {"path"} else keys
+    value = vars(value) if is_dataclass(value) else value
+    return {name: _plain(inner) for name, inner in value.items()} if isinstance(value, dict) else value
 
 
 def _freeze(step: Step, folder: Path) -> None:
@@ -115,13 +130,13 @@ def _freeze(step: Step, folder: Path) -> None:
         "format": FORMAT,
         "step": step.name,
         "key": step.key,
-        "settings": {name: vars(value) if is_dataclass(value) else value for name, value in step.settings.items()},
+        "settings": _plain(step.settings),
         "inputs": {upstream.name: upstream.key for upstream in step.inputs},
         "files": step.files,
     }
     files = {"config.yaml": as_text(frozen) | QUIET_HYDRA}
     if step.experiment:
-        files["experiment.yaml"] = as_text(asdict(step.experiment))
+        files["experiment.yaml"] = as_text(_plain(step.experiment))
     for name, values in files.items():
         text = OmegaConf.to_yaml(values)
         if not (folder / name).exists() or (folder / name).read_bytes() != text.encode():

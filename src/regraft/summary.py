@@ -22,8 +22,9 @@ def summary(experiment: Path) -> str:
         ]
         lines.append("")
     lines += [f"warning: {warning}" for warning in metrics["warnings"]]
-    for split in ("dev", "test"):
-        if scores := metrics.get(split):
+    further = {f"test.{name}": scores for name, scores in metrics.get("tests", {}).items()}
+    for split, scores in ({split: metrics.get(split) for split in ("dev", "test")} | further).items():
+        if scores:
             lines.append(
                 f"{split:<10} chrF {scores['chrf']:.1f}, BLEU {scores['bleu']:.1f}, "
                 f"exact match {scores['exact_match']:.1f}% ({scores['sentences']:,} sentences)"

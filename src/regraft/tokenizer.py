@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,28 @@ def encode(tokenizer: Any, texts: Sequence[str], side: str) -> list[list[int]]:
         first = tokenizer.convert_tokens_to_ids(tag)
         return [[first, *sentence[1:]] for sentence in ids]
     return ids
+
+
+def piece_ids(tokenizer: Any, side: str) -> dict[str, int]:
+    separate = side == "target" and getattr(tokenizer, "separate_vocabs", False)
+    return dict(tokenizer.target_encoder if separate else tokenizer.get_vocab())
+
+
+def bare_encoder(tokenizer: Any, side: str) -> Callable[[str], list[int]]:
+    """The same ids for one text, without the special tokens and without the cost of transformers' wrapping."""
+    if not isinstance(tokenizer, MarianTokenizer):
+        backend = tokenizer.backend_tokenizer
+        backend.encode_special_tokens = tokenizer.split_special_tokens
+        return lambda text: backend.encode(text, add_special_tokens=False).ids
+    model = tokenizer.spm_source if side == "source" else tokenizer.spm_target
+    ids = piece_ids(tokenizer, side)
+    unknown = ids[tokenizer.unk_token]
+
+    def marian(text: str) -> list[int]:
+        tag, text = tokenizer.remove_language_code(text)
+        return [ids.get(piece, unknown) for piece in (*tag, *model.encode(text, out_type=str))]
+
+    return marian
 
 
 def read_vocabulary(folder: Path, name: str | None = None) -> Vocabulary:
@@ -98,9 +120,8 @@ def _read_sides(stock: Any, name: str) -> tuple[dict[str, Segmenter], dict[str, 
     if isinstance(stock, MarianTokenizer):
         models = [model.serialized_model_proto() for model in (stock.spm_source, stock.spm_target)]
         segmenters = {model: from_spm(model) for model in set(models)}
-        target: Any = stock.target_encoder if stock.separate_vocabs else stock.get_vocab()
         sides = {side: segmenters[model] for side, model in zip(SIDES, models, strict=True)}
-        return sides, {"source": stock.get_vocab(), "target": target}, specials
+        return sides, {side: piece_ids(stock, side) for side in SIDES}, specials
     if isinstance(stock, M2M100Tokenizer):
         segmenter, ids = from_spm(stock.sp_model.serialized_model_proto()), dict(stock.encoder) | stock.lang_token_to_id
         specials |= stock.lang_token_to_id.keys()

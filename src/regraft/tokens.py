@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regraft.batching import Numbers, bucket_widths
 
 ID = np.dtype("<i4")
+WEIGHT = np.dtype("<f4")
 
 
 class Sentences:
@@ -26,11 +29,13 @@ class Sentences:
 
     def padded(self, rows: Numbers, pad: int) -> Numbers:
         """[rows, longest]"""
+        return self.like_padded(self.ids, rows, np.int64(pad))
+
+    def like_padded(self, values: NDArray[Any], rows: Numbers, pad: np.generic) -> NDArray[Any]:
+        """The same for other `values`, of which there is one for each id."""
         lengths = self.lengths(rows)
-        batch = np.full((len(rows), lengths.max()), pad, np.int64)
-        for line, start, length in zip(batch, self.offsets[rows], lengths, strict=True):
-            line[:length] = self.ids[start : start + length]
-        return batch
+        places = np.arange(lengths.max())
+        return np.where(places < lengths[:, None], values.take(self.offsets[rows][:, None] + places, mode="clip"), pad)
 
 
 class TokenizedPairs:
@@ -38,20 +43,50 @@ class TokenizedPairs:
         self.source = Sentences(folder, f"{split}.source")
         self.target = Sentences(folder, f"{split}.target")
         self.widths: Numbers = np.load(folder / f"{split}.buckets.npy", mmap_mode="r")
-        self.rows = np.arange(len(self.widths))
+        weights = folder / f"{split}.target.weights"
+        self._piece_weights = np.memmap(weights, WEIGHT, mode="r") if weights.exists() else None
+        self._corpus_ends, self._corpus_weights = np.array([len(self.widths)]), np.ones(1, WEIGHT)
+
+    @property
+    def rows(self) -> Numbers:
+        return np.arange(len(self.widths))
+
+    def weigh_corpora(self, sizes: Sequence[int], weights: Sequence[float]) -> None:
+        self._corpus_ends, self._corpus_weights = np.cumsum(sizes), np.array(weights, WEIGHT)
+
+    def loss_weights(self, rows: Numbers) -> NDArray[np.float32] | None:
+        """[rows, longest target], or [rows, 1], or None where all are 1."""
+        weights = self._corpus_weights[np.searchsorted(self._corpus_ends, rows, side="right"), None]
+        if self._piece_weights is not None:
+            weights = weights * self.target.like_padded(self._piece_weights, rows, np.float32(1))
+        return None if (weights == 1).all() else weights
 
 
-def write_tokens(folder: Path, split: str, pairs: Iterable[tuple[Sequence[int], Sequence[int]]]) -> Numbers:
-    """Store pairs of ids for `TokenizedPairs`, and return their lengths as [pairs, 2]."""
-    with (folder / f"{split}.source.ids").open("wb") as sources, (folder / f"{split}.target.ids").open("wb") as targets:
+class Chunk(NamedTuple):
+    """Some pairs, packed as they are stored."""
 
-        def store(pair: tuple[Sequence[int], Sequence[int]]) -> tuple[int, int]:
-            sources.write(np.array(pair[0], ID).tobytes())
-            targets.write(np.array(pair[1], ID).tobytes())
-            return len(pair[0]), len(pair[1])
+    sources: bytes
+    targets: bytes
+    lengths: NDArray[np.int32]
+    """[pairs, 2]"""
+    weights: bytes = b""
+    """For each id of the targets, if the set has any."""
 
-        lengths: Numbers = np.fromiter(map(store, pairs), np.dtype((np.int64, 2)))
-    if len(lengths):
+
+def write_tokens(folder: Path, split: str, chunks: Iterable[Chunk]) -> NDArray[np.int32]:
+    """Store pairs for `TokenizedPairs`, and return their lengths as [pairs, 2]."""
+    found = [np.empty((0, 2), np.int32)]
+    for chunk in chunks:
+        found.append(chunk.lengths)
+        for name, data in {
+            "source.ids": chunk.sources,
+            "target.ids": chunk.targets,
+            "target.weights": chunk.weights,
+        }.items():
+            if data:
+                with (folder / f"{split}.{name}").open("ab") as file:
+                    file.write(data)
+    if len(lengths := np.concatenate(found)):
         for side, column in zip(("source", "target"), lengths.T, strict=True):
             np.save(folder / f"{split}.{side}.offsets.npy", np.concatenate([[0], column.cumsum()]))
         np.save(folder / f"{split}.buckets.npy", bucket_widths(lengths.max(axis=1)))

@@ -11,10 +11,11 @@ from pathlib import Path
 from regraft import learn
 from regraft.errors import InputError, suggest
 from regraft.families import read_config
+from regraft.fingerprints import warn_of_leaks
 from regraft.fit import measure_fit
 from regraft.languages import find_tag, new_tag, tags_among
 from regraft.models import child_config
-from regraft.pairs import read_pairs, sample_pairs
+from regraft.pairs import read_pairs, read_parts, sample_pairs
 from regraft.schema import VocabConfig
 from regraft.segmenter import BYTES, SPACE, Segmenter
 from regraft.storage import Record
@@ -26,6 +27,8 @@ LEARNING_BYTES = 100_000_000
 MEASURING_BYTES = 2_000_000
 MARIAN_TAG = re.compile(r">>\S+?<<")
 """Starts the source of an OPUS-MT model that has several target languages."""
+WHOLE_TAG = re.compile(r"[\W_]\S*[\W_]")
+"""A corpus's tag that becomes one piece. A plain word would be cut out of other words too."""
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +44,28 @@ def build_vocab(
 ) -> Record:
     """`languages` are by side, and `files` by side or as `both`. The folder gets the child's `config.json` too."""
     old, config = read_vocabulary(parent / "model"), read_config(parent / "model")
-    _check_prefix(prefix, config.get("prefix"), old)
-    base = replace(_tagged(old, languages), separate=old.separate if cfg.separate is None else cfg.separate)
-    tag = MARIAN_TAG.match(prefix) if old.family.two_sided else None
-    reserved = [*base.essentials, *([tag[0]] if tag else [])]
+    warn_of_leaks(parent, corpus)
+    parts = read_parts(corpus)
+    starts = list(dict.fromkeys(prefix + (part.tag or "") for part in parts if part.stem == "train"))
+    _check_prefix(prefix, starts, config.get("prefix"), old)
+    language_tags = _language_tags(old, languages, [code for part in parts for code in part.languages])
+    base = replace(
+        old,
+        sides={
+            side: replace(own, first=language_tags.get(languages[side], own.first)) for side, own in old.sides.items()
+        },
+        specials=list(dict.fromkeys([*old.specials, *language_tags.values()])),
+        separate=old.separate if cfg.separate is None else cfg.separate,
+    )
+    marian_tags = [tag[0] for start in starts if old.family.two_sided and (tag := MARIAN_TAG.match(start))]
+    reserved = list(dict.fromkeys([*base.essentials, *language_tags.values(), *marian_tags]))
+    tags = [part.tag for part in parts if part.tag and WHOLE_TAG.fullmatch(part.tag) and part.tag not in marian_tags]
+    cfg = replace(cfg, extra_tokens=" ".join(dict.fromkeys([*cfg.extra_tokens.split(), *tags])))
     for token in cfg.extra_tokens.split():
         if token in {*old.specials, *reserved, *BYTES} or SPACE in token:
-            raise InputError(f"vocab.extra_tokens: {token} has a meaning of its own to the tokenizer. Choose another.")
-    texts = partial(_texts, corpus / "train.jsonl", prefix.removeprefix(tag[0] if tag else ""))
+            key = "A corpus's tag" if token in tags else "vocab.extra_tokens"
+            raise InputError(f"{key}: {token} has a meaning of its own to the tokenizer. Choose another.")
+    texts = partial(_texts, corpus, prefix, bool(marian_tags))
     sides: dict[str, Side] = {}
     for group in base.groups:
         file = next((path for role, path in (files or {}).items() if role in ("both", *group)), None)
@@ -59,12 +76,13 @@ def build_vocab(
 
     write_vocabulary(new, out / "tokenizer")
     (out / "tokenizer" / "config.json").write_text(json.dumps(child_config(config, new, prefix), indent=2))
-    return measure_fit(old, new, sample_pairs(corpus / "train.jsonl", MEASURING_BYTES))
+    return measure_fit(old, new, sample_pairs(corpus, MEASURING_BYTES)) | {"language_tags": language_tags}
 
 
-def _texts(path: Path, prefix: str, sides: Sequence[str], everything: bool) -> Iterator[str]:
-    for source, target in read_pairs(path) if everything else sample_pairs(path, LEARNING_BYTES):
-        yield from (prefix + source if side == "source" else target for side in sides)
+def _texts(corpus: Path, prefix: str, marian_tags: bool, sides: Sequence[str], everything: bool) -> Iterator[str]:
+    for source, target in read_pairs(corpus / "train.jsonl") if everything else sample_pairs(corpus, LEARNING_BYTES):
+        source = MARIAN_TAG.sub("", prefix + source, count=1) if marian_tags else prefix + source
+        yield from (source if side == "source" else target for side in sides)
 
 
 def _build_table(
@@ -115,28 +133,26 @@ def _segmenter(
     return own.keeping_whole(whole)
 
 
-def _tagged(old: Vocabulary, languages: dict[str, str]) -> Vocabulary:
-    """With each side's language tag in front, for the families that have them."""
+def _language_tags(old: Vocabulary, languages: dict[str, str], others: Sequence[str]) -> dict[str, str]:
+    """The tag of each language by its code, for the families that have them."""
     if old.family.first_token != "language":
-        return old
-    if not (tags := tags_among(old.specials)):
+        return {}
+    if not (known := tags_among(old.specials)):
         raise InputError(f"parent.model: the tokenizer has no language tags, as one of {old.family.name} must.")
-    sides = {}
-    for side, code in languages.items():
-        if not (tag := find_tag(code, tags)):
-            tag = new_tag(code, tags)
-            log.warning(
-                "The parent lacks %s, which gets the tag %s. remap.%s_like names a related one.", code, tag, side
-            )
-        sides[side] = replace(old.sides[side], first=tag)
-    return replace(old, sides=sides)
+    tags, hints = {}, {code: f" remap.{side}_like names a related one." for side, code in languages.items()}
+    for code in dict.fromkeys([*languages.values(), *others]):
+        tags[code] = find_tag(code, known) or new_tag(code, known)
+        if tags[code] not in known:
+            log.warning("The parent lacks %s, which gets the tag %s.%s", code, tags[code], hints.get(code, ""))
+    return tags
 
 
-def _check_prefix(prefix: str, trained_with: str | None, old: Vocabulary) -> None:
+def _check_prefix(prefix: str, starts: Sequence[str], trained_with: str | None, old: Vocabulary) -> None:
+    """`starts` are what stands before the sources of each corpus."""
     tags = [token for token in old.sides["source"].table if MARIAN_TAG.fullmatch(token)]
-    given = MARIAN_TAG.match(prefix)
-    if tags and not (given and given[0] in tags):
-        hint = suggest(given[0] if given else "", tags, f"One of them is {tags[0]}.")
+    given = [tag[0] if (tag := MARIAN_TAG.match(start)) else "" for start in starts]
+    if tags and (unknown := [tag for tag in given if tag not in tags]):
+        hint = suggest(unknown[0], tags, f"One of them is {tags[0]}.")
         log.warning("parent.prefix starts with none of the parent's tags for a target language. %s", hint)
     elif trained_with and trained_with.strip() and trained_with != prefix:
         log.warning("The parent was trained with parent.prefix=%r, and the child gets %r.", trained_with, prefix)

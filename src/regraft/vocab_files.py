@@ -5,7 +5,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from regraft.errors import InputError
-from regraft.readers import read_lines
+from regraft.formats.text import read_lines
 from regraft.segmenter import BYTES, SPACE, Segmenter
 from regraft.spm import from_spm
 

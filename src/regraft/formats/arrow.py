@@ -1,0 +1,92 @@
+"""Parquet files, and data sets that the Hugging Face library has saved."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+import pyarrow.parquet
+
+from regraft.errors import InputError, gist, suggest
+from regraft.formats.columns import SAMPLE
+from regraft.formats.entry import Entry
+from regraft.formats.records import choose_columns, flatten
+from regraft.formats.text import open_bytes
+from regraft.sets import DataSet
+
+BATCH = 256
+USUAL_SPLITS = {"train": ["train"], "dev": ["validation", "dev", "valid", "val"], "test": ["test"]}
+
+
+def read_parquet(path: Path, data: DataSet) -> Iterator[Entry]:
+    with open_bytes(path) as file:
+        try:
+            parquet = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+            yield from _entries(path, parquet.iter_batches(BATCH), data)
+        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+            raise InputError(f"{path} does not load as Parquet ({gist(error)}). Copy or save it again.") from None
+
+
+def read_saved(folder: Path, data: DataSet) -> Iterator[Entry]:
+    """A folder that `save_to_disk` wrote, for one split."""
+    try:
+        dataset = datasets_library(data).load_from_disk(str(folder))
+        yield from _entries(folder, dataset.data.table.to_batches(BATCH), data)
+    except InputError:
+        raise
+    except Exception as error:  # the library passes on those of JSON, Arrow and its own checks
+        raise InputError(f"{folder} does not load as a data set ({gist(error)}). Save it again.") from None
+
+
+def saved_files(folder: Path, data: DataSet) -> list[Path]:
+    """The files of the split that `data` asks for, `state.json` first. None of them lies outside `folder`."""
+    if (folder / "dataset_dict.json").exists():
+        splits = [path.parent.name for path in folder.glob("*/state.json")]
+        folder /= choose_split(sorted(splits), data)
+    try:
+        names = [file["filename"] for file in json.loads((folder / "state.json").read_bytes())["_data_files"]]
+        own = {path.name for path in folder.iterdir()}
+        if foreign := [name for name in names if name not in own]:
+            raise InputError(
+                f"{folder}/state.json names {foreign[0]}, which is not in that folder. Save the set again."
+            )
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder}/state.json is damaged. Save the data set again.") from None
+    return [folder / name for name in ("state.json", *names)]
+
+
+def choose_split(splits: list[str], data: DataSet) -> str:
+    wanted = (
+        [data.split]
+        if data.split
+        else USUAL_SPLITS["train" if data.is_training else data.key.split(".")[1].rstrip("s")]
+    )
+    if found := [split for split in wanted if split in splits]:
+        return found[0]
+    hint = suggest(wanted[0], splits, f"Set {data.option('split')} to one of {', '.join(splits)}.")
+    raise InputError(f"{data.key}: {data.path} has no split {wanted[0]}. {hint}")
+
+
+def datasets_library(data: DataSet) -> Any:
+    try:
+        import datasets
+    except ImportError:
+        raise InputError(f"{data.key} is a Hugging Face data set. Run: pip install datasets") from None
+    datasets.disable_progress_bars()
+    return datasets
+
+
+def _entries(path: Path, batches: Iterable[Any], data: DataSet) -> Iterator[Entry]:
+    columns, row = None, 0
+    for batch in filter(len, batches):
+        if columns is None:
+            sample = [flatten(record, str(path)) for record in batch[:SAMPLE].to_pylist()]
+            columns = choose_columns(path, sample, data, "row")
+            # The others may be large, as sound and pictures are.
+            used = [
+                name for name in batch.schema.names if any(f"{key}.".startswith(f"{name}.") for key in columns.used)
+            ]
+        for record in batch.select(used).to_pylist():
+            row += 1
+            yield columns.entry(row, flatten(record, str(path)))

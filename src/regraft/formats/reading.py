@@ -1,0 +1,58 @@
+"""Reads a set in any format, together with the files that run beside it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
+from pathlib import Path
+
+from regraft.errors import InputError
+from regraft.formats.entry import Entry
+from regraft.formats.lines import read_line_pairs
+from regraft.formats.text import read_lines
+from regraft.sets import DataSet
+
+READERS = {
+    "tsv": "delimited.read_delimited",
+    "csv": "delimited.read_delimited",
+    "xlsx": "workbook.read_workbook",
+    "json": "json_files.read_json",
+    "jsonl": "json_files.read_json",
+    "parquet": "arrow.read_parquet",
+    "dataset": "arrow.read_saved",
+    "tmx": "tmx.read_tmx",
+    "xliff": "xliff.read_xliff",
+    "po": "po.read_po",
+}
+"""Imported on use, because some parsers are slow to load."""
+NO_RECORDS = {"above the header", "repeated header"}
+
+
+def read_set(data: DataSet, files: Mapping[str, Path]) -> Iterator[Entry]:
+    """`files` are by their roles, as `data_files.locate_set` gives them."""
+    if data.format == "lines":
+        entries = read_line_pairs(files["source"], files["target"], data)
+    else:
+        module, function = READERS[str(data.format)].split(".")
+        reader: Callable[[Path, DataSet], Iterator[Entry]] = getattr(import_module(f"{__package__}.{module}"), function)
+        entries = reader(files["pairs"].parent if data.format == "dataset" else files["pairs"], data)
+    for role, path in files.items():
+        if role in ("weight", "word_weights") or role.startswith("reference"):
+            entries = _beside(entries, role, path, data)
+    return entries
+
+
+def _beside(entries: Iterator[Entry], role: str, path: Path, data: DataSet) -> Iterator[Entry]:
+    """Line n of `path` belongs to record n, whether that is skipped or not."""
+    lines, records, paired = read_lines(path, data), 0, 0
+    for entry in entries:
+        if entry.skipped in NO_RECORDS:
+            yield entry
+            continue
+        records += 1
+        if (line := next(lines, None)) is not None:
+            paired += 1
+            if role.startswith("reference"):
+                yield entry._replace(references=[*entry.references, line])
+            else:
+                yield entry._replace(**{role: line})  # type: ignore[arg-type]
+    if (last := max((number for number, line in enumerate(lines, paired + 1) if line), default=paired)) != records:
+        raise InputError(f"{path} has {last:,} lines, and {data.key} has {records:,} pairs. Give a line for each pair.")

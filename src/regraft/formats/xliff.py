@@ -1,0 +1,72 @@
+"""XLIFF 1.2 and 2. Each segment is a pair."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from regraft.errors import InputError
+from regraft.formats.entry import Entry
+from regraft.formats.naming import fit
+from regraft.formats.xml_units import Element, children, name_of, read_units, text_of
+from regraft.sets import DataSet
+
+UNTRANSLATED_STATES = {"new", "needs-translation"}
+"""In these, tools fill the target with the source."""
+
+
+def read_xliff(path: Path, data: DataSet) -> Iterator[Entry]:
+    wanted = data.source_column or data.languages[0], data.target_column or data.languages[1]
+    others, fitted = set(), False
+    for unit in read_units(path, "xliff", ["trans-unit", "unit"]):
+        stated = _inherited(unit, "source-language", "srcLang"), _inherited(unit, "target-language", "trgLang")
+        forward, backward = _fit(stated, wanted), _fit(stated, wanted[::-1])
+        fitted |= bool(forward or backward)
+        skipped = "not to be translated" if _inherited(unit, "translate") == "no" else ""
+        if not forward and not backward:
+            skipped = "other languages"
+            others.add(" to ".join(tag or "any" for tag in stated))
+        for line, source, target in (_segments_2 if name_of(unit) == "unit" else _segments_1)(unit):
+            pair = (target, source) if backward > forward else (source, target)
+            yield Entry(line, *pair, skipped or ("" if target else "untranslated"))
+    if others and not fitted:
+        raise InputError(
+            f"{path} translates {', '.join(sorted(others))}, and not {' to '.join(wanted)}. "
+            f"Check those, or give its tags as {data.option('source_column')} and {data.option('target_column')}."
+        )
+
+
+def _fit(stated: tuple[str, str], wanted: tuple[str, ...]) -> int:
+    """0 if a stated language is another. One that is not stated may be any."""
+    source, target = (fit(tag, own) if tag else 1 for tag, own in zip(stated, wanted, strict=True))
+    return source * target
+
+
+def _inherited(unit: Element, *names: str) -> str:
+    return next(
+        (value for element in (unit, *unit.iterancestors()) for name in names if (value := element.get(name))), ""
+    )
+
+
+def _segments_2(unit: Element) -> Iterator[tuple[int, str, str]]:
+    for segment in children(unit, "segment"):
+        yield segment.sourceline, _text(children(segment, "source")), _text(children(segment, "target"))
+
+
+def _segments_1(unit: Element) -> Iterator[tuple[int, str, str]]:
+    source, targets = _text(children(unit, "source")), children(unit, "target")
+    if targets and targets[0].get("state") in UNTRANSLATED_STATES and _text(targets) == source:
+        targets = []
+    sources, translations = _marked(children(unit, "seg-source")), dict(_marked(targets))
+    if sources and translations:
+        yield from ((unit.sourceline, text, translations.get(mark, "")) for mark, text in sources)
+    else:
+        yield unit.sourceline, source, _text(targets)
+
+
+def _marked(elements: list[Element]) -> list[tuple[str, str]]:
+    """The segments, each with its id, or else its place."""
+    marks = [mark for element in elements for mark in element.iter("{*}mrk") if mark.get("mtype") == "seg"]
+    return [(mark.get("mid", str(place)), text_of(mark).strip()) for place, mark in enumerate(marks)]
+
+
+def _text(elements: list[Element]) -> str:
+    return text_of(elements[0]).strip() if elements else ""

@@ -1,0 +1,38 @@
+"""`regraft preview`: the pairs of a file as they are read, before any cleaning."""
+
+import json
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from regraft.cleaning import reasons
+from regraft.data_files import locate_set
+from regraft.errors import InputError
+from regraft.formats.reading import read_set
+from regraft.sets import DataSet
+
+ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
+"""JSON allows these as they are, but a terminal obeys them, and some readers end a line at them."""
+
+
+def preview(data: DataSet, root: str | None) -> None:
+    data, files = locate_set(data, root)
+    pairs, skipped = 0, Counter[str]()
+    with tempfile.TemporaryDirectory() as folder:
+        if data.on_hub:
+            from regraft.hub_data import download
+
+            files["pairs"] = Path(folder, f"{Path(str(data.path)).name}.parquet")
+            download(data, files["pairs"])
+        for entry in read_set(data, files):
+            if entry.skipped:
+                skipped[entry.skipped] += 1
+            else:
+                pairs += 1
+                line = json.dumps({"source": entry.source, "target": entry.target}, ensure_ascii=False)
+                sys.stdout.buffer.write(f"{line.translate(ESCAPES)}\n".encode())
+    sys.stdout.buffer.flush()
+    if not pairs:
+        raise InputError(f"No pairs in {data.path}{reasons(skipped)}. Check the file and the languages.")
+    print(f"{pairs:,} pairs, read as {data.format}{reasons(skipped)}", file=sys.stderr)

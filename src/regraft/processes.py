@@ -1,0 +1,38 @@
+"""Worker processes that do not outlive the step that started them."""
+
+import ctypes
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+MOST_WORKERS = 8
+PR_SET_PDEATHSIG = 1
+
+
+def cores() -> int:
+    """Those that Snakemake gave the step, or else all that it may use."""
+    return int(os.environ.get("OMP_NUM_THREADS") or len(os.sched_getaffinity(0)))
+
+
+def end_with_parent() -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def in_parallel(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    """The results in order."""
+    if (workers := min(cores(), MOST_WORKERS, len(tasks))) < 2:
+        yield from map(function, tasks)
+        return
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker) as pool:
+        yield from pool.map(function, tasks)
+
+
+def _start_worker() -> None:
+    end_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the step answers Ctrl-C

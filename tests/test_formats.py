@@ -1,0 +1,383 @@
+import bz2
+import datetime
+import gzip
+import json
+import lzma
+import random
+import re
+import zipfile
+from types import SimpleNamespace
+
+import openpyxl
+import pytest
+
+from regraft import hub_data
+from regraft.cli import main
+from regraft.data_files import locate_set
+from regraft.errors import InputError
+from regraft.formats import po, text
+from regraft.formats.entry import DEEPEST, LONGEST_RECORD
+from regraft.formats.reading import read_set
+from regraft.pairs import read_pairs
+from regraft.sets import DataSet
+from regraft.storage import read_record
+from toy import toy_pairs
+from writers import CANNOT_HOLD, WRITERS, records
+
+AWKWARD = [
+    *"\"'\t\n\r,;|\\<>&#=\u2028\x85\xa0 ž猫😀",
+    *['""', "NA", "null", "007", "1.50", "TRUE", "</seg>", "&amp;", "\\n", "en", "msgid", "a b", "=1+1"],
+]
+PAIRS = [("a b", "ž"), ("c", "d e")]
+LONG = "x" * (LONGEST_RECORD + 200_000)
+
+
+def entries(path, source_lang="en", target_lang="cs", key="data.train", **keys):
+    data = DataSet(key=key, path=str(path), source_lang=source_lang, target_lang=target_lang, **keys)
+    return list(read_set(*locate_set(data, None)))
+
+
+def pairs_in(path, *languages, **keys):
+    return [(entry.source, entry.target) for entry in entries(path, *languages, **keys) if not entry.skipped]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return saved
+
+
+def tmx(*units):
+    body = "".join(
+        "<tu>" + "".join(f'<tuv xml:lang="{tag}"><seg>{seg}</seg></tuv>' for tag, seg in unit.items()) + "</tu>\n"
+        for unit in units
+    )
+    return f"<tmx><body>\n{body}</body></tmx>"
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_any_pairs_come_back_the_same_and_aligned(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(text, "CHUNK", 61)
+    monkeypatch.setattr(po, "BATCH_LINES", 10)
+    parts = [part for part in AWKWARD if part not in CANNOT_HOLD.get(name, "")]
+    for seed in range(15):
+        dice = random.Random(seed)
+        texts = ["".join(dice.choices(parts, k=dice.randint(1, 6))).strip() or "x" for _ in range(120)]
+        pairs = list(zip(texts[::2], texts[1::2], strict=True))
+        WRITERS[name](tmp_path / name, pairs)
+        assert pairs_in(tmp_path / name) == pairs, seed
+
+
+@pytest.mark.parametrize("suffix", text.OPENERS)
+def test_compression_changes_nothing_and_a_cut_file_is_refused(tmp_path, suffix):
+    for name in ("comma.csv", "quoted.tsv", "array.json", "nested.jsonl", "memory.tmx", "catalogue.po", "lines.en"):
+        plain, packed = tmp_path / name, tmp_path / (name + suffix)
+        WRITERS[name](plain, PAIRS)
+        if suffix == ".zip":
+            with zipfile.ZipFile(packed, "w") as archive:
+                archive.write(plain, name)
+        else:
+            module = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": text.zstd}[suffix]
+            packed.write_bytes(module.compress(plain.read_bytes()))
+        plain.unlink()
+        assert pairs_in(packed) == PAIRS
+        packed.write_bytes(packed.read_bytes()[:-5])
+        with pytest.raises(InputError, match=f"not a whole {suffix} file"):
+            pairs_in(packed)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [b"a\nb", b"a\r\nb\r\n", b"a\rb\r", b"\xef\xbb\xbfa\nb\n", b"a\n\xef\xbb\xbfb\n", b"a \n\tb\n", b"a\nb\n\n \n"],
+)
+def test_ways_of_saving_lines_give_the_same_pairs(saved, source):
+    saved("a.b.cs", "x\ny\n")
+    path = saved("a.b.en", source)
+    assert pairs_in(path) == pairs_in(path.with_suffix("")) == [("a", "x"), ("b", "y")]
+
+
+def test_blank_lines_keep_their_place(saved):
+    saved("a.cs", "x\n\nz\n\n\n")
+    found = [entry[:3] for entry in entries(saved("a.en", "\n\nc\nd\n\n"))]
+    assert found == [(1, "", "x"), (2, "", ""), (3, "c", "z"), (4, "d", "")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "keys"),
+    [
+        ("a.csv", "\ufeff EN , cs_CZ \r\na b,ž\r\n\r\nc,d e\r\n,\r\n", {}),
+        ("a.csv", "sep=;\nen;cs\na b;ž\nc;d e;;\n", {}),
+        ("a.csv", "Glossary\nMade on,Monday\n\nčeština,English (US)\nž,a b\nd e,c", {}),
+        ("a.csv", "English notes,text_en,Czech translation\n1,a b,ž\n2,c,d e", {}),
+        ("a.csv", "Source text|Translation\na b|ž\nSource text|Translation\nc|d e", {}),
+        ("a.csv", 'en, cs\r"a b", "ž"\rc, d e\r', {}),
+        ("a.csv", "cs-SK,cs,en\n1,ž,a b\n2,d e,c", {}),
+        ("a.csv", "q,r,s\n1,ž,a b\n2,d e,c", {"source_column": "S", "target_column": "2"}),
+        ("a.csv", "en,cs,set\na b,ž,One\nx,y,two\nc,d e,3", {"where": {"set": ["one", "3"]}}),
+        ("a.csv", "en,cs\na b,ž\nx,y,z\nc,d e", {"skip_bad_rows": True}),
+        ("a.csv", "en,cs\na b,ž\nc,d e".encode("cp1250"), {"encoding": "cp1250"}),
+        ("a.txt", "en\tcs\r\na b\tž\r\nc\td e".encode("utf-16"), {"encoding": "utf-16"}),
+        ("a.tsv", "1\ta b\t7\tž\n2\tc\t8\td e\n", {}),
+        ("a.txt", "a b\tž\tCC-BY (Ann)\nc\td e\tCC-BY (Bo)\n", {}),
+        ("a.tsv", "ž\ta b\nd e\tc\n", {"source_column": "2"}),
+        ("a.tsv", '"en"\t"cs"\n"a b"\t"ž"\n"c"\t"d e"\n', {}),
+        ("a.data", "a b ž\n".replace(" ž", "~ž") + "c~d e", {"format": "tsv", "delimiter": "~"}),
+        ("a.jsonl", '\ufeff{"en": "a b", "cs": "ž", "n": NaN}\r\n\r\n{"cs": ["d e", "f"], "en": "c"}', {}),
+        ("a.jsonl", '[{"en": "a b", "cs": "ž"},\n{"cs": "d e", "en": "c"}]', {}),
+        ("a.json", '{\n"en": "a b",\n"cs": "ž"\n}\n{\n"cs": "d e", "en": "c"}', {}),
+        ("a.json", json.dumps({"dev": records([("x", "y")]), "train": records(PAIRS)}), {"subset": "train"}),
+        ("a.jsonl", '{"en": "a b", "cs": "ž"}\n{"en":\n{"cs": "d e", "en": "c"}', {"skip_bad_rows": True}),
+    ],
+    ids=range(22),
+)
+def test_tables_and_records_as_people_save_them(saved, name, content, keys):
+    assert pairs_in(saved(name, content), **keys) == PAIRS
+
+
+def test_a_column_of_row_numbers_is_not_indonesian(saved):
+    assert pairs_in(saved("a.csv", "id,english,indonesian\n1,dog,anjing\n"), "en", "id") == [("dog", "anjing")]
+    assert pairs_in(saved("b.csv", "id,en\nanjing,dog\n"), "en", "id") == [("dog", "anjing")]
+
+
+@pytest.mark.parametrize(
+    ("content", "pairs", "warns"),
+    [
+        ('"Go\t„Jdi\nnow"\tteď“\n', [('"Go', "„Jdi"), ('now"', "teď“")], False),
+        ('"Who?" "Me."\t"Kdo?" "Já."\n"No."\t"Ne."\n', [('"Who?" "Me."', '"Kdo?" "Já."'), ('"No."', '"Ne."')], False),
+        ('Yes.\tAno.\n"No."\t„Ne.“\n', [("Yes.", "Ano."), ('"No."', "„Ne.“")], True),
+        ('Yes.\tAno.\n"Say ""no"""\tNe.\n', [("Yes.", "Ano."), ('Say "no"', "Ne.")], False),
+        ('Yes.\tAno.\nNo.\t"Ne\nne."\n', [("Yes.", "Ano."), ("No.", "Ne\nne.")], False),
+        ('Yes.\tAno.\n"No, no."\tNe.\n', [("Yes.", "Ano."), ("No, no.", "Ne.")], False),
+    ],
+    ids=["open quote", "dialogue", "ambiguous", "doubled", "line break", "Excel's commas"],
+)
+def test_the_style_of_a_tsv_file_is_found(saved, caplog, content, pairs, warns):
+    assert pairs_in(saved("a.tsv", content)) == pairs
+    assert ("data.quoting=true" in caplog.text) == warns
+
+
+def test_a_workbook_gives_its_fitting_sheet_and_its_cells_as_typed(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About this file"])
+    sheet = book.create_sheet("Pairs")
+    for row in [[], [None, "en", "cs"], [None, 7, 0.1], [None, True, datetime.datetime(2020, 1, 2)], [None, "NA"]]:
+        sheet.append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    assert [entry[:3] for entry in entries(path)] == [(3, "7", "0.1"), (4, "TRUE", "2020-01-02"), (5, "NA", "")]
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(InputError, match=r"has the sheets Pairs, Pairs Copy\. Choose one with data\.subset"):
+        entries(path)
+    assert len(entries(path, subset="Pairs Copy")) == 3
+
+
+def test_tmx_keeps_text_and_leaves_out_native_code(saved):
+    marked = (
+        '<bpt i="1">&lt;b></bpt>A<ept i="1">&lt;/b></ept> <hi>b<ph>{1}<sub>no</sub></ph></hi><!-- no --> c<it>x</it>'
+    )
+    assert pairs_in(saved("a.tmx", tmx({"en": marked, "cs": "x"}))) == [("A b c", "x")]
+
+
+def test_tmx_matches_tags_and_an_exact_one_wins(saved):
+    units = {"en-GB": "colour", "EN-us": "color", "zh-TW": "顏色"}, {"en-GB": "lorry", "zh-CN": "卡车"}
+    path = saved("a.tmx", tmx(*units))
+    assert pairs_in(path, "en-US", "en_GB") == [("color", "colour")]
+    assert pairs_in(path, "eng", "zh-Hant") == [("color", "顏色")]
+    assert pairs_in(path, "en-US", "zh") == [("color", "顏色")]
+    assert pairs_in(path, "a", "b", source_column="zh-CN", target_column="en") == [("卡车", "lorry")]
+
+
+def test_xliff_gives_a_pair_for_each_segment(saved):
+    one = """<xliff><file source-language="en" target-language="cs"><body>
+        <trans-unit><source>A. B.</source>
+          <seg-source><mrk mtype="seg" mid="1">A.</mrk> <mrk mtype="seg" mid="2"><g>B</g>.</mrk></seg-source>
+          <target><mrk mtype="seg" mid="2">Y<x/>.</mrk> <mrk mtype="seg" mid="1">X.</mrk></target></trans-unit>
+        <trans-unit><source>C</source><alt-trans><target>guess</target></alt-trans></trans-unit>
+        <trans-unit><source>D</source><target state="needs-translation">D</target></trans-unit>
+        <group translate="no"><trans-unit><source>E</source><target>E</target></trans-unit></group></body></file>
+        <file source-language="en" target-language="de"><trans-unit><source>F</source><target>G</target></trans-unit>
+        </file></xliff>"""
+    two = """<xliff srcLang="en"><file><unit><originalData><data>no</data></originalData>
+        <segment><source>A.</source><target>X.</target></segment><ignorable><source> </source></ignorable>
+        <segment><source><pc>B</pc>.</source><target><ph/><cp hex="0059"/>.</target></segment></unit></file></xliff>"""
+    assert pairs_in(saved("1.xlf", one)) == pairs_in(saved("2.xlf", two)) == [("A.", "X."), ("B.", "Y.")]
+    skipped = [entry.skipped for entry in entries(saved("1.xlf", one))][2:]
+    assert skipped == ["untranslated", "untranslated", "not to be translated", "other languages"]
+
+
+PO = r"""
+msgid ""
+msgstr "Content-Type: text/plain; charset=UTF-8\nLanguage: cs_CZ\n"
+
+msgctxt "menu"
+msgid "Say \"hi\""
+msgstr ""
+"Řekni\n"
+"„ahoj“"
+
+msgid "%d file"
+msgid_plural "%d files"
+msgstr[0] "%d soubor"
+msgstr[1] "%d soubory"
+msgstr[2] "%d souborů"
+
+#, fuzzy
+msgid "Guess"
+msgstr "Odhad"
+
+msgid "Later"
+msgstr ""
+
+#~ msgid "Old"
+#~ msgstr "Starý"
+"""
+PO_PAIRS = [
+    ('Say "hi"', "Řekni\n„ahoj“"),
+    ("%d file", "%d soubor"),
+    ("%d files", "%d soubory"),
+    ("%d files", "%d souborů"),
+]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [PO, PO.lstrip().replace("\n", "\r\n").encode("utf-8-sig"), PO.replace("UTF-8", "CP1250").encode("cp1250")],
+    ids=["plain", "windows", "charset"],
+)
+def test_po_gives_translated_messages_and_counts_the_rest(saved, monkeypatch, content):
+    monkeypatch.setattr(po, "BATCH_LINES", 1)
+    assert pairs_in(path := saved("a.po", content)) == PO_PAIRS
+    assert [entry.skipped for entry in entries(path)][4:] == ["fuzzy", "untranslated", "obsolete"]
+
+
+def test_po_follows_the_direction_and_the_plural_rule(saved, caplog):
+    assert pairs_in(saved("a.po", PO), "cs", "en") == [pair[::-1] for pair in PO_PAIRS]
+    assert not caplog.text
+    assert pairs_in(saved("a.po", PO), "en", "de") == PO_PAIRS
+    assert "its language is cs_CZ" in caplog.text
+    zero_first = PO.replace("cs_CZ", r"cs\nPlural-Forms: nplurals=3; plural=n==0 ? 0 : n==1 ? 1 : 2;")
+    assert [source for source, _ in pairs_in(saved("a.po", zero_first))][1:] == ["%d files", "%d file", "%d files"]
+
+
+BOMB = "<!DOCTYPE tmx [<!ENTITY e0 'ha'>" + "".join(f"<!ENTITY e{n + 1} '{f'&e{n};' * 10}'>" for n in range(9)) + "]>"
+REFUSED = [
+    ("a.en", "a\nb\nc\n", r"a\.en has 3 lines and .*a\.cs has 2\."),
+    ("a.en", "a\n\nb\n", r"a\.en has 3 lines"),
+    ("a.en", b"a\n\xe8\n", r"a\.en, line 2: not UTF-8.*data\.encoding"),
+    ("a.en", "a\nb\n".encode("utf-16"), r"line 1: not UTF-8.*utf-16"),
+    ("a.en", "a\nb\n".encode("utf-16-le"), r"line 1: has a NUL.*data\.encoding"),
+    ("a.en", f"a\n{LONG}\n", "line 2: over 1,000,000 characters"),
+    ("a.csv", 'en,cs\na,b\n"c,d\ne,f\n', "line 3: a quote or a CR is out of place"),
+    ("a.csv", 'en,cs\n"' + "x\n" * LONGEST_RECORD, "line 2: .*1,000,000"),
+    ("a.csv", "en,cs\na,b\nc, or d,e\n", r"line 3: 3 cells, where the first row has 2.*data\.skip_bad_rows"),
+    ("a.csv", "en,de\na,b\n", r"none of the columns 'en', 'de' fits the language cs.*data\.target_column"),
+    ("a.csv", "de,fr\na,b\n", "none of the columns 'de', 'fr' fits the language en"),
+    ("a.csv", "en,cs,Czech\na,b,c\n", "'cs', 'Czech' all fit"),
+    ("a.csv", "key,before,after\na,b,c\n", "no header names en and cs"),
+    ("a.txt", "just text\n", "has one column"),
+    ("a.tsv", 'a 5" disk\tb\n"c ""d"""\te\n', r"quotes are text in line 1, .* in line 2\. Set data\.quoting"),
+    ("a.jsonl", '{"en": "a", "cs": "b"}\n{"en": "a",\n', "line 2: not valid JSON"),
+    ("a.jsonl", r'{"en": "a", "cs": "\ud800"}', "line 1: .*surrogate"),
+    ("a.jsonl", '{"en": ["a"], "cs": "b"}', "line 1: a side is not text"),
+    ("a.jsonl", '{"en": ' + "[" * 50_000, f"nested over {DEEPEST} deep"),
+    ("a.json", "[" * 50_000, f"line 1: .*nested over {DEEPEST} deep|not a record"),
+    ("a.json", '[{"en": ' + "[" * 50_000, f"nested over {DEEPEST} deep"),
+    ("a.json", '[{"en": "a", "cs": "b"},\n{"en" "c"}]', "line 2: not valid JSON"),
+    ("a.json", '[{"en": "a", "cs": "b"},\n', "not valid JSON"),
+    ("a.json", f'[\n{{"en": "{LONG}"}}]', "line 2: a record of over"),
+    ("a.json", json.dumps({"a": records(PAIRS), "b": records(PAIRS)}), r"has the lists a and b.*data\.subset"),
+    ("a.parquet", "en,cs\n", "does not load as Parquet"),
+    ("a.xlsx", "en,cs\n", "does not load as xlsx"),
+    ("a.tmx", tmx({"en": "a", "de": "b"}), "no unit has both en and cs. Its languages are de, en"),
+    ("a.tmx", tmx({"en": "a & b", "cs": "c"}), "line 2: not valid XML"),
+    ("a.tmx", tmx({"en": "a", "cs": "b"})[:-6], "not valid XML"),
+    ("a.tmx", '<!DOCTYPE tmx SYSTEM "tmx14.dtd">' + tmx({"en": "a&nbsp;", "cs": "b"}), "line 2: .*nbsp"),
+    ("a.tmx", BOMB + tmx({"en": "&e9;", "cs": "b"}), "declares entities"),
+    ("a.tmx", "<!DOCTYPE tmx [<!ENTITY e SYSTEM 'a.cs'>]>" + tmx({"en": "&e;", "cs": "b"}), "declares entities"),
+    ("a.tmx", tmx({"en": "<hi>" * 5000}), f"nested over {DEEPEST} deep"),
+    ("a.tmx", tmx({"en": LONG}), "line 2: a unit of over"),
+    ("a.xlf", tmx(), "starts with <tmx>"),
+    ("a.xlf", '<xliff srcLang="en" trgLang="de"><unit/></xliff>', "translates en to de, and not en to cs"),
+    ("a.po", PO.replace('msgid "Later"', "nonsense here"), "line 21: not valid PO"),
+    ("a.po", PO.replace('"Later"', '"Later'), "line 21: not valid PO"),
+    ("a.po", PO.encode("cp1250"), "line 8: not UTF-8"),
+    ("a.ods", "", r"names neither a format nor one of your languages\. Set data\.format"),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "message"), REFUSED, ids=range(len(REFUSED)))
+def test_a_bad_file_is_refused_with_its_place_and_a_remedy(saved, name, content, message):
+    saved("a.cs", "x\ny\n")
+    with pytest.raises(InputError, match=message):
+        entries(saved(name, content))
+
+
+def test_a_dtd_that_the_file_names_is_not_opened(saved):
+    definitions = saved("own.dtd", "<!ENTITY word 'secret'> and not even a DTD")
+    assert pairs_in(saved("a.tmx", f'<!DOCTYPE tmx SYSTEM "{definitions}">' + tmx({"en": "a", "cs": "b"}))) == [
+        ("a", "b")
+    ]
+
+
+def test_a_workbook_with_entities_is_refused(tmp_path):
+    WRITERS["book.xlsx"](tmp_path / "a.xlsx", PAIRS)
+    with zipfile.ZipFile(tmp_path / "a.xlsx") as plain, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as changed:
+        for name in plain.namelist():
+            changed.writestr(name, BOMB.encode() * name.endswith("sheet1.xml") + plain.read(name))
+    with pytest.raises(InputError, match="EntitiesForbidden"):
+        entries(tmp_path / "b.xlsx")
+
+
+def test_a_saved_data_set_gives_the_split_for_its_use_and_only_its_own_files(tmp_path):
+    import datasets
+
+    splits = {"train": PAIRS, "validation": PAIRS[:1]}
+    saved = datasets.DatasetDict({name: datasets.Dataset.from_list(records(pairs)) for name, pairs in splits.items()})
+    saved.save_to_disk(folder := tmp_path / "[a] set", num_shards={"train": 2})
+    assert pairs_in(folder) == PAIRS
+    assert pairs_in(folder, key="data.dev") == pairs_in(folder, split="validation") == PAIRS[:1]
+    with pytest.raises(InputError, match=r"has no split test\. Set data\.test\.split to one of train, validation"):
+        entries(folder, key="data.test")
+    state = folder / "validation" / "state.json"
+    state.write_text(state.read_text().replace("data-00000-of-00001", "../train/data-00000-of-00002"))
+    with pytest.raises(InputError, match="not in that folder"):
+        entries(folder, key="data.dev")
+
+
+def test_a_data_set_on_the_hub_is_fetched_at_one_commit(run_steps, monkeypatch, capsys):
+    import datasets
+
+    card, asked = {"configs": [{"data_files": [{"path": "en-el/*"}]}]}, []
+    info = SimpleNamespace(sha="c0ffee", card_data=SimpleNamespace(to_dict=lambda: card))
+    rows = datasets.Dataset.from_list([{"translation": {"en": en, "el": el}} for en, el in toy_pairs(30)])
+
+    def load_dataset(*arguments, revision):
+        asked.append((*arguments, revision))
+        return {"train": rows.select(range(20)), "other": rows.select(range(20, 30))}
+
+    monkeypatch.setattr(hub_data.HfApi, "dataset_info", lambda _, name, revision: asked.append(revision) or info)
+    monkeypatch.setattr(datasets, "load_dataset", load_dataset)
+    settings = "data.subset=en-el", "data.revision=v1", "data.test.split=other"
+    folders = run_steps("corpus", *settings, train="hf:some/books", test="hf:some/books")
+    assert asked == ["v1", ("some/books", "en-el", "c0ffee")] * 2
+    assert list(read_pairs(folders["corpus"] / "test.jsonl")) == toy_pairs(30)[20:]
+    assert read_record(folders["fetch"] / "stats.json")["revisions"]["data.train"] == "c0ffee"
+
+    card["configs"][0]["data_files"].append({"path": "file:///somewhere/else.csv"})
+    with pytest.raises(SystemExit):
+        run_steps("corpus", train="hf:other/books")
+    assert "takes files from file:///somewhere/else.csv" in capsys.readouterr().err
+
+
+def test_preview_prints_the_pairs_before_cleaning(saved, capsys):
+    path = saved("a [1].csv", "en,cs,n\nž,ž,1\nb,,1\nc,d,2\n".encode("cp1250"))
+    arguments = ["preview", str(path), "--source-lang", "en", "data.where.n=1", "--target-lang", "cs"]
+    assert main([*arguments, "data.encoding=cp1250"]) == 0
+    out, err = capsys.readouterr()
+    assert out == '{"source": "ž", "target": "ž"}\n{"source": "b", "target": ""}\n'
+    assert "2 pairs, read as csv (dropped: 1 not selected)" in err
+    assert main(arguments) == 2
+    assert re.search(r"line 2: not UTF-8.*data\.encoding", capsys.readouterr().err)

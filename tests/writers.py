@@ -1,0 +1,119 @@
+"""Writes pairs of English and Czech in each format, as its usual tools do."""
+
+import csv
+import json
+from xml.sax.saxutils import escape
+
+import openpyxl
+import polib
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+def _text(path, text):
+    path.write_bytes(text.encode())
+
+
+def _xml(text):
+    return escape(text, {"\r": "&#13;"})
+
+
+def lines(path, pairs):
+    for language, side in zip(("en", "cs"), zip(*pairs, strict=True), strict=True):
+        _text(path.with_suffix(f".{language}"), "".join(f"{text}\n" for text in side))
+
+
+def plain_tsv(path, pairs):
+    _text(path, "".join(f"{source}\t{target}\n" for source, target in [("en", "cs"), *pairs]))
+
+
+def _delimited(delimiter):
+    def write(path, pairs):
+        with path.open("w", encoding="utf-8", newline="") as file:
+            rows = [("id", "Czech", "English"), *((row, cs, en) for row, (en, cs) in enumerate(pairs))]
+            csv.writer(file, delimiter=delimiter).writerows(rows)
+
+    return write
+
+
+def xlsx(path, pairs):
+    book = openpyxl.Workbook()
+    for row in [("en", "cs"), *pairs]:
+        book.active.append([text.replace("\r", "_x000D_") for text in row])
+    for row in book.active.iter_rows():
+        for cell in row:
+            cell.data_type = "s"  # not a formula
+    book.save(path)
+
+
+def records(pairs):
+    return [{"id": row, "translation": {"cs": cs, "en": en}} for row, (en, cs) in enumerate(pairs)]
+
+
+def jsonl(path, pairs):
+    _text(path, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records(pairs)))
+
+
+def json_array(path, pairs):
+    _text(path, json.dumps([{"source": en, "target": cs} for en, cs in pairs]))
+
+
+def json_under_a_key(path, pairs):
+    _text(path, json.dumps({"version": {"of": [1]}, "data": records(pairs)}, indent=2))
+
+
+def parquet(path, pairs):
+    pq.write_table(pa.Table.from_pylist(records(pairs)), path, row_group_size=7)
+
+
+def tmx(path, pairs):
+    units = "".join(
+        f'<tu><tuv xml:lang="cs-CZ"><seg>{_xml(cs)}</seg></tuv><tuv xml:lang="EN"><seg>{_xml(en)}</seg></tuv></tu>\n'
+        for en, cs in pairs
+    )
+    head = '<?xml version="1.0" encoding="UTF-16"?>\n<!DOCTYPE tmx SYSTEM "tmx14.dtd">\n'
+    path.write_bytes(f'{head}<tmx version="1.4"><header/><body>{units}</body></tmx>'.encode("utf-16"))
+
+
+def _sides(pair):
+    return f"<source>{_xml(pair[0])}</source><target>{_xml(pair[1])}</target>"
+
+
+def xliff_1(path, pairs):
+    units = "".join(f"<trans-unit>{_sides(pair)}</trans-unit>" for pair in pairs)
+    file = f'<file source-language="en" target-language="cs"><body>{units}</body></file>'
+    _text(path, f'<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2">{file}</xliff>')
+
+
+def xliff_2(path, pairs):
+    units = "".join(f"<unit><segment>{_sides(pair[::-1])}</segment></unit>" for pair in pairs)
+    root = '<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="cs" trgLang="en-GB">'
+    _text(path, f"{root}<file>{units}</file></xliff>")
+
+
+def po(path, pairs):
+    messages = (
+        f'msgctxt "{row}"\nmsgid "{polib.escape(en)}"\nmsgstr "{polib.escape(cs)}"\n\n'
+        for row, (en, cs) in enumerate(pairs)
+    )
+    _text(path, "".join(messages))
+
+
+WRITERS = {
+    "lines.en": lines,
+    "plain.tsv": plain_tsv,
+    "quoted.tsv": _delimited("\t"),
+    "comma.csv": _delimited(","),
+    "semicolon.csv": _delimited(";"),
+    "book.xlsx": xlsx,
+    "nested.jsonl": jsonl,
+    "lines.json": jsonl,
+    "array.json": json_array,
+    "wrapped.json": json_under_a_key,
+    "nested.parquet": parquet,
+    "memory.tmx": tmx,
+    "one.xlf": xliff_1,
+    "two.xliff": xliff_2,
+    "catalogue.po": po,
+}
+CANNOT_HOLD = {"lines.en": "\n", "plain.tsv": "\n\t"}
