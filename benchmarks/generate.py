@@ -1,0 +1,38 @@
+"""Writes a line-aligned corpus of made-up words, whose frequencies are those of natural text."""
+
+from pathlib import Path
+
+import numpy as np
+
+TYPES = 5_000_000
+CORE = 8000
+"""Frequency falls as 1/rank up to here, and faster after it (Gerlach and Altmann 2013)."""
+LANGUAGES = {"en": ("bcdfghklmnprstvw", "aeiou", 1.77), "cs": ("bcčdhjklmnprřsštvzž", "aáeěiíouy", 1.6)}
+"""Consonants, vowels, and the exponent after the core. A lower one gives more rare words."""
+BLOCK = 100_000
+
+
+def write_corpus(stem: Path, pairs: int) -> None:
+    for number, (language, (consonants, vowels, exponent)) in enumerate(LANGUAGES.items()):
+        lengths, dice = np.random.default_rng(0), np.random.default_rng(number + 1)
+        syllables = [consonant + vowel for consonant in consonants for vowel in vowels]
+        words = np.array([_spell(rank, syllables) for rank in range(1, TYPES + 1)], object)
+        ranks = np.arange(1, TYPES + 1)
+        cumulative = np.cumsum(np.minimum(1 / ranks, CORE ** (exponent - 1) / ranks**exponent))
+        with stem.with_suffix(f".{language}").open("w", encoding="utf-8") as file:
+            for done in range(0, pairs, BLOCK):
+                size = min(BLOCK, pairs - done)
+                counts = (lengths.lognormal(2.5, 0.5, size) * dice.uniform(0.85, 1.15, size)).astype(int).clip(2, 80)
+                drawn = words[np.searchsorted(cumulative, dice.random(counts.sum()) * cumulative[-1])].tolist()
+                ends = counts.cumsum().tolist()
+                sentences = (" ".join(drawn[start:end]) for start, end in zip([0, *ends], ends, strict=False))
+                file.writelines(f"{sentence.capitalize()}.\n" for sentence in sentences)
+
+
+def _spell(rank: int, syllables: list[str]) -> str:
+    """Rarer words are longer."""
+    word = ""
+    while rank:
+        word += syllables[rank % len(syllables)]
+        rank //= len(syllables)
+    return word + "s" * (len(word) > 2)
