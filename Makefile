@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV_PYTHON = .venv/bin/python
 
-.PHONY: run test test-network lint docs
+.PHONY: run test test-network test-slow test-slurm lint docs
 
 run: .venv/installed
 	$(VENV_PYTHON) -m regraft run $(ARGS)
@@ -12,6 +12,12 @@ test: .venv/installed-dev
 
 test-network: .venv/installed-dev
 	$(VENV_PYTHON) -m pytest -m network $(ARGS)
+
+test-slow: .venv/installed-dev
+	$(VENV_PYTHON) -m pytest -m slow $(ARGS)
+
+test-slurm: .venv/installed-dev
+	tests/cluster $(VENV_PYTHON) -m pytest -m slurm $(ARGS)
 
 lint: .venv/installed-dev
 	$(VENV_PYTHON) -m ruff check .

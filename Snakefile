@@ -4,56 +4,75 @@ include: "workflow/rules/common.smk"
 rule all:
     input: planned_experiment
 
-rule fetch:
+rule fetch:  # compute nodes may have no network
+    localrule: True
     output: **made("fetch")
     shell: script("fetch")
 
 rule corpus:
     input: fetch=made_by("fetch")
     output: **made("corpus", train="train.jsonl", dev="dev.jsonl", test="test.jsonl")
+    resources: **on_slurm("corpus")
+    conda: CONDA
     shell: script("corpus")
 
 rule parent:  # has inputs only when it is another experiment's child
     input: corpus=made_by("corpus"), parent=made_by("parent"), train=made_by("train")
     output: **made("parent", config="model/config.json")
+    resources: **on_slurm("parent")
+    conda: CONDA
     shell: script("parent")
 
 rule vocab:
     input: corpus=made_by("corpus"), parent=made_by("parent")
     output: **made("vocab", tokenizer="tokenizer/tokenizer_config.json")
     threads: workflow.cores
+    resources: **on_slurm("vocab")
+    conda: CONDA
     shell: script("vocab")
 
 rule remap:
     input: corpus=made_by("corpus"), parent=made_by("parent"), vocab=made_by("vocab")
     output: **made("remap", weights="model/model.safetensors", tokenizer="model/tokenizer_config.json")
+    resources: **on_slurm("remap")
+    conda: CONDA
     shell: script("remap")
 
 rule tokenize:
     input: corpus=made_by("corpus"), vocab=made_by("vocab")
     output: **made("tokenize", sources="train.source.ids", targets="train.target.ids", buckets="train.buckets.npy")
     threads: workflow.cores
+    resources: **on_slurm("tokenize")
+    conda: CONDA
     shell: script("tokenize")
 
 rule train:
     input: remap=made_by("remap"), tokenize=made_by("tokenize")
     output: **made("train", weights="model/model.safetensors", history="history.json")
     threads: workflow.cores
+    resources: **on_slurm("train")
+    conda: CONDA
     shell: script("train")
 
 rule evaluate:
     input: corpus=made_by("corpus"), tokenize=made_by("tokenize"), train=made_by("train")
     output: **made("evaluate", outputs="test.hyp", decoding="generation_config.json")
     threads: workflow.cores
+    resources: **on_slurm("evaluate")
+    conda: CONDA
     shell: script("evaluate")
 
 rule export:
     input: tokenize=made_by("tokenize"), train=made_by("train")
     output: **made("export", model="ctranslate2/model.bin")
     threads: workflow.cores
+    resources: **on_slurm("export")
+    conda: CONDA
     shell: script("export")
 
 rule report:
     input: **{step: made_by(step) for step in VERSIONS}
     output: **made("report")
+    resources: **on_slurm("report")
+    conda: CONDA
     shell: script("report")

@@ -1,5 +1,6 @@
 import contextlib
 import logging
+import signal
 import socket
 
 import pytest
@@ -41,6 +42,8 @@ FUNCTIONS = {
 
 @pytest.fixture(autouse=True)
 def offline(request, monkeypatch):
+    if request.node.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
     if not request.node.get_closest_marker("network"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
         monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a test used the network"))
@@ -81,6 +84,8 @@ def run_steps(configure, tmp_path):
                 job.run(OmegaConf.load(step.folder / "config.yaml"), FUNCTIONS[step.name])
         return {name: results / step.folder for name, step in steps.items()}
 
+    interrupt = signal.getsignal(signal.SIGINT)
     yield run_steps
+    signal.signal(signal.SIGINT, interrupt)
     logger = logging.getLogger("regraft")
     logger.handlers, logger.propagate = [], True

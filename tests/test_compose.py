@@ -140,7 +140,8 @@ def test_a_fault_in_a_file_is_named_with_its_line(tmp_path, text, message):
         (["data.target_lang=cs"], "toy.cs is missing. Check data.target_lang; there are toy.el, toy.en."),
         (["--parent", "{parents}/falan"], "Did you mean flan?"),
         (["--parent", "{data}"], "has no config.json"),
-        (["train.precision=fp16"], "must be one of auto, fp32, bf16"),
+        (["train.precision=fp16"], "T5, Flan-T5 models overflow in fp16"),
+        (["train.nodes=2"], "train.nodes=2 needs Slurm"),
         (["--config-dir", "{data}/none"], "no such folder"),
     ],
 )

@@ -124,6 +124,8 @@ def test_blank_lines_keep_their_place(saved):
         ("a.txt", "a b\tž\tCC-BY (Ann)\nc\td e\tCC-BY (Bo)\n", {}),
         ("a.tsv", "ž\ta b\nd e\tc\n", {"source_column": "2"}),
         ("a.tsv", '"en"\t"cs"\n"a b"\t"ž"\n"c"\t"d e"\n', {}),
+        ("a.txt", "en;cs\na b;ž\nc;d e\n", {}),
+        ("a.jsonl", '# made today\n{"en": "a b", "cs": "ž"}\n{"cs": "d e", "en": "c"}', {"skip_bad_rows": True}),
         ("a.data", "a b ž\n".replace(" ž", "~ž") + "c~d e", {"format": "tsv", "delimiter": "~"}),
         ("a.jsonl", '\ufeff{"en": "a b", "cs": "ž", "n": NaN}\r\n\r\n{"cs": ["d e", "f"], "en": "c"}', {}),
         ("a.jsonl", '[{"en": "a b", "cs": "ž"},\n{"cs": "d e", "en": "c"}]', {}),
@@ -131,7 +133,7 @@ def test_blank_lines_keep_their_place(saved):
         ("a.json", json.dumps({"dev": records([("x", "y")]), "train": records(PAIRS)}), {"subset": "train"}),
         ("a.jsonl", '{"en": "a b", "cs": "ž"}\n{"en":\n{"cs": "d e", "en": "c"}', {"skip_bad_rows": True}),
     ],
-    ids=range(22),
+    ids=range(24),
 )
 def test_tables_and_records_as_people_save_them(saved, name, content, keys):
     assert pairs_in(saved(name, content), **keys) == PAIRS
@@ -281,6 +283,7 @@ REFUSED = [
     ("a.tsv", 'a 5" disk\tb\n"c ""d"""\te\n', r"quotes are text in line 1, .* in line 2\. Set data\.quoting"),
     ("a.jsonl", '{"en": "a", "cs": "b"}\n{"en": "a",\n', "line 2: not valid JSON"),
     ("a.jsonl", r'{"en": "a", "cs": "\ud800"}', "line 1: .*surrogate"),
+    ("a.json", r'[{"en": "a", "cs": "\ud800"}]', "line 1: .*surrogate"),
     ("a.jsonl", '{"en": ["a"], "cs": "b"}', "line 1: a side is not text"),
     ("a.jsonl", '{"en": ' + "[" * 50_000, f"nested over {DEEPEST} deep"),
     ("a.json", "[" * 50_000, f"line 1: .*nested over {DEEPEST} deep|not a record"),

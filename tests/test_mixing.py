@@ -120,8 +120,8 @@ def test_the_loss_is_weighted_by_corpus_sentence_and_word(run_steps, configure, 
         expected += (losses.detach().cpu().numpy() * (1 if weights is None else weights)).sum() * (
             1 if row < 2 else 0.25
         )
-    pairs.weigh_corpora([2, len(pairs.rows) - 2], [1, 0.25])
-    assert learner.update(pairs, rows, 0.0) == pytest.approx(expected / pairs.target.lengths(rows).sum(), rel=1e-5)
+    pairs.describe_corpora(["a", "b"], [2, len(pairs.rows) - 2], [1, 0.25])
+    assert learner.update(pairs, rows, 0.0).loss == pytest.approx(expected / pairs.target.lengths(rows).sum(), rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_each_test_set_is_scored_by_itself_against_all_its_references(run_steps,
     monkeypatch.setattr(
         evaluate,
         "decode",
-        lambda _, __, sources, ___: (evaluate.Output(row, "one two three four", True) for row in range(len(sources))),
+        lambda _, __, sources, *___: (evaluate.Output(row, "one two three four", True) for row in range(len(sources))),
     )
     run_steps("report", *QUICK, *tests)
     experiment = tmp_path / "results" / "experiments" / "en-el"

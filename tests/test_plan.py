@@ -66,6 +66,17 @@ RERUNS = {
     "train.checkpoint_steps=1": [],
     "train.keep_checkpoints=9": [],
     "train.log_steps=1": [],
+    "train.checkpoint_minutes=1": [],
+    "train.tensorboard=true": [],
+    "train.gradient_checkpointing=true": [],
+    "train.devices=3": [],
+    "train.nodes=2": [],
+    "slurm.partition=a": [],
+    "slurm.gpu_partition=a": [],
+    "slurm.account=a": [],
+    "slurm.gpus=false": [],
+    "slurm.gpu_type=a100": [],
+    "slurm.warning_seconds=9": [],
     "evaluate.beam=2": FROM_EVALUATE,
     "evaluate.length_penalty=2": FROM_EVALUATE,
     "evaluate.max_length=9": FROM_EVALUATE,
@@ -146,15 +157,15 @@ def test_keys_stay_as_released(keys, tmp_path):
         "clean.max_dropped=0.5"
     )
     assert keys(*recommended_then.split(), train=data, parent=parent) == {
-        "corpus": "21d3bceb452e9ef4",
+        "corpus": "5efc13dfd82c0760",
         "parent": "9ab8eca2297633c6",
-        "vocab": "097fbd6f9736a104",
-        "remap": "56da7a667f94312f",
-        "tokenize": "cb07fb9e6e51bc7f",
-        "train": "245e477a06c0bb33",
-        "evaluate": "b99dcce13e71c1b5",
-        "export": "5492a6b0b1859f7a",
-        "report": "4dbd6ef378a2af4a",
+        "vocab": "ab6409487ac907bc",
+        "remap": "c58c5bfce63dbf05",
+        "tokenize": "2933f84e0d729b7b",
+        "train": "ceac44dbf3ba1068",
+        "evaluate": "f43bd6fae3a1795c",
+        "export": "59ae78200d1af183",
+        "report": "e34cb77d25c125d8",
     }
 
 

@@ -32,7 +32,7 @@ def gradient(learner, pairs):
     learner.optimizer.register_step_pre_hook(
         lambda *_: seen.extend(weight.grad.flatten().cpu() for weight in learner.model.parameters())
     )
-    return learner.update(pairs, pairs.rows[:20], rate=0.01), torch.cat(seen)
+    return learner.update(pairs, pairs.rows[:20], rate=0.01).loss, torch.cat(seen)
 
 
 def weights(folders):
@@ -56,7 +56,9 @@ def interrupt(monkeypatch, owner, name, calls):
     monkeypatch.setattr(owner, name, wrapped)
 
 
-@pytest.mark.parametrize("limit", [{"max_sentences": 1}, {"max_sentences": 3}, {"max_tokens": 17}])
+@pytest.mark.parametrize(
+    "limit", [{"max_sentences": 1}, {"max_sentences": 3}, {"max_tokens": 17}, {"gradient_checkpointing": True}]
+)
 def test_neither_padding_nor_accumulation_changes_the_update(setup, limit):
     whole, parts = (gradient(*setup(label_smoothing=0.1, clip_norm=None, **given)) for given in ({}, limit))
     torch.testing.assert_close(parts, whole, rtol=1e-4, atol=1e-6)

@@ -5,8 +5,6 @@ import re
 import shlex
 import shutil
 import signal
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import pytest
@@ -14,10 +12,10 @@ import sacrebleu
 
 from regraft import PIPELINE
 from regraft.storage import read_record
+from runs import AWKWARD, finish, start
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 
-AWKWARD = '[CS] it\'s, "ž" ${x} {y}'
 SETTINGS = [
     "data.source_lang=en",
     "data.target_lang=el",
@@ -29,26 +27,6 @@ SETTINGS = [
     "train.precision=fp32",
     "evaluate.max_length=12",
 ]
-
-
-def start(module, *arguments, cwd):
-    """In a process group of its own, and with the virtual environment not activated."""
-    return subprocess.Popen(
-        [sys.executable, "-m", module, *map(str, arguments)],
-        cwd=cwd,
-        env=os.environ | {"HF_HUB_OFFLINE": "1", "PATH": os.defpath},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-    )
-
-
-def finish(process, code=0):
-    output = process.communicate()[0]
-    assert process.returncode == code, output
-    assert "Traceback" not in output
-    return output
 
 
 def launch(folder, *arguments):

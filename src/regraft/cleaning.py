@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from regraft.errors import InputError
+from regraft.errors import InputError, reasons
 from regraft.loss_weights import MISFIT
 from regraft.pool import COPY, EMPTY, LONG, SHORT, Pool
 from regraft.shifts import find_shifts
@@ -69,7 +69,3 @@ def check_losses(name: str, kept: int, dropped: Mapping[str, int], limit: float,
         if fatal:
             raise InputError(message + " To go on with the rest, raise clean.max_dropped." * bool(kept))
         log.warning("%s", message)
-
-
-def reasons(dropped: Mapping[str, int]) -> str:
-    return f" (dropped: {', '.join(f'{count:,} {reason}' for reason, count in dropped.items())})" if dropped else ""

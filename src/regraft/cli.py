@@ -1,6 +1,7 @@
 """The `regraft` command. Each subcommand imports its own code, so that `run` starts without torch."""
 
 import argparse
+import json
 import logging
 import os
 import sys
@@ -10,11 +11,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from regraft.compose import compose
-from regraft.data_schema import HUB, SPLITS
-from regraft.errors import InputError, suggest
+from regraft.data_schema import HUB, SPLITS, DataConfig
+from regraft.errors import InputError, in_plain_words, reasons, suggest
 from regraft.formats.text import line_chunks, open_bytes
 from regraft.launch import launch
+from regraft.locate import hub_snapshot, model_files
 from regraft.sets import sets_of
+from regraft.storage import FORMAT
 
 RUN_EXAMPLES = """\
 examples:
@@ -29,11 +32,17 @@ hf:NAME. Arguments after -- go to Snakemake.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    commands = {"run": _run, "preview": _preview, "translate": _translate, "update-vocab": _update_vocab}
+    commands = {
+        "run": _run,
+        "preview": _preview,
+        "score": _score,
+        "translate": _translate,
+        "update-vocab": _update_vocab,
+    }
     parser = argparse.ArgumentParser("regraft", description="Move a translation model to a new language or domain.")
     parser.add_argument("--version", action="version", version=version("regraft"))
     parser.add_argument(
-        "command", choices=commands, help="train a child, look at data, translate, or only remap a model"
+        "command", choices=commands, help="train a child, look at data, score, translate, or only remap a model"
     )
     arguments = list(sys.argv[1:] if argv is None else argv)
     command = parser.parse_args(arguments[:1]).command
@@ -43,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (InputError, OSError) as error:
-        print(f"regraft: error: {error}", file=sys.stderr)
+        print(f"regraft: error: {in_plain_words(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         advice = " The same command goes on from the last checkpoint." if command == "run" else ""
@@ -66,6 +75,7 @@ def _run(arguments: list[str]) -> int:
     parser.add_argument("--parent", metavar="MODEL", help="a folder or hub name (default: google-t5/t5-small)")
     parser.add_argument("--results", metavar="DIR", type=_path, default="results", help="default: results")
     parser.add_argument("--config-dir", metavar="DIR", type=_path, help="a folder of your own config groups")
+    parser.add_argument("--slurm", action="store_true", help="run each step as a job on a Slurm cluster")
     parser.add_argument("-n", "--dry-run", action="store_true", help="list the steps that would run")
     end = arguments.index("--") if "--" in arguments else len(arguments)
     args, unknown = parser.parse_known_intermixed_args(arguments[:end])
@@ -78,26 +88,50 @@ def _run(arguments: list[str]) -> int:
     cfg = compose(
         args.overrides, {key: str(value) for key, value in given.items() if value is not None}, args.config_dir
     )
-    return launch(cfg, args.results, args.config_dir, args.dry_run, arguments[end + 1 :])
+    return launch(cfg, args.results, args.config_dir, args.dry_run, args.slurm, arguments[end + 1 :])
 
 
 def _preview(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser("regraft preview", description="Print a file's pairs as they are read, uncleaned.")
+    _, data = _parse_with_set(parser, arguments)
+    from regraft.preview import preview
+
+    preview(sets_of(data)[0], data.root)
+    return 0
+
+
+def _score(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser("regraft score", description="Give a model's loss on a data set, piece by piece.")
+    parser.add_argument("model", metavar="MODEL", help="an experiment's folder, a model's folder, or a name on the hub")
+    parser.add_argument("--prefix", metavar="TEXT", help="put before each source (default: the model's own)")
+    parser.add_argument("--pieces", metavar="N", type=int, default=10, help="to show of each origin (default: 10)")
+    parser.add_argument("--json", action="store_true", help="print all figures and all pieces as JSON")
+    parser.add_argument("--max-tokens", metavar="N", type=int, default=2048, help="at once (default: 2048)")
+    args, data = _parse_with_set(parser, arguments)
+    folder = _path(args.model) / "model" if (_path(args.model) / "model").is_dir() else _path(args.model)
+    if not model_files(str(folder) if folder.exists() else args.model, key="MODEL"):
+        folder = hub_snapshot(args.model, None)
+    from regraft.preview import opened
+
+    with opened(sets_of(data)[0], data.root) as (own, entries):
+        from regraft.scoring import as_table, score_model
+
+        scores = score_model(folder, own, entries, args.prefix, max(1, args.max_tokens))
+    print(f"{scores['pairs']:,} pairs{reasons(scores['skipped'])}", file=sys.stderr)
+    print(json.dumps({"format": FORMAT} | scores, indent=2) if args.json else as_table(scores, args.pieces))
+    return 0
+
+
+def _parse_with_set(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[argparse.Namespace, DataConfig]:
     parser.add_argument("file", metavar="FILE", type=_data_path, help="a data path, as for regraft run")
-    parser.add_argument(
-        "overrides", nargs="*", metavar="data.KEY=VALUE", help="how to read it, as in data.encoding=cp1252"
-    )
+    parser.add_argument("overrides", nargs="*", metavar="data.KEY=VALUE", help="how to read it")
     parser.add_argument("--source-lang", metavar="L")
     parser.add_argument("--target-lang", metavar="L")
     args = parser.parse_intermixed_args(arguments)
     flags = {"data.train": args.file, "data.source_lang": args.source_lang, "data.target_lang": args.target_lang}
-    data = compose(args.overrides, {key: value for key, value in flags.items() if value}).data
-    from regraft.preview import preview
-
     logging.basicConfig(format="regraft: %(message)s")
     logging.getLogger("regraft").setLevel(logging.INFO)
-    preview(sets_of(data)[0], data.root)
-    return 0
+    return args, compose(args.overrides, {key: value for key, value in flags.items() if value}).data
 
 
 def _translate(arguments: list[str]) -> int:

@@ -13,7 +13,7 @@ import orjson
 
 from regraft import cleaning, splitting
 from regraft.data_schema import SplitConfig
-from regraft.errors import InputError
+from regraft.errors import InputError, reasons
 from regraft.fetch import fetched_file
 from regraft.fingerprints import TRAINED_ON, Prints, among, as_prints, fingerprint, fold, save_sorted
 from regraft.formats.entry import Entry
@@ -67,7 +67,7 @@ def build_corpus(
         stats[split] = {"pairs": int(rows.sum()), "split_off": True, "dropped": {}}
     stats = {"train": _tally(pool.count()) | {"word_weights_fitted": fitted}} | dict(sorted(stats.items()))
     for stem, counts in stats.items():
-        log.info("%s has %s pairs%s", stem, f"{counts['pairs']:,}", cleaning.reasons(counts["dropped"]))
+        log.info("%s has %s pairs%s", stem, f"{counts['pairs']:,}", reasons(counts["dropped"]))
     if fitted:
         log.warning("Lists of word weights that were fitted to their targets: %d.", fitted)
     by_corpus = zip(parts, pool.spans, strict=True)
@@ -201,4 +201,4 @@ def _about(part: Part) -> Record:
 
 
 def _no_pairs(part: Part, dropped: dict[str, int]) -> InputError:
-    return InputError(f"{part.name}: no pairs in {part.origin}{cleaning.reasons(dropped)}. Give others.")
+    return InputError(f"{part.name}: no pairs in {part.origin}{reasons(dropped)}. Give others.")

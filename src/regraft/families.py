@@ -28,6 +28,7 @@ class Family:
     fixed_tensors: tuple[str, ...] = ()
     """Parameters that are computed on loading, and so must not be trained."""
     relative_lr: bool = False
+    overflows_fp16: bool = False
     config: Mapping[str, object] = field(default_factory=dict)
     """Entries of the child's `config.json`."""
     export_loader: str = "BartLoader"
@@ -57,6 +58,7 @@ _T5 = Family(
     dropout_key="dropout_rate",
     minor_dropout_keys=(),
     relative_lr=True,
+    overflows_fp16=True,
     export_loader="T5Loader",
 )
 _BART = Family(name="BART", vocab_tensors=_tables("model."), first_token="bos", config=_layout(False, True))

@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
@@ -11,16 +12,24 @@ from typing import Any, get_args, get_type_hints
 from filelock import FileLock, Timeout
 from omegaconf import DictConfig, OmegaConf
 
+from regraft import stopping
 from regraft.digests import digest
-from regraft.errors import InputError
+from regraft.errors import InputError, in_plain_words
+from regraft.gpus import claimed
 from regraft.logs import log_to
-from regraft.storage import Record, files_in, move, read_record, scratch, write_record
+from regraft.provenance import provenance
+from regraft.storage import Record, files_in, move, read_record, scratch, write_record, write_text
+from regraft.torchrun import run_on_ranks
 
 STATS = "stats.json"
 """A step writes this file last, and lists its other outputs in it."""
 
 REPORTED = 65
 """The exit status of a step that has said why it failed."""
+FAILED = "failed"
+"""The file that holds that reason."""
+STOPPED = 75
+"""The exit status of a step that was asked to stop, and has saved its work."""
 
 log = logging.getLogger(__name__)
 
@@ -33,19 +42,39 @@ def is_finished(folder: Path) -> bool:
 def run(frozen: DictConfig, step: Callable[..., Record]) -> None:
     """The body of every script in `workflow/scripts`. The working folder is the results folder."""
     folder = Path("steps", frozen.step, frozen.key).absolute()
-    warnings = log_to(folder / "log", frozen.step)
     try:
+        stopping.listen()
+        warnings = log_to(folder / "log", frozen.step)
         with _lock(folder):
             if not is_finished(folder):
                 _make(OmegaConf.to_container(frozen, resolve=True), step, folder, warnings)
-    except (InputError, OSError) as error:
-        log.error("%s", error)
-        sys.exit(REPORTED)
+    except stopping.Stopped as reason:
+        log.info("%s", reason)
+        sys.exit(STOPPED)
     except KeyboardInterrupt:
         sys.exit(130)
-    except Exception:
-        log.exception("This is a fault in regraft. Please report it with %s.", folder / "log")
+    except Exception as error:
+        plain = in_plain_words(error)
+        message = plain or f"This is a fault in regraft. Please report it with {folder / 'log'}."
+        log.error("%s", message, exc_info=not plain)
+        with suppress(OSError):
+            write_text(folder / FAILED, message)
         sys.exit(REPORTED)
+
+
+def call(step: Callable[..., Record], frozen: Record, folder: Path, out: Path) -> Record:
+    hints = get_type_hints(step)
+    arguments = {name: _typed(value, hints[name]) for name, value in frozen["settings"].items()}
+    arguments |= {name: Path("steps", name, key).absolute() for name, key in frozen["inputs"].items()}
+    if frozen["files"]:
+        arguments["files"] = {role: Path(file["path"]) for role, file in frozen["files"].items()}
+    if "folder" in hints:
+        arguments["folder"] = folder
+    stats = step(**arguments, out=out)
+    digests = {
+        role: {"file": Path(file["path"]).name, "sha256": file["sha256"]} for role, file in frozen["files"].items()
+    }
+    return stats | {"provenance": provenance() | {"inputs": digests}}
 
 
 def _lock(folder: Path) -> Any:
@@ -59,17 +88,16 @@ def _lock(folder: Path) -> Any:
 
 def _make(frozen: Any, step: Callable[..., Record], folder: Path, warnings: list[str]) -> None:
     started = time.monotonic()
-    hints = get_type_hints(step)
-    arguments = {name: _typed(value, hints[name]) for name, value in frozen["settings"].items()}
-    arguments |= {name: Path("steps", name, key).absolute() for name, key in frozen["inputs"].items()}
-    if frozen["files"]:
-        arguments["files"] = {role: Path(file["path"]) for role, file in frozen["files"].items()}
-    if "folder" in hints:
-        arguments["folder"] = folder
-
-    (folder / STATS).unlink(missing_ok=True)
-    with scratch(folder) as out:
-        stats = step(**arguments, out=out)
+    ranks = frozen["ranks"]
+    for mark in (STATS, FAILED):
+        (folder / mark).unlink(missing_ok=True)
+    with scratch(folder) as out, claimed(ranks["devices"]) if ranks else nullcontext():
+        if ranks and ranks["devices"] * ranks["nodes"] > 1:
+            task = {"module": step.__module__, "function": step.__name__, "frozen": frozen}
+            stats = run_on_ranks(task, ranks["devices"], ranks["nodes"], out)
+            warnings += stats.pop("warnings")
+        else:
+            stats = call(step, frozen, folder, out)
         for file in frozen["files"].values():
             if digest(Path(file["path"]), Path()) != file["sha256"]:
                 raise InputError(f"{file['path']} changed after the run had started. Run again.")

@@ -1,33 +1,56 @@
 """`regraft run`: plans an experiment, and has Snakemake make what is missing."""
 
+import os
+import signal
 import subprocess
 import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
-import yaml
+import psutil
 
-from regraft import PIPELINE
-from regraft.job import REPORTED
+from regraft import PIPELINE, stopping
+from regraft.cluster import check_cluster
+from regraft.errors import InputError
+from regraft.job import REPORTED, STOPPED
 from regraft.plan import plan
+from regraft.processes import end_with_parent
+from regraft.profiles import profile_flags
 from regraft.schema import Config
-from regraft.steps import pending, prepare
+from regraft.steps import Step, pending, prepare
 from regraft.summary import summary
 
 STDERR = 2
+IN_PLACE = {"REGRAFT_WORKDIR": "."}
 
 
-def launch(cfg: Config, results: Path, config_dir: Path | None, dry_run: bool, snakemake_flags: list[str]) -> int:
+def launch(
+    cfg: Config, results: Path, config_dir: Path | None, dry_run: bool, slurm: bool, own_flags: list[str]
+) -> int:
     """Returns the exit status."""
+    if slurm:
+        check_cluster()
+    elif cfg.train.nodes > 1 and not own_flags and "SLURM_JOB_ID" not in os.environ:
+        raise InputError(f"train.nodes={cfg.train.nodes} needs Slurm. Add --slurm, or set train.nodes=1.")
     report = plan(cfg, results, config_dir)["report"]
     to_run = pending(report, results)
     if not to_run:
         print("Nothing to be done.", file=sys.stderr)
-    if dry_run and not snakemake_flags:
+    if dry_run and not own_flags:
         print("".join(f"{step.name:<10} {results / step.folder}\n" for step in to_run), end="")
         return 0
 
     target = prepare(report, results)
-    if (to_run or snakemake_flags) and _snakemake(target, results, ["-n"] * dry_run + snakemake_flags):
+    flags = profile_flags(["default", "slurm"][: 1 + slurm], ["-n"] * dry_run + own_flags)
+    command = [sys.executable, "-P", "-m", "snakemake", str(target), "--snakefile", str(PIPELINE / "Snakefile")]
+    command += flags
+    if (to_run or own_flags) and (
+        _on_slurm(command, results, to_run) if slurm else _here(command, results, bool(own_flags))
+    ):
         print(f"regraft: stopped; the same command goes on from here. Logs: {results / 'steps'}", file=sys.stderr)
         return 1
     if not dry_run and not pending(report, results):
@@ -35,16 +58,58 @@ def launch(cfg: Config, results: Path, config_dir: Path | None, dry_run: bool, s
     return 0
 
 
-def _snakemake(target: Path, results: Path, flags: list[str]) -> int:
-    command = [sys.executable, "-P", "-m", "snakemake", str(target), "--snakefile", str(PIPELINE / "Snakefile")]
-    # As flags, because Snakemake silently ignores a profile that has brackets in its path.
-    for flag, value in yaml.safe_load((PIPELINE / "profiles" / "default" / "config.yaml").read_bytes()).items():
-        command += [f"--{flag}"] if value is True else [f"--{flag}", value]
-    command += ["--workflow-profile", "none", "--directory", "."]
-    if flags:
-        return subprocess.run(command + flags, cwd=results).returncode
-    # The steps speak for themselves, on Snakemake's stdout. Its own words matter only if no step has said why it ended.
-    ended = subprocess.run(command, cwd=results, stdout=STDERR, stderr=subprocess.PIPE, text=True, errors="replace")
-    if ended.returncode and f"exit status {REPORTED}" not in ended.stderr:
-        sys.stderr.write(ended.stderr)
-    return ended.returncode
+def _here(command: list[str], results: Path, verbose: bool) -> int:
+    """The steps speak for themselves, on Snakemake's stdout. Its own words matter only if none says why it ended."""
+    with tempfile.TemporaryFile("w+", errors="replace") as words, stopping.deferred():
+        streams: tuple[int | None, IO[str] | None] = (None, None) if verbose else (STDERR, words)
+        snakemake = psutil.Popen(command, cwd=results, env=os.environ | IN_PLACE, stdout=streams[0], stderr=streams[1])
+        told: set[psutil.Process] = set()
+        while snakemake.poll() is None:
+            # A signal may have come to this process alone. Snakemake ends once a step has.
+            with suppress(psutil.NoSuchProcess):
+                for step in set(snakemake.children() if stopping.received else ()) - told:
+                    told.add(step)
+                    step.send_signal(signal.SIGINT)
+            time.sleep(0.05)
+        if stopping.received:
+            psutil.wait_procs(told)
+            raise KeyboardInterrupt
+        words.seek(0)
+        said = words.read()
+    if snakemake.returncode and not any(f"exit status {code}" in said for code in (REPORTED, STOPPED)):
+        killed = "regraft: a step was killed. If memory ran out, lower train.max_tokens or evaluate.max_tokens.\n"
+        sys.stderr.write(killed if "SIGKILL" in said else said)
+    return int(snakemake.returncode)
+
+
+def _on_slurm(command: list[str], results: Path, steps: Sequence[Step]) -> int:
+    """Show the jobs' logs as they grow. Snakemake cancels its jobs on one SIGINT, and on no other signal."""
+    logs = {step: results / step.folder / "log" for step in steps}
+    shown = {step: path.stat().st_size if path.exists() else 0 for step, path in logs.items()}
+    with stopping.deferred():
+        snakemake = subprocess.Popen(
+            command, cwd=results, env=os.environ | IN_PLACE, start_new_session=True, preexec_fn=end_with_parent
+        )
+        running, told = True, False
+        while running:
+            time.sleep(0.5)
+            running = snakemake.poll() is None
+            if running and stopping.received and not told:
+                os.killpg(snakemake.pid, signal.SIGINT)
+                told = True
+            for step, path in logs.items():
+                shown[step] += _show(step.name, path, shown[step])
+    if told:
+        raise KeyboardInterrupt
+    return snakemake.returncode
+
+
+def _show(step: str, log: Path, start: int) -> int:
+    """The whole lines after `start`. Returns how many bytes they had."""
+    if not log.exists():
+        return 0
+    with log.open("rb") as file:
+        file.seek(start)
+        lines = [line for line in file if line.endswith(b"\n")]
+    sys.stderr.writelines(f"{step}: {line.decode(errors='replace')}" for line in lines)
+    return sum(map(len, lines))

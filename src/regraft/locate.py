@@ -16,6 +16,8 @@ TOKENIZER_FILES = (
     *("*.model", "*.spm", "vocab.json", "target_vocab.json", "merges.txt"),
 )
 SIDE_FILES = ("config.json", "*.index.json", *TOKENIZER_FILES)
+SNAPSHOT = "snapshot"
+"""In a parent step's folder: the path at which the head of a cluster run has put the download."""
 TENSORFLOW_FILES = ("checkpoint", "*.index", "tf_model.h5", "saved_model.pb")
 
 
@@ -62,6 +64,21 @@ def hub_config(model: str, revision: str | None) -> Path:
 
     with hub_errors(model):
         return Path(hf_hub_download(model, "config.json", revision=revision)).parent
+
+
+def hub_snapshot(model: str, revision: str | None) -> Path:
+    """The model's folder in the hub's cache, which is named after its commit."""
+    from huggingface_hub import snapshot_download, utils
+
+    utils.disable_progress_bars()  # type: ignore[attr-defined]
+    with hub_errors(model):
+        for weights in WEIGHTS:
+            folder = Path(
+                snapshot_download(model, revision=revision, allow_patterns=[*SIDE_FILES, "README.md", weights])
+            )
+            if any(folder.glob(weights)):
+                break
+    return folder
 
 
 @contextmanager

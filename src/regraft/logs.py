@@ -13,6 +13,7 @@ PROGRESS = logging.INFO - 1
 
 def log_to(path: Path, step: str) -> list[str]:
     """Send regraft's log to `path` and to stderr. The list that is returned collects the warnings."""
+    logging.raiseExceptions = False  # a full disk gets its own message
     file = logging.FileHandler(path, encoding="utf-8")
     file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     console = _Console(step)
@@ -23,10 +24,17 @@ def log_to(path: Path, step: str) -> list[str]:
     return console.warnings
 
 
-def bar(step: str, total: int, unit: str, done: int = 0) -> Any:
+def bar(step: str, total: int, unit: str, done: int = 0, shown: bool = True) -> Any:
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {unit}{postfix}, {remaining} left"
     return tqdm(
-        desc=step, total=total, initial=done, unit=unit, bar_format=layout, smoothing=0.05, disable=None, leave=False
+        desc=step,
+        total=total,
+        initial=done,
+        unit=unit,
+        bar_format=layout,
+        smoothing=0.05,
+        disable=None if shown else True,
+        leave=False,
     )
 
 

@@ -1,27 +1,26 @@
 """The `parent` step: a copy of the parent that later steps can trust, in safetensors and fp32."""
 
 import logging
-from fnmatch import filter as matching
 from pathlib import Path
 
 import yaml
-from huggingface_hub import metadata_load, snapshot_download
-from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+from huggingface_hub import metadata_load
 
 from regraft.fingerprints import gather
 from regraft.job import STATS
-from regraft.locate import SIDE_FILES, WEIGHTS, hub_errors, model_files
+from regraft.locate import SNAPSHOT, hub_snapshot, model_files
 from regraft.models import load_model, loading, save_model
 from regraft.network import write_shape
 from regraft.report import METRICS
 from regraft.schema import NetworkConfig
-from regraft.storage import Record, files_in, read_record
+from regraft.storage import Record, read_record
 from regraft.tokenizer import copy_tokenizer, read_vocabulary
 
 log = logging.getLogger(__name__)
 
 
 def make_parent(
+    folder: Path,
     out: Path,
     hub: str | None = None,
     revision: str | None = None,
@@ -40,14 +39,15 @@ def make_parent(
         return _origin(read_record(parent / STATS)) | {
             "weights": copy_model(train / "model", out / "model", "the parent experiment")
         }
-    folder = (files or model_files(str(_download(str(hub), revision))))["config.json"].parent
-    name = hub or str(folder)
-    weights = copy_model(folder, out / "model", name)
+    source = files["config.json"].parent if files else _snapshot(str(hub), revision, folder)
+    model_files(str(source))
+    name = hub or str(source)
+    weights = copy_model(source, out / "model", name)
     log.info("%s has %s weights", name, f"{weights:,}")
-    if (metrics := folder.parent / METRICS).exists() and folder.parents[1].name == "experiments":
-        gather([folder.parent], out)
-        return _origin(read_record(metrics)["parent"]) | {"experiment": folder.parent.name, "weights": weights}
-    return {"model": name, "revision": folder.name if hub else None, "licence": _licence(folder), "weights": weights}
+    if (metrics := source.parent / METRICS).exists() and source.parents[1].name == "experiments":
+        gather([source.parent], out)
+        return _origin(read_record(metrics)["parent"]) | {"experiment": source.parent.name, "weights": weights}
+    return {"model": name, "revision": source.name if hub else None, "licence": _licence(source), "weights": weights}
 
 
 def copy_model(folder: Path, copy: Path, name: str) -> int:
@@ -62,23 +62,17 @@ def copy_model(folder: Path, copy: Path, name: str) -> int:
     return int(model.num_parameters())
 
 
+def _snapshot(name: str, revision: str | None, folder: Path) -> Path:
+    """On a cluster, the head has downloaded it."""
+    if (folder / SNAPSHOT).exists() and (fetched := Path((folder / SNAPSHOT).read_text())).is_dir():
+        return fetched
+    log.info("fetching %s", name)
+    return hub_snapshot(name, revision)
+
+
 def _origin(stats: Record) -> Record:
     """A child of a child still owes its first parent's licence."""
     return {key: stats[key] for key in ("model", "revision", "licence")}
-
-
-def _download(name: str, revision: str | None) -> Path:
-    """The snapshot's folder in the hub's cache, which is named after its commit."""
-    log.info("fetching %s", name)
-    disable_progress_bars()
-    with hub_errors(name):
-        for weights in WEIGHTS:
-            folder = Path(
-                snapshot_download(name, revision=revision, allow_patterns=[*SIDE_FILES, "README.md", weights])
-            )
-            if matching(files_in(folder), weights):
-                break
-    return folder
 
 
 def _licence(folder: Path) -> str | None:

@@ -55,8 +55,11 @@ def _plan(
     tokenize = Step(
         "tokenize", {"cfg": cfg.tokenize, "prefix": prefix, "max_dropped": cfg.clean.max_dropped}, (corpus, vocab)
     )
-    train = Step("train", {"cfg": cfg.train, "seed": cfg.seed} | _mix_settings(cfg, sets), (remap, tokenize))
-    evaluate = Step("evaluate", {"cfg": cfg.evaluate}, (corpus, tokenize, train))
+    ranks = {"devices": cfg.train.devices, "nodes": cfg.train.nodes}
+    train = Step(
+        "train", {"cfg": cfg.train, "seed": cfg.seed} | _mix_settings(cfg, sets), (remap, tokenize), ranks=ranks
+    )
+    evaluate = Step("evaluate", {"cfg": cfg.evaluate}, (corpus, tokenize, train), ranks=ranks)
     export = (Step("export", {"cfg": cfg.export}, (tokenize, train)),) if cfg.export.enabled else ()
     steps = (*fetch, corpus, parent, vocab, remap, tokenize, train, evaluate, *export)
     report = Step("report", {"name": cfg.name}, (*steps, *origin.reports), experiment=given)
@@ -140,6 +143,8 @@ def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence
 
 def _check_against_parent(cfg: Config, parent: Parent, sets: Sequence[DataSet]) -> None:
     vocab, family = cfg.vocab, parent.family
+    if cfg.train.precision == "fp16" and family.overflows_fp16:
+        raise InputError(f"{family.name} models overflow in fp16. Set train.precision to bf16 or fp32.")
     by_side = vocab.side != "both" or vocab.source_file or vocab.target_file
     if not family.two_sided and (vocab.separate or by_side):
         raise InputError(

@@ -4,11 +4,13 @@ import json
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from regraft.cleaning import reasons
 from regraft.data_files import locate_set
-from regraft.errors import InputError
+from regraft.errors import InputError, reasons
+from regraft.formats.entry import Entry
 from regraft.formats.reading import read_set
 from regraft.sets import DataSet
 
@@ -17,15 +19,9 @@ ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x202
 
 
 def preview(data: DataSet, root: str | None) -> None:
-    data, files = locate_set(data, root)
     pairs, skipped = 0, Counter[str]()
-    with tempfile.TemporaryDirectory() as folder:
-        if data.on_hub:
-            from regraft.hub_data import download
-
-            files["pairs"] = Path(folder, f"{Path(str(data.path)).name}.parquet")
-            download(data, files["pairs"])
-        for entry in read_set(data, files):
+    with opened(data, root) as (data, entries):
+        for entry in entries:
             if entry.skipped:
                 skipped[entry.skipped] += 1
             else:
@@ -36,3 +32,16 @@ def preview(data: DataSet, root: str | None) -> None:
     if not pairs:
         raise InputError(f"No pairs in {data.path}{reasons(skipped)}. Check the file and the languages.")
     print(f"{pairs:,} pairs, read as {data.format}{reasons(skipped)}", file=sys.stderr)
+
+
+@contextmanager
+def opened(data: DataSet, root: str | None) -> Iterator[tuple[DataSet, Iterator[Entry]]]:
+    """A set outside any experiment, with its format, and its entries."""
+    data, files = locate_set(data, root)
+    with tempfile.TemporaryDirectory() as folder:
+        if data.on_hub:
+            from regraft.hub_data import download  # most files have no need of this slow import
+
+            files["pairs"] = Path(folder, f"{Path(str(data.path)).name}.parquet")
+            download(data, files["pairs"])
+        yield data, read_set(data, files)

@@ -17,7 +17,8 @@ from regraft.storage import Record, files_in, move, read_record, remove, scratch
 
 METRICS = "metrics.json"
 OUTPUTS = [f"{split}.{suffix}" for split in ("dev", "test") for suffix in ("src", "ref", "hyp")]
-OWN_FILES = [METRICS, "config.yaml", "model", "ctranslate2", DROPPED, TRAINED_ON, *OUTPUTS]
+COPIED = {"log.jsonl": "train", "layers.json": "train", "rows.jsonl": "remap"}
+OWN_FILES = [METRICS, "config.yaml", "model", "ctranslate2", DROPPED, TRAINED_ON, "provenance.json", *COPIED, *OUTPUTS]
 """What a later run under the same name replaces, with further test sets' files. All else is the user's."""
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 def report(name: str, folder: Path, out: Path, report: Path | None = None, **steps: Path) -> Record:
     """`steps` are the folders of the experiment's other steps. A parent experiment's `report` only has to exist."""
     metrics = _metrics(steps, folder)
+    made = {step: metrics[step].pop("provenance", None) for step in steps}
     config: Any = OmegaConf.to_container(OmegaConf.load(folder / "experiment.yaml"), resolve=True)
     experiments = _experiments(folder)
     experiments.mkdir(exist_ok=True)
@@ -36,6 +38,10 @@ def report(name: str, folder: Path, out: Path, report: Path | None = None, **ste
         shutil.copy(folder / "experiment.yaml", draft / "config.yaml")
         for output in metrics["outputs"]:
             shutil.copyfile(steps["evaluate"] / output, draft / output)
+        for file, step in COPIED.items():
+            if (steps[step] / file).exists():
+                shutil.copyfile(steps[step] / file, draft / file)
+        write_record(draft / "provenance.json", {"precision": metrics["train"]["precision"], "steps": made})
         with (draft / DROPPED).open("wb") as dropped:
             for step in ("corpus", "tokenize"):
                 with (steps[step] / DROPPED).open("rb") as part:

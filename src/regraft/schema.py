@@ -15,6 +15,7 @@ from regraft.settings import FOLDER_NAME, LANGUAGE, POSITIVE, SHARE, Allowed, at
 
 LONGEST_SENTENCE = 4096
 """The most pieces that the model is ever given. Attention needs memory by the square of this."""
+SLURM_NAME = Allowed("a name of letters, digits and -_.,", re.compile(r"\w[\w.,-]*").fullmatch)
 
 
 @dataclass(kw_only=True)
@@ -168,7 +169,7 @@ class TrainConfig:
     label_smoothing: float = setting("Label smoothing of the training loss.", SHARE, default=0.0)
     precision: str = setting(
         "`auto` is bf16 on hardware that computes in it, and fp32 elsewhere.",
-        one_of("auto", "fp32", "bf16"),
+        one_of("auto", "fp32", "bf16", "fp16"),
         default="auto",
     )
     validate_steps: int | None = setting(
@@ -180,8 +181,20 @@ class TrainConfig:
         "Stop after this many validations in a row with no better dev loss. Unset: never.", at_least(1), default=None
     )
     checkpoint_steps: int = setting("Updates between checkpoints.", at_least(1), counts=False)
+    checkpoint_minutes: float = setting("The most minutes between checkpoints.", POSITIVE, default=10.0, counts=False)
     keep_checkpoints: int = setting("The newest checkpoints to keep, beside the best one.", at_least(1), counts=False)
     log_steps: int = setting("Updates between lines in the log.", at_least(1), counts=False)
+    tensorboard: bool = setting("Write TensorBoard events too. It needs that package.", default=False, counts=False)
+    gradient_checkpointing: bool = setting(
+        "Compute activations again in place of keeping them: less memory, more time.", default=False, counts=False
+    )
+    devices: int = setting(
+        "Ranks on each node, for training and evaluation: GPUs, or else processes.",
+        between(1, 64),
+        default=1,
+        counts=False,
+    )
+    nodes: int = setting("Nodes of a Slurm cluster, for the same.", between(1, 1024), default=1, counts=False)
 
 
 @dataclass(kw_only=True)
@@ -199,6 +212,27 @@ class EvaluateConfig:
 class ExportConfig:
     enabled: bool = setting("Write a CTranslate2 model too.", default=True)
     quantization: str = setting("The type of its weights.", one_of("float32", "int8"), default="float32")
+
+
+@dataclass(kw_only=True)
+class SlurmConfig:
+    partition: str | None = setting(
+        "For all jobs. Unset: the cluster's default.", SLURM_NAME, default=None, counts=False
+    )
+    gpu_partition: str | None = setting(
+        "For the jobs with GPUs, if it is another.", SLURM_NAME, default=None, counts=False
+    )
+    account: str | None = setting("The account to charge.", SLURM_NAME, default=None, counts=False)
+    gpus: bool = setting("Ask for a GPU for each rank.", default=True, counts=False)
+    gpu_type: str | None = setting(
+        "Their type, as the cluster names it.",
+        Allowed("a name such as a100", re.compile(r"[\w.]+", re.ASCII).fullmatch),
+        default=None,
+        counts=False,
+    )
+    warning_seconds: int = setting(
+        "How long before its time limit a training saves and stops.", between(1, 65535), default=300, counts=False
+    )
 
 
 @dataclass(kw_only=True)
@@ -221,6 +255,7 @@ class Config:
     train: TrainConfig
     evaluate: EvaluateConfig
     export: ExportConfig
+    slurm: SlurmConfig
 
 
 def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]:

@@ -4,20 +4,19 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-import yaml
 from omegaconf import OmegaConf
 
 from regraft.compose import as_text
 from regraft.data_schema import SetConfig
-from regraft.job import STATS, is_finished
+from regraft.job import FAILED, STATS, is_finished
 from regraft.report import is_published
-from regraft.schema import Config
+from regraft.schema import Config, SlurmConfig
 from regraft.sets import DataSet
-from regraft.storage import FORMAT, write_text
+from regraft.storage import FORMAT, Record, write_text
 
 VERSIONS = {
     "fetch": 1,
@@ -25,7 +24,7 @@ VERSIONS = {
     "parent": 1,
     "vocab": 1,
     "remap": 1,
-    "tokenize": 1,
+    "tokenize": 2,
     "train": 1,
     "evaluate": 1,
     "export": 1,
@@ -51,6 +50,8 @@ class Step:
     """The path and the digest of each of the user's files, by its role."""
     experiment: Config | None = None
     """The whole config, for the report to publish."""
+    ranks: dict[str, int] | None = None
+    """The `devices` and `nodes` of a step that runs on several."""
 
     @cached_property
     def key(self) -> str:
@@ -75,7 +76,7 @@ def pending(last: Step, results: Path) -> list[Step]:
     def missing(step: Step) -> Iterator[Step]:
         if step.key not in seen:
             seen.add(step.key)
-            if not (is_published if step.experiment else is_finished)(results / step.folder):
+            if not _is_done(step, results):
                 for upstream in step.inputs:
                     yield from missing(upstream)
                 yield step
@@ -85,21 +86,31 @@ def pending(last: Step, results: Path) -> list[Step]:
 
 def prepare(last: Step, results: Path) -> Path:
     """Write each step's frozen config, and return the file that Snakemake must make, relative to `results`."""
-    steps = [last]
+    steps, slurm = [last], last.experiment.slurm if last.experiment else SlurmConfig()
     for step in steps:
-        _freeze(step, results / step.folder)
+        _freeze(step, slurm, results / step.folder)
         steps += [upstream for upstream in step.inputs if upstream not in steps]
     # Snakemake knows only a step's main outputs. This is how it learns that another one has been deleted.
     for step in pending(last, results):
-        (results / step.folder / STATS).unlink(missing_ok=True)
+        (results / step.folder / FAILED).unlink(missing_ok=True)
+        # Asked again, because another launch may have finished it since.
+        if (results / step.folder / STATS).exists() and not _is_done(step, results):
+            (results / step.folder / STATS).unlink(missing_ok=True)
     return last.folder / STATS
 
 
-def upstream_key(key: str, upstream: str) -> str | None:
-    """For the Snakefile, which works in the results folder: the key of one of a step's inputs."""
-    [frozen] = Path("steps").glob(f"*/{key}/config.yaml")
-    found: str | None = yaml.safe_load(frozen.read_bytes())["inputs"].get(upstream)
-    return found
+def read_frozen(folder: Path) -> Record:
+    return _parsed((folder / "config.yaml").read_text(encoding="utf-8"))
+
+
+@cache
+def _parsed(text: str) -> Record:
+    frozen: Any = OmegaConf.to_container(OmegaConf.create(text), resolve=True)
+    return dict(frozen)
+
+
+def _is_done(step: Step, results: Path) -> bool:
+    return (is_published if step.experiment else is_finished)(results / step.folder)
 
 
 def _counted(value: Any) -> Any:
@@ -125,7 +136,7 @@ def _plain(value: Any) -> Any:
     return {name: _plain(inner) for name, inner in value.items()} if isinstance(value, dict) else value
 
 
-def _freeze(step: Step, folder: Path) -> None:
+def _freeze(step: Step, slurm: SlurmConfig, folder: Path) -> None:
     frozen = {
         "format": FORMAT,
         "step": step.name,
@@ -133,6 +144,8 @@ def _freeze(step: Step, folder: Path) -> None:
         "settings": _plain(step.settings),
         "inputs": {upstream.name: upstream.key for upstream in step.inputs},
         "files": step.files,
+        "ranks": step.ranks,
+        "slurm": _plain(slurm),
     }
     files = {"config.yaml": as_text(frozen) | QUIET_HYDRA}
     if step.experiment:

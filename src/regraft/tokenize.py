@@ -30,7 +30,9 @@ from regraft.tokens import ID, WEIGHT, Chunk, TokenizedPairs, write_tokens
 from regraft.vocabulary import SIDES
 
 CHUNK_BYTES = 24_000_000
-SIDES_ALONE = ParseOptions(pa.schema(dict.fromkeys(SIDES, pa.string())), unexpected_field_behavior="ignore")
+FIELDS = ParseOptions(
+    pa.schema(dict.fromkeys(SIDES, pa.string()) | {"line": pa.int32()}), unexpected_field_behavior="ignore"
+)
 TOO_LONG = "over tokenize.max_length"
 
 log = logging.getLogger(__name__)
@@ -99,14 +101,16 @@ def _encode(task: Task) -> tuple[Chunk, list[bytes]]:
     """The pairs of a task, and a line of `dropped.jsonl` for each that is too long. Only train loses those."""
     part, text = task.part, task.part.read(task.corpus)
     encoders = [_encoder(task.vocab, *side) for side in zip(SIDES, part.languages, strict=True)]
-    table = read_json(pa.BufferReader(text), ReadOptions(use_threads=False, block_size=len(text)), SIDES_ALONE)
+    table = read_json(pa.BufferReader(text), ReadOptions(use_threads=False, block_size=len(text)), FIELDS)
     sources, targets = (table[side].combine_chunks() for side in SIDES)
     texts = pc.binary_join_element_wise(task.prefix, sources, ""), targets
     sides = [encoder.many(side) for encoder, side in zip(encoders, texts, strict=True)]
     long = _lengths(sides).max(axis=1) > task.limit
     lines = text.split(b"\n") if task.weighted or long.any() else []
     too_long = [part.dropped(orjson.loads(lines[row]), TOO_LONG) for row in np.flatnonzero(long)]
+    places = table["line"].to_numpy()
     if part.stem == "train":
+        places = places[~long]
         sides = [side.filter(~long) for side in sides]
     else:  # as the tokenizer's own `truncation=True` does: the end-of-sentence token stays
         last, room = -ID.itemsize, (task.limit - 1) * ID.itemsize
@@ -115,7 +119,7 @@ def _encode(task: Task) -> tuple[Chunk, list[bytes]]:
     kept = zip(compress(lines, ~long), lengths[:, 1], strict=True) if task.weighted else ()
     weights = b"".join(_piece_weights(orjson.loads(line), length, encoders[1]) for line, length in kept)
     source_ids, target_ids = (b"".join(side.to_pylist()) for side in sides)
-    return Chunk(source_ids, target_ids, lengths, weights), too_long
+    return Chunk(source_ids, target_ids, lengths, places.tobytes(), weights), too_long
 
 
 def _lengths(sides: list[Any]) -> NDArray[np.int32]:

@@ -68,9 +68,9 @@ def bare_encoder(tokenizer: Any, side: str) -> Callable[[str], list[int]]:
     return marian
 
 
-def read_vocabulary(folder: Path, name: str | None = None) -> Vocabulary:
-    """From a folder with a tokenizer and a whole `config.json`. Messages call the model `name`."""
-    config, stock, name = read_config(folder), load_tokenizer(folder), name or str(folder)
+def read_vocabulary(folder: Path, name: str | None = None, config: Record | None = None) -> Vocabulary:
+    """From a folder with a tokenizer, and a whole `config`, or else its own. Messages call the model `name`."""
+    config, stock, name = config or read_config(folder), load_tokenizer(folder), name or str(folder)
     family, separate = FAMILIES[config["model_type"]], has_separate_tables(config)
     if isinstance(stock, MBartTokenizer):
         raise InputError(f"{name} has the tokenizer of mBART-25. Of the two, only mBART-50 works as a parent.")

@@ -45,14 +45,21 @@ class TokenizedPairs:
         self.widths: Numbers = np.load(folder / f"{split}.buckets.npy", mmap_mode="r")
         weights = folder / f"{split}.target.weights"
         self._piece_weights = np.memmap(weights, WEIGHT, mode="r") if weights.exists() else None
-        self._corpus_ends, self._corpus_weights = np.array([len(self.widths)]), np.ones(1, WEIGHT)
+        self._lines = np.memmap(folder / f"{split}.lines", ID, mode="r")
+        self.describe_corpora([split], [len(self.widths)], [1.0])
 
     @property
     def rows(self) -> Numbers:
         return np.arange(len(self.widths))
 
-    def weigh_corpora(self, sizes: Sequence[int], weights: Sequence[float]) -> None:
-        self._corpus_ends, self._corpus_weights = np.cumsum(sizes), np.array(weights, WEIGHT)
+    def describe_corpora(self, names: Sequence[str], sizes: Sequence[int], weights: Sequence[float]) -> None:
+        self._corpus_names, self._corpus_ends, self._corpus_weights = names, np.cumsum(sizes), np.array(weights, WEIGHT)
+
+    def place(self, row: int) -> str:
+        """Where the user's files have the pair."""
+        return (
+            f"{self._corpus_names[int(np.searchsorted(self._corpus_ends, row, side='right'))]} line {self._lines[row]}"
+        )
 
     def loss_weights(self, rows: Numbers) -> NDArray[np.float32] | None:
         """[rows, longest target], or [rows, 1], or None where all are 1."""
@@ -69,6 +76,7 @@ class Chunk(NamedTuple):
     targets: bytes
     lengths: NDArray[np.int32]
     """[pairs, 2]"""
+    lines: bytes
     weights: bytes = b""
     """For each id of the targets, if the set has any."""
 
@@ -81,6 +89,7 @@ def write_tokens(folder: Path, split: str, chunks: Iterable[Chunk]) -> NDArray[n
         for name, data in {
             "source.ids": chunk.sources,
             "target.ids": chunk.targets,
+            "lines": chunk.lines,
             "target.weights": chunk.weights,
         }.items():
             if data:

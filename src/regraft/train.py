@@ -2,26 +2,33 @@
 
 import logging
 import math
+import shutil
+import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from regraft.batching import Updates
-from regraft.checkpoints import Checkpoints, Progress
+from regraft import stopping
+from regraft.batching import Numbers, Updates
+from regraft.checkpoints import Checkpoints
 from regraft.errors import InputError
 from regraft.hardware import memory_bounded_by
 from regraft.job import STATS
-from regraft.learner import Learner
+from regraft.learner import NOT_FINITE, Learner
+from regraft.memory import peak_bytes
 from regraft.mixing import draws_per_epoch, epoch_rows
 from regraft.models import load_model, save_model
-from regraft.monitor import Monitor
+from regraft.monitor import JOURNAL, Monitor
 from regraft.optimizer import schedule
+from regraft.progress import Progress
 from regraft.schema import MixConfig, TrainConfig
 from regraft.storage import Record, read_record, write_record
 from regraft.tokenizer import copy_tokenizer
 from regraft.tokens import TokenizedPairs
+
+FAILURES_IN_A_ROW = 5
 
 log = logging.getLogger(__name__)
 
@@ -37,79 +44,141 @@ def train(
     folder: Path,
     out: Path,
 ) -> Record:
-    """`folder` outlives a failed attempt, and holds the checkpoints."""
-    learner = Learner(load_model(remap / "model", cfg.dropout), cfg)
+    """Runs on every rank. `folder` outlives a failed attempt, and holds the checkpoints."""
     pairs, dev = TokenizedPairs(tokenize, "train"), TokenizedPairs(tokenize, "dev")
-    checkpoints = Checkpoints(folder / "checkpoints", learner, cfg.keep_checkpoints)
-    progress = checkpoints.resume()
-
-    corpora = read_record(tokenize / STATS)["train"]["corpora"]
-    sizes = list(corpora.values())
+    tokenized = read_record(tokenize / STATS)["train"]
+    names, sizes = list(tokenized["corpora"]), list(tokenized["corpora"].values())
+    pairs.describe_corpora(names, sizes, loss_weights)
     draws = draws_per_epoch(mix, sizes, weights)
-    pairs.weigh_corpora(sizes, loss_weights)
     if draws != sizes or len(sizes) > 1:
-        log.info(
-            "an epoch draws %s", ", ".join(f"{count:,} from {name}" for name, count in zip(corpora, draws, strict=True))
-        )
+        log.info("an epoch draws %s", ", ".join(map("{:,} from {}".format, draws, names)))
     updates = Updates(
         pairs.widths, cfg.batch_tokens, seed, None if draws == sizes else partial(epoch_rows, sizes, draws, seed)
     )
-    per_epoch = updates.in_epoch(0)
     total = updates.in_epochs(cfg.epochs) if cfg.max_steps is None else cfg.max_steps
-    validate_steps = cfg.validate_steps or max(50, math.ceil(per_epoch / 4))
-    log.info("%d updates, %d to an epoch, on %s in %s", total, per_epoch, learner.device, learner.precision)
-    if progress.step:
-        log.info("resuming after update %d", progress.step)
 
-    batches = updates.after(progress.step)
-    with Monitor(progress, total, cfg.log_steps) as monitor, memory_bounded_by("train.max_tokens"):
-        while not _is_over(progress, total, cfg):
-            rows, rate = next(batches), learner.peak_rate * schedule(cfg, progress.step, total)
-            _seed_dropout(seed, progress.step)
-            loss = _finite(learner.update(pairs, rows, rate), progress)
-            progress.step += 1
-            progress.pairs += len(rows)
-            monitor.updated(loss, rate)
-            if progress.step % validate_steps == 0 or progress.step == total:
-                progress.record_validation(loss := _finite(learner.loss(dev), progress))
-                monitor.validated(loss)
-            is_best = progress.best_step == progress.step
-            if is_best or progress.step % cfg.checkpoint_steps == 0 or _is_over(progress, total, cfg):
-                checkpoints.save(progress)
-        if total == 0:
-            progress.record_validation(_finite(learner.loss(dev), progress))
+    with memory_bounded_by("train.max_tokens"):
+        learner = Learner(load_model(remap / "model", cfg.dropout), cfg)
+        ranks = learner.ranks
+        where = f"{ranks.count} ranks on {learner.device.type}" if ranks.count > 1 else learner.device.type
+        log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, learner.precision)
+        if total:
+            learner.prepare(pairs)
+        checkpoints = Checkpoints(folder / "checkpoints", learner, cfg.keep_checkpoints)
+        progress = checkpoints.resume()
+        if progress.step:
+            log.info("resuming after update %d", progress.step)
+        with Monitor(progress, total, cfg, folder if ranks.is_first else None) as monitor, stopping.deferred():
+            _loop(learner, updates, pairs, dev, progress, checkpoints, monitor)
+            if progress.best_loss is None:
+                _validate(learner, dev, progress, monitor)
 
-    if progress.step < total:
-        log.info("stopped early: no better dev loss since update %d", progress.best_step)
-    if progress.best_step != progress.step:
-        checkpoints.load_weights(progress.best_step)
-    save_model(learner.model, out / "model")
-    copy_tokenizer(remap / "model", out / "model")
-    write_record(out / "history.json", {"history": progress.history})
-    return {
-        "pairs": progress.pairs,
-        "pairs_per_epoch": dict(zip(corpora, draws, strict=True)),
-        "steps": progress.step,
-        "best_step": progress.best_step,
-        "dev_loss": progress.best_loss,
-        "stopped_early": progress.step < total,
-        "seconds": round(progress.seconds, 1),
-        "lr": learner.peak_rate,
-        "device": learner.device.type,
-        "precision": learner.precision,
-    }
+    stats = _summary(learner, progress, total) | {"pairs_per_epoch": dict(zip(names, draws, strict=True))}
+    if ranks.is_first:
+        if progress.best_step != progress.step:
+            checkpoints.load_weights(progress.best_step)
+        save_model(learner.model, out / "model")
+        copy_tokenizer(remap / "model", out / "model")
+        write_record(out / "history.json", {"history": progress.history})
+        write_record(out / "layers.json", progress.layers)
+        shutil.copyfile(folder / JOURNAL, out / JOURNAL)
+    return stats
+
+
+def _loop(
+    learner: Learner,
+    updates: Updates,
+    pairs: TokenizedPairs,
+    dev: TokenizedPairs,
+    progress: Progress,
+    checkpoints: Checkpoints,
+    monitor: Monitor,
+) -> None:
+    cfg, ranks, total = learner.cfg, learner.ranks, monitor.total
+    validate_steps = cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
+    batches, over = updates.after(progress.step), _is_over(progress, total, cfg)
+    while not over:
+        rows, rate = next(batches), learner.peak_rate * schedule(cfg, progress.step, total)
+        validates = (progress.step + 1) % validate_steps == 0 or progress.step + 1 == total
+        _seed_dropout(updates.seed, progress.step, ranks.own)
+        # Any update that is validated may turn out to be the last.
+        update = learner.update(pairs, rows, rate, validates or not progress.step)
+        progress.record_update(update, len(rows))
+        monitor.updated(update, rate)
+        if progress.failures_in_a_row >= FAILURES_IN_A_ROW:
+            raise _not_finite(learner, pairs, rows, progress)
+        if validates:
+            _validate(learner, dev, progress, monitor)
+        over, [stops] = _is_over(progress, total, cfg), ranks.sum(len(stopping.received))
+        is_due = (
+            progress.step % cfg.checkpoint_steps == 0
+            or time.monotonic() - checkpoints.last_saved > 60 * cfg.checkpoint_minutes
+        )
+        if is_due or over or stops or progress.best_step == progress.step:
+            checkpoints.save(progress)
+        if stops and not over:
+            ranks.sum(0)  # until the first rank has saved
+            raise stopping.Stopped(f"saved and stopped after update {progress.step} of {total}")
 
 
 def _is_over(progress: Progress, total: int, cfg: TrainConfig) -> bool:
     return progress.step == total or progress.validations_since_best == cfg.patience
 
 
-def _seed_dropout(seed: int, step: int) -> None:
-    """Each update has its own seed, so a checkpoint needs no generator's state."""
-    torch.manual_seed(int(np.random.SeedSequence([seed, step]).generate_state(1)[0]))
+def _seed_dropout(seed: int, step: int, rank: int) -> None:
+    """Each update and rank has its own seed, so a checkpoint needs no generator's state."""
+    torch.manual_seed(int(np.random.SeedSequence([seed, step]).generate_state(rank + 1)[rank]))
 
 
-def _finite(loss: float, progress: Progress) -> float:
-    if not math.isfinite(loss):
-        raise InputError(f"The loss is {loss} after {progress.step} updates. Lower train.lr.")
-    return loss
+def _validate(learner: Learner, dev: TokenizedPairs, progress: Progress, monitor: Monitor) -> None:
+    if not math.isfinite(loss := learner.loss(dev)):
+        raise InputError(f"The dev loss is {loss} after {progress.step} updates. {_remedy(learner)}")
+    progress.record_validation(loss)
+    monitor.validated(loss)
+
+
+def _not_finite(learner: Learner, pairs: TokenizedPairs, rows: Numbers, progress: Progress) -> InputError:
+    culprits = learner.culprits(pairs, rows)
+    named = np.sort(culprits if len(culprits) else rows)
+    return InputError(
+        f"The loss or its gradient was not finite in {FAILURES_IN_A_ROW} updates in a row. In update {progress.step} "
+        f"that holds for {len(named)} of {len(rows)} pairs: {', '.join(map(pairs.place, named[:10]))}"
+        f"{', ...' * (len(named) > 10)}. {_remedy(learner)}"
+    )
+
+
+def _remedy(learner: Learner) -> str:
+    return "Set train.precision to bf16 or fp32." if learner.precision == "fp16" else "Lower train.lr."
+
+
+def _summary(learner: Learner, progress: Progress, total: int) -> Record:
+    speed = progress.tokens / progress.seconds if progress.step else 0.0
+    padding = 1 - progress.tokens / progress.padded_tokens if progress.padded_tokens else 0.0
+    peak = max(learner.ranks.gather(peak_bytes(learner.device)))
+    if progress.step < total:
+        log.info("stopped early: no better dev loss since update %d", progress.best_step)
+    if count := progress.skipped_pairs.get(NOT_FINITE):
+        log.warning("Pairs in updates that were skipped, as the loss or its gradient was not finite: %d.", count)
+    log.info(
+        "%s pairs done, %s skipped; %.0f tokens/s, %.1f%% padding, %.2f GiB at the peak",
+        f"{progress.pairs:,}",
+        ", ".join(f"{count:,} ({reason})" for reason, count in progress.skipped_pairs.items()) or "none",
+        *(speed, 100 * padding, peak / 2**30),
+    )
+    return {
+        "pairs": progress.pairs,
+        "skipped_pairs": progress.skipped_pairs,
+        "steps": progress.step,
+        "skipped_steps": progress.skipped_updates,
+        "best_step": progress.best_step,
+        "dev_loss": progress.best_loss,
+        "stopped_early": progress.step < total,
+        "seconds": round(progress.seconds, 1),
+        "tokens_per_second": round(speed, 1),
+        "padding_share": round(padding, 4),
+        "peak_memory_bytes": peak,
+        "lr": learner.peak_rate,
+        "device": learner.device.type,
+        "ranks": learner.ranks.count,
+        "precision": learner.precision,
+    }

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, fields, is_dataclass
 from functools import reduce
+from importlib.util import find_spec
 from typing import Any, get_args
 
 from regraft.data_schema import COLUMN, NAMED, SET_KEY, SET_NAME, SPLITS, SetConfig, keys_for
@@ -41,6 +42,8 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str]) -> Config:
     if not (config.data.train or config.data.corpora or fetched):
         raise InputError("There are no training pairs. Name them with --train PATH, or choose an experiment=NAME.")
     check_sets(config.data, fetched)
+    if config.train.tensorboard and not find_spec("tensorboard"):
+        raise InputError("train.tensorboard=true needs a package. Run: pip install tensorboard")
     _check_parent(config)
     _check_vocab(config.vocab)
     return config

@@ -5,15 +5,18 @@ import os
 import sys
 from pathlib import Path
 
+from snakemake.settings.types import DeploymentMethod
+
 from regraft import PIPELINE
+from regraft.cluster import RESOURCES, download_parent, mend_quoting, resources
 from regraft.compose import compose, overrides_from
+from regraft.conda import write_environment
 from regraft.errors import InputError
 from regraft.job import STATS
 from regraft.plan import plan
-from regraft.steps import VERSIONS, prepare, upstream_key
+from regraft.steps import VERSIONS, prepare, read_frozen
 from regraft.summary import summary
 
-PYTHON = sys.executable
 SCRIPTS = str(PIPELINE / "workflow" / "scripts")
 OUTPUTS = {}
 planned = []
@@ -21,13 +24,29 @@ planned = []
 # torch's threads spin while they wait for each other. With the default count, one other busy process makes a
 # training three times as slow.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+mend_quoting()
 
 
-workdir: "results"
+# `regraft run` starts in the results folder, and so do its jobs on a cluster, which do not get its --directory.
+workdir: os.environ.get("REGRAFT_WORKDIR", "results")
+
+
+PYTHON, ENVIRONMENT, CONDA = sys.executable, "", None
+if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
+    PYTHON, ENVIRONMENT, CONDA = "python", "PYTHONPATH=.conda", str(write_environment(Path(".conda").absolute()))
 
 
 wildcard_constraints:
     key="[0-9a-f]{16}",
+
+
+onstart:
+    for job in workflow.dag.needrun_jobs():
+        if job.rule.name == "parent" and workflow.non_local_exec:
+            try:
+                download_parent(Path("steps", "parent", job.wildcards.key))
+            except InputError as error:
+                sys.exit(f"regraft: error: {error}")
 
 
 onsuccess:
@@ -63,11 +82,21 @@ def made_by(upstream):
     """The outputs of the step that a job's frozen config names. Their age says nothing: only the key does."""
 
     def files(wildcards):
-        key = upstream_key(wildcards.key, upstream)
+        [folder] = Path("steps").glob(f"*/{wildcards.key}")
+        key = read_frozen(folder)["inputs"].get(upstream)
         return [ancient(f"steps/{upstream}/{key}/{file}") for file in OUTPUTS[upstream].values()] if key else []
 
     return files
 
 
+def on_slurm(step):
+    def resource(name):
+        return lambda wildcards, attempt: resources(Path("steps", step, wildcards.key), attempt).get(name)
+
+    return {name: resource(name) for name in RESOURCES}
+
+
 def script(step):
-    return f"{{PYTHON:q}} -P {{SCRIPTS:q}}/run_{step}.py --config-dir steps/{step}/{{wildcards.key}} 2>&1"
+    """With `exec`, so that signals reach the step itself."""
+    command = f"{{PYTHON:q}} -P {{SCRIPTS:q}}/run_{step}.py --config-dir steps/{step}/{{wildcards.key}}"
+    return f"{ENVIRONMENT} exec {command} 2>&1"

@@ -15,7 +15,7 @@ from regraft.formats.tables import Row, find_header, read_table
 from regraft.formats.text import read_chunks
 from regraft.sets import DataSet
 
-DELIMITERS = {"csv": ",;\t|", "tsv": "\t"}
+DELIMITERS = ",;\t|"
 ENCLOSED = re.compile(r'"((?:[^"]|"")*+)"')
 ENOUGH_SIGNS = 1000
 
@@ -76,9 +76,10 @@ def _delimiter(path: Path, head: list[str], data: DataSet) -> str:
         at = find_header(path, rows, data) if rows else None
         width = len(rows[at or 0].cells) if rows else 0
         even = sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0
-        return at is not None, even, delimiter == "\t"
+        # Without a header, the commas of a text file are just its punctuation.
+        return at is not None, even if data.format == "csv" else 0, delimiter == "\t"
 
-    return max(DELIMITERS[str(data.format)], key=merit)
+    return max(DELIMITERS, key=merit)
 
 
 def _is_quoted(path: Path, head: list[str], data: DataSet) -> bool:

@@ -20,6 +20,8 @@ _decode = json.JSONDecoder(parse_float=str, parse_int=str, strict=False).decode
 _STRINGS = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _PARTS = re.compile(rb"[^\n]{1,1000}\n?|\n")
 """The parser is fed in these, so that it never gets far past a limit."""
+_LONE_SURROGATE = re.compile(rb"[^\\]\\u[dD][89abAB]\w\w[^\\]")
+"""The parser would make a question mark of it."""
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -29,7 +31,7 @@ def read_json(path: Path, data: DataSet) -> Iterator[Entry]:
         start = next(decoded(file, str(path), data)).lstrip(f"{BOM} \t\r\n")
     first = start.partition("\n")[0].rstrip()
     by_line = re.match(r'\{\s*"', first) and not re.search(r'"\s*:\s*\[\s*(\{|$)', first)
-    as_lines = (data.format == "jsonl" and first.startswith("{") and len(first) > 1) or (by_line and first[-1] == "}")
+    as_lines = (data.format == "jsonl" and first != "{" and not first.startswith("[")) or (by_line and first[-1] == "}")
     return read_records(path, (_lines if as_lines else _document)(path, data), data, "line")
 
 
@@ -106,6 +108,8 @@ def _events(path: Path, data: DataSet) -> Iterator[tuple[int, int, str, str, Any
         try:
             for text in chain([next(texts).removeprefix(BOM)], texts):
                 for part in _PARTS.findall(text.encode()):
+                    if _LONE_SURROGATE.search(part):
+                        raise ValueError("half of a surrogate pair")
                     parser.send(part)
                     size += len(part)
                     yield from ((line, size, prefix, event, value) for prefix, event, value in events)

@@ -39,7 +39,7 @@ def read_table(path: Path, rows: Iterable[Row], data: DataSet, unit: str, ragged
     else:
         header, names, body = _header(path, head, at), head[at].cells, head[at + 1 :]
         yield from (Entry(line, _joined(cells), "", "above the header") for line, cells in head[:at])
-    columns, width = Columns(header, data, unit), len(head[at or 0].cells)
+    columns, width = Columns(header, data, unit), len(header.names)
     for line, cells in chain(body, rest):
         if cells == names:
             yield Entry(line, _joined(cells), "", "repeated header")
@@ -86,7 +86,7 @@ def _header(path: Path, head: Sequence[Row], at: int) -> Header:
 
 def _numbered(path: Path, head: Sequence[Row], data: DataSet) -> tuple[Header, DataSet]:
     """Columns without names. Those that the config leaves open are the first that hold words."""
-    width = len(head[0].cells)
+    width = next((len(row.cells) for row in head[:TITLE_ROWS] if len(row.cells) > 1), 1)
     header = Header(path, {at: str(at + 1) for at in range(width)}, [dict(enumerate(row.cells)) for row in head])
     keys = " and ".join(data.option(f"{side}_column") for side in SIDES)
     if width < 2:

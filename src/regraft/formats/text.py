@@ -121,7 +121,7 @@ def decoded(file: Any, name: str, data: DataSet | None = None) -> Iterator[str]:
             raise InputError(f"{name}, line {line}: not {encoding}. {remedy}") from None
         if "\0" in text:
             line += text.count("\n", 0, text.index("\0"))
-            raise InputError(f"{name}, line {line}: has a NUL byte, as UTF-16 does. {remedy}")
+            raise InputError(f"{name}, line {line}: has a NUL byte, so it is damaged or in UTF-16. {remedy}")
         line += text.count("\n")
         if text or not raw:
             yield text

@@ -1,0 +1,81 @@
+"""What the rules ask of Slurm, beyond the threads, memory and time in `profiles/slurm`."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from regraft import stopping
+from regraft.errors import InputError
+from regraft.job import FAILED
+from regraft.locate import SNAPSHOT, hub_snapshot
+from regraft.steps import read_frozen
+from regraft.storage import Record, write_text
+
+FRUITLESS_ATTEMPTS = 3
+RESOURCES = ("slurm_partition", "slurm_account", "gres", "nodes", "tasks", "tasks_per_gpu", "mpi", "slurm_extra")
+
+
+def check_cluster() -> None:
+    if not shutil.which("sbatch"):
+        raise InputError("There is no sbatch here. Run this on a login node of the cluster, or without Slurm.")
+    if any(map(str.isspace, sys.executable)):
+        raise InputError(f"Slurm jobs cannot start {sys.executable}. Make the environment in a path without spaces.")
+
+
+def resources(folder: Path, attempt: int) -> Record:
+    """For the job of the step in `folder`, by the names in `RESOURCES`."""
+    if attempt > 1:
+        _check_retry(folder, attempt)
+    frozen = read_frozen(folder)
+    slurm, ranks = frozen["slurm"], frozen["ranks"]
+    wanted = {"slurm_partition": slurm["partition"], "slurm_account": slurm["account"]}
+    if not ranks:
+        return wanted
+    wanted["slurm_extra"] = f"--signal={stopping.WARNING.name.removeprefix('SIG')}@{slurm['warning_seconds']}"
+    if slurm["gpus"]:
+        # `gpu=N` could be spread over nodes, or start the script N times.
+        kind = f"{slurm['gpu_type']}:" if slurm["gpu_type"] else ""
+        wanted |= {"gres": f"gpu:{kind}{ranks['devices']}", "tasks_per_gpu": 0}
+        wanted["slurm_partition"] = slurm["gpu_partition"] or slurm["partition"]
+    if ranks["nodes"] > 1:
+        # With `mpi`, the plugin leaves srun to the step.
+        wanted |= {"nodes": ranks["nodes"], "tasks": ranks["nodes"], "mpi": "srun"}
+        wanted["slurm_extra"] += " --ntasks-per-node=1"
+    return wanted
+
+
+def _check_retry(folder: Path, attempt: int) -> None:
+    """Retries are for jobs that were stopped, and go on only while they get further."""
+    if (folder / FAILED).exists():
+        sys.exit(f"regraft: error: {(folder / FAILED).read_text()}")
+    log = (folder / "log").read_text(errors="replace") if (folder / "log").exists() else ""
+    if attempt > FRUITLESS_ATTEMPTS + len(set(re.findall(r"resuming after update \d+", log))):
+        sys.exit(
+            f"regraft: error: {FRUITLESS_ATTEMPTS} jobs for {folder.parent.name} ended without getting further. "
+            "Slurm's logs, named above, say why. The job may need more memory or time."
+        )
+
+
+def mend_quoting() -> None:
+    """Snakemake quotes a job's arguments as Python does, which a shell misreads where a path has an apostrophe."""
+    from snakemake_interface_executor_plugins import utils
+
+    stock = utils.format_cli_value
+
+    def quoted(value: Any, quote: bool = False, base64_encode: bool = False) -> str:
+        if isinstance(value, str) and quote and not base64_encode and not utils.is_quoted(value):
+            return shlex.quote(value)
+        return str(stock(value, quote, base64_encode))
+
+    utils.format_cli_value = quoted
+
+
+def download_parent(folder: Path) -> None:
+    """On the head, for the parent step in `folder`, whose node may have no network."""
+    settings = read_frozen(folder)["settings"]
+    if settings.get("hub"):
+        print(f"regraft: fetching {settings['hub']}", file=sys.stderr)
+        write_text(folder / SNAPSHOT, str(hub_snapshot(settings["hub"], settings["revision"])))

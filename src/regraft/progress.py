@@ -1,0 +1,45 @@
+"""How far a training has come. With the weights and the optimizer, it is all that is needed to go on."""
+
+from dataclasses import dataclass, field
+
+from regraft.learner import NOT_FINITE, Update
+from regraft.storage import Record
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    pairs: int = 0
+    seconds: float = 0.0
+    best_step: int = 0
+    best_loss: float | None = None
+    validations_since_best: int = 0
+    history: list[Record] = field(default_factory=list)
+    tokens: int = 0
+    padded_tokens: int = 0
+    skipped_pairs: dict[str, int] = field(default_factory=dict)
+    """By reason."""
+    skipped_updates: int = 0
+    failures_in_a_row: int = 0
+    layers: Record = field(default_factory=dict)
+    loss_scaler: Record = field(default_factory=dict)
+
+    def record_update(self, update: Update, pairs: int) -> None:
+        self.step += 1
+        self.tokens += update.tokens
+        self.padded_tokens += update.padded_tokens
+        self.failures_in_a_row = self.failures_in_a_row + 1 if update.skipped == NOT_FINITE else 0
+        if update.skipped:
+            self.skipped_pairs[update.skipped] = self.skipped_pairs.get(update.skipped, 0) + pairs
+            self.skipped_updates += 1
+        else:
+            self.pairs += pairs
+        if update.layers:
+            self.layers["last"] = {"step": self.step} | update.layers
+            self.layers = {"first": self.layers["last"]} | self.layers
+
+    def record_validation(self, loss: float) -> None:
+        if self.best_loss is None or loss < self.best_loss:
+            self.best_step, self.best_loss, self.validations_since_best = self.step, loss, 0
+        else:
+            self.validations_since_best += 1

@@ -1,0 +1,164 @@
+"""Real ranks under torchrun, on the CPU, and on GPUs where there are enough."""
+
+import os
+import shutil
+import signal
+import time
+from contextlib import ExitStack, chdir
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+
+from regraft import gpus
+from regraft.errors import InputError
+from regraft.learner import Learner
+from regraft.models import load_model
+from regraft.ranks import join
+from regraft.schema import TrainConfig
+from regraft.storage import read_record
+from regraft.tokens import TokenizedPairs
+from regraft.torchrun import run_on_ranks
+from runs import left_behind
+
+EXACT = "train.dropout=0", "train.label_smoothing=0.1", "data.test_size=7", "evaluate.max_length=6"
+
+
+def gradients(cfg: TrainConfig, model: str, tokens: str, out):
+    """Runs on each rank: updates of 1, 2, 5 and 20 pairs, and how often gradients were exchanged."""
+    learner, pairs = Learner(load_model(Path(model), dropout=0.0), cfg), TokenizedPairs(Path(tokens), "train")
+    learner.prepare(pairs)
+    exchanges, found = [], []
+    if learner.shared:
+        learner.shared.register_comm_hook(
+            None, lambda _, bucket: exchanges.append(bucket.is_last()) or allreduce_hook(None, bucket)
+        )
+    learner.optimizer.register_step_pre_hook(
+        lambda *_: found.extend(
+            own.grad.flatten()[::7].tolist() for own in learner.weights.values() if own.grad is not None
+        )
+    )
+    losses = [learner.update(pairs, np.arange(count), rate=0.0).loss for count in (1, 2, 5, 20)]
+    return {"losses": [*losses, learner.loss(pairs)], "gradients": list(chain(*found)), "exchanges": sum(exchanges)}
+
+
+def failing(how: str, out):
+    ranks = join()
+    if ranks.own == 1:
+        if how == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
+        raise ValueError("the real cause")
+    ranks.sum(0) if how == "killed" else time.sleep(600)
+
+
+@pytest.fixture
+def on_ranks(tmp_path, monkeypatch):
+    def on_ranks(function, devices, **settings):
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+        (out := tmp_path / "step" / "draft").mkdir(parents=True)
+        frozen = {"step": "test", "settings": settings, "inputs": {}, "files": {}}
+        with chdir(tmp_path):
+            return run_on_ranks({"module": __name__, "function": function.__name__, "frozen": frozen}, devices, 1, out)
+
+    return on_ranks
+
+
+@pytest.mark.parametrize(
+    ("kind", "devices", "sentences", "device"),
+    [
+        ("t5", 3, 2, "cpu"),
+        pytest.param("marian_untied", 2, None, "cpu", marks=pytest.mark.slow),
+        pytest.param("marian", 2, 2, "cuda", marks=pytest.mark.gpu),
+    ],
+)
+def test_ranks_make_the_update_of_one(
+    run_steps, configure, parents, on_ranks, monkeypatch, kind, devices, sentences, device
+):
+    if device == "cpu":
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    elif torch.cuda.device_count() < devices:
+        pytest.skip("there are too few GPUs")
+    folders, cfg = run_steps("train", "train.max_steps=0", parent=parents[kind]), configure(*EXACT).train
+    paths = {"model": str(folders["remap"] / "model"), "tokens": str(folders["tokenize"])}
+    alone = gradients(cfg, **paths, out=None)
+    shared = on_ranks(gradients, devices, cfg=vars(cfg) | {"max_sentences": sentences}, **paths)
+    assert shared["exchanges"] == 4
+    for name in ("losses", "gradients"):
+        np.testing.assert_allclose(shared[name], alone[name], rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("how", "error", "message"),
+    [
+        ("raises", RuntimeError, r"(?s)Rank 1 failed.*the real cause"),
+        ("killed", InputError, "Rank 1 was ended by SIGKILL"),
+    ],
+)
+def test_a_rank_that_fails_ends_the_others_and_is_the_one_shown(on_ranks, tmp_path, how, error, message):
+    with pytest.raises(error, match=message):
+        on_ranks(failing, 2, how=how)
+    assert not left_behind(tmp_path, 5)
+
+
+@pytest.mark.slow
+def test_a_run_goes_on_with_more_ranks_and_each_sentence_is_decoded_once(run_steps, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    settings = (
+        *EXACT,
+        "train.max_steps=30",
+        "train.checkpoint_steps=10",
+        "train.keep_checkpoints=3",
+        "evaluate.max_tokens=40",
+    )
+    alone = run_steps("evaluate", *settings)
+    shutil.copytree(tmp_path / "results", tmp_path / "again")
+    for step in ("train", "evaluate"):
+        (tmp_path / "again" / alone[step].relative_to(tmp_path / "results") / "stats.json").unlink()
+    for late in sorted(tmp_path.glob("again/steps/train/*/checkpoints/*"))[1:]:
+        shutil.rmtree(late)
+    shared = run_steps("evaluate", *settings, "train.devices=3", results=tmp_path / "again")
+
+    assert "resuming after update 10" in (shared["train"] / "log").read_text()
+    ours, theirs = (read_record(own["train"] / "stats.json") for own in (shared, alone))
+    assert (ours["ranks"], ours["pairs"]) == (3, theirs["pairs"])
+    assert ours["dev_loss"] == pytest.approx(theirs["dev_loss"], rel=1e-4)
+    torch.testing.assert_close(
+        *(load_file(own["train"] / "model" / "model.safetensors") for own in (shared, alone)), rtol=0, atol=1e-3
+    )
+    outputs = [(own["evaluate"] / "test.hyp").read_text().splitlines() for own in (shared, alone)]
+    assert outputs[0] == outputs[1]
+    assert len(outputs[0]) == 7
+
+
+def test_two_runs_take_different_gpus_and_a_third_waits(monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
+    monkeypatch.setattr(gpus.tempfile, "gettempdir", lambda: str(tmp_path))
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+
+    def claim(stack, count):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,7")
+        stack.enter_context(gpus.claimed(count))
+        return os.environ["CUDA_VISIBLE_DEVICES"]
+
+    with ExitStack() as first, ExitStack() as others:
+        assert (claim(first, 2), claim(others, 1)) == ("4,5", "7")
+        monkeypatch.setattr(gpus.time, "sleep", lambda _: first.close())
+        assert claim(others, 1) == "4"
+        with pytest.raises(InputError, match="shows 3 GPUs"):
+            claim(others, 4)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_a_gpu_learns_the_task(run_steps, precision):
+    settings = "parent=scratch_tiny", "train.max_steps=300", "train.warmup_steps=30", "evaluate.max_length=9"
+    folders = run_steps("evaluate", *settings, f"train.precision={precision}", parent=None)
+    assert read_record(folders["train"] / "stats.json")["device"] == "cuda"
+    assert read_record(folders["evaluate"] / "stats.json")["test"]["chrf"] > 75

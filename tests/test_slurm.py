@@ -1,0 +1,100 @@
+"""The workflow on real Slurm. `make test-slurm` starts the cluster."""
+
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from regraft.steps import VERSIONS
+from regraft.storage import read_record
+from runs import AWKWARD, finish, read_until, start
+from stock import lines, translate
+from toy import toy_pairs, write_lines
+
+pytestmark = pytest.mark.slurm
+
+SETTINGS = [
+    *("data.source_lang=en", "data.target_lang=el", "data.test_size=7", "evaluate.max_length=9", "evaluate.beam=1"),
+    *("train.batch_tokens=128", "train.dropout=0", "train.precision=fp32", "train.checkpoint_steps=1000"),
+    *("train.patience=null", "slurm.gpu_partition=gpu", "evaluate.max_tokens=10"),
+]
+QUICKLY = [
+    *("--slurm-status-command", "squeue", "--slurm-no-account", "--slurm-init-seconds-before-status-checks", "1"),
+    *("--seconds-between-status-checks", "1", "--latency-wait", "3"),
+    *("--set-threads", *(f"{step}=1" for step in VERSIONS)),
+]
+
+
+def launch(folder, *overrides):
+    paths = "--train", "toy", "--parent", "parent"
+    return start("regraft", "run", "--slurm", *paths, *SETTINGS, *overrides, "--", *QUICKLY, cwd=folder)
+
+
+def jobs(*options):
+    """Each as its id, rule, state, nodes, partition and GPUs."""
+    listed = subprocess.check_output(
+        ["squeue", "--noheader", "--sort=i", "--format=%i %k %T %D %P %b", *options], text=True
+    )
+    return [re.sub(r"rule_([a-z]+)\S*", r"\1", line).split() for line in listed.splitlines()]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, parents):
+    folder = tmp_path_factory.mktemp("slurm") / AWKWARD
+    shutil.copytree(parents["t5"], folder / "parent")
+    write_lines(folder / "toy", toy_pairs(400))
+    return folder
+
+
+def test_a_training_on_two_nodes_is_warned_resubmitted_and_finished(folder, run_steps):
+    process = launch(folder, "train.nodes=2", "train.max_steps=120")
+    output = read_until(process, "update 10/120")
+    [[job, *_]] = jobs()
+    subprocess.run(["scancel", "--signal=URG", job], check=True)
+    output += finish(process)
+
+    assert "on 2 ranks" in output
+    [stopped] = re.findall(r"saved and stopped after update (\d+)", output)
+    assert f"resuming after update {stopped}" in output
+    submitted = [own[1:] for own in jobs("--states=all")]
+    assert {own[0] for own in submitted} == VERSIONS.keys() - {"fetch"}
+    assert [own[1:] for own in submitted if own[0] == "train"] == [
+        ["FAILED", "2", "gpu", "gres:gpu:1"],
+        ["COMPLETED", "2", "gpu", "gres:gpu:1"],
+    ]
+    assert ["corpus", "COMPLETED", "1", "main", "N/A"] in submitted
+
+    experiment = folder / "results" / "experiments" / "en-el"
+    assert translate(experiment / "model", lines(experiment / "test.src")) == lines(experiment / "test.hyp")
+    alone = run_steps("train", *SETTINGS, "train.max_steps=120", train=folder / "toy")["train"]
+    assert read_record(experiment / "metrics.json")["train"]["pairs"] == read_record(alone / "stats.json")["pairs"]
+    torch.testing.assert_close(
+        *(load_file(own / "model" / "model.safetensors") for own in (experiment, alone)), rtol=0, atol=0.02
+    )
+
+
+def test_ending_the_launcher_cancels_its_job_which_saves_first(folder):
+    process = launch(folder, "train.max_steps=100000", "train.devices=2")
+    read_until(process, "update 10/100000")
+    assert [own[3:] for own in jobs()] == [["1", "gpu", "gres:gpu:2"]]
+    process.send_signal(signal.SIGTERM)
+    finish(process, code=130)
+    deadline = time.monotonic() + 60
+    while jobs() and time.monotonic() < deadline:
+        time.sleep(0.5)
+    assert not jobs()
+    assert any(
+        re.search(r"saved and stopped after update \d+ of 100000", log.read_text())
+        for log in folder.glob("results/steps/train/*/log")
+    )
+
+
+def test_a_step_that_reports_an_error_is_not_submitted_again(folder):
+    before = len(jobs("--states=all"))
+    assert "too few to take" in finish(launch(folder, "data.dev_size=1000", "parent.revision=null"), code=1)
+    assert [own[1] for own in jobs("--states=all")[before:]].count("corpus") == 1
