@@ -1,6 +1,7 @@
 # Paths stay relative, so that the checkout's own may hold spaces and brackets.
 PYTHON ?= python3
 VENV_PYTHON = .venv/bin/python
+SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: run test test-network test-slow test-slurm lint docs
 
@@ -8,13 +9,13 @@ run: .venv/installed
 	$(VENV_PYTHON) -m regraft run $(ARGS)
 
 test: .venv/installed-dev
-	$(VENV_PYTHON) -m pytest $(ARGS)
+	$(VENV_PYTHON) -m pytest $(SIDE_BY_SIDE) $(ARGS)
 
 test-network: .venv/installed-dev
 	$(VENV_PYTHON) -m pytest -m network $(ARGS)
 
 test-slow: .venv/installed-dev
-	$(VENV_PYTHON) -m pytest -m slow $(ARGS)
+	$(VENV_PYTHON) -m pytest $(SIDE_BY_SIDE) -m slow $(ARGS)
 
 test-slurm: .venv/installed-dev
 	tests/cluster $(VENV_PYTHON) -m pytest -m slurm $(ARGS)

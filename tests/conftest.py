@@ -1,5 +1,6 @@
 import contextlib
 import logging
+import re
 import signal
 import socket
 
@@ -7,36 +8,18 @@ import pytest
 import torch
 from omegaconf import OmegaConf
 
-from regraft import job
+from regraft import PIPELINE, job
 from regraft.compose import compose
-from regraft.corpus import build_corpus
-from regraft.evaluate import evaluate
-from regraft.export import export
-from regraft.fetch import fetch
-from regraft.parent import make_parent
 from regraft.plan import plan
-from regraft.remap import remap
-from regraft.report import report
 from regraft.steps import pending, prepare
-from regraft.tokenize import tokenize
-from regraft.train import train
-from regraft.vocab import build_vocab
 from tiny import KINDS, write_parent
 from toy import toy_pairs, write_lines
 
 torch.set_num_threads(1)  # tiny models gain nothing from more
 
 FUNCTIONS = {
-    "fetch": fetch,
-    "corpus": build_corpus,
-    "parent": make_parent,
-    "vocab": build_vocab,
-    "remap": remap,
-    "tokenize": tokenize,
-    "train": train,
-    "evaluate": evaluate,
-    "export": export,
-    "report": report,
+    script.stem.removeprefix("run_"): re.search(r'"(regraft\..*)"', script.read_text())[1]
+    for script in (PIPELINE / "workflow" / "scripts").glob("run_*.py")
 }
 
 

@@ -1,5 +1,7 @@
 import re
 import runpy
+import shutil
+import sys
 
 import pytest
 
@@ -7,6 +9,7 @@ from regraft import PIPELINE
 from regraft.cli import main
 from regraft.compose import compose, overrides_from
 from regraft.errors import InputError
+from regraft.profiles import profile_flags
 from regraft.sets import sets_of
 
 OWN = ["data.train=corpus", "data.source_lang=en", "data.target_lang=cs"]
@@ -95,7 +98,12 @@ def test_sets_take_keys_from_files_overrides_and_flags(tmp_path):
       train: first
       corpora: {a: second, b: {path: third, encoding: utf-16, source_column: 2, where: {a.b: [x, 1]}}, c: gone}
     """
-    overrides = "data.corpora.a.weight=2", "data.corpora.c=null", "data.train.path=lost", "data.train.delimiter=,"
+    overrides = (
+        "data.corpora.a={weight:2,tag:b}",
+        "data.corpora.c=null",
+        "data.train.path=lost",
+        "data.train.delimiter=,",
+    )
     cfg = compose([*experiment(tmp_path, text), *overrides], {"data.train": "flag"}, tmp_path)
     sets = sets_of(cfg.data)
     assert [(own.path, own.encoding, own.weight) for own in sets] == [
@@ -151,6 +159,19 @@ def test_the_launcher_refuses_before_any_step(toy, parents, tmp_path, capsys, ar
     assert main(["run", "--results", str(tmp_path), *base, *arguments]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "steps").exists()
+
+
+def test_slurm_refuses_an_environment_with_a_space_in_its_path(monkeypatch, capsys):
+    monkeypatch.setattr(shutil, "which", lambda _: "sbatch")
+    monkeypatch.setattr(sys, "executable", "/my env/bin/python")
+    assert main(["run", "--slurm"]) == 2
+    assert "in a path without spaces" in capsys.readouterr().err
+
+
+def test_own_resources_add_to_the_profiles():
+    flags = profile_flags(["default", "slurm"], ["--set-resources", "train:runtime=9", "--jobs", "1"])
+    assert flags.count("--set-resources") == 1
+    assert flags.index("--set-resources") < flags.index("train:runtime=240") < flags.index("train:runtime=9")
 
 
 def test_snakemakes_config_becomes_overrides():

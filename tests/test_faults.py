@@ -107,7 +107,7 @@ def test_checkpoints_are_saved_on_a_timer_too(run_steps):
 
 def test_a_loss_that_is_not_finite_skips_its_update(run_steps, monkeypatch):
     clean = read_record(run_steps("train", *SHORT, "train.lr=0.011")["train"] / "stats.json")
-    at_calls(monkeypatch, Learner, "_summed_loss", [2, 3], lambda loss: loss * torch.nan)
+    at_calls(monkeypatch, Learner, "_summed_loss", [3, 4], lambda loss: loss * torch.nan)
     stats = read_record(run_steps("train", *SHORT)["train"] / "stats.json")
     assert stats["skipped_steps"] == 2
     assert stats["pairs"] + stats["skipped_pairs"][learner.NOT_FINITE] == clean["pairs"]

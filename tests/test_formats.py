@@ -3,14 +3,18 @@ import datetime
 import gzip
 import json
 import lzma
+import os
 import random
 import re
+import subprocess
+import sys
 import zipfile
 from types import SimpleNamespace
 
 import openpyxl
 import pytest
 
+from hub import serving
 from regraft import hub_data
 from regraft.cli import main
 from regraft.data_files import locate_set
@@ -126,6 +130,8 @@ def test_blank_lines_keep_their_place(saved):
         ("a.tsv", '"en"\t"cs"\n"a b"\t"ž"\n"c"\t"d e"\n', {}),
         ("a.txt", "en;cs\na b;ž\nc;d e\n", {}),
         ("a.jsonl", '# made today\n{"en": "a b", "cs": "ž"}\n{"cs": "d e", "en": "c"}', {"skip_bad_rows": True}),
+        ("a.json", '{"en": {"0": "a b", "1": "c"}, "cs": {"0": "ž", "1": "d e"}}', {}),
+        ("a.json", '{"en": ["a b", "c"], "cs": ["ž", "d e"]}\n', {}),
         ("a.data", "a b ž\n".replace(" ž", "~ž") + "c~d e", {"format": "tsv", "delimiter": "~"}),
         ("a.jsonl", '\ufeff{"en": "a b", "cs": "ž", "n": NaN}\r\n\r\n{"cs": ["d e", "f"], "en": "c"}', {}),
         ("a.jsonl", '[{"en": "a b", "cs": "ž"},\n{"cs": "d e", "en": "c"}]', {}),
@@ -133,7 +139,7 @@ def test_blank_lines_keep_their_place(saved):
         ("a.json", json.dumps({"dev": records([("x", "y")]), "train": records(PAIRS)}), {"subset": "train"}),
         ("a.jsonl", '{"en": "a b", "cs": "ž"}\n{"en":\n{"cs": "d e", "en": "c"}', {"skip_bad_rows": True}),
     ],
-    ids=range(24),
+    ids=range(26),
 )
 def test_tables_and_records_as_people_save_them(saved, name, content, keys):
     assert pairs_in(saved(name, content), **keys) == PAIRS
@@ -373,6 +379,22 @@ def test_a_data_set_on_the_hub_is_fetched_at_one_commit(run_steps, monkeypatch, 
     with pytest.raises(SystemExit):
         run_steps("corpus", train="hf:other/books")
     assert "takes files from file:///somewhere/else.csv" in capsys.readouterr().err
+
+
+def test_the_real_library_reads_a_subset_and_a_split_at_a_revision(tmp_path, monkeypatch):
+    files = {f"{subset}.jsonl": json.dumps({"en": subset, "cs": "ž"}).encode() for subset in ("first", "second")}
+    configs = [{"config_name": name[:-6], "data_files": [{"split": "extra", "path": name}]} for name in files]
+    with serving("some/books", {"configs": configs}, files) as (address, asked):
+        own = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        command = [sys.executable, "-m", "regraft", "preview", "hf:some/books", "--source-lang=en", "--target-lang=cs"]
+        done = subprocess.run(
+            [*command, "data.subset=second", "data.split=extra", "data.revision=v1"],
+            env=own | {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"},
+            capture_output=True,
+            text=True,
+        )
+    assert done.stdout == '{"source": "second", "target": "ž"}\n', done.stderr
+    assert asked[0] == "/api/datasets/some/books/revision/v1"
 
 
 def test_preview_prints_the_pairs_before_cleaning(saved, capsys):

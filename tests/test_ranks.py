@@ -31,7 +31,7 @@ EXACT = "train.dropout=0", "train.label_smoothing=0.1", "data.test_size=7", "eva
 def gradients(cfg: TrainConfig, model: str, tokens: str, out):
     """Runs on each rank: updates of 1, 2, 5 and 20 pairs, and how often gradients were exchanged."""
     learner, pairs = Learner(load_model(Path(model), dropout=0.0), cfg), TokenizedPairs(Path(tokens), "train")
-    learner.prepare(pairs)
+    learner.prepare(pairs, pairs)
     exchanges, found = [], []
     if learner.shared:
         learner.shared.register_comm_hook(
@@ -62,7 +62,7 @@ def on_ranks(tmp_path, monkeypatch):
         (out := tmp_path / "step" / "draft").mkdir(parents=True)
         frozen = {"step": "test", "settings": settings, "inputs": {}, "files": {}}
         with chdir(tmp_path):
-            return run_on_ranks({"module": __name__, "function": function.__name__, "frozen": frozen}, devices, 1, out)
+            return run_on_ranks({"function": f"{__name__}:{function.__name__}", "frozen": frozen}, devices, 1, out)
 
     return on_ranks
 

@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -94,7 +95,9 @@ def test_ending_the_launcher_cancels_its_job_which_saves_first(folder):
     )
 
 
-def test_a_step_that_reports_an_error_is_not_submitted_again(folder):
+def test_a_step_that_reports_an_error_is_not_submitted_again(folder, monkeypatch):
+    (environment := folder.parent / AWKWARD.replace(" ", "")).symlink_to(sys.prefix)
+    monkeypatch.setattr(sys, "executable", str(environment / "bin" / "python"))
     before = len(jobs("--states=all"))
-    assert "too few to take" in finish(launch(folder, "data.dev_size=1000", "parent.revision=null"), code=1)
+    assert "too few to take" in finish(launch(folder, "data.dev_size=1000"), code=1)
     assert [own[1] for own in jobs("--states=all")[before:]].count("corpus") == 1

@@ -60,8 +60,9 @@ def _check_retry(folder: Path, attempt: int) -> None:
 
 
 def mend_quoting() -> None:
-    """Snakemake quotes a job's arguments as Python does, which a shell misreads where a path has an apostrophe."""
+    """Snakemake quotes a job's arguments as Python would, and Python's own path not at all. A shell misreads both."""
     from snakemake_interface_executor_plugins import utils
+    from snakemake_interface_executor_plugins.executors import real
 
     stock = utils.format_cli_value
 
@@ -71,6 +72,9 @@ def mend_quoting() -> None:
         return str(stock(value, quote, base64_encode))
 
     utils.format_cli_value = quoted
+    real.join_cli_args = lambda parts: utils.join_cli_args(
+        shlex.quote(own) if own == sys.executable else own for own in parts
+    )
 
 
 def download_parent(folder: Path) -> None:

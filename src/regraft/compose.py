@@ -56,7 +56,8 @@ def compose(
     for key in filter(lambda key: key not in KEYS, given):
         if given[key] is None:  # a whole set may be unset
             values = {known: value for known, value in values.items() if not known.startswith(f"{key}.")}
-        values[key] = given[key]
+        section, _, name = key.rpartition(".")
+        values |= dict(_flatten({name: given[key]}, [], f"{section}."))
     # A flag wins over an override of the same path.
     values |= {key: values.pop(key) for key in flags or {} if key in values}
     config = validate(values, lambda key: "" if key in given else _origin(key, own_files))

@@ -137,7 +137,7 @@ def _clean(
     turned = [data.target_lang != languages[1] for data in corpora]
     eligible = ~among(pool.sources, held_out)
     for data, part, span in zip(corpora, parts, pool.spans, strict=True):
-        if data.weight and data.loss_weight and not {"", *cleaning.REMEDIES} & pool.count(span).keys():
+        if data.is_trained_on and not {"", *cleaning.REMEDIES} & pool.count(span).keys():
             raise _no_pairs(part, pool.count(span))
         cleaning.warn_of_shifts(part.origin, pool.lines[span], pool.lengths[span])
         eligible[span] &= data.gives_splits(languages)

@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 def download(data: DataSet, file: Path) -> str:
     """Returns the commit that was read."""
     name, datasets = str(data.path).removeprefix(HUB), datasets_library(data)
+    # Else it would also call on a download counter and on the hub's viewer.
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = datasets.config.USE_PARQUET_EXPORT = False
     log.info("fetching %s", name)
     if Path(name).exists():
         raise InputError(f"{data.key}: the folder {Path(name).absolute()} would be taken for {name}. Move it away.")

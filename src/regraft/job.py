@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import is_dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, get_args, get_type_hints
 
 from filelock import FileLock, Timeout
@@ -39,15 +40,18 @@ def is_finished(folder: Path) -> bool:
     return stats.exists() and all((folder / name).exists() for name in read_record(stats)["outputs"])
 
 
-def run(frozen: DictConfig, step: Callable[..., Record]) -> None:
-    """The body of every script in `workflow/scripts`. The working folder is the results folder."""
+def run(frozen: DictConfig, function: str) -> None:
+    """The body of every script in `workflow/scripts`. The working folder is the results folder.
+
+    `function` is written `MODULE:NAME`. Importing it takes seconds, in which a signal must already be answered.
+    """
     folder = Path("steps", frozen.step, frozen.key).absolute()
     try:
         stopping.listen()
         warnings = log_to(folder / "log", frozen.step)
         with _lock(folder):
             if not is_finished(folder):
-                _make(OmegaConf.to_container(frozen, resolve=True), step, folder, warnings)
+                _make(OmegaConf.to_container(frozen, resolve=True), function, folder, warnings)
     except stopping.Stopped as reason:
         log.info("%s", reason)
         sys.exit(STOPPED)
@@ -62,7 +66,8 @@ def run(frozen: DictConfig, step: Callable[..., Record]) -> None:
         sys.exit(REPORTED)
 
 
-def call(step: Callable[..., Record], frozen: Record, folder: Path, out: Path) -> Record:
+def call(function: str, frozen: Record, folder: Path, out: Path) -> Record:
+    step: Callable[..., Record] = resolve_name(function)
     hints = get_type_hints(step)
     arguments = {name: _typed(value, hints[name]) for name, value in frozen["settings"].items()}
     arguments |= {name: Path("steps", name, key).absolute() for name, key in frozen["inputs"].items()}
@@ -86,18 +91,18 @@ def _lock(folder: Path) -> Any:
         return lock.acquire()
 
 
-def _make(frozen: Any, step: Callable[..., Record], folder: Path, warnings: list[str]) -> None:
+def _make(frozen: Any, function: str, folder: Path, warnings: list[str]) -> None:
     started = time.monotonic()
     ranks = frozen["ranks"]
     for mark in (STATS, FAILED):
         (folder / mark).unlink(missing_ok=True)
     with scratch(folder) as out, claimed(ranks["devices"]) if ranks else nullcontext():
         if ranks and ranks["devices"] * ranks["nodes"] > 1:
-            task = {"module": step.__module__, "function": step.__name__, "frozen": frozen}
+            task = {"function": function, "frozen": frozen}
             stats = run_on_ranks(task, ranks["devices"], ranks["nodes"], out)
             warnings += stats.pop("warnings")
         else:
-            stats = call(step, frozen, folder, out)
+            stats = call(function, frozen, folder, out)
         for file in frozen["files"].values():
             if digest(Path(file["path"]), Path()) != file["sha256"]:
                 raise InputError(f"{file['path']} changed after the run had started. Run again.")

@@ -61,13 +61,15 @@ class Learner:
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
         self.max_tokens = min(cfg.max_tokens, cfg.batch_tokens)
 
-    def prepare(self, pairs: TokenizedPairs) -> None:
+    def prepare(self, pairs: TokenizedPairs, dev: TokenizedPairs) -> None:
         """Find how much the device takes, and join the other ranks. It comes before the optimizer has any state."""
         wanted = min(self.max_tokens, -(-self.cfg.batch_tokens // self.ranks.count) + int(pairs.widths.max()))
         found = min(self.ranks.gather(fitting_tokens(self._attempt, pairs.widths, wanted, self.cfg.max_sentences)))
         if found < wanted:
             self.max_tokens = found
             log.warning("The device takes only %d tokens at once, so each update is divided further.", found)
+        with torch.no_grad():  # dev keeps its long pairs, and they had better fail now than at the first validation
+            self._summed_loss(self.model, dev, self._parts(dev, dev.rows)[-1], 0.0)
         if self.ranks.count > 1:
             for weight in self.weights.values():
                 weight.requires_grad_(weight.grad is not None)  # the others would be waited for in vain

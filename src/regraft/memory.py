@@ -24,7 +24,7 @@ def fitting_tokens(attempt: Callable[[int, int], None], widths: Numbers, tokens:
     def fits(budget: int) -> bool:
         try:
             for width in dict.fromkeys([longest, usual]):
-                attempt(max(1, min(budget // width, sentences or budget)), width)
+                attempt(max(1, min(budget // width, sentences or len(widths))), width)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise

@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from regraft.compose import compose, experiment_files
 from regraft.data_files import locate_set
-from regraft.data_schema import SplitConfig
 from regraft.digests import digest
 from regraft.errors import InputError, suggest
 from regraft.families import FAMILIES, Family, has_separate_tables, read_config
-from regraft.formats.naming import fit
 from regraft.job import is_finished
 from regraft.languages import check_code
 from regraft.locate import hub_config, model_files, vocab_files
+from regraft.plan_sets import check_told_apart, corpus_settings, fetch_steps, mix_settings
 from regraft.report import METRICS
-from regraft.schema import Config, MixConfig
-from regraft.sets import DataSet, sets_of, splits_to_take
+from regraft.schema import Config
+from regraft.sets import DataSet, sets_of
 from regraft.steps import Step
 
 
@@ -47,8 +46,8 @@ def _plan(
     pair_files = _digested({f"{data.key} {role}": path for data, own in located for role, path in own.items()}, results)
     piece_files = _digested(own_vocab, results)
 
-    fetch = _fetch(cfg, sets)
-    corpus = Step("corpus", _corpus_settings(cfg, sets), fetch, pair_files)
+    fetch = fetch_steps(cfg, sets)
+    corpus = Step("corpus", corpus_settings(cfg, sets), fetch, pair_files)
     vocab = Step("vocab", {"cfg": cfg.vocab, "prefix": prefix, "languages": languages}, (corpus, parent), piece_files)
     seed = cfg.seed if cfg.remap.init == "random" else None
     remap = Step("remap", {"cfg": cfg.remap, "seed": seed}, (corpus, parent, vocab))
@@ -57,7 +56,7 @@ def _plan(
     )
     ranks = {"devices": cfg.train.devices, "nodes": cfg.train.nodes}
     train = Step(
-        "train", {"cfg": cfg.train, "seed": cfg.seed} | _mix_settings(cfg, sets), (remap, tokenize), ranks=ranks
+        "train", {"cfg": cfg.train, "seed": cfg.seed} | mix_settings(cfg, sets), (remap, tokenize), ranks=ranks
     )
     evaluate = Step("evaluate", {"cfg": cfg.evaluate}, (corpus, tokenize, train), ranks=ranks)
     export = (Step("export", {"cfg": cfg.export}, (tokenize, train)),) if cfg.export.enabled else ()
@@ -67,48 +66,6 @@ def _plan(
     separate = origin.separate if cfg.vocab.separate is None else cfg.vocab.separate
     as_parent = Parent(Step("parent", {}, (corpus, parent, train)), origin.family, separate, (report,))
     return {step.name: step for step in (*steps, report)}, as_parent
-
-
-def _fetch(cfg: Config, sets: Sequence[DataSet]) -> tuple[Step, ...]:
-    hub = [
-        DataSet(
-            key=data.key,
-            path=data.path,
-            format=data.format,
-            subset=data.subset,
-            split=data.split,
-            revision=data.revision,
-        )
-        for data in sets
-        if data.on_hub
-    ]
-    wheel = None if all(data.path for data in sets) else cfg.fetch
-    return (Step("fetch", {"cfg": wheel, "hub": hub or None}),) if wheel or hub else ()
-
-
-def _corpus_settings(cfg: Config, sets: Sequence[DataSet]) -> dict[str, Any]:
-    """Of a weight, the corpus needs to know only whether it is 0."""
-    data, splits = cfg.data, splits_to_take(cfg.data, sets)
-    split = SplitConfig(
-        train_size=data.train_size,
-        dev_size=data.dev_size if "dev" in splits else None,
-        test_size=data.test_size if "test" in splits else None,
-        split_seed=data.split_seed if splits or data.train_size else 0,
-        keep_overlap=data.keep_overlap and not all(own.is_training for own in sets),
-    )
-    unweighted = [replace(own, weight=float(bool(own.weight and own.loss_weight)), loss_weight=1.0) for own in sets]
-    return {"cfg": split, "clean": cfg.clean, "sets": unweighted, "languages": [data.source_lang, data.target_lang]}
-
-
-def _mix_settings(cfg: Config, sets: Sequence[DataSet]) -> dict[str, Any]:
-    corpora, mix = [data for data in sets if data.is_training], cfg.mix
-    if mix.mode != "temperature":
-        mix = replace(mix, temperature=MixConfig.temperature)
-    return {
-        "mix": MixConfig() if mix.mode == "concat" else mix,
-        "weights": [data.weight for data in corpora],
-        "loss_weights": [data.loss_weight for data in corpora],
-    }
 
 
 def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence[str]) -> Parent:
@@ -169,19 +126,7 @@ def _check_against_parent(cfg: Config, parent: Parent, sets: Sequence[DataSet]) 
     elif any(related.values()):
         raise InputError(f"{family.name} models have no language tags. Unset {' and '.join(related)}.")
     else:
-        _check_told_apart([data for data in sets if data.is_training and data.weight and data.loss_weight])
-
-
-def _check_told_apart(corpora: Sequence[DataSet]) -> None:
-    """Without language tags, only the source can tell a model which language is wanted."""
-    seen: dict[tuple[str | None, str | None], DataSet] = {}
-    for data in corpora:
-        first = seen.setdefault((data.source_lang, data.tag), data)
-        if not fit(str(first.target_lang), str(data.target_lang)):
-            raise InputError(
-                f"{first.key} and {data.key} translate {data.source_lang} into different languages, and nothing tells "
-                f"the model which. Give one a tag, as in {data.key}.tag='<2{data.target_lang}>'."
-            )
+        check_told_apart([data for data in sets if data.is_trained_on])
 
 
 def _without_unused(cfg: Config, parent: Parent, sets: Sequence[DataSet]) -> Config:

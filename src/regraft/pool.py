@@ -32,7 +32,7 @@ class Pool:
         sources, targets, wholes = bytearray(), bytearray(), bytearray()
         for data, origin, entries in corpora:
             start, tag, languages = len(fates), f"{data.tag} " if data.tag else "", " ".join(data.languages)
-            silenced = "" if data.weight and data.loss_weight else ZERO
+            silenced = "" if data.is_trained_on else ZERO
             for entry in entries:
                 line, source, target, skipped = entry[:4]
                 record: Record = {"source": tag + source, "target": target, "line": line}

@@ -28,10 +28,13 @@ class DataSet(SetConfig):
     def languages(self) -> tuple[str, str]:
         return str(self.source_lang), str(self.target_lang)
 
+    @property
+    def is_trained_on(self) -> bool:
+        return self.is_training and bool(self.weight and self.loss_weight)
+
     def gives_splits(self, languages: Sequence[str]) -> bool:
         """Whether dev and test may be split off it, in an experiment for these languages."""
-        active = bool(self.weight and self.loss_weight)
-        return self.is_training and active and not self.train_only and self.languages == tuple(languages)
+        return self.is_trained_on and not self.train_only and self.languages == tuple(languages)
 
     @property
     def columns(self) -> list[str]:
@@ -85,7 +88,7 @@ def check_sets(cfg: DataConfig, fetched: bool = False) -> None:
         for kind in ("sentence_weights", "word_weights"):
             if getattr(data, f"{kind}_column") and getattr(data, f"{kind}_file"):
                 raise InputError(f"{data.key} has both {kind}_column and {kind}_file. Choose one.")
-    if not any(data.is_training and data.weight and data.loss_weight for data in sets):
+    if not any(data.is_trained_on for data in sets):
         raise InputError("Every corpus has a weight or loss_weight of 0. Raise one.")
     languages = cfg.source_lang, cfg.target_lang
     if (splits := splits_to_take(cfg, sets)) and not any(data.gives_splits(languages) for data in sets):

@@ -51,10 +51,13 @@ def run_on_ranks(task: Record, devices: int, nodes: int, out: Path) -> Record:
         finally:
             process.kill()  # and so its ranks, which may be waiting for the one that failed
             process.wait()
+        told_to_end = signal.SIGTERM in stopping.received
     if (exchange / "error.json").exists():
         error = json.loads((exchange / "error.json").read_bytes())
         raise ERRORS[error["kind"]](error["message"])
     if not (exchange / "result.json").exists():
+        if told_to_end:
+            raise stopping.Stopped("stopped by SIGTERM")
         raise _unexplained((exchange / "torchrun.log").read_text(errors="replace"))
     result = read_record(exchange / "result.json")
     shutil.rmtree(exchange)

@@ -63,7 +63,7 @@ def train(
         where = f"{ranks.count} ranks on {learner.device.type}" if ranks.count > 1 else learner.device.type
         log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, learner.precision)
         if total:
-            learner.prepare(pairs)
+            learner.prepare(pairs, dev)
         checkpoints = Checkpoints(folder / "checkpoints", learner, cfg.keep_checkpoints)
         progress = checkpoints.resume()
         if progress.step:

@@ -3,14 +3,12 @@
 import json
 import logging
 import os
-import signal
 import socket
 import sys
 import threading
 import time
 import traceback
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 from regraft import stopping
@@ -25,6 +23,7 @@ LOST_A_PEER = ("Connection closed by peer", "Connection reset by peer", "Broken 
 
 def node(exchange: Path) -> None:
     task = read_record(exchange / "task.json")
+    os.environ["REGRAFT_TORCHRUN"] = str(os.getpid())
     if task["nodes"] == 1:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
         meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
@@ -51,6 +50,8 @@ def _first_node(address: Path, own: int) -> list[str]:
 
 def rank(exchange: Path) -> None:
     end_with_parent()
+    if os.getppid() != int(os.environ["REGRAFT_TORCHRUN"]):  # it has ended already
+        return
     stopping.listen()
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # stderr is for torchrun's own words
     task, own = read_record(exchange / "task.json"), int(os.environ["RANK"])
@@ -59,8 +60,7 @@ def rank(exchange: Path) -> None:
     logging.getLogger("regraft").setLevel(logging.CRITICAL if own else logging.DEBUG)
     try:
         threading.Thread(target=_pass_on_signals, args=[exchange], daemon=True).start()
-        step = getattr(import_module(task["module"]), task["function"])
-        stats = call(step, task["frozen"], folder, exchange.absolute().parent)
+        stats = call(task["function"], task["frozen"], folder, exchange.absolute().parent)
         if own == 0:
             write_record(exchange / "result.json", stats | {"warnings": warnings})
     except BaseException as error:
@@ -74,12 +74,11 @@ def rank(exchange: Path) -> None:
 
 def _pass_on_signals(exchange: Path) -> None:
     left = set(stopping.SIGNALS)
-    while exchange.exists():
+    while left:
         for number in [number for number in left if (exchange / f"signal-{number}").exists()]:
             left.remove(number)
             os.kill(os.getpid(), number)
         time.sleep(0.2)
-    os.kill(os.getpid(), signal.SIGKILL)  # the step is gone
 
 
 def _report(exchange: Path, own: int, error: BaseException) -> None:

@@ -1,13 +1,12 @@
 import hydra
 from omegaconf import DictConfig
 
-from regraft.corpus import build_corpus
 from regraft.job import run
 
 
 @hydra.main(config_path=None, config_name="config", version_base="1.3")
 def main(frozen: DictConfig) -> None:
-    run(frozen, build_corpus)
+    run(frozen, "regraft.corpus:build_corpus")
 
 
 if __name__ == "__main__":

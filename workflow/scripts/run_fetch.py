@@ -1,13 +1,12 @@
 import hydra
 from omegaconf import DictConfig
 
-from regraft.fetch import fetch
 from regraft.job import run
 
 
 @hydra.main(config_path=None, config_name="config", version_base="1.3")
 def main(frozen: DictConfig) -> None:
-    run(frozen, fetch)
+    run(frozen, "regraft.fetch:fetch")
 
 
 if __name__ == "__main__":

@@ -2,12 +2,11 @@ import hydra
 from omegaconf import DictConfig
 
 from regraft.job import run
-from regraft.parent import make_parent
 
 
 @hydra.main(config_path=None, config_name="config", version_base="1.3")
 def main(frozen: DictConfig) -> None:
-    run(frozen, make_parent)
+    run(frozen, "regraft.parent:make_parent")
 
 
 if __name__ == "__main__":

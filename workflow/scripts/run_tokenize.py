@@ -2,12 +2,11 @@ import hydra
 from omegaconf import DictConfig
 
 from regraft.job import run
-from regraft.tokenize import tokenize
 
 
 @hydra.main(config_path=None, config_name="config", version_base="1.3")
 def main(frozen: DictConfig) -> None:
-    run(frozen, tokenize)
+    run(frozen, "regraft.tokenize:tokenize")
 
 
 if __name__ == "__main__":

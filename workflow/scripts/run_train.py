@@ -2,12 +2,11 @@ import hydra
 from omegaconf import DictConfig
 
 from regraft.job import run
-from regraft.train import train
 
 
 @hydra.main(config_path=None, config_name="config", version_base="1.3")
 def main(frozen: DictConfig) -> None:
-    run(frozen, train)
+    run(frozen, "regraft.train:train")
 
 
 if __name__ == "__main__":

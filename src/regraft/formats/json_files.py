@@ -29,9 +29,12 @@ def read_json(path: Path, data: DataSet) -> Iterator[Entry]:
     """Each of the two suffixes is in use for both forms, so the start of the file decides."""
     with open_bytes(path) as file:
         start = next(decoded(file, str(path), data)).lstrip(f"{BOM} \t\r\n")
-    first = start.partition("\n")[0].rstrip()
-    by_line = re.match(r'\{\s*"', first) and not re.search(r'"\s*:\s*\[\s*(\{|$)', first)
-    as_lines = (data.format == "jsonl" and first != "{" and not first.startswith("[")) or (by_line and first[-1] == "}")
+    first, _, rest = start.partition("\n")
+    first = first.rstrip()
+    if data.format == "jsonl":
+        as_lines = first != "{" and not first.startswith("[")
+    else:
+        as_lines = first.startswith("{") and first.endswith("}") and bool(rest.strip())
     return read_records(path, (_lines if as_lines else _document)(path, data), data, "line")
 
 
@@ -94,8 +97,17 @@ def _document(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
                 yield start, record.value
             record = None
         elif top and not depth:
-            yield top_start, top.value
+            yield from ((top_start, record) for record in _rows(top.value))
             top = None
+
+
+def _rows(top: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of a table that is stored column by column, as pandas does by default. Anything else is one record."""
+    columns = {name: dict(enumerate(own)) if isinstance(own, list) else own for name, own in top.items()}
+    rows = [list(own) if isinstance(own, dict) else [] for own in columns.values()]
+    if not rows or not rows[0] or rows.count(rows[0]) < len(rows) or not all(str(row).isdigit() for row in rows[0]):
+        return [top]
+    return [{name: own[row] for name, own in columns.items()} for row in rows[0]]
 
 
 def _events(path: Path, data: DataSet) -> Iterator[tuple[int, int, str, str, Any]]:
@@ -126,4 +138,6 @@ def _events(path: Path, data: DataSet) -> Iterator[tuple[int, int, str, str, Any
 
 
 def _too_long(path: Path, line: int) -> InputError:
-    return InputError(f"{path}, line {line}: a record of over {LONGEST_RECORD:,} bytes. Give a record for each pair.")
+    return InputError(
+        f"{path}, line {line}: a record of over {LONGEST_RECORD:,} bytes. Give a list with a record for each pair."
+    )

@@ -1,0 +1,53 @@
+"""A stand-in for the Hugging Face hub on loopback, with as much of its API as `datasets` asks for."""
+
+import hashlib
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import yaml
+
+COMMIT = "c0ffee" + "0" * 34
+
+
+@contextmanager
+def serving(name, card, files):
+    """Yields the address, and the list of the paths that were asked for."""
+    files, asked = files | {"README.md": f"---\n{yaml.safe_dump(card)}---\n".encode()}, []
+    listing = [{"type": "file", "path": path, "size": len(data), "oid": COMMIT} for path, data in files.items()]
+
+    class Hub(BaseHTTPRequestHandler):
+        def answer(self):
+            asked.append(path := unquote(urlsplit(self.path).path))
+            file = path.partition(f"/datasets/{name}/resolve/{COMMIT}/")[2]
+            if file in files:
+                body = files[file]
+            elif "/paths-info/" in path:
+                wanted = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())["paths"]
+                body = json.dumps([own for own in listing if own["path"] in wanted]).encode()
+            elif path == f"/api/datasets/{name}/tree/{COMMIT}":
+                body = json.dumps(listing).encode()
+            elif path.startswith(f"/api/datasets/{name}/revision/"):
+                body = json.dumps({"id": name, "sha": COMMIT, "cardData": card}).encode()
+            else:
+                body = b""
+            self.send_response(200 if body else 404)
+            headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest(), "Content-Length": len(body)}
+            for header, value in (headers | ({} if body else {"X-Error-Code": "EntryNotFound"})).items():
+                self.send_header(header, str(value))
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+        do_GET = do_HEAD = do_POST = answer
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", asked
+        finally:
+            server.shutdown()
