@@ -117,9 +117,9 @@ def test_a_loss_that_is_not_finite_skips_its_update(run_steps, monkeypatch):
 def test_several_in_a_row_stop_the_run_and_name_the_pairs(run_steps, toy, monkeypatch, capsys):
     real, sources = Learner._summed_loss, toy.with_suffix(".en").read_text().splitlines()
 
-    def poisoned(self, model, pairs, rows, smoothing):
+    def poisoned(self, pairs, rows, *scale):
         bad = any("dog" in sources[int(pairs.place(row).split()[-1]) - 1] for row in rows)
-        return real(self, model, pairs, rows, smoothing) * (torch.inf if bad else 1)
+        return real(self, pairs, rows, *scale) * (torch.inf if bad else 1)
 
     monkeypatch.setattr(Learner, "_summed_loss", poisoned)
     with pytest.raises(SystemExit):
@@ -141,14 +141,14 @@ def test_fp16_lowers_its_scale_until_the_gradients_fit_and_resumes_with_it(run_s
 
 @pytest.mark.parametrize(("room", "message"), [(40, "takes only 32 tokens at once"), (3, "Lower tokenize.max_length")])
 def test_too_little_memory_is_found_before_the_first_update(run_steps, monkeypatch, capsys, room, message):
-    real = learner.logits_for
+    real = Learner._run
 
-    def small_device(model, source, labels):
-        if max(source.numel(), labels.numel()) > room:
+    def small_device(self, batch, scale):
+        if max(batch.source.size, batch.labels.size) > room:
             raise torch.OutOfMemoryError
-        return real(model, source, labels)
+        return real(self, batch, scale)
 
-    monkeypatch.setattr(learner, "logits_for", small_device)
+    monkeypatch.setattr(Learner, "_run", small_device)
     with contextlib.nullcontext() if room > 3 else pytest.raises(SystemExit):
         run_steps("train", *SHORT)
     error = capsys.readouterr().err

@@ -59,6 +59,7 @@ RERUNS = {
     "train.dropout=0": FROM_TRAIN,
     "train.label_smoothing=0.1": FROM_TRAIN,
     "train.precision=bf16": FROM_TRAIN,
+    "train.forward=reference": FROM_TRAIN,
     "train.validate_steps=3": FROM_TRAIN,
     "train.patience=1": FROM_TRAIN,
     "train.max_tokens=16": [],
@@ -80,6 +81,7 @@ RERUNS = {
     "evaluate.beam=2": FROM_EVALUATE,
     "evaluate.length_penalty=2": FROM_EVALUATE,
     "evaluate.max_length=9": FROM_EVALUATE,
+    "evaluate.precision=int8": FROM_EVALUATE,
     "evaluate.dev=true": FROM_EVALUATE,
     "evaluate.max_tokens=9": [],
     "export.quantization=int8": ["export", "report"],
@@ -107,7 +109,7 @@ def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, step
 def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families():
     others = re.compile(
         r"data\.(train|dev|test|corpora|tests|.*_lang|.*_column|where|header|delimiter|quoting|skip_bad_rows|subset|"
-        r"split|revision)|parent\.(model|experiment)|fetch.*|.*(file|side|like|layers|heads|forward)"
+        r"split|revision)|parent\.(model|experiment)|fetch.*|.*(file|side|like|layers|heads|feed_forward)"
     )
     assert {override.partition("=")[0] for override in RERUNS} == {key for key in KEYS if not others.fullmatch(key)}
 
@@ -152,7 +154,7 @@ def test_keys_stay_as_released(keys, tmp_path):
     recommended_then = (
         "seed=1 vocab.mode=replace vocab.size=8000 remap.init=align tokenize.max_length=256 train.epochs=3 "
         "train.warmup_steps=15 train.decay_share=0.5 train.clip_norm=1 train.dropout=0.05 "
-        "train.patience=5 evaluate.beam=4 evaluate.length_penalty=1 evaluate.max_length=256 "
+        "train.forward=reference train.patience=5 evaluate.beam=4 evaluate.length_penalty=1 evaluate.max_length=256 "
         "clean.empty=true clean.duplicates=true clean.copies=true clean.max_length=5000 clean.max_ratio=3 "
         "clean.max_dropped=0.5"
     )

@@ -42,7 +42,7 @@ def gradients(cfg: TrainConfig, model: str, tokens: str, out):
             own.grad.flatten()[::7].tolist() for own in learner.weights.values() if own.grad is not None
         )
     )
-    losses = [learner.update(pairs, np.arange(count), rate=0.0).loss for count in (1, 2, 5, 20)]
+    losses = [learner.update(pairs, np.arange(count), rate=0.0)().loss for count in (1, 2, 5, 20)]
     return {"losses": [*losses, learner.loss(pairs)], "gradients": list(chain(*found)), "exchanges": sum(exchanges)}
 
 

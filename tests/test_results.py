@@ -78,7 +78,7 @@ def test_a_failed_step_leaves_no_output(run_steps, tmp_path):
     with pytest.raises(SystemExit):
         run_steps("tokenize", "tokenize.max_length=2")
     [folder] = (tmp_path / "results" / "steps" / "tokenize").iterdir()
-    assert {path.name for path in folder.iterdir()} <= {"config.yaml", "log", ".lock"}
+    assert {path.name for path in folder.iterdir()} <= {"config.yaml", "log", ".lock", "failed"}
     assert "360 of 360 training pairs are longer" in (folder / "log").read_text()
 
 

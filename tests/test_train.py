@@ -32,7 +32,7 @@ def gradient(learner, pairs):
     learner.optimizer.register_step_pre_hook(
         lambda *_: seen.extend(weight.grad.flatten().cpu() for weight in learner.model.parameters())
     )
-    return learner.update(pairs, pairs.rows[:20], rate=0.01).loss, torch.cat(seen)
+    return learner.update(pairs, pairs.rows[:20], rate=0.01)().loss, torch.cat(seen)
 
 
 def weights(folders):
@@ -76,7 +76,11 @@ def test_the_loss_is_that_of_transformers(setup):
 
 def test_clipping_and_smoothing_take_effect(setup):
     loss, unclipped = gradient(*setup(clip_norm=None))
-    assert gradient(*setup(clip_norm=0.01))[1].norm().item() == pytest.approx(0.01, rel=1e-3)
+    learner, pairs = setup(clip_norm=0.01)
+    learner.update(pairs, pairs.rows[:20], rate=0.01)
+    # Adam's first mean is a tenth of the gradient that it was given.
+    clipped = torch.cat([10 * learner.optimizer.state[own]["exp_avg"].flatten() for own in learner.model.parameters()])
+    torch.testing.assert_close(clipped.cpu(), 0.01 * unclipped / unclipped.norm(), rtol=1e-3, atol=1e-8)
     assert unclipped.norm() > 0.1
     assert gradient(*setup(label_smoothing=0.5))[0] != pytest.approx(loss, rel=1e-3)
 

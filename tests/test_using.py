@@ -27,8 +27,8 @@ def experiment(run_steps, parents, tmp_path):
 def echo(monkeypatch):
     """Replaces the search by one that gives its source back, so that every output shows where it came from."""
 
-    def decode(model, tokenizer, sources, _):
-        assert all(len(ids) <= model.config.max_position_embeddings for ids in sources)
+    def decode(search, tokenizer, sources, _):
+        assert all(len(ids) <= tokenizer.model_max_length == 64 for ids in sources)
         texts = [tokenizer.decode(ids, skip_special_tokens=True).removeprefix("go: ") for ids in sources]
         return reversed([Output(row, text, True) for row, text in enumerate(texts)])
 
@@ -97,8 +97,8 @@ def test_an_export_that_disagrees_fails(run_steps, parents, monkeypatch, capsys)
         model.final_logits_bias.zero_()
         convert(model, *rest)
 
-    convert = export._convert
-    monkeypatch.setattr(export, "_convert", without_bias)
+    convert = export.convert
+    monkeypatch.setattr(export, "convert", without_bias)
     with pytest.raises(SystemExit):
         run_steps("export", *QUICK, parent=parents["bart"])
     assert "log-probabilities are off" in capsys.readouterr().err

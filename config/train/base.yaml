@@ -5,6 +5,7 @@ warmup_steps: 15
 decay_share: 0.5
 clip_norm: 1.0
 dropout: 0.05
+forward: fast
 patience: 5
 checkpoint_steps: 50
 keep_checkpoints: 2

@@ -2,9 +2,12 @@
 
 import json
 import logging
+import threading
 import time
 import zlib
 from collections import defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 
@@ -23,28 +26,61 @@ log = logging.getLogger(__name__)
 
 
 class Checkpoints:
-    """Every rank calls these methods. The first one writes."""
+    """Every rank calls these methods. The first one writes, beside the training, and has finished once this is left."""
 
-    def __init__(self, folder: Path, learner: Learner, keep: int) -> None:
-        self.folder, self.learner, self.keep = folder, learner, keep
-        self.last_saved = time.monotonic()
+    def __init__(self, folder: Path, learner: Learner) -> None:
+        self.folder, self.learner, self.cfg = folder, learner, learner.cfg
+        self._last_saved = time.monotonic()
+        self._writer = ThreadPoolExecutor(1)
+        self._jobs: list[Future[None]] = []
+        self._tensors_written = threading.Event()
+        learner.optimizer.register_step_pre_hook(self._before_update)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        self._writer.shutdown()
+        self.wait()
+
+    def is_due(self, step: int) -> bool:
+        is_late = time.monotonic() - self._last_saved > 60 * self.cfg.checkpoint_minutes
+        return self.learner.ranks.is_first and (is_late or step % self.cfg.checkpoint_steps == 0)
 
     def save(self, progress: Progress) -> None:
         if not self.learner.ranks.is_first:
             return
+        self.wait()
         progress.loss_scaler = self.learner.scaler.state_dict()
         weights, state = self.learner.weights, self.learner.optimizer.state
         moments = {
             f"{name}/{kind}": value for name, own in weights.items() for kind, value in state.get(own, {}).items()
         }
+        files = {WEIGHTS: weights, MOMENTS: moments}
+        files = {file: {name: own.detach().cpu() for name, own in tensors.items()} for file, tensors in files.items()}
+        self._tensors_written.clear()
+        self._jobs.append(self._writer.submit(self._write, files, deepcopy(progress)))
+        self._last_saved = time.monotonic()
+
+    def wait(self) -> None:
+        """Until the last save is on the disk. Raises its error."""
+        if self._jobs:
+            self._jobs.pop().result()
+
+    def _before_update(self, *_: object) -> None:
+        if self._jobs and self.learner.device.type == "cpu":  # the writer has the tensors themselves, and no copy
+            self._tensors_written.wait()
+        if self._jobs and self._jobs[0].done():
+            self.wait()
+
+    def _write(self, files: dict[str, dict[str, torch.Tensor]], progress: Progress) -> None:
         try:
             with scratch(self.folder) as draft:
-                save_file(weights, draft / WEIGHTS)
-                save_file(moments, draft / MOMENTS)
+                for file, tensors in files.items():
+                    save_file(tensors, draft / file)
+                self._tensors_written.set()
                 write_record(draft / PROGRESS, asdict(progress))
-                write_record(
-                    draft / CHECKSUMS, {name: _checksum(draft / name) for name in (WEIGHTS, MOMENTS, PROGRESS)}
-                )
+                write_record(draft / CHECKSUMS, {name: _checksum(draft / name) for name in (*files, PROGRESS)})
                 move(draft, self._path(progress.step))
         except (OSError, SafetensorError) as error:
             start = f"update {self._steps()[-1]}" if self._steps() else "its start"
@@ -52,8 +88,9 @@ class Checkpoints:
             raise InputError(
                 f"No checkpoint was saved in {self.folder}. {reason} The run goes on from {start}."
             ) from None
+        finally:
+            self._tensors_written.set()
         self._prune(progress)
-        self.last_saved = time.monotonic()
 
     def resume(self) -> Progress:
         """Restore the newest checkpoint that is whole, if there is one."""
@@ -62,11 +99,13 @@ class Checkpoints:
         if not progress.step:
             return progress
         self.load_weights(progress.step)
-        positions = {name: position for position, name in enumerate(self.learner.weights)}
+        ordered = [weight for group in self.learner.optimizer.param_groups for weight in group["params"]]
+        positions = {weight: position for position, weight in enumerate(ordered)}
         state: dict[int, Record] = defaultdict(dict)
         for label, value in load_file(self._path(progress.step) / MOMENTS).items():
             name, kind = label.split("/")
-            state[positions[name]][kind] = value.clone()  # the file may be pruned while the training runs
+            # A copy, as the file may be pruned while the training runs.
+            state[positions[self.learner.weights[name]]][kind] = value.clone()
         self.learner.optimizer.load_state_dict(self.learner.optimizer.state_dict() | {"state": state})
         if progress.loss_scaler:
             self.learner.scaler.load_state_dict(progress.loss_scaler)
@@ -107,7 +146,7 @@ class Checkpoints:
 
     def _prune(self, progress: Progress) -> None:
         """Each checkpoint that is kept needs the one that was the best at its time."""
-        kept = self._steps()[-self.keep :]
+        kept = self._steps()[-self.cfg.keep_checkpoints :]
         losses = [(entry["dev_loss"], entry["step"]) for entry in progress.history if "dev_loss" in entry]
         best = {min((own for own in losses if own[1] <= step), default=(0, 0))[1] for step in kept}
         for step in set(self._steps()) - {*kept, *best, progress.best_step}:

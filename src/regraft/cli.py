@@ -16,6 +16,7 @@ from regraft.errors import InputError, in_plain_words, reasons, suggest
 from regraft.formats.text import line_chunks, open_bytes
 from regraft.launch import launch
 from regraft.locate import hub_snapshot, model_files
+from regraft.schema import SEARCH_PRECISIONS
 from regraft.sets import sets_of
 from regraft.storage import FORMAT
 
@@ -141,12 +142,13 @@ def _translate(arguments: list[str]) -> int:
         "file", metavar="FILE", nargs="?", default="-", help="UTF-8 text, perhaps compressed (default: stdin)"
     )
     parser.add_argument("--beam", metavar="N", type=int, help="default: the model's own")
+    parser.add_argument("--precision", choices=SEARCH_PRECISIONS, default="fp32", help="of the search (default: fp32)")
     args = parser.parse_intermixed_args(arguments)
     logging.basicConfig(format="regraft: warning: %(message)s")
     with nullcontext(sys.stdin.buffer) if args.file == "-" else open_bytes(_path(args.file)) as file:
         from regraft.translate import Translator
 
-        translator = Translator(args.model, beam=args.beam)
+        translator = Translator(args.model, beam=args.beam, precision=args.precision)
         for lines in line_chunks(file, "stdin" if args.file == "-" else args.file):
             sys.stdout.buffer.write("".join(f"{line}\n" for line in translator.translate(lines)).encode())
             sys.stdout.buffer.flush()

@@ -1,14 +1,14 @@
-"""Beam search over sentences of any lengths, in batches of like length."""
+"""Translates sentences of any lengths, in batches of like length."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from regraft.batching import bucket_widths, cut
 from regraft.models import Model
+from regraft.search import Search
 
 
 class Output(NamedTuple):
@@ -19,22 +19,24 @@ class Output(NamedTuple):
 
 
 def decode(
-    model: Model, tokenizer: Any, sources: Sequence[list[int]], max_tokens: int, share: slice = slice(None)
+    search: Search, tokenizer: Any, sources: Sequence[list[int]], max_tokens: int, share: slice = slice(None)
 ) -> Iterator[Output]:
-    """By the model's generation config, shortest source first. `max_tokens` counts each beam.
+    """Shortest source first. `max_tokens` counts each beam.
 
     `share` picks among the batches, so a sentence has the same neighbours on any number of ranks.
     """
     if not sources:
         return
-    widths, beams = bucket_widths(np.array([len(ids) for ids in sources])), model.generation_config.num_beams or 1
-    pad = tokenizer.pad_token_id
-    for rows in cut(np.arange(len(sources)), widths, max(1, max_tokens // beams))[share]:
-        ids = pad_sequence([torch.tensor(sources[row]) for row in rows], True, pad).to(model.device)
-        generated = model.generate(input_ids=ids, attention_mask=(ids != pad).long())
-        # The first token is the start, which in some families is the end token too.
-        finished = (generated[:, 1:] == tokenizer.eos_token_id).any(dim=1).tolist()
-        yield from map(Output, rows.tolist(), tokenizer.batch_decode(generated, skip_special_tokens=True), finished)
+    widths, beams = bucket_widths(np.array([len(ids) for ids in sources])), search.settings.num_beams or 1
+    batches = [rows.tolist() for rows in cut(np.arange(len(sources)), widths, max(1, max_tokens // beams))[share]]
+    for row, ids in zip(chain(*batches), search([[sources[row] for row in rows] for rows in batches]), strict=True):
+        yield Output(row, tokenizer.decode(ids, skip_special_tokens=True), tokenizer.eos_token_id in ids)
+
+
+def aim_at(model: Model, target: list[int]) -> None:
+    """Where a model is told its target language, tell it that of `target`. A set may have one of its own."""
+    if model.generation_config.forced_bos_token_id is not None:
+        model.generation_config.update(forced_bos_token_id=target[0], bad_words_ids=[[target[0], target[0]]])
 
 
 def one_line(text: str) -> str:

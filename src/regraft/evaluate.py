@@ -5,14 +5,15 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from regraft.decoding import Output, decode, one_line
+from regraft.decoding import Output, aim_at, decode, one_line
 from regraft.hardware import memory_bounded_by
 from regraft.logs import PROGRESS, bar
-from regraft.models import Model, load_model
+from regraft.models import load_model
 from regraft.pairs import Part, read_parts, read_stored
 from regraft.ranks import Ranks, join
 from regraft.schema import EvaluateConfig
 from regraft.scores import score
+from regraft.search import Search, fastest_search
 from regraft.storage import Record, write_text
 from regraft.tokenizer import load_tokenizer
 from regraft.tokens import Sentences
@@ -25,19 +26,18 @@ def evaluate(cfg: EvaluateConfig, corpus: Path, tokenize: Path, train: Path, out
     ranks = join()
     model, tokenizer = load_model(train / "model").to(ranks.device), load_tokenizer(train / "model")
     limit = min(cfg.max_length, tokenizer.model_max_length)
-    # transformers refuses to save a length penalty for greedy search.
-    penalty = cfg.length_penalty if cfg.beam > 1 else None
-    model.generation_config.update(num_beams=cfg.beam, max_length=limit, length_penalty=penalty)
+    model.generation_config.update(num_beams=cfg.beam, max_length=limit)
+    if cfg.beam > 1:  # transformers refuses to save these for greedy search
+        model.generation_config.update(length_penalty=cfg.length_penalty, early_stopping=True)
+    search = fastest_search(model, cfg.precision)
     if ranks.is_first:
         model.generation_config.save_pretrained(out)
-    stats: Record = {"tests": {}}
+    stats: Record = {"tests": {}, "search": search.name}
     for part in read_parts(corpus):
         if part.stem == "train" or (part.stem == "dev" and not cfg.dev):
             continue
-        if model.generation_config.forced_bos_token_id is not None:  # the set may have a language of its own
-            first = Sentences(tokenize, f"{part.stem}.target")[0][0]
-            model.generation_config.update(forced_bos_token_id=first, bad_words_ids=[[first, first]])
-        outputs = _translate(model, tokenizer, Sentences(tokenize, f"{part.stem}.source"), cfg.max_tokens, ranks)
+        aim_at(model, Sentences(tokenize, f"{part.stem}.target")[0])
+        outputs = _translate(search, tokenizer, Sentences(tokenize, f"{part.stem}.source"), cfg.max_tokens, ranks)
         if not ranks.is_first:
             continue
         if unfinished := sum(not output.finished for output in outputs):
@@ -67,11 +67,11 @@ def _score(part: Part, corpus: Path, outputs: list[str], out: Path) -> Record:
     return score(outputs, references, part.languages[1]) | {"copying_the_source": baseline}
 
 
-def _translate(model: Model, tokenizer: Any, sources: Sentences, max_tokens: int, ranks: Ranks) -> list[Output]:
+def _translate(search: Search, tokenizer: Any, sources: Sentences, max_tokens: int, ranks: Ranks) -> list[Output]:
     """Progress is estimated from the first rank's share."""
     outputs, total = [], len(sources)
     with bar("evaluate", total, "sentences", shown=ranks.is_first) as shown, memory_bounded_by("evaluate.max_tokens"):
-        for output in decode(model, tokenizer, [sources[row] for row in range(total)], max_tokens, ranks.share):
+        for output in decode(search, tokenizer, [sources[row] for row in range(total)], max_tokens, ranks.share):
             outputs.append(output)
             shown.update(min(ranks.count, total - shown.n))
             if len(outputs) % max(100, total // 10) == 0:

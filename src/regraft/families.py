@@ -15,6 +15,8 @@ class Family:
     name: str
     vocab_tensors: Mapping[str, str]
     """Every name under which a checkpoint may store a tensor that is indexed by pieces, and the side of those."""
+    anatomy: Literal["bart", "t5"] = "bart"
+    """Whose names its layers have."""
     first_token: Literal["none", "bos", "language"] = "none"
     """What stands before the text on both sides."""
     two_sided: bool = False
@@ -54,6 +56,7 @@ def _layout(normalize_before: bool, normalize_embedding: bool) -> dict[str, obje
 _T5 = Family(
     name="T5, Flan-T5",
     vocab_tensors=_tables(""),
+    anatomy="t5",
     declares_untied=True,
     dropout_key="dropout_rate",
     minor_dropout_keys=(),

@@ -1,10 +1,12 @@
 """Chooses the device and the precision."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
 from regraft.errors import InputError
 
@@ -31,6 +33,24 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def to_device(values: NDArray[Any], device: torch.device) -> torch.Tensor:
+    """Without waiting for what the device is still doing."""
+    tensor = torch.from_numpy(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+def read_later(values: torch.Tensor) -> Callable[[], list[float]]:
+    """The reader waits for the device's work up to here, and not for any that it is given in between."""
+    copy, copied = values.to("cpu", non_blocking=True), torch.get_device_module(values.device).Event()
+    copied.record()
+
+    def read() -> list[float]:
+        copied.synchronize()
+        return copy.tolist()
+
+    return read
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -12,7 +12,7 @@ from regraft.storage import Record
 
 
 class LayerWatch:
-    """Sees the activations of this rank's share from its start until `close`, padding included."""
+    """Sees the activations of this rank's share from its start until `close`."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -38,6 +38,13 @@ class LayerWatch:
 
     def _saw(self, name: str, _: Any, __: Any, output: torch.Tensor) -> None:
         self.moments[name].append(_moments(output))
+
+
+def show(module: torch.nn.Module, output: torch.Tensor) -> torch.Tensor:
+    """Let a watch see what was computed in place of calling `module`."""
+    for hook in module._forward_hooks.values():
+        hook(module, (), output)
+    return output
 
 
 @torch.no_grad()

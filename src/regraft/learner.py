@@ -3,22 +3,22 @@
 import logging
 import math
 import warnings
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
 from torch.nn.parallel import DistributedDataParallel
-from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
 from regraft.batching import Numbers, cut
 from regraft.families import FAMILIES
-from regraft.hardware import DTYPES, choose_precision
+from regraft.forward import FORWARDS, Batch
+from regraft.hardware import DTYPES, choose_precision, read_later, to_device
 from regraft.layers import LayerWatch
 from regraft.memory import fitting_tokens
-from regraft.models import IGNORED, Model, logits_for
-from regraft.optimizer import adamw, default_rate, set_learning_rate
+from regraft.models import IGNORED, Model
+from regraft.optimizer import adamw, default_rate, step
 from regraft.ranks import Ranks, join
 from regraft.schema import TrainConfig
 from regraft.storage import Record
@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 class Update(NamedTuple):
     """The same on all ranks, but for the activations in `layers`."""
 
+    rows: Numbers
+    rate: float
     loss: float
     """Per target token."""
     skipped: str
@@ -48,11 +50,9 @@ class Learner:
         self.device = self.ranks.device
         self.precision = choose_precision(cfg.precision, self.device)
         self.model = model.to(self.device)
+        self.forward: Any = FORWARDS[cfg.forward](self.model, cfg.gradient_checkpointing)
         self.shared: Any = None
-        """The model as it is called for an update, where several ranks exchange its gradients."""
-        if cfg.gradient_checkpointing:
-            with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its new name is too new
-                model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
+        """`forward` as it is called for an update, where several ranks exchange its gradients."""
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self.family = FAMILIES[model.config.model_type]
         relative = self.family.relative_lr if cfg.relative_lr is None else cfg.relative_lr
@@ -60,6 +60,7 @@ class Learner:
         self.optimizer = adamw(self.weights.values(), cfg.weight_decay, relative)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
         self.max_tokens = min(cfg.max_tokens, cfg.batch_tokens)
+        self._one = torch.ones((), device=self.device)
 
     def prepare(self, pairs: TokenizedPairs, dev: TokenizedPairs) -> None:
         """Find how much the device takes, and join the other ranks. It comes before the optimizer has any state."""
@@ -69,99 +70,97 @@ class Learner:
             self.max_tokens = found
             log.warning("The device takes only %d tokens at once, so each update is divided further.", found)
         with torch.no_grad():  # dev keeps its long pairs, and they had better fail now than at the first validation
-            self._summed_loss(self.model, dev, self._parts(dev, dev.rows)[-1], 0.0)
+            self._summed_loss(dev, self._parts(dev, dev.rows)[-1])
         if self.ranks.count > 1:
             for weight in self.weights.values():
                 weight.requires_grad_(weight.grad is not None)  # the others would be waited for in vain
-            self.shared = DistributedDataParallel(self.model, broadcast_buffers=False)
+            self.shared = _shared(self.forward)
         self.optimizer.zero_grad()
 
-    def update(self, pairs: TokenizedPairs, rows: Numbers, rate: float, watched: bool = False) -> Update:
-        """Learn from `rows`, of which this rank takes its share."""
+    def update(self, pairs: TokenizedPairs, rows: Numbers, rate: float, watched: bool = False) -> Callable[[], Update]:
+        """Learn from `rows`, of which this rank takes its share. Only asking for the result waits for a GPU."""
         watch = LayerWatch(self.model) if watched and self.ranks.is_first else None
-        loss, padded = self.ranks.sum(*self._gather_gradients(pairs, rows))
+        scale = self.scaler.scale(self._one)
+        totals = self.ranks.sum_on_device(self._gather_gradients(pairs, rows, scale))
         self.scaler.unscale_(self.optimizer)
         if self.family.pad_is_start:
             # A tied head sends the row a gradient, which `padding_idx` does not stop.
-            self.model.get_decoder().embed_tokens.weight.grad[self.model.config.pad_token_id] = 0
+            self.model.get_decoder().embed_tokens.weight.grad[self.model.config.pad_token_id].zero_()
         layers = watch.close() if watch else None
-        norm = get_total_norm([weight.grad for weight in self.weights.values() if weight.grad is not None])
-        skipped = "" if math.isfinite(loss + norm.item()) else NOT_FINITE
-        if not skipped:
-            if self.cfg.clip_norm:
-                clip_grads_with_norm_(self.weights.values(), self.cfg.clip_norm, norm)
-            set_learning_rate(self.optimizer, rate)
-            self.optimizer.step()
-        elif math.isfinite(loss) and self.scaler.get_scale() > 1:
-            skipped = OVERFLOW  # the scale falls until the gradients fit
+        failed = step(self.optimizer, totals[0], rate, self.cfg.clip_norm)
+        figures = read_later(torch.stack([*totals, failed, scale]))
         self.scaler.update()
         self.optimizer.zero_grad()
         tokens = int(pairs.source.lengths(rows).sum() + pairs.target.lengths(rows).sum())
-        return Update(loss, skipped, tokens, int(padded), layers)
+
+        def result() -> Update:
+            loss, padded, failed, scale = figures()
+            # The scale falls until the gradients fit.
+            reason = OVERFLOW if math.isfinite(loss) and scale > 1 else NOT_FINITE
+            return Update(rows, rate, loss, reason if failed else "", tokens, int(padded), layers)
+
+        return result
 
     @torch.no_grad()
     def loss(self, pairs: TokenizedPairs) -> float:
         """Per target token, without dropout or smoothing."""
-        self.model.eval()
+        self.forward.eval()
         parts = self._parts(pairs, pairs.rows)[self.ranks.share]
-        [total] = self.ranks.sum(sum(self._summed_loss(self.model, pairs, part, 0.0).item() for part in parts))
+        [total] = self.ranks.sum(float(sum(self._summed_loss(pairs, part).double() for part in parts)))
         return total / len(pairs.target.ids)
 
     @torch.no_grad()
     def culprits(self, pairs: TokenizedPairs, rows: Numbers) -> Numbers:
         """Those of `rows` whose own loss is not finite."""
-        self.model.eval()
-        return rows[[not self._summed_loss(self.model, pairs, row[None], 0.0).isfinite().item() for row in rows]]
+        self.forward.eval()
+        return rows[[not self._summed_loss(pairs, row[None]).isfinite().item() for row in rows]]
 
-    def _gather_gradients(self, pairs: TokenizedPairs, rows: Numbers) -> tuple[float, int]:
+    def _gather_gradients(self, pairs: TokenizedPairs, rows: Numbers, scale: torch.Tensor) -> torch.Tensor:
         """Returns this rank's part of the loss, and its padded tokens."""
-        self.model.train()
-        # Each part is divided by the tokens of the whole update, so that no way of dividing it changes the gradient.
+        self.forward.train()
         tokens, own = int(pairs.target.lengths(rows).sum()), rows[self.ranks.share]
-        total, padded = torch.zeros((), device=self.device), 0
         # A rank without a share must still take part in the exchange. It runs a pair that counts for nothing.
-        parts, factor = (self._parts(pairs, own), 1) if len(own) else ([rows[:1]], 0)
-        for part in parts:
-            with self.shared.no_sync() if self.shared and part is not parts[-1] else nullcontext():
-                loss = (
-                    self._summed_loss(self.shared or self.model, pairs, part, self.cfg.label_smoothing)
-                    / tokens
-                    * factor
-                )
-                self.scaler.scale(loss * self.ranks.count).backward()  # the exchange takes the mean of the ranks
-            total += loss.detach()
-            padded += factor * len(part) * int(pairs.source.lengths(part).max() + pairs.target.lengths(part).max())
-        return total.item(), padded
+        parts, counts = (self._parts(pairs, own), 1) if len(own) else ([rows[:1]], 0)
+        padded = sum(
+            len(part) * (pairs.source.lengths(part).max() + pairs.target.lengths(part).max()) for part in parts
+        )
+        totals = to_device(np.array([0, counts * padded], np.float64), self.device)
+        scale = scale * self.ranks.count  # the exchange takes the mean of the ranks
+        with torch.autocast(self.device.type, enabled=False):  # keeps the cast weights from one part to the next
+            for part in parts:
+                with self.shared.no_sync() if self.shared and part is not parts[-1] else nullcontext():
+                    # Each part is divided by the tokens of the whole update, so no division changes the gradient.
+                    loss = self._summed_loss(pairs, part, scale * (counts / tokens))
+                    loss.backward()
+                totals[0] += loss.detach() / scale
+        return totals
 
     def _attempt(self, count: int, width: int) -> None:
         """A backward pass beside as much memory as the optimizer and the exchange will take."""
-        self.model.train()
+        self.forward.train()
         copies = 2 + (self.ranks.count > 1)
         reserved = [weight.new_empty(copies, *weight.shape) for weight in self.weights.values()]
         ids = np.full((count, width), self.model.config.eos_token_id)
-        self._losses(self.model, ids, ids, self.cfg.label_smoothing, "sum").backward()
+        self._run(Batch(ids, ids, np.ones(ids.shape, np.float32)), self._one).backward()
         del reserved
 
     def _parts(self, pairs: TokenizedPairs, rows: Numbers) -> list[Numbers]:
         return cut(rows, pairs.widths, self.max_tokens, self.cfg.max_sentences)
 
-    def _summed_loss(self, model: Model, pairs: TokenizedPairs, rows: Numbers, smoothing: float) -> torch.Tensor:
+    def _summed_loss(self, pairs: TokenizedPairs, rows: Numbers, scale: torch.Tensor | None = None) -> torch.Tensor:
         source, labels = pairs.source.padded(rows, self.model.config.pad_token_id), pairs.target.padded(rows, IGNORED)
-        if (weights := pairs.loss_weights(rows)) is None:
-            return self._losses(model, source, labels, smoothing, "sum")
-        losses = self._losses(model, source, labels, smoothing, "none").view(labels.shape)
-        return (losses * torch.from_numpy(weights).to(self.device)).sum()
+        return self._run(Batch(source, labels, pairs.loss_weights(rows)), scale)
 
-    def _losses(
-        self, model: Model, sources: Numbers, targets: Numbers, smoothing: float, reduction: str
-    ) -> torch.Tensor:
-        source, labels = (torch.from_numpy(ids).to(self.device) for ids in (sources, targets))
+    def _run(self, batch: Batch, scale: torch.Tensor | None) -> torch.Tensor:
+        """With a `scale`, for an update."""
         with torch.autocast(self.device.type, DTYPES.get(self.precision), enabled=self.precision in DTYPES):
-            logits = logits_for(model, source, labels)
-        return cross_entropy(
-            logits.flatten(0, 1).float(),
-            labels.flatten(),
-            ignore_index=IGNORED,
-            reduction=reduction,
-            label_smoothing=smoothing,
-        )
+            if scale is None:
+                loss: torch.Tensor = self.forward(batch, 0.0, self._one)
+            else:
+                loss = (self.shared or self.forward)(batch, self.cfg.label_smoothing, scale)
+        return loss
+
+
+def _shared(forward: torch.nn.Module) -> DistributedDataParallel:
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # the argument's new name is too new
+        return DistributedDataParallel(forward, broadcast_buffers=False)

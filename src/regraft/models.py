@@ -9,7 +9,6 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import save_file
-from torch.nn.parallel import DistributedDataParallel
 from transformers import AutoModelForSeq2SeqLM
 
 from regraft.errors import InputError, gist
@@ -79,10 +78,9 @@ def save_model(model: Model, folder: Path) -> None:
 
 def logits_for(model: Model, source: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     """[pairs, target length, pieces], each place seeing the labels before it."""
-    config = (model.module if isinstance(model, DistributedDataParallel) else model).config
-    pad = config.pad_token_id
+    pad = model.config.pad_token_id
     before = labels.masked_fill(labels == IGNORED, pad).roll(1, dims=1)
-    before[:, 0] = config.decoder_start_token_id
+    before[:, 0] = model.config.decoder_start_token_id
     logits: torch.Tensor = model(source, attention_mask=source != pad, decoder_input_ids=before, use_cache=False).logits
     return logits
 

@@ -45,7 +45,7 @@ class Monitor:
         if self.board:
             self.board.close()
 
-    def updated(self, update: Update, rate: float) -> None:
+    def updated(self, update: Update) -> None:
         progress, elapsed = self.progress, self._elapsed()
         self.bar.update()
         if update.skipped:
@@ -65,7 +65,7 @@ class Monitor:
             log.log(PROGRESS, "update %d/%d, %s, %s left", progress.step, self.total, status, left)
             self._record(
                 loss=fmean(self.losses),
-                lr=rate,
+                lr=update.rate,
                 pairs=progress.pairs,
                 tokens=progress.tokens,
                 seconds=round(progress.seconds, 2),

@@ -1,8 +1,11 @@
 """AdamW with a learning rate for each tensor, and the schedule."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import torch
+from torch.nn.utils import get_total_norm
 
 from regraft.schema import TrainConfig
 
@@ -12,13 +15,13 @@ SMALLEST_SCALE = 1e-3
 
 def adamw(weights: Iterable[torch.Tensor], weight_decay: float, relative: bool) -> torch.optim.AdamW:
     """A `relative` rate follows each tensor's size, for models in which no single rate suits them all."""
-    groups = []
+    groups = defaultdict(list)
     for weight in weights:
         scale = max(weight.detach().double().square().mean().sqrt().float().item(), SMALLEST_SCALE) if relative else 1.0
         # AdamW multiplies the decay by the group's rate, so the scale is taken out again.
-        decay = weight_decay / scale if weight.ndim > 1 else 0.0
-        groups.append({"params": [weight], "scale": scale, "weight_decay": decay})
-    return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        groups[scale, weight_decay / scale if weight.ndim > 1 else 0.0].append(weight)
+    settings = [{"params": own, "scale": scale, "weight_decay": decay} for (scale, decay), own in groups.items()]
+    return torch.optim.AdamW(settings, betas=(0.9, 0.98), fused=True)
 
 
 def default_rate(relative: bool, width: int) -> float:
@@ -26,9 +29,17 @@ def default_rate(relative: bool, width: int) -> float:
     return 0.01 if relative else 0.1 / width
 
 
-def set_learning_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
+def step(optimizer: Any, loss: torch.Tensor, rate: float, clip_norm: float | None) -> torch.Tensor:
+    """Clip and update in one pass. Returns 1 where it did neither, as the loss or a gradient was not finite."""
     for group in optimizer.param_groups:
         group["lr"] = rate * group["scale"]
+    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+    norm = get_total_norm([weight.grad for weight in weights if weight.grad is not None])
+    # The fused kernel takes both from these attributes, as it does from a GradScaler.
+    optimizer.found_inf = failed = (loss + norm).isfinite().logical_not().float()
+    optimizer.grad_scale = (norm / clip_norm).clamp(min=1) if clip_norm else None
+    optimizer.step()
+    return failed
 
 
 def schedule(cfg: TrainConfig, done: int, total: int) -> float:

@@ -24,7 +24,8 @@ class Progress:
     layers: Record = field(default_factory=dict)
     loss_scaler: Record = field(default_factory=dict)
 
-    def record_update(self, update: Update, pairs: int) -> None:
+    def record_update(self, update: Update) -> None:
+        pairs = len(update.rows)
         self.step += 1
         self.tokens += update.tokens
         self.padded_tokens += update.padded_tokens

@@ -41,6 +41,12 @@ class Ranks:
             dist.all_reduce(totals, group=self.group)
         return totals.tolist()
 
+    def sum_on_device(self, values: torch.Tensor) -> torch.Tensor:
+        """In place, and without waiting for a GPU."""
+        if self.count > 1:
+            dist.all_reduce(values)
+        return values
+
     def gather(self, value: Value) -> list[Value]:
         values = [value] * self.count
         if self.count > 1:

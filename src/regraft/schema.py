@@ -15,6 +15,7 @@ from regraft.settings import FOLDER_NAME, LANGUAGE, POSITIVE, SHARE, Allowed, at
 
 LONGEST_SENTENCE = 4096
 """The most pieces that the model is ever given. Attention needs memory by the square of this."""
+SEARCH_PRECISIONS = ("fp32", "bf16", "int8")
 SLURM_NAME = Allowed("a name of letters, digits and -_.,", re.compile(r"\w[\w.,-]*").fullmatch)
 
 
@@ -172,6 +173,11 @@ class TrainConfig:
         one_of("auto", "fp32", "bf16", "fp16"),
         default="auto",
     )
+    forward: str = setting(
+        "`fast` computes the same loss as the `reference`, transformers' own forward. See [speed](speed.md).",
+        one_of("fast", "reference"),
+        default="reference",
+    )
     validate_steps: int | None = setting(
         "Updates between validations. Unset: a quarter of an epoch, and at least 50. The last update is validated too.",
         at_least(1),
@@ -202,6 +208,11 @@ class EvaluateConfig:
     beam: int = setting("The beam's width. 1 is greedy search.", between(1, 100))
     length_penalty: float = setting("Higher values favour longer outputs in beam search.", between(-10, 10))
     max_length: int = setting("The most pieces in an output.", between(2, LONGEST_SENTENCE))
+    precision: str = setting(
+        "Of the search. `int8` is faster on a CPU and `bf16` on a GPU, and both change some outputs.",
+        one_of(*SEARCH_PRECISIONS),
+        default="fp32",
+    )
     dev: bool = setting("Translate and score the dev set too, to choose between settings.", default=False)
     max_tokens: int = setting(
         "The most source tokens that the device takes at once, counted once for each beam.", at_least(1), counts=False

@@ -26,7 +26,7 @@ VERSIONS = {
     "remap": 1,
     "tokenize": 2,
     "train": 1,
-    "evaluate": 1,
+    "evaluate": 2,
     "export": 1,
     "report": 1,
 }

@@ -61,12 +61,12 @@ class TokenizedPairs:
             f"{self._corpus_names[int(np.searchsorted(self._corpus_ends, row, side='right'))]} line {self._lines[row]}"
         )
 
-    def loss_weights(self, rows: Numbers) -> NDArray[np.float32] | None:
-        """[rows, longest target], or [rows, 1], or None where all are 1."""
+    def loss_weights(self, rows: Numbers) -> NDArray[np.float32]:
+        """[rows, longest target]"""
         weights = self._corpus_weights[np.searchsorted(self._corpus_ends, rows, side="right"), None]
-        if self._piece_weights is not None:
-            weights = weights * self.target.like_padded(self._piece_weights, rows, np.float32(1))
-        return None if (weights == 1).all() else weights
+        if self._piece_weights is None:
+            return np.repeat(weights, self.target.lengths(rows).max(), axis=1)
+        return weights * self.target.like_padded(self._piece_weights, rows, np.float32(1))
 
 
 class Chunk(NamedTuple):

@@ -3,7 +3,7 @@
 import logging
 import math
 import shutil
-import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from regraft.checkpoints import Checkpoints
 from regraft.errors import InputError
 from regraft.hardware import memory_bounded_by
 from regraft.job import STATS
-from regraft.learner import NOT_FINITE, Learner
+from regraft.learner import NOT_FINITE, Learner, Update
 from regraft.memory import peak_bytes
 from regraft.mixing import draws_per_epoch, epoch_rows
 from regraft.models import load_model, save_model
@@ -64,11 +64,15 @@ def train(
         log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, learner.precision)
         if total:
             learner.prepare(pairs, dev)
-        checkpoints = Checkpoints(folder / "checkpoints", learner, cfg.keep_checkpoints)
+        checkpoints = Checkpoints(folder / "checkpoints", learner)
         progress = checkpoints.resume()
         if progress.step:
             log.info("resuming after update %d", progress.step)
-        with Monitor(progress, total, cfg, folder if ranks.is_first else None) as monitor, stopping.deferred():
+        with (
+            Monitor(progress, total, cfg, folder if ranks.is_first else None) as monitor,
+            stopping.deferred(),
+            checkpoints,
+        ):
             _loop(learner, updates, pairs, dev, progress, checkpoints, monitor)
             if progress.best_loss is None:
                 _validate(learner, dev, progress, monitor)
@@ -97,28 +101,34 @@ def _loop(
     cfg, ranks, total = learner.cfg, learner.ranks, monitor.total
     validate_steps = cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
     batches, over = updates.after(progress.step), _is_over(progress, total, cfg)
+    under_way: list[Callable[[], Update]] = []
     while not over:
-        rows, rate = next(batches), learner.peak_rate * schedule(cfg, progress.step, total)
-        validates = (progress.step + 1) % validate_steps == 0 or progress.step + 1 == total
-        _seed_dropout(updates.seed, progress.step, ranks.own)
+        done = progress.step + len(under_way)
+        validates = (done + 1) % validate_steps == 0 or done + 1 == total
+        _seed_dropout(updates.seed, done, ranks.own)
         # Any update that is validated may turn out to be the last.
-        update = learner.update(pairs, rows, rate, validates or not progress.step)
-        progress.record_update(update, len(rows))
-        monitor.updated(update, rate)
-        if progress.failures_in_a_row >= FAILURES_IN_A_ROW:
-            raise _not_finite(learner, pairs, rows, progress)
+        rate, watched = learner.peak_rate * schedule(cfg, done, total), validates or not done
+        under_way.append(learner.update(pairs, next(batches), rate, watched))
+        stops, saves = ranks.sum(len(stopping.received), checkpoints.is_due(done + 1))
+        # A result is read one update late, so that a GPU always has work.
+        while len(under_way) > (0 if watched or stops or saves else 1):
+            _record(under_way.pop(0)(), learner, pairs, progress, monitor)
         if validates:
             _validate(learner, dev, progress, monitor)
-        over, [stops] = _is_over(progress, total, cfg), ranks.sum(len(stopping.received))
-        is_due = (
-            progress.step % cfg.checkpoint_steps == 0
-            or time.monotonic() - checkpoints.last_saved > 60 * cfg.checkpoint_minutes
-        )
-        if is_due or over or stops or progress.best_step == progress.step:
+        over = _is_over(progress, total, cfg)
+        if saves or over or stops or progress.best_step == done + 1:
             checkpoints.save(progress)
         if stops and not over:
+            checkpoints.wait()
             ranks.sum(0)  # until the first rank has saved
             raise stopping.Stopped(f"saved and stopped after update {progress.step} of {total}")
+
+
+def _record(update: Update, learner: Learner, pairs: TokenizedPairs, progress: Progress, monitor: Monitor) -> None:
+    progress.record_update(update)
+    monitor.updated(update)
+    if progress.failures_in_a_row >= FAILURES_IN_A_ROW:
+        raise _not_finite(learner, pairs, update.rows, progress)
 
 
 def _is_over(progress: Progress, total: int, cfg: TrainConfig) -> bool:

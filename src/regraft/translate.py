@@ -11,6 +11,8 @@ from regraft.errors import InputError
 from regraft.hardware import choose_device
 from regraft.locate import model_files
 from regraft.models import load_model, loading
+from regraft.schema import SEARCH_PRECISIONS
+from regraft.search import fastest_search
 from regraft.tokenizer import encode, load_tokenizer
 
 __all__ = ["InputError", "Translator"]
@@ -26,12 +28,14 @@ log = logging.getLogger(__name__)
 class Translator:
     """A child's model, or its experiment's folder, loaded once. `beam` replaces the width that it was saved with."""
 
-    def __init__(self, folder: str | os.PathLike[str], *, beam: int | None = None) -> None:
+    def __init__(self, folder: str | os.PathLike[str], *, beam: int | None = None, precision: str = "fp32") -> None:
         path = Path(folder).expanduser().absolute()
         path = path / "model" if (path / "model").is_dir() else path
         model_files(str(path), key="MODEL")
         if beam is not None and not 1 <= beam <= 100:
             raise InputError(f"The beam must be from 1 to 100, not {beam}.")
+        if precision not in SEARCH_PRECISIONS:
+            raise InputError(f"The precision must be one of {', '.join(SEARCH_PRECISIONS)}, not {precision}.")
         with loading(str(path)):
             self._model, self._tokenizer = load_model(path).to(choose_device()), load_tokenizer(path)
         self._prefix = getattr(self._model.config, "prefix", None) or ""
@@ -39,7 +43,7 @@ class Translator:
         settings.num_beams, settings.max_length = beam or settings.num_beams, settings.max_length or USUAL_LENGTH
         # T5 takes far longer sources, but their translations would not fit into an output.
         self._longest = min(self._tokenizer.model_max_length, max(settings.max_length, USUAL_LENGTH))
-        self._lines = 0
+        self._search, self._lines = fastest_search(self._model, precision), 0
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         """One line for each line, in order. Warnings go to the logger `regraft`, and count lines over all calls."""
@@ -58,7 +62,7 @@ class Translator:
             owners += [number] * len(parts)
             sources += parts
         self._lines += len(outputs)
-        for row, text, finished in sorted(decode(self._model, self._tokenizer, sources, MAX_TOKENS)):
+        for row, text, finished in sorted(decode(self._search, self._tokenizer, sources, MAX_TOKENS)):
             outputs[owners[row]].append(one_line(text))
             if not finished:
                 log.warning(

@@ -1,0 +1,156 @@
+"""Trains with regraft and its peers in turns, and prints their speeds. docs/speed.md has the method."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import workload
+from turns import Task
+from workload import Workload, useful_flops
+
+from regraft.batching import Updates, bucket_widths
+from regraft.hardware import DTYPES, choose_device, choose_precision
+
+CORPORA = {"multi30k": ("en", "cs"), "pydocs-en-fr": ("en", "fr")}
+HEAD = "| Way | Pairs/s | Tokens/s | Share of the rate | Peak GiB | Fast is ahead by |\n|---|---|---|---|---|---|"
+
+
+class Contender:
+    """A process that has made its first turn, which warms it up and is not counted."""
+
+    def __init__(self, python: str, script: str, work: Workload, args: argparse.Namespace, *extra: str) -> None:
+        updates = Updates(bucket_widths(work.lengths.max(axis=1)), args.batch_tokens, 1).in_epoch(0)
+        sizes = args.batch_tokens, round(len(work.lengths) / updates)
+        task = Task(str(work.folder), *sizes, args.precision, args.dropout, args.updates, args.devices)
+        self.work, self.turns = work, list[dict[str, Any]]()
+        self.answer, self.log = (work.folder / f"{script}{''.join(extra)}.{kind}" for kind in ("json", "log"))
+        ranks = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={args.devices}"] * (args.devices > 1)
+        command = [python, *ranks, str(Path(__file__).with_name(script)), json.dumps(task), str(self.answer), *extra]
+        environment = os.environ | ({"REGRAFT_RANKS": str(args.devices)} if ranks else {})
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment)
+        self._result()
+
+    def take_turn(self) -> None:
+        os.write(self.process.stdin.fileno(), b"\n")  # type: ignore[union-attr]
+        self.turns.append(self._result())
+
+    def pairs_per_second(self) -> Any:
+        """By turn. A turn's pairs may be short or long by chance, so it counts for its share of an epoch's work."""
+        per_pair = useful_flops(self.work.lengths, self.work.pieces) / len(self.work.lengths)
+        return self.flops_per_second() / per_pair
+
+    def flops_per_second(self) -> Any:
+        return np.array(
+            [useful_flops(np.array(own["lengths"]), self.work.pieces) / own["seconds"] for own in self.turns]
+        )
+
+    def _result(self) -> dict[str, Any]:
+        while not self.answer.exists():
+            if self.process.poll() is not None:
+                sys.exit(self.log.read_text()[-3000:])
+            time.sleep(0.1)
+        figures = json.loads(self.answer.read_text())
+        self.answer.unlink()
+        return dict(figures)
+
+
+def product_rate(precision: str) -> float:
+    """FLOP/s of one device on large square matrices, for a second."""
+    device = choose_device()
+    size, wait = 8192 if device.type == "cuda" else 2048, torch.get_device_module(device).synchronize
+    left, right, out = torch.randn(3, size, size, device=device).to(DTYPES.get(precision, torch.float32))
+    torch.mm(left, right, out=out)
+    wait()
+    count, started = 0, time.perf_counter()
+    while time.perf_counter() - started < 1:
+        torch.mm(left, right, out=out)
+        wait()
+        count += 1
+    return 2 * count * size**3 / (time.perf_counter() - started)
+
+
+def race(entries: dict[str, tuple[Any, ...]], args: argparse.Namespace) -> None:
+    with ExitStack() as stack:
+        contenders = {}
+        for name, (python, script, work, *extra) in entries.items():
+            contenders[name] = Contender(python, script, work, args, *extra)
+            stack.enter_context(contenders[name].process)
+        rates = [product_rate(args.precision)]
+        for _ in range(args.repeats):
+            for contender in contenders.values():
+                contender.take_turn()
+            rates.append(product_rate(args.precision))
+    rate = args.devices * np.mean(rates) if torch.cuda.is_available() else np.mean(rates)
+    print(f"Matrix products: {_spread(np.array(rates) / 1e9, 0)} GFLOP/s\n\n{HEAD}")
+    fast = contenders["regraft, fast"].pairs_per_second().mean()
+    for name, own in contenders.items():
+        pairs, tokens = own.pairs_per_second(), own.work.lengths.sum(axis=1).mean()
+        cells = name, _spread(pairs, 1), f"{pairs.mean() * tokens:,.0f}", f"{own.flops_per_second().mean() / rate:.0%}"
+        print(f"| {' | '.join(cells)} | {own.turns[-1]['peak'] / 2**30:.2f} | {fast / pairs.mean():.2f}× |", flush=True)
+
+
+def _spread(values: Any, digits: int) -> str:
+    return f"{values.mean():,.{digits}f} ± {values.std(ddof=1):,.{digits}f}"
+
+
+def _entries(folder: Path, texts: workload.Texts, pieces: Any, shape: str, args: argparse.Namespace) -> dict[str, Any]:
+    parent = args.parent if shape == "t5" else None
+    child = workload.child(folder / "child", texts, pieces, shape, parent, args.dropout)
+    entries: dict[str, Any] = {
+        f"regraft, {way}": (sys.executable, "with_regraft.py", child, way) for way in ("fast", "reference")
+    }
+    if find_spec("accelerate"):
+        entries["Trainer"] = sys.executable, "with_trainer.py", child
+        if parent:
+            whole = workload.unchanged(folder / "parent", texts, parent, args.dropout)
+            entries["Trainer, the parent's vocabulary"] = sys.executable, "with_trainer.py", whole
+    else:
+        print("The Trainer is left out, as it needs accelerate.")
+    if args.eole and args.devices == 1:
+        entries["Eole"] = args.eole, "with_eole.py", child
+    else:
+        print("Eole is left out. It runs with --eole, on one device.")
+    return entries
+
+
+def main() -> None:
+    on_gpu = torch.cuda.is_available()
+    parser = argparse.ArgumentParser("python benchmarks/speed", description=__doc__)
+    parser.add_argument("root", type=Path, help="the folder of the corpora")
+    parser.add_argument("--eole", metavar="PYTHON", help="the Python of an environment with Eole")
+    parser.add_argument("--corpora", nargs="+", choices=CORPORA, default=list(CORPORA))
+    parser.add_argument("--shapes", nargs="+", choices=workload.SHAPES, default=list(workload.SHAPES))
+    parser.add_argument(
+        "--parent", default="google-t5/t5-small", help="t5-small's name or folder; '' for a new network"
+    )
+    parser.add_argument("--precision", choices=["auto", "fp32", "bf16"], default="auto")
+    parser.add_argument("--dropout", type=float, default=0.1)
+    parser.add_argument("--devices", type=int, default=max(1, torch.cuda.device_count()))
+    parser.add_argument("--batch-tokens", type=int, help="default: 1,024 on a CPU, and 16,384 for each GPU")
+    parser.add_argument("--updates", type=int, default=30 if on_gpu else 4, help="in a turn")
+    parser.add_argument("--repeats", type=int, default=4, help="turns of each contender")
+    args = parser.parse_args()
+    args.precision = choose_precision(args.precision, choose_device())
+    args.batch_tokens = args.batch_tokens or (16384 * args.devices if on_gpu else 1024)
+    for corpus in args.corpora:
+        texts = workload.read_texts(args.root / corpus / "train", CORPORA[corpus])
+        pieces = workload.learn_pieces(texts)
+        for shape in args.shapes:
+            print(f"\n{corpus}, {shape}, {args.precision}, {args.batch_tokens:,} tokens an update", flush=True)
+            with tempfile.TemporaryDirectory() as folder:
+                race(_entries(Path(folder), texts, pieces, shape, args), args)
+
+
+if __name__ == "__main__":
+    main()

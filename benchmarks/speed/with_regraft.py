@@ -1,0 +1,39 @@
+"""regraft's updates, as its training loop makes them."""
+
+import sys
+from pathlib import Path
+
+from turns import Turns
+
+from regraft.batching import Updates
+from regraft.learner import Learner
+from regraft.models import load_model
+from regraft.schema import TrainConfig
+from regraft.tokens import TokenizedPairs
+
+
+def main(forward: str) -> None:
+    task = (turns := Turns()).task
+    cfg = TrainConfig(
+        **dict.fromkeys(["epochs", "warmup_steps", "decay_share", "checkpoint_steps", "keep_checkpoints"], 1),  # type: ignore[arg-type]
+        log_steps=1,
+        batch_tokens=task.batch_tokens,
+        max_tokens=task.batch_tokens,
+        dropout=task.dropout,
+        precision=task.precision,
+        clip_norm=1.0,
+        forward=forward,
+    )
+    learner = Learner(load_model(Path(task.folder, "model"), task.dropout), cfg)
+    pairs, earlier = TokenizedPairs(Path(task.folder), "train"), None
+    learner.prepare(pairs, pairs)
+    for rows in Updates(pairs.widths, task.batch_tokens, seed=1).after(0):
+        result = learner.update(pairs, rows, learner.peak_rate / 10)
+        if earlier and (reason := earlier().skipped):
+            sys.exit(reason)
+        earlier, own = result, rows[learner.ranks.share]
+        turns.updated(list(zip(pairs.source.lengths(own).tolist(), pairs.target.lengths(own).tolist(), strict=True)))
+
+
+if __name__ == "__main__":
+    main(sys.argv[3])

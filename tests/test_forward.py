@@ -1,0 +1,86 @@
+"""The fast forward against transformers' own."""
+
+import numpy as np
+import pytest
+import torch
+
+from regraft import fused
+from regraft.dropout import Masks
+from regraft.forward import Batch, Fast, Reference
+from regraft.models import IGNORED, load_model
+from tiny import KINDS
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+
+
+def uneven_batch(model, seed=0):
+    dice, pad = np.random.default_rng(seed), model.config.pad_token_id
+    sides = []
+    for lengths, filler in (([9, 1, 14, 6, 14], pad), ([3, 11, 1, 8, 2], IGNORED)):
+        ids = dice.integers(3, 30, (len(lengths), max(lengths)))
+        sides.append(np.where(np.arange(max(lengths)) < np.array(lengths)[:, None], ids, filler))
+    return Batch(*sides, dice.random(sides[1].shape, np.float32))
+
+
+def shaken(folder, dropout, device="cpu"):
+    """New norms are all 1 and new biases 0, which would hide a mix-up."""
+    model = load_model(folder, dropout)
+    torch.manual_seed(0)
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight += 0.2 * torch.randn_like(weight) * (weight.ndim == 1)
+    return model.to(device)
+
+
+def loss_and_gradients(forward, smoothing=0.1, seed=0):
+    model = forward.train().model
+    model.zero_grad()
+    torch.manual_seed(seed)
+    loss = forward(uneven_batch(model), smoothing, torch.tensor(0.05, device=model.device))
+    loss.backward()
+    return {"loss": loss.detach()} | {
+        name: weight.grad.to_dense() for name, weight in model.named_parameters() if weight.grad is not None
+    }
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_loss_and_every_gradient_are_those_of_transformers(parents, monkeypatch, kind, smoothing, device):
+    monkeypatch.setattr(fused, "LOGITS_AT_ONCE", 1)
+    monkeypatch.setattr(fused, "FEWEST_ROWS", 7)
+    model = shaken(parents[kind], 0.0, device)
+    fast, stock = (loss_and_gradients(way(model, recomputes=False), smoothing) for way in (Fast, Reference))
+    torch.testing.assert_close(fast, stock, rtol=1e-3, atol=2e-5)
+
+
+@pytest.mark.parametrize("kind", ["t5", "flan", "marian", "nllb"])
+def test_dropout_follows_the_seed_also_where_layers_are_computed_again(parents, kind):
+    model = shaken(parents[kind], 0.3)
+    once = loss_and_gradients(Fast(model, recomputes=False))
+    torch.testing.assert_close(loss_and_gradients(Fast(model, recomputes=True)), once)
+    assert loss_and_gradients(Fast(model, recomputes=False), seed=1)["loss"] != once["loss"]
+
+
+@pytest.mark.parametrize("kind", ["t5", "flan", "marian", "mbart"])
+def test_dropout_stands_where_transformers_has_it(parents, monkeypatch, kind):
+    """With masks that scale every value alike, a place that is missing or has another rate changes the loss."""
+    model = shaken(parents[kind], 0.3)
+    model.set_attn_implementation("eager")
+    monkeypatch.setattr(Masks, "like", lambda _, values, rate: torch.full_like(values, 1 + rate))
+    monkeypatch.setattr(torch.nn.functional, "dropout", lambda values, p, *_, **__: values * (1 + p))
+    fast, stock = (loss_and_gradients(way(model, recomputes=False)) for way in (Fast, Reference))
+    torch.testing.assert_close(fast, stock, rtol=1e-3, atol=1e-4)
+
+
+def test_masks_have_their_rate_are_unrelated_and_do_not_depend_on_earlier_ones():
+    values, used = torch.ones(300, 1000), Masks()
+    used.like(torch.ones(5_000_000), 0.2)
+    found = []
+    for masks in (Masks(), used):
+        torch.manual_seed(0)
+        found.append(torch.stack([masks.like(values, 0.2).flatten() for _ in range(4)]))
+    assert torch.equal(*found)
+    assert found[0].unique().tolist() == [0, 1.25]
+    assert found[0].mean().item() == pytest.approx(1, abs=0.005)
+    torch.testing.assert_close(found[0].corrcoef(), torch.eye(4), rtol=0, atol=0.01)
