@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV_PYTHON = .venv/bin/python
 SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test test-network test-slow test-slurm lint docs
+.PHONY: run test test-network test-slow test-slurm test-browser lint docs
 
 run: .venv/installed
 	$(VENV_PYTHON) -m regraft run $(ARGS)
@@ -19,6 +19,9 @@ test-slow: .venv/installed-dev
 
 test-slurm: .venv/installed-dev
 	tests/cluster $(VENV_PYTHON) -m pytest -m slurm $(ARGS)
+
+test-browser: .venv/installed-dev
+	$(VENV_PYTHON) -m pytest -m browser $(ARGS)
 
 lint: .venv/installed-dev
 	$(VENV_PYTHON) -m ruff check .

@@ -2,7 +2,7 @@
 include: "workflow/rules/common.smk"
 
 rule all:
-    input: planned_experiment
+    input: planned_experiments
 
 rule fetch:  # compute nodes may have no network
     localrule: True
@@ -26,7 +26,7 @@ rule parent:  # has inputs only when it is another experiment's child
 rule vocab:
     input: corpus=made_by("corpus"), parent=made_by("parent")
     output: **made("vocab", tokenizer="tokenizer/tokenizer_config.json")
-    threads: workflow.cores
+    threads: cores_for("vocab")
     resources: **on_slurm("vocab")
     conda: CONDA
     shell: script("vocab")
@@ -41,23 +41,23 @@ rule remap:
 rule tokenize:
     input: corpus=made_by("corpus"), vocab=made_by("vocab")
     output: **made("tokenize", sources="train.source.ids", targets="train.target.ids", buckets="train.buckets.npy")
-    threads: workflow.cores
+    threads: cores_for("tokenize")
     resources: **on_slurm("tokenize")
     conda: CONDA
     shell: script("tokenize")
 
 rule train:
-    input: remap=made_by("remap"), tokenize=made_by("tokenize")
+    input: corpus=made_by("corpus"), remap=made_by("remap"), tokenize=made_by("tokenize")
     output: **made("train", weights="model/model.safetensors", history="history.json")
-    threads: workflow.cores
+    threads: cores_for("train")
     resources: **on_slurm("train")
     conda: CONDA
     shell: script("train")
 
-rule evaluate:
-    input: corpus=made_by("corpus"), tokenize=made_by("tokenize"), train=made_by("train")
+rule evaluate:  # of the trained model, or of a remapped one as a baseline
+    input: corpus=made_by("corpus"), remap=made_by("remap"), tokenize=made_by("tokenize"), train=made_by("train")
     output: **made("evaluate", outputs="test.hyp", decoding="generation_config.json")
-    threads: workflow.cores
+    threads: cores_for("evaluate")
     resources: **on_slurm("evaluate")
     conda: CONDA
     shell: script("evaluate")
@@ -65,7 +65,7 @@ rule evaluate:
 rule export:
     input: tokenize=made_by("tokenize"), train=made_by("train")
     output: **made("export", model="ctranslate2/model.bin")
-    threads: workflow.cores
+    threads: cores_for("export")
     resources: **on_slurm("export")
     conda: CONDA
     shell: script("export")

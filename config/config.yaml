@@ -10,5 +10,6 @@ defaults:
   - evaluate: base
   - parent: t5_small  # after train, because a new network brings its own settings for that
   - experiment@_global_: null
+  - start@_global_: null
 
 seed: 1

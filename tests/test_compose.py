@@ -56,7 +56,7 @@ def test_every_shipped_file_composes(path):
         ("data.target_lang=en", "are both en"),
         ("data.target_lang=null", "Name both languages"),
         ("data.train=null", "no training pairs"),
-        ("seed=1,2", "one value for each run"),
+        ("seed=1,2", "give one value"),
         ("parent.prefix=a, b: ", "Put quotes inside"),
         ("parent.model=null", "There is no parent"),
         ("network.layers=2", "Choose one kind of parent"),

@@ -59,6 +59,14 @@ RERUNS = {
     "train.dropout=0": FROM_TRAIN,
     "train.label_smoothing=0.1": FROM_TRAIN,
     "train.precision=bf16": FROM_TRAIN,
+    "train.new_rows_steps=3": FROM_TRAIN,
+    "train.freeze=encoder.*": FROM_TRAIN,
+    "train.lora_rank=4": FROM_TRAIN,
+    "train.best_by=chrf": FROM_TRAIN,
+    "train.average_best=2": FROM_TRAIN,
+    "baselines.parent=true": ["report"],
+    "baselines.parent_prefix=go: ": [],
+    "baselines.remapped=true": ["report"],
     "train.forward=reference": FROM_TRAIN,
     "train.validate_steps=3": FROM_TRAIN,
     "train.patience=1": FROM_TRAIN,
@@ -109,7 +117,7 @@ def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, step
 def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families():
     others = re.compile(
         r"data\.(train|dev|test|corpora|tests|.*_lang|.*_column|where|header|delimiter|quoting|skip_bad_rows|subset|"
-        r"split|revision)|parent\.(model|experiment)|fetch.*|.*(file|side|like|layers|heads|feed_forward)"
+        r"split|revision)|parent\.(model|experiment)|fetch.*|.*(file|side|like|layers|heads|feed_forward|freeze_steps)"
     )
     assert {override.partition("=")[0] for override in RERUNS} == {key for key in KEYS if not others.fullmatch(key)}
 
@@ -122,6 +130,11 @@ def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families(
         ("vocab.mode=keep", "remap.init=zeros", []),
         ("mix.mode=temperature", "mix.temperature=2", FROM_TRAIN),
         ("mix.mode=weights", "mix.epoch_end=first", FROM_TRAIN),
+        ("train.freeze=encoder.*", "train.freeze_steps=2", FROM_TRAIN),
+        ("train.lora_rank=4", "train.lora_layers=*.q", FROM_TRAIN),
+        ("baselines.parent=true", "baselines.parent_prefix=go: ", ["evaluate_parent", "report"]),
+        ("baselines.parent=true", "vocab.size=500", FROM_VOCAB),
+        ("baselines.remapped=true", "train.lr=0.02", FROM_TRAIN),
         ("train.max_steps=5", "train.epochs=9", []),
         ("evaluate.beam=1", "evaluate.length_penalty=2", []),
     ],

@@ -112,10 +112,15 @@ class Checkpoints:
         return progress
 
     @torch.no_grad()
-    def load_weights(self, step: int) -> None:
-        weights = load_file(self._path(step) / WEIGHTS)
+    def load_weights(self, *steps: int) -> None:
+        """Of one checkpoint, or the mean of several."""
+        files = [safe_open(self._path(step) / WEIGHTS, "pt") for step in steps]
         for name, weight in self.learner.weights.items():
-            weight.copy_(weights[name])
+            # In fp64, the mean of equal values is that value, so frozen rows stay as they are.
+            weight.copy_(torch.stack([file.get_tensor(name) for file in files]).mean(dim=0, dtype=torch.float64))
+
+    def has_weights(self, step: int) -> bool:
+        return not self._fault(step, WEIGHTS)
 
     def _newest(self) -> Progress:
         for step in reversed(self._steps()):
@@ -145,10 +150,9 @@ class Checkpoints:
         return None
 
     def _prune(self, progress: Progress) -> None:
-        """Each checkpoint that is kept needs the one that was the best at its time."""
+        """Each checkpoint that is kept needs those that were the best at its time."""
         kept = self._steps()[-self.cfg.keep_checkpoints :]
-        losses = [(entry["dev_loss"], entry["step"]) for entry in progress.history if "dev_loss" in entry]
-        best = {min((own for own in losses if own[1] <= step), default=(0, 0))[1] for step in kept}
+        best = {own for step in kept for own in progress.leaders(self.cfg.average_best, until=step)}
         for step in set(self._steps()) - {*kept, *best, progress.best_step}:
             remove(self._path(step))
 

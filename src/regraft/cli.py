@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
+from regraft import cli_results
 from regraft.compose import compose
 from regraft.data_schema import HUB, SPLITS, DataConfig
 from regraft.errors import InputError, in_plain_words, reasons, suggest
@@ -19,11 +20,13 @@ from regraft.locate import hub_snapshot, model_files
 from regraft.schema import SEARCH_PRECISIONS
 from regraft.sets import sets_of
 from regraft.storage import FORMAT
+from regraft.sweeps import compose_sweep
 
 RUN_EXAMPLES = """\
 examples:
   regraft run
   regraft run --train data/train data.source_lang=en data.target_lang=cs train.epochs=1
+  regraft run train.lr=0.005,0.01 seed=1,2
   regraft run --config-dir configs experiment=mine -- --cores 4
 
 A data PATH is a file (TSV, CSV, xlsx, JSON, Parquet, TMX, XLIFF or PO), the stem of two
@@ -35,6 +38,9 @@ hf:NAME. Arguments after -- go to Snakemake.
 def main(argv: Sequence[str] | None = None) -> int:
     commands = {
         "run": _run,
+        "list": cli_results.list_experiments,
+        "compare": cli_results.compare,
+        "free": cli_results.free,
         "preview": _preview,
         "score": _score,
         "translate": _translate,
@@ -42,9 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     }
     parser = argparse.ArgumentParser("regraft", description="Move a translation model to a new language or domain.")
     parser.add_argument("--version", action="version", version=version("regraft"))
-    parser.add_argument(
-        "command", choices=commands, help="train a child, look at data, score, translate, or only remap a model"
-    )
+    parser.add_argument("command", choices=commands, help="run trains a child; COMMAND --help says more of each")
     arguments = list(sys.argv[1:] if argv is None else argv)
     command = parser.parse_args(arguments[:1]).command
     try:
@@ -86,10 +90,10 @@ def _run(arguments: list[str]) -> int:
             f"{unknown[0]} is not a flag. {suggest(unknown[0], names, 'Flags for Snakemake go after --.')}"
         )
     given = {f"data.{split}": getattr(args, split) for split in SPLITS} | {"parent.model": args.parent}
-    cfg = compose(
+    configs = compose_sweep(
         args.overrides, {key: str(value) for key, value in given.items() if value is not None}, args.config_dir
     )
-    return launch(cfg, args.results, args.config_dir, args.dry_run, args.slurm, arguments[end + 1 :])
+    return launch(configs, args.results, args.config_dir, args.dry_run, args.slurm, arguments[end + 1 :])
 
 
 def _preview(arguments: list[str]) -> int:

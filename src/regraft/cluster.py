@@ -25,10 +25,8 @@ def check_cluster() -> None:
         raise InputError(f"Slurm jobs cannot start {sys.executable}. Make the environment in a path without spaces.")
 
 
-def resources(folder: Path, attempt: int) -> Record:
+def resources(folder: Path) -> Record:
     """For the job of the step in `folder`, by the names in `RESOURCES`."""
-    if attempt > 1:
-        _check_retry(folder, attempt)
     frozen = read_frozen(folder)
     slurm, ranks = frozen["slurm"], frozen["ranks"]
     wanted = {"slurm_partition": slurm["partition"], "slurm_account": slurm["account"]}
@@ -47,16 +45,31 @@ def resources(folder: Path, attempt: int) -> Record:
     return wanted
 
 
-def _check_retry(folder: Path, attempt: int) -> None:
+def limit_retries() -> None:
+    """Snakemake has one number of retries for all of a rule's jobs. Only those that are worth it get theirs."""
+    from snakemake.jobs import Job
+
+    def retries(job: Any) -> int:
+        has_step = job.rule.restart_times and job.wildcards
+        return job.rule.restart_times if has_step and _retries(Path(job.output[0]).parent, job.attempt) else 0
+
+    Job.restart_times = property(retries)
+
+
+def _retries(folder: Path, attempts: int) -> bool:
     """Retries are for jobs that were stopped, and go on only while they get further."""
-    if (folder / FAILED).exists():
-        sys.exit(f"regraft: error: {(folder / FAILED).read_text()}")
     log = (folder / "log").read_text(errors="replace") if (folder / "log").exists() else ""
-    if attempt > FRUITLESS_ATTEMPTS + len(set(re.findall(r"resuming after update \d+", log))):
-        sys.exit(
-            f"regraft: error: {FRUITLESS_ATTEMPTS} jobs for {folder.parent.name} ended without getting further. "
+    if (folder / FAILED).exists():
+        reason = (folder / FAILED).read_text()
+    elif attempts >= FRUITLESS_ATTEMPTS + len(set(re.findall(r"resuming after update \d+", log))):
+        reason = (
+            f"{FRUITLESS_ATTEMPTS} jobs for {folder.parent.name} ended without getting further. "
             "Slurm's logs, named above, say why. The job may need more memory or time."
         )
+    else:
+        return True
+    print(f"regraft: error: {reason}", file=sys.stderr)
+    return False
 
 
 def mend_quoting() -> None:

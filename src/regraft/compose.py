@@ -22,6 +22,7 @@ from regraft.schema import KEYS, Config
 from regraft.validate import field_of, is_list, is_text, unknown_key, validate
 
 GROUPS = sorted(path.name for path in (PIPELINE / "config").iterdir() if path.is_dir())
+GROUP_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 OWN_DATA = re.compile(r"data(\.(root|source_lang|target_lang|(train|dev|test)(\.path)?|corpora\..*))?")
 """With any of these on the command line, the example is not the default experiment."""
 
@@ -30,13 +31,14 @@ def compose(
     overrides: Sequence[str] = (), flags: Mapping[str, str] | None = None, config_dir: Path | None = None
 ) -> Config:
     """`flags` are values by dotted key that are taken as they are. Files in `config_dir` win over the shipped ones."""
-    given = dict(map(_parse, overrides)) | dict(flags or {})
+    files = _config_files(config_dir)
+    groups = sorted({path.parent.name for path in files} - {""})
+    given = dict(_parse(override, groups) for override in overrides) | dict(flags or {})
     if not any(map(OWN_DATA.fullmatch, given)):
         given.setdefault("experiment", "example")
     if given.get("parent.model") and given.setdefault("parent.experiment", None):
         raise InputError("Both parent.model and parent.experiment are given. Choose one.")
-    files = _config_files(config_dir)
-    choices = {group: given.pop(group) for group in GROUPS if group in given}
+    choices = {group: given.pop(group) for group in list(given) if group in groups}
     for group, choice in choices.items():
         options = [path.stem for path in files if path.parent.name == group]
         if choice not in options:
@@ -92,14 +94,14 @@ def as_text(value: Any) -> Any:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
-def _parse(override: str) -> tuple[str, Any]:
+def _parse(override: str, groups: Sequence[str]) -> tuple[str, Any]:
     key, equals, text = override.lstrip("+").partition("=")
     if not equals:
         raise InputError(f"{override}: an override is KEY=VALUE, as in train.epochs=3.")
-    if not field_of(key) and key not in GROUPS:
-        raise InputError(unknown_key(key, also=GROUPS))
+    if not field_of(key) and key not in groups:
+        raise InputError(unknown_key(key, also=groups))
     # Hydra's grammar refuses brackets and accents, and reads a name such as 1e3 as a number.
-    if key in GROUPS or (is_text(key) and text != "null" and not re.search(r"""^\[?['"]|,.|.,""", text)):
+    if key in groups or (is_text(key) and text != "null" and not re.search(r"""^\[?['"]|,.|.,""", text)):
         return key, [text[1:-1]] if is_list(key) and re.fullmatch(r"\[.+]", text) else text
     quoting = f"Put quotes inside the argument to keep text whole: \"{key}='...'\"." if is_text(key) else ""
     try:
@@ -107,7 +109,7 @@ def _parse(override: str) -> tuple[str, Any]:
     except HydraException:
         raise InputError(f"{override}: cannot read this value. {quoting or 'See docs/config.md.'}") from None
     if parsed.is_sweep_override():
-        raise InputError(f"{override}: give one value for each run. {quoting}".strip())
+        raise InputError(f"{override}: give one value, or for `regraft run` a sweep such as 1,2. {quoting}".strip())
     return key, parsed.value()
 
 
@@ -117,8 +119,8 @@ def _config_files(config_dir: Path | None) -> dict[Path, Path]:
         raise InputError(f"--config-dir {config_dir}: there is no such folder.")
     files = {Path("config.yaml"): PIPELINE / "config" / "config.yaml"}
     for root in filter(None, [PIPELINE / "config", config_dir]):
-        for group in GROUPS:
-            files |= {path.relative_to(root): path for path in sorted((root / group).glob("*.yaml"))}
+        found = [path for path in sorted(root.glob("*/*.yaml")) if GROUP_NAME.fullmatch(path.parent.name)]
+        files |= {path.relative_to(root): path for path in found if path.parent.name not in KEYS}
     return files
 
 
@@ -128,7 +130,7 @@ def _load(files: Mapping[Path, Path], choices: Mapping[str, str]) -> DictConfig:
         for place, path in files.items():
             (folder / place).parent.mkdir(exist_ok=True)
             shutil.copyfile(path, folder / place)
-        overrides = [f"{group}{'@_global_' * (group == 'experiment')}='{choice}'" for group, choice in choices.items()]
+        overrides = [f"{_as_override(group)}='{choice}'" for group, choice in choices.items()]
         chosen = ", ".join(str(files[Path(group, f"{choice}.yaml")]) for group, choice in choices.items())
         try:
             with hydra.initialize_config_dir(folder, version_base="1.3"):
@@ -142,6 +144,12 @@ def _load(files: Mapping[Path, Path], choices: Mapping[str, str]) -> DictConfig:
             raise InputError(f"{chosen}: {reason.strip()} See docs/cli.md for the form of a file.") from None
         except (ValueError, OSError, yaml.YAMLError):
             raise InputError(f"{chosen}: a config file must be UTF-8 and hold `key: value` lines.") from None
+
+
+def _as_override(group: str) -> str:
+    """A group that is named after a section holds that section's keys, and any other holds any keys."""
+    is_section = any(key.startswith(f"{group}.") for key in KEYS)
+    return f"{'+' * (group not in GROUPS)}{group}{'@_global_' * (not is_section)}"
 
 
 def _flatten(tree: Any, files: Sequence[Path], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -42,10 +42,16 @@ def build_corpus(
     opened = list(_open(sets, to_take, files or {}, fetch))
     corpora = [(data, part, entries) for data, part, entries in opened if data.is_training]
     given = [(part, entries) for data, part, entries in opened if not data.is_training]
-    _check_tags([part for _, part, _ in corpora], [part for part, _ in given])
+    _check_tags(
+        [part for _, part, _ in corpora],
+        [part for data, part, _ in opened if not data.is_training and not data.parent_task],
+    )
 
     with (out / DROPPED).open("wb") as dropped, (out / "pool").open("w+b") as waiting:
         stats = {part.stem: _store_given(part, entries, out, dropped) for part, entries in given}
+        for data, part, _ in opened:
+            if data.parent_task:
+                stats[part.stem]["parent_task"] = True
         held_out = _given_sources([part for part, _ in given], out)
         pool = Pool(((data, part.origin, entries) for data, part, entries in corpora), clean, waiting)
         parts = [part for _, part, _ in corpora]

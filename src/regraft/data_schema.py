@@ -92,6 +92,10 @@ class TrainingKeys:
 
 @dataclass(kw_only=True)
 class ScoringKeys:
+    parent_task: bool = setting(
+        "The set is of the parent's own task, and shows [what the child forgets](experiments.md#forgetting).",
+        default=False,
+    )
     reference_columns: list[str] | None = setting("Columns with further references.", default=None)
     reference_files: list[str] | None = setting(
         "Files with further references, a line for each pair.", default=None, counts=False

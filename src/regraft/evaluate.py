@@ -1,7 +1,6 @@
 """The `evaluate` step: translates each test set by beam search, and scores the outputs."""
 
 import logging
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from regraft.decoding import Output, aim_at, decode, one_line
 from regraft.hardware import memory_bounded_by
 from regraft.logs import PROGRESS, bar
 from regraft.models import load_model
-from regraft.pairs import Part, read_parts, read_stored
+from regraft.pairs import Part, read_parts, read_references, read_stored
 from regraft.ranks import Ranks, join
 from regraft.schema import EvaluateConfig
 from regraft.scores import score
@@ -21,10 +20,10 @@ from regraft.tokens import Sentences
 log = logging.getLogger(__name__)
 
 
-def evaluate(cfg: EvaluateConfig, corpus: Path, tokenize: Path, train: Path, out: Path) -> Record:
-    """Runs on every rank."""
-    ranks = join()
-    model, tokenizer = load_model(train / "model").to(ranks.device), load_tokenizer(train / "model")
+def evaluate(cfg: EvaluateConfig, corpus: Path, tokenize: Path, out: Path, **made_by: Path) -> Record:
+    """Runs on every rank. The model is `made_by` the step `train`, or by `remap` for a baseline."""
+    ranks, [folder] = join(), made_by.values()
+    model, tokenizer = load_model(folder / "model").to(ranks.device), load_tokenizer(folder / "model")
     limit = min(cfg.max_length, tokenizer.model_max_length)
     model.generation_config.update(num_beams=cfg.beam, max_length=limit)
     if cfg.beam > 1:  # transformers refuses to save these for greedy search
@@ -53,7 +52,7 @@ def evaluate(cfg: EvaluateConfig, corpus: Path, tokenize: Path, train: Path, out
 def _score(part: Part, corpus: Path, outputs: list[str], out: Path) -> Record:
     """Write the set's text files, and score what they hold."""
     records = list(read_stored(corpus / f"{part.stem}.jsonl"))
-    columns = zip_longest(*([record["target"], *record.get("references", ())] for record in records), fillvalue="")
+    columns = read_references(corpus / f"{part.stem}.jsonl")
     sides: dict[str, Any] = {"src": [record["source"] for record in records], "hyp": outputs}
     sides |= {f"ref{number}" if number > 1 else "ref": texts for number, texts in enumerate(columns, 1)}
     lines = {suffix: [one_line(text) for text in texts] for suffix, texts in sides.items()}
@@ -63,7 +62,7 @@ def _score(part: Part, corpus: Path, outputs: list[str], out: Path) -> Record:
     tags = tuple({f"{other.tag} " for other in read_parts(corpus) if other.tag})
     untagged = [next((text.removeprefix(tag) for tag in tags if text.startswith(tag)), text) for text in sources]
     copied = score(untagged, references, part.languages[1])
-    baseline = {name: copied[name] for name in ("chrf", "bleu", "exact_match")}
+    baseline = {name: copied[name] for name in ("chrf", "bleu", "exact_match", "intervals")}
     return score(outputs, references, part.languages[1]) | {"copying_the_source": baseline}
 
 

@@ -110,6 +110,12 @@ def table_sizes(config: Record) -> dict[str, int]:
     return {"source": config["vocab_size"], "target": target}
 
 
+def about_as_many_weights(config: Record) -> int:
+    width, inner = config.get("d_model", 512), config.get("d_ff") or config.get("encoder_ffn_dim", 2048)
+    layers = 2 * (config.get("num_layers") or config.get("encoder_layers", 6))
+    return int(width * (config.get("vocab_size", 32_000) + layers * (6 * width + 3 * inner)))
+
+
 def sized_config(config: Record, source: int, target: int, separate: bool) -> Record:
     """`config` for tables of other sizes."""
     marian = {"decoder_vocab_size": target, "share_encoder_decoder_embeddings": not separate}

@@ -38,7 +38,7 @@ def head_loss(
     smoothing: float,
     see: Callable[[torch.Tensor], object],
 ) -> torch.Tensor:
-    """The weighted sum of the tokens' cross entropies. It holds the logits of a few tokens at a time, and shows them."""
+    """The weighted sum of the cross entropies. It holds the logits of a few tokens at a time, and shows them."""
     with torch.autocast(states.device.type, enabled=False):
         loss: torch.Tensor = _HeadLoss.apply(
             states, head, bias, labels[:, None], weights[:, None], smoothing, see, torch.is_grad_enabled()

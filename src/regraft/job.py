@@ -25,6 +25,8 @@ from regraft.torchrun import run_on_ranks
 STATS = "stats.json"
 """A step writes this file last, and lists its other outputs in it."""
 
+LOCK = ".lock"
+
 REPORTED = 65
 """The exit status of a step that has said why it failed."""
 FAILED = "failed"
@@ -40,6 +42,11 @@ def is_finished(folder: Path) -> bool:
     return stats.exists() and all((folder / name).exists() for name in read_record(stats)["outputs"])
 
 
+def input_folders(frozen: Record, results: Path) -> dict[str, Path]:
+    """By role, which starts with the step's name."""
+    return {role: results / "steps" / role.partition("_")[0] / key for role, key in frozen["inputs"].items()}
+
+
 def run(frozen: DictConfig, function: str) -> None:
     """The body of every script in `workflow/scripts`. The working folder is the results folder.
 
@@ -48,7 +55,7 @@ def run(frozen: DictConfig, function: str) -> None:
     folder = Path("steps", frozen.step, frozen.key).absolute()
     try:
         stopping.listen()
-        warnings = log_to(folder / "log", frozen.step)
+        warnings = log_to(folder / "log", frozen.step, frozen.get("label"), frozen.get("at_once", 1) > 1)
         with _lock(folder):
             if not is_finished(folder):
                 _make(OmegaConf.to_container(frozen, resolve=True), function, folder, warnings)
@@ -70,7 +77,7 @@ def call(function: str, frozen: Record, folder: Path, out: Path) -> Record:
     step: Callable[..., Record] = resolve_name(function)
     hints = get_type_hints(step)
     arguments = {name: _typed(value, hints[name]) for name, value in frozen["settings"].items()}
-    arguments |= {name: Path("steps", name, key).absolute() for name, key in frozen["inputs"].items()}
+    arguments |= input_folders(frozen, Path.cwd())
     if frozen["files"]:
         arguments["files"] = {role: Path(file["path"]) for role, file in frozen["files"].items()}
     if "folder" in hints:
@@ -83,7 +90,7 @@ def call(function: str, frozen: Record, folder: Path, out: Path) -> Record:
 
 
 def _lock(folder: Path) -> Any:
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / LOCK)
     try:
         return lock.acquire(blocking=False)
     except Timeout:

@@ -1,4 +1,4 @@
-"""`regraft run`: plans an experiment, and has Snakemake make what is missing."""
+"""`regraft run`: plans the experiments, and has Snakemake make what is missing."""
 
 import os
 import signal
@@ -16,46 +16,59 @@ import psutil
 from regraft import PIPELINE, stopping
 from regraft.cluster import check_cluster
 from regraft.errors import InputError
-from regraft.job import REPORTED, STOPPED
-from regraft.plan import plan
+from regraft.job import FAILED, REPORTED, STOPPED
 from regraft.processes import end_with_parent
 from regraft.profiles import profile_flags
 from regraft.schema import Config
-from regraft.steps import Step, pending, prepare
-from regraft.summary import summary
+from regraft.sharing import plan_all, prepare_all
+from regraft.steps import Step, pending, read_frozen
+from regraft.summary import summary, sweep_summary
 
 STDERR = 2
 IN_PLACE = {"REGRAFT_WORKDIR": "."}
 
 
 def launch(
-    cfg: Config, results: Path, config_dir: Path | None, dry_run: bool, slurm: bool, own_flags: list[str]
+    configs: Sequence[Config], results: Path, config_dir: Path | None, dry_run: bool, slurm: bool, own_flags: list[str]
 ) -> int:
     """Returns the exit status."""
     if slurm:
         check_cluster()
-    elif cfg.train.nodes > 1 and not own_flags and "SLURM_JOB_ID" not in os.environ:
-        raise InputError(f"train.nodes={cfg.train.nodes} needs Slurm. Add --slurm, or set train.nodes=1.")
-    report = plan(cfg, results, config_dir)["report"]
-    to_run = pending(report, results)
+    elif (nodes := max(cfg.train.nodes for cfg in configs)) > 1 and not own_flags and "SLURM_JOB_ID" not in os.environ:
+        raise InputError(f"train.nodes={nodes} needs Slurm. Add --slurm, or set train.nodes=1.")
+    reports = plan_all(configs, results, config_dir)
+    to_run = list({step.key: step for report in reports for step in pending(report, results)}.values())
     if not to_run:
         print("Nothing to be done.", file=sys.stderr)
     if dry_run and not own_flags:
         print("".join(f"{step.name:<10} {results / step.folder}\n" for step in to_run), end="")
         return 0
 
-    target = prepare(report, results)
-    flags = profile_flags(["default", "slurm"][: 1 + slurm], ["-n"] * dry_run + own_flags)
-    command = [sys.executable, "-P", "-m", "snakemake", str(target), "--snakefile", str(PIPELINE / "Snakefile")]
+    targets, sweeps = prepare_all(reports, results), len(reports) > 1
+    flags = profile_flags(["default", "slurm"][: 1 + slurm], ["-n"] * dry_run + ["--keep-going"] * sweeps + own_flags)
+    command = [sys.executable, "-P", "-m", "snakemake", *map(str, targets), "--snakefile", str(PIPELINE / "Snakefile")]
     command += flags
-    if (to_run or own_flags) and (
+    failed = (to_run or own_flags) and (
         _on_slurm(command, results, to_run) if slurm else _here(command, results, bool(own_flags))
-    ):
+    )
+    if not dry_run and (text := outcome(reports, results)):
+        print(text, flush=True)
+    if failed:
         print(f"regraft: stopped; the same command goes on from here. Logs: {results / 'steps'}", file=sys.stderr)
-        return 1
-    if not dry_run and not pending(report, results):
-        print(summary(results / "experiments" / str(cfg.name)))
-    return 0
+    return int(bool(failed))
+
+
+def outcome(reports: Sequence[Step], results: Path) -> str:
+    """What to print at the end."""
+    reasons: dict[str, str | None] = {}
+    for report in reports:
+        marks = [results / step.folder / FAILED for step in pending(report, results)]
+        failures = [f"{mark.parts[-3]} failed: {mark.read_text()}" for mark in marks if mark.exists()]
+        reasons[report.settings["name"]] = next(iter(failures), "not finished") if marks else None
+    if len(reasons) > 1:
+        return sweep_summary(results, reasons)
+    [(name, reason)] = reasons.items()
+    return "" if reason else summary(results / "experiments" / name)
 
 
 def _here(command: list[str], results: Path, verbose: bool) -> int:
@@ -63,10 +76,13 @@ def _here(command: list[str], results: Path, verbose: bool) -> int:
     with tempfile.TemporaryFile("w+", errors="replace") as words, stopping.deferred():
         streams: tuple[int | None, IO[str] | None] = (None, None) if verbose else (STDERR, words)
         snakemake = psutil.Popen(command, cwd=results, env=os.environ | IN_PLACE, stdout=streams[0], stderr=streams[1])
-        told: set[psutil.Process] = set()
+        told, ending = set[psutil.Process](), False
         while snakemake.poll() is None:
-            # A signal may have come to this process alone. Snakemake ends once a step has.
+            # A signal may have come to this process alone. On SIGTERM, Snakemake starts no more steps.
             with suppress(psutil.NoSuchProcess):
+                if stopping.received and not ending:
+                    snakemake.terminate()
+                    ending = True
                 for step in set(snakemake.children() if stopping.received else ()) - told:
                     told.add(step)
                     step.send_signal(signal.SIGINT)
@@ -85,6 +101,8 @@ def _here(command: list[str], results: Path, verbose: bool) -> int:
 def _on_slurm(command: list[str], results: Path, steps: Sequence[Step]) -> int:
     """Show the jobs' logs as they grow. Snakemake cancels its jobs on one SIGINT, and on no other signal."""
     logs = {step: results / step.folder / "log" for step in steps}
+    labels = {step: read_frozen(results / step.folder)["label"] for step in steps}
+    names = {step: f"{step.name} ({label})" if label else step.name for step, label in labels.items()}
     shown = {step: path.stat().st_size if path.exists() else 0 for step, path in logs.items()}
     with stopping.deferred():
         snakemake = subprocess.Popen(
@@ -98,7 +116,7 @@ def _on_slurm(command: list[str], results: Path, steps: Sequence[Step]) -> int:
                 os.killpg(snakemake.pid, signal.SIGINT)
                 told = True
             for step, path in logs.items():
-                shown[step] += _show(step.name, path, shown[step])
+                shown[step] += _show(names[step], path, shown[step])
     if told:
         raise KeyboardInterrupt
     return snakemake.returncode

@@ -1,10 +1,12 @@
 """A model with its optimizer, on each rank: one update, and the loss on a data set."""
 
+import gc
 import logging
 import math
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +16,14 @@ from torch.nn.parallel import DistributedDataParallel
 from regraft.batching import Numbers, cut
 from regraft.families import FAMILIES
 from regraft.forward import FORWARDS, Batch
+from regraft.freezing import Freezing
 from regraft.hardware import DTYPES, choose_precision, read_later, to_device
 from regraft.layers import LayerWatch
+from regraft.lora import add_adapters
 from regraft.memory import fitting_tokens
 from regraft.models import IGNORED, Model
 from regraft.optimizer import adamw, default_rate, step
-from regraft.ranks import Ranks, join
+from regraft.ranks import join
 from regraft.schema import TrainConfig
 from regraft.storage import Record
 from regraft.tokens import TokenizedPairs
@@ -45,11 +49,14 @@ class Update(NamedTuple):
 
 
 class Learner:
-    def __init__(self, model: Model, cfg: TrainConfig, ranks: Ranks | None = None) -> None:
-        self.cfg, self.ranks = cfg, ranks or join()
+    def __init__(self, model: Model, cfg: TrainConfig, rows: Path | None = None, seed: int = 0) -> None:
+        """`rows` is the file that tells new rows from inherited ones, and `seed` starts any adapters."""
+        self.cfg, self.ranks = cfg, join()
         self.device = self.ranks.device
         self.precision = choose_precision(cfg.precision, self.device)
+        self.merge_adapters = add_adapters(model, cfg, seed) if cfg.lora_rank else lambda: None
         self.model = model.to(self.device)
+        self.freezing = Freezing(self.model, cfg, rows)
         self.forward: Any = FORWARDS[cfg.forward](self.model, cfg.gradient_checkpointing)
         self.shared: Any = None
         """`forward` as it is called for an update, where several ranks exchange its gradients."""
@@ -57,7 +64,7 @@ class Learner:
         self.family = FAMILIES[model.config.model_type]
         relative = self.family.relative_lr if cfg.relative_lr is None else cfg.relative_lr
         self.peak_rate = cfg.lr or default_rate(relative, model.config.d_model)
-        self.optimizer = adamw(self.weights.values(), cfg.weight_decay, relative)
+        self.optimizer = adamw(self.model, cfg.weight_decay, relative, undecayed=self.freezing.inherited)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
         self.max_tokens = min(cfg.max_tokens, cfg.batch_tokens)
         self._one = torch.ones((), device=self.device)
@@ -71,11 +78,22 @@ class Learner:
             log.warning("The device takes only %d tokens at once, so each update is divided further.", found)
         with torch.no_grad():  # dev keeps its long pairs, and they had better fail now than at the first validation
             self._summed_loss(dev, self._parts(dev, dev.rows)[-1])
-        if self.ranks.count > 1:
-            for weight in self.weights.values():
-                weight.requires_grad_(weight.grad is not None)  # the others would be waited for in vain
-            self.shared = _shared(self.forward)
+        for weight in (weight for weight in self.weights.values() if weight.grad is None):
+            self.freezing.free.discard(weight)  # the exchange would wait for it in vain
         self.optimizer.zero_grad()
+        self.enter(0)
+
+    def enter(self, done: int) -> None:
+        """Before the update that follows `done` others. The exchange is made for the tensors that learn."""
+        if (self.freezing.enter(done) or not self.shared) and self.ranks.count > 1:
+            self.shared = None
+            gc.collect()  # the old one must have taken its hooks off
+            self.shared = _shared(self.forward)
+
+    @property
+    def remedy(self) -> str:
+        """For a loss that is not finite."""
+        return "Set train.precision to bf16 or fp32." if self.precision == "fp16" else "Lower train.lr."
 
     def update(self, pairs: TokenizedPairs, rows: Numbers, rate: float, watched: bool = False) -> Callable[[], Update]:
         """Learn from `rows`, of which this rank takes its share. Only asking for the result waits for a GPU."""
@@ -83,9 +101,9 @@ class Learner:
         scale = self.scaler.scale(self._one)
         totals = self.ranks.sum_on_device(self._gather_gradients(pairs, rows, scale))
         self.scaler.unscale_(self.optimizer)
-        if self.family.pad_is_start:
-            # A tied head sends the row a gradient, which `padding_idx` does not stop.
-            self.model.get_decoder().embed_tokens.weight.grad[self.model.config.pad_token_id].zero_()
+        self.freezing.mask_gradients()
+        if self.family.pad_is_start and (gradient := self.model.get_decoder().embed_tokens.weight.grad) is not None:
+            gradient[self.model.config.pad_token_id].zero_()  # a tied head sends it one, despite `padding_idx`
         layers = watch.close() if watch else None
         failed = step(self.optimizer, totals[0], rate, self.cfg.clip_norm)
         figures = read_later(torch.stack([*totals, failed, scale]))

@@ -11,12 +11,12 @@ PROGRESS = logging.INFO - 1
 """The level of the lines that a bar replaces on a terminal."""
 
 
-def log_to(path: Path, step: str) -> list[str]:
+def log_to(path: Path, step: str, label: str | None = None, shares_screen: bool = False) -> list[str]:
     """Send regraft's log to `path` and to stderr. The list that is returned collects the warnings."""
     logging.raiseExceptions = False  # a full disk gets its own message
     file = logging.FileHandler(path, encoding="utf-8")
     file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    console = _Console(step)
+    console = _Console(f"{step} ({label})" if label else step, sys.stderr.isatty() and not shares_screen)
     logger = logging.getLogger("regraft")
     logger.setLevel(logging.DEBUG)
     logger.handlers = [file, console]
@@ -26,6 +26,7 @@ def log_to(path: Path, step: str) -> list[str]:
 
 def bar(step: str, total: int, unit: str, done: int = 0, shown: bool = True) -> Any:
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {unit}{postfix}, {remaining} left"
+    replaced = any(handler.level == PROGRESS for handler in logging.getLogger("regraft").handlers)
     return tqdm(
         desc=step,
         total=total,
@@ -33,14 +34,14 @@ def bar(step: str, total: int, unit: str, done: int = 0, shown: bool = True) -> 
         unit=unit,
         bar_format=layout,
         smoothing=0.05,
-        disable=None if shown else True,
+        disable=None if shown and not replaced else True,
         leave=False,
     )
 
 
 class _Console(logging.Handler):
-    def __init__(self, step: str) -> None:
-        super().__init__(logging.INFO if sys.stderr.isatty() else PROGRESS)
+    def __init__(self, step: str, has_bars: bool) -> None:
+        super().__init__(logging.INFO if has_bars else PROGRESS)
         self.step = step
         self.warnings: list[str] = []
 

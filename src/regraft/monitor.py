@@ -72,11 +72,12 @@ class Monitor:
             )
             self.losses.clear()
 
-    def validated(self, loss: float) -> None:
+    def validated(self, figures: Record) -> None:
         self._elapsed()
-        self._record(dev_loss=loss)
+        self._record(**figures)
+        chrf = f", chrF {figures['dev_chrf']:.1f}" if "dev_chrf" in figures else ""
         best = " (best)" if self.progress.best_step == self.progress.step else ""
-        log.info("update %d/%d, dev loss %.3f%s", self.progress.step, self.total, loss, best)
+        log.info("update %d/%d, dev loss %.3f%s%s", self.progress.step, self.total, figures["dev_loss"], chrf, best)
 
     def _record(self, **values: Any) -> None:
         self.progress.history.append(entry := {"step": self.progress.step} | values)
@@ -88,7 +89,7 @@ class Monitor:
         with (self.folder / JOURNAL).open("a") as file:
             file.writelines(json.dumps({"format": FORMAT} | entry) + "\n" for entry in entries)
         for entry in entries if self.board else ():
-            for name in entry.keys() & {"loss", "dev_loss", "lr"}:
+            for name in entry.keys() & {"loss", "dev_loss", "dev_chrf", "lr"}:
                 self.board.add_scalar(name, entry[name], entry["step"])
 
     def _elapsed(self) -> float:

@@ -1,7 +1,7 @@
 """AdamW with a learning rate for each tensor, and the schedule."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container
 from typing import Any
 
 import torch
@@ -11,17 +11,30 @@ from regraft.schema import TrainConfig
 
 SMALLEST_SCALE = 1e-3
 """Lets a tensor of zeros move."""
+ADAPTER_FACTOR = 10
+"""Adapters want a higher rate than whole layers."""
 
 
-def adamw(weights: Iterable[torch.Tensor], weight_decay: float, relative: bool) -> torch.optim.AdamW:
+def adamw(
+    model: torch.nn.Module, weight_decay: float, relative: bool, undecayed: Container[torch.Tensor] = ()
+) -> torch.optim.AdamW:
     """A `relative` rate follows each tensor's size, for models in which no single rate suits them all."""
-    groups = defaultdict(list)
-    for weight in weights:
-        scale = max(weight.detach().double().square().mean().sqrt().float().item(), SMALLEST_SCALE) if relative else 1.0
+    groups, weights = defaultdict(list), dict(model.named_parameters())
+    for name, weight in weights.items():
+        if not weight.requires_grad:
+            continue
+        # The second half of an adapter starts at zero, so it goes by the layer that it adapts.
+        layer, adapts, _ = name.partition(".lora_B.")
+        scale = _size(weights[f"{layer}.base_layer.weight"] if adapts else weight) if relative else 1.0
+        scale *= ADAPTER_FACTOR if adapts or (".lora_A." in name and not relative) else 1
         # AdamW multiplies the decay by the group's rate, so the scale is taken out again.
-        groups[scale, weight_decay / scale if weight.ndim > 1 else 0.0].append(weight)
+        groups[scale, weight_decay / scale if weight.ndim > 1 and weight not in undecayed else 0.0].append(weight)
     settings = [{"params": own, "scale": scale, "weight_decay": decay} for (scale, decay), own in groups.items()]
     return torch.optim.AdamW(settings, betas=(0.9, 0.98), fused=True)
+
+
+def _size(weight: torch.Tensor) -> float:
+    return max(weight.detach().double().square().mean().sqrt().float().item(), SMALLEST_SCALE)
 
 
 def default_rate(relative: bool, width: int) -> float:

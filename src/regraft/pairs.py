@@ -6,6 +6,7 @@
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,6 +76,12 @@ def as_line(record: Record) -> bytes:
 def read_stored(path: Path) -> Iterator[Record]:
     with path.open("rb") as file:
         yield from map(orjson.loads, file)
+
+
+def read_references(path: Path) -> list[tuple[str, ...]]:
+    """The targets, and then each further reference, which is empty where a pair has none."""
+    rows = ([record["target"], *record.get("references", ())] for record in read_stored(path))
+    return list(zip_longest(*rows, fillvalue=""))
 
 
 def read_pairs(path: Path) -> Iterator[Pair]:

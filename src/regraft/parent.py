@@ -6,12 +6,12 @@ from pathlib import Path
 import yaml
 from huggingface_hub import metadata_load
 
+from regraft.experiments import METRICS
 from regraft.fingerprints import gather
 from regraft.job import STATS
 from regraft.locate import SNAPSHOT, hub_snapshot, model_files
 from regraft.models import load_model, loading, save_model
 from regraft.network import write_shape
-from regraft.report import METRICS
 from regraft.schema import NetworkConfig
 from regraft.storage import Record, read_record
 from regraft.tokenizer import copy_tokenizer, read_vocabulary

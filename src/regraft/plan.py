@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,27 +10,29 @@ from regraft.compose import compose, experiment_files
 from regraft.data_files import locate_set
 from regraft.digests import digest
 from regraft.errors import InputError, suggest
-from regraft.families import FAMILIES, Family, has_separate_tables, read_config
+from regraft.experiments import METRICS
+from regraft.families import FAMILIES, Family, about_as_many_weights, has_separate_tables, read_config
 from regraft.job import is_finished
 from regraft.languages import check_code
 from regraft.locate import hub_config, model_files, vocab_files
 from regraft.plan_sets import check_told_apart, corpus_settings, fetch_steps, mix_settings
-from regraft.report import METRICS
-from regraft.schema import Config
+from regraft.schema import Config, VocabConfig
 from regraft.sets import DataSet, sets_of
 from regraft.steps import Step
+from regraft.storage import Record
 
 
 class Parent(NamedTuple):
     step: Step
     family: Family
     separate: bool
+    weights: int
     reports: tuple[Step, ...] = ()
     """Of the experiment that trains it, which is published too."""
 
 
 def plan(cfg: Config, results: Path, config_dir: Path | None = None) -> dict[str, Step]:
-    """An experiment's own steps by name. Those of a parent experiment are among their inputs."""
+    """An experiment's own steps by their roles. Those of a parent experiment are among their inputs."""
     return _plan(cfg, results, config_dir, [])[0]
 
 
@@ -42,35 +45,59 @@ def _plan(
     origin = _parent(given, results, config_dir, [*children, str(given.name)])
     _check_against_parent(given, origin, sets)
     cfg, parent = _without_unused(given, origin, sets), origin.step
-    prefix, languages = cfg.parent.prefix, {"source": cfg.data.source_lang, "target": cfg.data.target_lang}
     pair_files = _digested({f"{data.key} {role}": path for data, own in located for role, path in own.items()}, results)
-    piece_files = _digested(own_vocab, results)
 
     fetch = fetch_steps(cfg, sets)
     corpus = Step("corpus", corpus_settings(cfg, sets), fetch, pair_files)
-    vocab = Step("vocab", {"cfg": cfg.vocab, "prefix": prefix, "languages": languages}, (corpus, parent), piece_files)
-    seed = cfg.seed if cfg.remap.init == "random" else None
-    remap = Step("remap", {"cfg": cfg.remap, "seed": seed}, (corpus, parent, vocab))
-    tokenize = Step(
-        "tokenize", {"cfg": cfg.tokenize, "prefix": prefix, "max_dropped": cfg.clean.max_dropped}, (corpus, vocab)
-    )
+    vocab, remap, tokenize = _grafting(cfg, corpus, parent, _digested(own_vocab, results))
     ranks = {"devices": cfg.train.devices, "nodes": cfg.train.nodes}
-    train = Step(
-        "train", {"cfg": cfg.train, "seed": cfg.seed} | mix_settings(cfg, sets), (remap, tokenize), ranks=ranks
-    )
+    settings = {"cfg": cfg.train, "seed": cfg.seed} | mix_settings(cfg, sets)
+    references = (corpus,) * (cfg.train.best_by == "chrf")
+    train = Step("train", settings, (remap, tokenize, *references), ranks=ranks, weights=origin.weights)
     evaluate = Step("evaluate", {"cfg": cfg.evaluate}, (corpus, tokenize, train), ranks=ranks)
     export = (Step("export", {"cfg": cfg.export}, (tokenize, train)),) if cfg.export.enabled else ()
-    steps = (*fetch, corpus, parent, vocab, remap, tokenize, train, evaluate, *export)
+    steps = [*fetch, corpus, parent, vocab, remap, tokenize, train, evaluate, *export]
+
+    if cfg.baselines.remapped:
+        steps.append(replace(evaluate, inputs=(corpus, tokenize, remap), baseline="remapped"))
+    if (cfg.baselines.parent or any(data.parent_task for data in sets)) and not cfg.network.layers:
+        _, untouched, ids = _grafting(_without_unused(_keeping(given), origin, sets), corpus, parent, {}, "parent")
+        steps.append(replace(evaluate, inputs=(corpus, ids, untouched), baseline="parent"))
     report = Step("report", {"name": cfg.name}, (*steps, *origin.reports), experiment=given)
 
     separate = origin.separate if cfg.vocab.separate is None else cfg.vocab.separate
-    as_parent = Parent(Step("parent", {}, (corpus, parent, train)), origin.family, separate, (report,))
-    return {step.name: step for step in (*steps, report)}, as_parent
+    as_parent = origin._replace(step=Step("parent", {}, (corpus, parent, train)), separate=separate, reports=(report,))
+    return {step.role: step for step in (*steps, report)}, as_parent
+
+
+def _grafting(
+    cfg: Config, corpus: Step, parent: Step, files: dict[str, dict[str, str]], baseline: str | None = None
+) -> tuple[Step, Step, Step]:
+    """The steps `vocab`, `remap` and `tokenize`."""
+    prefix, languages = cfg.parent.prefix, {"source": cfg.data.source_lang, "target": cfg.data.target_lang}
+    step = partial(Step, baseline=baseline)
+    vocab = step("vocab", {"cfg": cfg.vocab, "prefix": prefix, "languages": languages}, (corpus, parent), files)
+    seed = cfg.seed if cfg.remap.init == "random" else None
+    settings: Record = {"cfg": cfg.tokenize, "prefix": prefix, "max_dropped": cfg.clean.max_dropped}
+    tokenize = step("tokenize", settings | {"skip": "train" if baseline else None}, (corpus, vocab))
+    return vocab, step("remap", {"cfg": cfg.remap, "seed": seed}, (corpus, parent, vocab)), tokenize
+
+
+def _keeping(cfg: Config) -> Config:
+    """With the parent's vocabulary, `remap` gives the parent as it is, but for any tags that it lacks."""
+    prefix = cfg.parent.prefix if cfg.baselines.parent_prefix is None else cfg.baselines.parent_prefix
+    return replace(
+        cfg,
+        parent=replace(cfg.parent, prefix=prefix),
+        vocab=VocabConfig(mode="keep", size=0),
+        remap=replace(cfg.remap, init="subword"),
+    )
 
 
 def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence[str]) -> Parent:
     if cfg.network.layers:
-        return Parent(Step("parent", {"network": cfg.network}), FAMILIES["marian"], False)
+        shape = {"d_model": cfg.network.width, "d_ff": cfg.network.feed_forward, "num_layers": cfg.network.layers}
+        return Parent(Step("parent", {"network": cfg.network}), FAMILIES["marian"], False, about_as_many_weights(shape))
     model = str(cfg.parent.model)
     if name := cfg.parent.experiment:
         written = experiment_files(config_dir)
@@ -95,7 +122,7 @@ def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence
         config = read_config(
             fetched / "model" if is_finished(fetched) else hub_config(model, cfg.parent.revision), model
         )
-    return Parent(step, FAMILIES[config["model_type"]], has_separate_tables(config))
+    return Parent(step, FAMILIES[config["model_type"]], has_separate_tables(config), about_as_many_weights(config))
 
 
 def _check_against_parent(cfg: Config, parent: Parent, sets: Sequence[DataSet]) -> None:

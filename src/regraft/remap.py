@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from safetensors.torch import load_file
+from torch import Tensor
 
 from regraft.blends import by_alignment, newer_side
 from regraft.errors import InputError
@@ -39,7 +40,8 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
         new_side, pairs = _pairs_to_align(corpus, old, new)
         rows[new_side].blend("align", by_alignment(rows[new_side].added, old, new, pairs, new_side))
     _start_tags(rows["source"], old, new, {"source": cfg.source_like, "target": cfg.target_like})
-    tensors = remap_tensors(load_file(parent / "model" / WEIGHTS_FILE), new, rows, seed or 0)
+    stored = load_file(parent / "model" / WEIGHTS_FILE)
+    tensors = remap_tensors(stored, new, rows, seed or 0)
     write_checkpoint(tensors, new, out / "model")
 
     stats = {}
@@ -48,9 +50,15 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
             name = group[0] if new.separate else "joint"
             for index in range(len(table.tokens)):
                 file.write(json.dumps({"table": name} | table.describe(index), ensure_ascii=False) + "\n")
-            stats[name] = table.counts()
+            both = (_table_of(group[-1], own, new) for own in (stored, tensors))
+            stats[name] = table.counts() | {"examples": table.examples(*both)}
             log.info("%s rows from %s", name, ", ".join(f"{how}: {n:,}" for how, n in stats[name]["origins"].items()))
     return {"tables": stats, "new_side": new_side}
+
+
+def _table_of(side: str, tensors: dict[str, Tensor], vocabulary: Vocabulary) -> Tensor:
+    names = [name for name, own in vocabulary.family.vocab_tensors.items() if own in (side, "both")]
+    return next(tensors[name] for name in names if name in tensors)
 
 
 def _pairs_to_align(corpus: Path, old: Vocabulary, new: Vocabulary) -> tuple[str, list[Pair]]:

@@ -1,4 +1,4 @@
-"""The `report` step: gathers a run's model, outputs and figures in `experiments/NAME`."""
+"""The `report` step: gathers a run's model, outputs and figures in `experiments/NAME`, and writes the pages."""
 
 import json
 import logging
@@ -10,15 +10,28 @@ from filelock import FileLock
 from omegaconf import OmegaConf
 
 from regraft.card import model_card
+from regraft.experiments import METRICS, PAGE, Experiment, made_by, scores_by_stem
 from regraft.fingerprints import TRAINED_ON, gather
 from regraft.job import STATS
+from regraft.pages.experiment import experiment_page
+from regraft.pages.overview import write_overview
 from regraft.pairs import DROPPED
 from regraft.storage import Record, files_in, move, read_record, remove, scratch, write_record, write_text
 
-METRICS = "metrics.json"
 OUTPUTS = [f"{split}.{suffix}" for split in ("dev", "test") for suffix in ("src", "ref", "hyp")]
 COPIED = {"log.jsonl": "train", "layers.json": "train", "rows.jsonl": "remap"}
-OWN_FILES = [METRICS, "config.yaml", "model", "ctranslate2", DROPPED, TRAINED_ON, "provenance.json", *COPIED, *OUTPUTS]
+OWN_FILES = [
+    METRICS,
+    PAGE,
+    "config.yaml",
+    "model",
+    "ctranslate2",
+    DROPPED,
+    TRAINED_ON,
+    "provenance.json",
+    *COPIED,
+    *OUTPUTS,
+]
 """What a later run under the same name replaces, with further test sets' files. All else is the user's."""
 
 log = logging.getLogger(__name__)
@@ -27,9 +40,10 @@ log = logging.getLogger(__name__)
 def report(name: str, folder: Path, out: Path, report: Path | None = None, **steps: Path) -> Record:
     """`steps` are the folders of the experiment's other steps. A parent experiment's `report` only has to exist."""
     metrics = _metrics(steps, folder)
-    made = {step: metrics[step].pop("provenance", None) for step in steps}
+    made = {step: metrics[step].pop("provenance", None) for step in steps if step in metrics}
     config: Any = OmegaConf.to_container(OmegaConf.load(folder / "experiment.yaml"), resolve=True)
-    experiments = _experiments(folder)
+    results = folder.parents[2]
+    experiments = results / "experiments"
     experiments.mkdir(exist_ok=True)
     with FileLock(folder.parent / ".lock"), scratch(experiments) as draft:
         # Without the permissions: safetensors makes files that only their owner can read.
@@ -52,11 +66,12 @@ def report(name: str, folder: Path, out: Path, report: Path | None = None, **ste
             write_record(draft / "ctranslate2" / "decoding.json", _decoding(config, steps))
         write_text(draft / "model" / "README.md", model_card(config, metrics))
         write_record(draft / METRICS, metrics)
+        write_text(draft / PAGE, experiment_page(Experiment(draft), steps["tokenize"]))
         files = files_in(draft)
 
         experiment = experiments / name
         experiment.mkdir(exist_ok=True)
-        if _made_by(experiment) not in (None, folder.name):
+        if made_by(experiment) not in (None, folder.name):
             log.info("replacing the earlier run in %s; its steps stay, so going back to it is quick", experiment)
         # The metrics go first and come back last, so a folder that has them is whole.
         earlier = read_record(experiment / METRICS).get("outputs", []) if (experiment / METRICS).exists() else []
@@ -66,24 +81,8 @@ def report(name: str, folder: Path, out: Path, report: Path | None = None, **ste
         for own in reversed(own_files):
             if (draft / own).exists():
                 move(draft / own, experiment / own)
+        write_overview(results)
     return {"name": name, "published": files}
-
-
-def is_published(folder: Path) -> bool:
-    """Whether the experiment's folder still holds all that the report step in `folder` put there."""
-    if not (folder / STATS).exists():
-        return False
-    stats = read_record(folder / STATS)
-    experiment = _experiments(folder) / stats["name"]
-    return _made_by(experiment) == folder.name and all((experiment / name).exists() for name in stats["published"])
-
-
-def _experiments(folder: Path) -> Path:
-    return folder.parents[2] / "experiments"
-
-
-def _made_by(experiment: Path) -> str | None:
-    return read_record(experiment / METRICS)["steps"]["report"] if (experiment / METRICS).exists() else None
 
 
 def _decoding(config: Record, steps: dict[str, Path]) -> Record:
@@ -102,10 +101,29 @@ def _decoding(config: Record, steps: dict[str, Path]) -> Record:
 
 def _metrics(steps: dict[str, Path], folder: Path) -> Record:
     stats = {step: read_record(path / STATS) for step, path in steps.items()}
+    baselines = {step.partition("_")[2]: _scores(stats.pop(step)) for step in steps if "_" in step}
     warnings = [warning for record in stats.values() for warning in record.pop("warnings")]
     outputs = [name for name in stats["evaluate"]["outputs"] if name.startswith(("dev.", "test."))]
     for record in stats.values():
         del record["outputs"]
-    scores = {split: stats["evaluate"].pop(split) for split in ("test", "tests", "dev") if split in stats["evaluate"]}
+    scores = _scores(stats["evaluate"])
     keys = {step: path.name for step, path in (steps | {"report": folder}).items()}
-    return scores | stats | {"warnings": warnings, "outputs": outputs, "steps": keys}
+    compared = {"baselines": baselines, "forgetting": _forgetting(scores, baselines.get("parent"), stats["corpus"])}
+    return scores | compared | stats | {"warnings": warnings, "outputs": outputs, "steps": keys}
+
+
+def _scores(evaluation: Record) -> Record:
+    """Takes them out of an evaluation's statistics."""
+    return {split: evaluation.pop(split) for split in ("test", "tests", "dev") if split in evaluation}
+
+
+def _forgetting(child: Record, parent: Record | None, corpus: Record) -> Record:
+    after = scores_by_stem(child)
+    return {
+        stem: {
+            name: {"parent": before[name], "child": after[stem][name], "change": after[stem][name] - before[name]}
+            for name in ("chrf", "bleu")
+        }
+        for stem, before in (scores_by_stem(parent) if parent else {}).items()
+        if corpus[stem].get("parent_task")
+    }

@@ -11,6 +11,8 @@ from regraft.blends import Blend, by_spelling
 from regraft.storage import Record
 from regraft.vocabulary import Side, Vocabulary
 
+EXAMPLES = 15
+
 
 @dataclass
 class Rows:
@@ -60,6 +62,17 @@ class Rows:
         heaviest = sorted(blend.items(), key=lambda item: -item[1])[:3]
         sources = {self.parent.table[known]: round(weight, 2) for known, weight in heaviest}
         return {"piece": self.tokens[index], "origin": origin, "from": sources}
+
+    def examples(self, old: torch.Tensor, new: torch.Tensor) -> list[Record]:
+        """Some common new words, each with the parent's pieces whose rows point most nearly the same way."""
+        words = [index for index, token in self.added.items() if token[0] in "▁Ġ" and token[1:].isalpha()]
+        chosen = ([index for index in words if len(self.tokens[index]) > 4] or words or list(self.added))[:EXAMPLES]
+        old = old[: len(self.parent.table)]
+        similarities = new[chosen] @ old.T / old.norm(dim=1).clamp(min=1e-9)
+        return [
+            self.describe(index) | {"nearest": [self.parent.table[known] for known in nearest] * bool(new[index].any())}
+            for index, nearest in zip(chosen, similarities.topk(3).indices.tolist(), strict=True)
+        ]
 
     def counts(self) -> Record:
         origins = Counter(self.describe(index)["origin"] for index in range(len(self.tokens)))

@@ -178,13 +178,32 @@ class TrainConfig:
         one_of("fast", "reference"),
         default="reference",
     )
+    new_rows_steps: int = setting(
+        "The first updates, in which only the rows of new pieces learn.", at_least(0), default=0
+    )
+    freeze: list[str] | None = setting(
+        "Patterns such as `encoder.*`, for the [tensors that do not learn](recipes.md#freezing).", default=None
+    )
+    freeze_steps: int | None = setting(
+        "For how many updates after `train.new_rows_steps` they are frozen. Unset: all.", at_least(1), default=None
+    )
+    lora_rank: int | None = setting(
+        "Train only the new rows and [adapters](recipes.md#lora) of this rank.", between(1, 1024), default=None
+    )
+    lora_layers: list[str] | None = setting("Patterns for the linear layers that get one. Unset: all.", default=None)
+    best_by: str = setting(
+        "What the best checkpoint has on dev: the lowest `loss`, or the highest `chrf` by greedy search.",
+        one_of("loss", "chrf"),
+        default="loss",
+    )
+    average_best: int = setting("The model is the mean of this many best checkpoints.", between(1, 100), default=1)
     validate_steps: int | None = setting(
         "Updates between validations. Unset: a quarter of an epoch, and at least 50. The last update is validated too.",
         at_least(1),
         default=None,
     )
     patience: int | None = setting(
-        "Stop after this many validations in a row with no better dev loss. Unset: never.", at_least(1), default=None
+        "Stop after this many validations in a row that are no better. Unset: never.", at_least(1), default=None
     )
     checkpoint_steps: int = setting("Updates between checkpoints.", at_least(1), counts=False)
     checkpoint_minutes: float = setting("The most minutes between checkpoints.", POSITIVE, default=10.0, counts=False)
@@ -217,6 +236,13 @@ class EvaluateConfig:
     max_tokens: int = setting(
         "The most source tokens that the device takes at once, counted once for each beam.", at_least(1), counts=False
     )
+
+
+@dataclass(kw_only=True)
+class BaselinesConfig:
+    parent: bool = setting("Score the untouched parent too.", default=False)
+    parent_prefix: str | None = setting("`parent.prefix` for that baseline, if it needs another.", default=None)
+    remapped: bool = setting("Score the remapped model before its training too.", default=False)
 
 
 @dataclass(kw_only=True)
@@ -265,6 +291,7 @@ class Config:
     tokenize: TokenizeConfig
     train: TrainConfig
     evaluate: EvaluateConfig
+    baselines: BaselinesConfig
     export: ExportConfig
     slurm: SlurmConfig
 

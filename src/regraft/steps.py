@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,11 +12,11 @@ from omegaconf import OmegaConf
 
 from regraft.compose import as_text
 from regraft.data_schema import SetConfig
+from regraft.experiments import is_published
 from regraft.job import FAILED, STATS, is_finished
-from regraft.report import is_published
 from regraft.schema import Config, SlurmConfig
 from regraft.sets import DataSet
-from regraft.storage import FORMAT, Record, write_text
+from regraft.storage import FORMAT, Record, read_record, write_record, write_text
 
 VERSIONS = {
     "fetch": 1,
@@ -28,9 +28,12 @@ VERSIONS = {
     "train": 1,
     "evaluate": 2,
     "export": 1,
-    "report": 1,
+    "report": 2,
 }
 """Raise a step's number when the same inputs come to give another output."""
+
+LAUNCHED = ".launched"
+"""The folder that has, for each name, the key of the report that was last asked for."""
 
 QUIET_HYDRA = {
     "defaults": ["_self_", {"override hydra/job_logging": "none"}, {"override hydra/hydra_logging": "none"}],
@@ -52,13 +55,22 @@ class Step:
     """The whole config, for the report to publish."""
     ranks: dict[str, int] | None = None
     """The `devices` and `nodes` of a step that runs on several."""
+    weights: int = 0
+    """About how many the model of a training has."""
+    baseline: str | None = None
+    """The one that it serves."""
+
+    @property
+    def role(self) -> str:
+        """Its name as an input. A report has several evaluations."""
+        return f"{self.name}_{self.baseline}" if self.baseline and self.name == "evaluate" else self.name
 
     @cached_property
     def key(self) -> str:
         identity = {
             "step": [self.name, VERSIONS[self.name]],
             "settings": {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")},
-            "inputs": {step.name: step.key for step in self.inputs},
+            "inputs": {step.role: step.key for step in self.inputs},
             "files": {role: file["sha256"] for role, file in self.files.items()},
         }
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
@@ -84,12 +96,31 @@ def pending(last: Step, results: Path) -> list[Step]:
     return list(missing(last))
 
 
-def prepare(last: Step, results: Path) -> Path:
-    """Write each step's frozen config, and return the file that Snakemake must make, relative to `results`."""
-    steps, slurm = [last], last.experiment.slurm if last.experiment else SlurmConfig()
+def with_inputs(*lasts: Step) -> list[Step]:
+    """These steps and all that they need, each once."""
+    found, steps = dict[str, Step](), list(lasts)
     for step in steps:
-        _freeze(step, slurm, results / step.folder)
-        steps += [upstream for upstream in step.inputs if upstream not in steps]
+        if found.setdefault(step.key, step) is step:
+            steps += [upstream for upstream in step.inputs if upstream.key not in found]
+    return list(found.values())
+
+
+def prepare(
+    last: Step, results: Path, labels: Mapping[str, str] | None = None, at_once: Mapping[str, int] | None = None
+) -> Path:
+    """Write each step's frozen config, and return the file that Snakemake must make, relative to `results`.
+
+    `labels` stand before what the steps say, by key. `at_once` is how many steps of a name share the cores.
+    """
+    slurm = _plain(last.experiment.slurm if last.experiment else SlurmConfig())
+    for step in with_inputs(last):
+        label = [(labels or {}).get(step.key), step.baseline and f"{step.baseline} baseline"]
+        running = {"label": ", ".join(filter(None, label)), "at_once": (at_once or {}).get(step.name, 1)}
+        _freeze(step, running | {"slurm": slurm}, results / step.folder)
+        if step.experiment:
+            path = results / LAUNCHED / f"{step.experiment.name}.json"
+            if not path.exists() or read_record(path)["report"] != step.key:
+                write_record(path, {"report": step.key})
     # Snakemake knows only a step's main outputs. This is how it learns that another one has been deleted.
     for step in pending(last, results):
         (results / step.folder / FAILED).unlink(missing_ok=True)
@@ -136,17 +167,16 @@ def _plain(value: Any) -> Any:
     return {name: _plain(inner) for name, inner in value.items()} if isinstance(value, dict) else value
 
 
-def _freeze(step: Step, slurm: SlurmConfig, folder: Path) -> None:
+def _freeze(step: Step, running: Record, folder: Path) -> None:
     frozen = {
         "format": FORMAT,
         "step": step.name,
         "key": step.key,
         "settings": _plain(step.settings),
-        "inputs": {upstream.name: upstream.key for upstream in step.inputs},
+        "inputs": {upstream.role: upstream.key for upstream in step.inputs},
         "files": step.files,
         "ranks": step.ranks,
-        "slurm": _plain(slurm),
-    }
+    } | running
     files = {"config.yaml": as_text(frozen) | QUIET_HYDRA}
     if step.experiment:
         files["experiment.yaml"] = as_text(_plain(step.experiment))

@@ -1,12 +1,14 @@
 """What the end of a run prints."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from regraft.report import METRICS
-from regraft.storage import read_record
+from regraft.experiments import METRICS, PAGE, scores_by_stem
+from regraft.storage import Record, read_record
 
 SAMPLES = 3
+BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before training"}
 
 
 def summary(experiment: Path) -> str:
@@ -22,14 +24,39 @@ def summary(experiment: Path) -> str:
         ]
         lines.append("")
     lines += [f"warning: {warning}" for warning in metrics["warnings"]]
-    further = {f"test.{name}": scores for name, scores in metrics.get("tests", {}).items()}
-    for split, scores in ({split: metrics.get(split) for split in ("dev", "test")} | further).items():
-        if scores:
+    for stem, scores in sorted(scores_by_stem(metrics).items()):
+        chrf, bleu = _both(scores)
+        lines.append(
+            f"{stem:<10} chrF {chrf}, BLEU {bleu}, "
+            f"exact match {scores['exact_match']:.1f}% ({scores['sentences']:,} sentences)"
+        )
+        for name, baseline in metrics.get("baselines", {}).items():
             lines.append(
-                f"{split:<10} chrF {scores['chrf']:.1f}, BLEU {scores['bleu']:.1f}, "
-                f"exact match {scores['exact_match']:.1f}% ({scores['sentences']:,} sentences)"
+                "{:<10} chrF {}, BLEU {}: {}".format("", *_both(scores_by_stem(baseline)[stem]), BASELINES[name])
             )
-    return "\n".join([*lines, f"{'model':<10} {experiment / 'model'}"])
+    return "\n".join([*lines, f"{'report':<10} {experiment / PAGE}", f"{'model':<10} {experiment / 'model'}"])
+
+
+def sweep_summary(results: Path, outcomes: dict[str, str | None]) -> str:
+    """`outcomes` say by name why an experiment is not finished."""
+    rows = [["experiment", "chrF", "BLEU"]]
+    for name in (name for name, reason in outcomes.items() if not reason):
+        rows.append([name, *_both(read_record(results / "experiments" / name / METRICS)["test"])])
+    failures = [f"{name}: {reason}" for name, reason in outcomes.items() if reason]
+    return "\n".join(["", *([aligned(rows), f"report: {results / PAGE}"] if rows[1:] else []), *failures])
+
+
+def with_interval(value: float, low: float | None = None, high: float | None = None) -> str:
+    return f"{value:.1f}" if low is None else f"{value:.1f} ({low:.1f} to {high:.1f})"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _both(scores: Record) -> list[str]:
+    return [with_interval(scores[name], *scores.get("intervals", {}).get(name, ())) for name in ("chrf", "bleu")]
 
 
 def _shown(text: str) -> str:

@@ -47,10 +47,13 @@ class Task(NamedTuple):
     weighted: bool
 
 
-def tokenize(cfg: TokenizeConfig, prefix: str, max_dropped: float, corpus: Path, vocab: Path, out: Path) -> Record:
+def tokenize(
+    cfg: TokenizeConfig, prefix: str, max_dropped: float, corpus: Path, vocab: Path, out: Path, skip: str | None = None
+) -> Record:
+    """A baseline has no use for the set `train`, and names it to `skip`."""
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # the processes share the cores out
     stats, longest = {}, _tokenizer(vocab).model_max_length
-    for stem in dict.fromkeys(part.stem for part in read_parts(corpus)):
+    for stem in dict.fromkeys(part.stem for part in read_parts(corpus) if part.stem != skip):
         parts, limit = read_parts(corpus, stem), min(cfg.max_length, longest) if stem == "train" else longest
         weighted = any(part.weighted for part in parts)
         tasks = [

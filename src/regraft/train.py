@@ -1,4 +1,4 @@
-"""The `train` step: trains the remapped model, and gives the checkpoint with the lowest dev loss."""
+"""The `train` step: trains the remapped model, and gives the checkpoint that is best on dev."""
 
 import logging
 import math
@@ -24,6 +24,7 @@ from regraft.monitor import JOURNAL, Monitor
 from regraft.optimizer import schedule
 from regraft.progress import Progress
 from regraft.schema import MixConfig, TrainConfig
+from regraft.selection import Judge, load_best
 from regraft.storage import Record, read_record, write_record
 from regraft.tokenizer import copy_tokenizer
 from regraft.tokens import TokenizedPairs
@@ -43,8 +44,9 @@ def train(
     tokenize: Path,
     folder: Path,
     out: Path,
+    corpus: Path | None = None,
 ) -> Record:
-    """Runs on every rank. `folder` outlives a failed attempt, and holds the checkpoints."""
+    """Runs on every rank. `folder` outlives a failed attempt, and holds the checkpoints. `corpus` is for chrF."""
     pairs, dev = TokenizedPairs(tokenize, "train"), TokenizedPairs(tokenize, "dev")
     tokenized = read_record(tokenize / STATS)["train"]
     names, sizes = list(tokenized["corpora"]), list(tokenized["corpora"].values())
@@ -58,29 +60,26 @@ def train(
     total = updates.in_epochs(cfg.epochs) if cfg.max_steps is None else cfg.max_steps
 
     with memory_bounded_by("train.max_tokens"):
-        learner = Learner(load_model(remap / "model", cfg.dropout), cfg)
+        learner = Learner(load_model(remap / "model", cfg.dropout), cfg, remap / "rows.jsonl", seed)
         ranks = learner.ranks
         where = f"{ranks.count} ranks on {learner.device.type}" if ranks.count > 1 else learner.device.type
         log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, learner.precision)
         if total:
             learner.prepare(pairs, dev)
-        checkpoints = Checkpoints(folder / "checkpoints", learner)
+        checkpoints, judge = Checkpoints(folder / "checkpoints", learner), Judge(learner, dev, remap / "model", corpus)
         progress = checkpoints.resume()
         if progress.step:
             log.info("resuming after update %d", progress.step)
-        with (
-            Monitor(progress, total, cfg, folder if ranks.is_first else None) as monitor,
-            stopping.deferred(),
-            checkpoints,
-        ):
-            _loop(learner, updates, pairs, dev, progress, checkpoints, monitor)
+        monitor = Monitor(progress, total, cfg, folder if ranks.is_first else None)
+        with monitor, stopping.deferred(), checkpoints:
+            _loop(learner, updates, pairs, judge, progress, checkpoints, monitor)
             if progress.best_loss is None:
-                _validate(learner, dev, progress, monitor)
+                _validate(judge, progress, monitor)
+        chosen = load_best(checkpoints, judge, progress)
 
-    stats = _summary(learner, progress, total) | {"pairs_per_epoch": dict(zip(names, draws, strict=True))}
+    stats = _summary(learner, progress, total) | chosen | {"pairs_per_epoch": dict(zip(names, draws, strict=True))}
     if ranks.is_first:
-        if progress.best_step != progress.step:
-            checkpoints.load_weights(progress.best_step)
+        learner.merge_adapters()
         save_model(learner.model, out / "model")
         copy_tokenizer(remap / "model", out / "model")
         write_record(out / "history.json", {"history": progress.history})
@@ -93,7 +92,7 @@ def _loop(
     learner: Learner,
     updates: Updates,
     pairs: TokenizedPairs,
-    dev: TokenizedPairs,
+    judge: Judge,
     progress: Progress,
     checkpoints: Checkpoints,
     monitor: Monitor,
@@ -105,6 +104,7 @@ def _loop(
     while not over:
         done = progress.step + len(under_way)
         validates = (done + 1) % validate_steps == 0 or done + 1 == total
+        learner.enter(done)
         _seed_dropout(updates.seed, done, ranks.own)
         # Any update that is validated may turn out to be the last.
         rate, watched = learner.peak_rate * schedule(cfg, done, total), validates or not done
@@ -114,9 +114,14 @@ def _loop(
         while len(under_way) > (0 if watched or stops or saves else 1):
             _record(under_way.pop(0)(), learner, pairs, progress, monitor)
         if validates:
-            _validate(learner, dev, progress, monitor)
+            _validate(judge, progress, monitor)
         over = _is_over(progress, total, cfg)
-        if saves or over or stops or progress.best_step == done + 1:
+        if (
+            saves
+            or over
+            or stops
+            or (validates and done + 1 in (progress.best_step, *progress.leaders(cfg.average_best)))
+        ):
             checkpoints.save(progress)
         if stops and not over:
             checkpoints.wait()
@@ -140,11 +145,10 @@ def _seed_dropout(seed: int, step: int, rank: int) -> None:
     torch.manual_seed(int(np.random.SeedSequence([seed, step]).generate_state(rank + 1)[rank]))
 
 
-def _validate(learner: Learner, dev: TokenizedPairs, progress: Progress, monitor: Monitor) -> None:
-    if not math.isfinite(loss := learner.loss(dev)):
-        raise InputError(f"The dev loss is {loss} after {progress.step} updates. {_remedy(learner)}")
-    progress.record_validation(loss)
-    monitor.validated(loss)
+def _validate(judge: Judge, progress: Progress, monitor: Monitor) -> None:
+    figures = judge.measure(progress.step)
+    progress.record_validation(figures)
+    monitor.validated(figures)
 
 
 def _not_finite(learner: Learner, pairs: TokenizedPairs, rows: Numbers, progress: Progress) -> InputError:
@@ -153,12 +157,8 @@ def _not_finite(learner: Learner, pairs: TokenizedPairs, rows: Numbers, progress
     return InputError(
         f"The loss or its gradient was not finite in {FAILURES_IN_A_ROW} updates in a row. In update {progress.step} "
         f"that holds for {len(named)} of {len(rows)} pairs: {', '.join(map(pairs.place, named[:10]))}"
-        f"{', ...' * (len(named) > 10)}. {_remedy(learner)}"
+        f"{', ...' * (len(named) > 10)}. {learner.remedy}"
     )
-
-
-def _remedy(learner: Learner) -> str:
-    return "Set train.precision to bf16 or fp32." if learner.precision == "fp16" else "Lower train.lr."
 
 
 def _summary(learner: Learner, progress: Progress, total: int) -> Record:
@@ -166,7 +166,7 @@ def _summary(learner: Learner, progress: Progress, total: int) -> Record:
     padding = 1 - progress.tokens / progress.padded_tokens if progress.padded_tokens else 0.0
     peak = max(learner.ranks.gather(peak_bytes(learner.device)))
     if progress.step < total:
-        log.info("stopped early: no better dev loss since update %d", progress.best_step)
+        log.info("stopped early: no better on dev since update %d", progress.best_step)
     if count := progress.skipped_pairs.get(NOT_FINITE):
         log.warning("Pairs in updates that were skipped, as the loss or its gradient was not finite: %d.", count)
     log.info(
@@ -181,12 +181,12 @@ def _summary(learner: Learner, progress: Progress, total: int) -> Record:
         "steps": progress.step,
         "skipped_steps": progress.skipped_updates,
         "best_step": progress.best_step,
-        "dev_loss": progress.best_loss,
         "stopped_early": progress.step < total,
         "seconds": round(progress.seconds, 1),
         "tokens_per_second": round(speed, 1),
         "padding_share": round(padding, 4),
         "peak_memory_bytes": peak,
+        "trained_weights": sum(weight.numel() for weight in learner.weights.values()),
         "lr": learner.peak_rate,
         "device": learner.device.type,
         "ranks": learner.ranks.count,

@@ -44,6 +44,9 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str]) -> Config:
     check_sets(config.data, fetched)
     if config.train.tensorboard and not find_spec("tensorboard"):
         raise InputError("train.tensorboard=true needs a package. Run: pip install tensorboard")
+    for key, needs in {"freeze_steps": "freeze", "lora_layers": "lora_rank"}.items():
+        if getattr(config.train, key) and not getattr(config.train, needs):
+            raise InputError(f"train.{key} does nothing without train.{needs}. Set that too.")
     _check_parent(config)
     _check_vocab(config.vocab)
     return config

@@ -56,7 +56,7 @@ def rank(exchange: Path) -> None:
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # stderr is for torchrun's own words
     task, own = read_record(exchange / "task.json"), int(os.environ["RANK"])
     folder = exchange.absolute().parents[1]
-    warnings = log_to(folder / "log", task["frozen"]["step"]) if own == 0 else []
+    warnings = log_to(folder / "log", task["frozen"]["step"], task["frozen"].get("label")) if own == 0 else []
     logging.getLogger("regraft").setLevel(logging.CRITICAL if own else logging.DEBUG)
     try:
         threading.Thread(target=_pass_on_signals, args=[exchange], daemon=True).start()

@@ -8,14 +8,15 @@ from pathlib import Path
 from snakemake.settings.types import DeploymentMethod
 
 from regraft import PIPELINE
-from regraft.cluster import RESOURCES, download_parent, mend_quoting, resources
-from regraft.compose import compose, overrides_from
+from regraft.cluster import RESOURCES, download_parent, limit_retries, mend_quoting, resources
+from regraft.compose import overrides_from
 from regraft.conda import write_environment
 from regraft.errors import InputError
-from regraft.job import STATS
-from regraft.plan import plan
-from regraft.steps import VERSIONS, prepare, read_frozen
-from regraft.summary import summary
+from regraft.job import STATS, input_folders
+from regraft.launch import outcome
+from regraft.sharing import plan_all, prepare_all
+from regraft.steps import VERSIONS, read_frozen
+from regraft.sweeps import compose_sweep
 
 SCRIPTS = str(PIPELINE / "workflow" / "scripts")
 OUTPUTS = {}
@@ -25,6 +26,7 @@ planned = []
 # training three times as slow.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 mend_quoting()
+limit_retries()
 
 
 # `regraft run` starts in the results folder, and so do its jobs on a cluster, which do not get its --directory.
@@ -50,11 +52,16 @@ onstart:
 
 
 onsuccess:
-    for experiment in planned:
-        print(summary(experiment))
+    if planned:
+        print(outcome(planned, Path.cwd()))
 
 
-def planned_experiment(wildcards):
+onerror:
+    if planned[1:]:
+        print(outcome(planned, Path.cwd()))
+
+
+def planned_experiments(wildcards):
     """Plans only when `all` is the target, so neither `regraft run` nor a cluster job plans a second time."""
     return _plan()
 
@@ -64,12 +71,12 @@ def _plan():
     results = Path.cwd()
     try:
         with contextlib.chdir(workflow.workdir_init):
-            cfg = compose(overrides_from(config))
-            target = prepare(plan(cfg, results)["report"], results)
+            planned.extend(plan_all(compose_sweep(overrides_from(config)), results))
+            targets = prepare_all(planned, results)
     except (InputError, OSError) as error:
         sys.exit(f"regraft: error: {error}")
-    planned.append(results / "experiments" / cfg.name)
-    return str(target)
+    workflow.execution_settings.keep_going |= len(planned) > 1
+    return list(map(str, targets))
 
 
 def made(step, **files):
@@ -79,19 +86,24 @@ def made(step, **files):
 
 
 def made_by(upstream):
-    """The outputs of the step that a job's frozen config names. Their age says nothing: only the key does."""
+    """The outputs of the steps that a job's frozen config names. Their age says nothing: only the key does."""
 
     def files(wildcards):
         [folder] = Path("steps").glob(f"*/{wildcards.key}")
-        key = read_frozen(folder)["inputs"].get(upstream)
-        return [ancient(f"steps/{upstream}/{key}/{file}") for file in OUTPUTS[upstream].values()] if key else []
+        inputs = [own for own in input_folders(read_frozen(folder), Path()).values() if own.parent.name == upstream]
+        return [ancient(str(own / file)) for own in inputs for file in OUTPUTS[upstream].values()]
 
     return files
 
 
+def cores_for(step):
+    """All of them, or a share where a sweep runs several such steps at once."""
+    return lambda wildcards: max(1, workflow.cores // read_frozen(Path("steps", step, wildcards.key)).get("at_once", 1))
+
+
 def on_slurm(step):
     def resource(name):
-        return lambda wildcards, attempt: resources(Path("steps", step, wildcards.key), attempt).get(name)
+        return lambda wildcards: resources(Path("steps", step, wildcards.key)).get(name)
 
     return {name: resource(name) for name in RESOURCES}
 

@@ -1,0 +1,2 @@
+vocab:
+  mode: merge

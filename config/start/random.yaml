@@ -1,0 +1,4 @@
+vocab:
+  mode: replace
+remap:
+  init: random

@@ -1,0 +1,2 @@
+defaults:
+  - override /parent: scratch_tiny

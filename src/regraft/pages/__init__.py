@@ -1,0 +1,22 @@
+"""The HTML reports. Each is one file that loads nothing, and in which all of a user's text is escaped."""
+
+from datetime import timedelta
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+
+def render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "thousands": "{:,}".format,
+        "share": "{:.1%}".format,
+        "duration": lambda seconds: timedelta(seconds=round(seconds)),
+    }
+    return environment.get_template(template).render(values)

@@ -1,0 +1,43 @@
+"""The coordinates of a line chart. `parts.html` draws it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+WIDTH, HEIGHT = 560, 240
+MOST_POINTS = 400
+
+Point = tuple[float, float]
+
+
+class Chart(NamedTuple):
+    lines: dict[str, list[Point]]
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    size: Point = WIDTH, HEIGHT
+
+
+def chart(series: Mapping[str, Sequence[Point]]) -> Chart | None:
+    """None where there is nothing to draw."""
+    series = {name: own[:: -(len(own) // MOST_POINTS + 1)][::-1] for name, own in series.items()}
+    if not (points := [point for own in series.values() for point in own]):
+        return None
+    xs, ys = _ticks(0, max(1, *(x for x, _ in points))), _ticks(min(y for _, y in points), max(y for _, y in points))
+
+    def place(x: float, y: float) -> Point:
+        return round(WIDTH * x / xs[-1], 1), round(HEIGHT * (ys[-1] - y) / (ys[-1] - ys[0]), 1)
+
+    return Chart(
+        {name: [place(*point) for point in own] for name, own in series.items()},
+        [(place(x, 0)[0], f"{x:,.10g}") for x in xs],
+        [(place(0, y)[1], f"{y:,.4g}") for y in ys],
+    )
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Round values that enclose both."""
+    span = max(high - low, abs(high) / 100, 1e-3)
+    unit = 10 ** math.floor(math.log10(span / 6))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= span / 6)
+    first = math.floor(low / step)
+    return [step * index for index in range(first, max(first + 1, math.ceil(high / step)) + 1)]
