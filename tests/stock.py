@@ -8,9 +8,10 @@ def lines(path):
     return path.read_text(encoding="utf-8").splitlines()
 
 
-def translate(folder, sources):
+def translate(folder, sources, **settings):
     tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
-    outputs = (model.generate(**tokenizer(model.config.prefix + text, return_tensors="pt"))[0] for text in sources)
+    inputs = (tokenizer(model.config.prefix + text, return_tensors="pt") for text in sources)
+    outputs = (model.generate(**own, **settings)[0] for own in inputs)
     return [tokenizer.decode(ids, skip_special_tokens=True) for ids in outputs]
 
 

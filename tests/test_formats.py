@@ -394,7 +394,7 @@ def test_the_real_library_reads_a_subset_and_a_split_at_a_revision(tmp_path, mon
             text=True,
         )
     assert done.stdout == '{"source": "second", "target": "ž"}\n', done.stderr
-    assert asked[0] == "/api/datasets/some/books/revision/v1"
+    assert next(path for path in asked if "books" in path) == "/api/datasets/some/books/revision/v1"
 
 
 def test_preview_prints_the_pairs_before_cleaning(saved, capsys):

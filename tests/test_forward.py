@@ -25,6 +25,7 @@ def uneven_batch(model, seed=0):
 def shaken(folder, dropout, device="cpu"):
     """New norms are all 1 and new biases 0, which would hide a mix-up."""
     model = load_model(folder, dropout)
+    model.get_encoder().layerdrop = 0.0  # as the step `parent` leaves it
     torch.manual_seed(0)
     with torch.no_grad():
         for weight in model.parameters():
@@ -67,8 +68,8 @@ def test_dropout_stands_where_transformers_has_it(parents, monkeypatch, kind):
     """With masks that scale every value alike, a place that is missing or has another rate changes the loss."""
     model = shaken(parents[kind], 0.3)
     model.set_attn_implementation("eager")
-    monkeypatch.setattr(Masks, "like", lambda _, values, rate: torch.full_like(values, 1 + rate))
-    monkeypatch.setattr(torch.nn.functional, "dropout", lambda values, p, *_, **__: values * (1 + p))
+    monkeypatch.setattr(Masks, "like", lambda _, values, rate: torch.full_like(values, 1 / (1 - rate)))
+    monkeypatch.setattr(torch.nn.functional, "dropout", lambda values, p, *_, **__: values / (1 - p))
     fast, stock = (loss_and_gradients(way(model, recomputes=False)) for way in (Fast, Reference))
     torch.testing.assert_close(fast, stock, rtol=1e-3, atol=1e-4)
 
@@ -84,3 +85,11 @@ def test_masks_have_their_rate_are_unrelated_and_do_not_depend_on_earlier_ones()
     assert found[0].unique().tolist() == [0, 1.25]
     assert found[0].mean().item() == pytest.approx(1, abs=0.005)
     torch.testing.assert_close(found[0].corrcoef(), torch.eye(4), rtol=0, atol=0.01)
+
+
+def test_the_relu_with_dropout_has_the_gradient_of_its_two_steps():
+    torch.manual_seed(0)
+    values, above = torch.randn(50, 20, requires_grad=True), torch.randn(50, 20)
+    mask = Masks().like(values, 0.3)
+    outputs = fused.DroppedRelu.apply(values * 1, mask, 0.3), values.relu() * mask
+    torch.testing.assert_close(*([own, *torch.autograd.grad((own * above).sum(), values)] for own in outputs))

@@ -117,11 +117,11 @@ def test_the_loss_is_weighted_by_corpus_sentence_and_word(run_steps, configure, 
         source, labels = (torch.tensor([side[row]], device=learner.device) for side in (pairs.source, pairs.target))
         losses = cross_entropy(learner.model(input_ids=source, labels=labels).logits[0], labels[0], reduction="none")
         weights = pairs.loss_weights(np.array([row]))
-        expected += (losses.detach().cpu().numpy() * (1 if weights is None else weights)).sum() * (
-            1 if row < 2 else 0.25
-        )
+        expected += (losses.detach().cpu().numpy() * weights).sum() * (1 if row < 2 else 0.25)
     pairs.describe_corpora(["a", "b"], [2, len(pairs.rows) - 2], [1, 0.25])
-    assert learner.update(pairs, rows, 0.0).loss == pytest.approx(expected / pairs.target.lengths(rows).sum(), rel=1e-5)
+    assert learner.update(pairs, rows, 0.0)().loss == pytest.approx(
+        expected / pairs.target.lengths(rows).sum(), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_a_multilingual_parent_gives_each_corpus_its_own_languages(run_steps, pa
     monkeypatch.setattr(
         evaluate,
         "decode",
-        lambda model, *rest: forced.append(model.generation_config.forced_bos_token_id) or decode(model, *rest),
+        lambda search, *rest: forced.append(search.settings.forced_bos_token_id) or decode(search, *rest),
     )
     settings = [f"vocab.mode={mode}", "data.test_size=2"]
     for key, name in {"data.corpora.other": "other", "data.tests.held": "held"}.items():

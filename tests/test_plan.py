@@ -178,9 +178,9 @@ def test_keys_stay_as_released(keys, tmp_path):
         "remap": "c58c5bfce63dbf05",
         "tokenize": "2933f84e0d729b7b",
         "train": "ceac44dbf3ba1068",
-        "evaluate": "f43bd6fae3a1795c",
+        "evaluate": "37615b65c0a8bcca",
         "export": "59ae78200d1af183",
-        "report": "e34cb77d25c125d8",
+        "report": "892a55ffa53fc87d",
     }
 
 

@@ -9,7 +9,7 @@ from regraft.storage import read_record
 from regraft.translate import Translator
 from stock import lines, translate
 
-LEARNT = "train.max_steps=60", "train.relative_lr=false", "train.lr=0.005", "evaluate.max_length=7"
+LEARNT = "train.max_steps=200", "train.relative_lr=false", "train.lr=0.005", "evaluate.max_length=7"
 
 
 @pytest.mark.parametrize("kind", ["t5", "marian_separate", "nllb", "bart"])

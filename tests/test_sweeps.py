@@ -179,3 +179,8 @@ def test_free_deletes_only_what_no_experiment_needs_and_only_when_told(run_steps
         assert "Every step is needed" in command("free", "--unfinished", "--yes")
     command("free", "--unfinished", "--yes")
     assert set(results.glob("steps/*/*/")) == set(kept.values())
+
+
+def test_a_score_that_is_zero_in_some_resamples_has_an_interval():
+    found = score(["a b c d", "x", "y"], [["a b c d", "e", "f"]], "en")
+    assert found["intervals"]["chrf"][0] < found["chrf"] <= found["intervals"]["chrf"][1]

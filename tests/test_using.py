@@ -38,7 +38,8 @@ def echo(monkeypatch):
 def test_translate_gives_the_runs_outputs(experiment, capsys):
     assert main(["translate", str(experiment / "model"), str(experiment / "test.src")]) == 0
     assert capsys.readouterr().out.splitlines() == lines(experiment / "test.hyp")
-    assert Translator(experiment).translate(["dog cat", ""]) == [*translate(experiment / "model", ["dog cat"]), ""]
+    greedy = Translator(experiment, beam=1).translate(["dog cat", ""])
+    assert greedy == [*translate(experiment / "model", ["dog cat"], num_beams=1), ""]
 
 
 def test_each_line_in_gives_one_line_out_in_order(experiment, echo, monkeypatch, capsys):

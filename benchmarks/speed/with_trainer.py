@@ -38,7 +38,7 @@ def main() -> None:
             random.Random(1).shuffle(batches)
             return list(chain(*batches))
 
-        def training_step(self, model: Any, inputs: dict[str, Any], *rest: Any) -> Any:  # type: ignore[override]
+        def training_step(self, model: Any, inputs: dict[str, Any], *rest: Any) -> Any:
             seen[:] = inputs.pop("lengths").value
             return super().training_step(model, inputs, *rest)
 
@@ -61,7 +61,7 @@ def main() -> None:
         save_strategy="no",
         disable_tqdm=True,
     )
-    Tuned(model, arguments, collate, pairs, callbacks=[Pace()]).train()  # type: ignore[arg-type]
+    Tuned(model, arguments, collate, pairs, callbacks=[Pace()]).train()
 
 
 class _Kept:

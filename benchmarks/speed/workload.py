@@ -42,7 +42,8 @@ def read_texts(stem: Path, languages: Sequence[str]) -> Texts:
 
 
 def learn_pieces(texts: Texts) -> Any:
-    model, ids = io.BytesIO(), {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
+    model = io.BytesIO()
+    ids: dict[str, Any] = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(texts[0] + texts[1]), model_writer=model, vocab_size=PIECES, minloglevel=2, **ids
     )

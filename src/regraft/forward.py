@@ -13,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from regraft.anatomy import Attention, Branches, FeedForward, Module, Stack, stacks
 from regraft.batching import Numbers
 from regraft.dropout import Masks
-from regraft.fused import RootMeanSquareNorm, head_loss
+from regraft.fused import DroppedRelu, RootMeanSquareNorm, head_loss
 from regraft.hardware import to_device
 from regraft.layers import show
 from regraft.models import IGNORED, Model, logits_for
@@ -117,8 +117,9 @@ class Fast(nn.Module):
 
     def _feed_forward(self, part: FeedForward, states: Tensor) -> Tensor:
         inner = part.into(states)
-        if isinstance(part.activation, nn.ReLU) and not part.gate:  # in this order, one tensor serves for all three
-            inner = self._dropped(inner, part.dropout, in_place=True).relu_()
+        if isinstance(part.activation, nn.ReLU) and not part.gate:
+            rate = part.dropout * self.training
+            inner = DroppedRelu.apply(inner, self.masks.like(inner, rate) if rate else None, rate)
         else:
             inner = part.activation(inner) * part.gate(states) if part.gate else part.activation(inner)
             inner = self._dropped(inner, part.dropout)
@@ -132,7 +133,7 @@ class Fast(nn.Module):
 
 
 def _normed(norm: Module | None, states: Tensor) -> Tensor:
-    if hasattr(norm, "variance_epsilon"):
+    if norm and hasattr(norm, "variance_epsilon"):
         return show(norm, RootMeanSquareNorm.apply(states, norm.weight, norm.variance_epsilon))
     return norm(states) if norm else states
 

@@ -1,4 +1,4 @@
-"""Two steps whose stock forms take the most time and memory beside the matrix products."""
+"""The steps whose stock forms take the most time and memory beside the matrix products."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ class RootMeanSquareNorm(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, states: torch.Tensor, weight: torch.Tensor, epsilon: float) -> torch.Tensor:
-        factor = states.norm(dim=1, keepdim=True).square_().div_(len(weight)).add_(epsilon).rsqrt_()
+        factor: torch.Tensor = states.norm(dim=1, keepdim=True).square_().div_(len(weight)).add_(epsilon).rsqrt_()
         ctx.save_for_backward(states, weight, factor)
         return (states * factor).mul_(weight)
 
@@ -27,6 +27,24 @@ class RootMeanSquareNorm(torch.autograd.Function):
             gradient, states, weight.shape, torch.zeros_like(factor), factor, weight, None, [True, True, False]
         )
         return of_states.addcmul_(factor, (gradient @ weight)[:, None], value=1 / len(weight)), of_weight, None
+
+
+class DroppedRelu(torch.autograd.Function):
+    """ReLU with dropout, in place in both directions. These are a layer's largest tensors."""
+
+    @staticmethod
+    def forward(ctx: Any, values: torch.Tensor, mask: torch.Tensor | None, rate: float) -> torch.Tensor:
+        (values if mask is None else values.mul_(mask)).relu_()
+        ctx.mark_dirty(values)
+        ctx.save_for_backward(values)
+        ctx.rate = rate
+        return values
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        # What was dropped is 0 in the output, so the mask need not be read again.
+        torch.ops.aten.threshold_backward.grad_input(gradient, *ctx.saved_tensors, 0, grad_input=gradient)
+        return gradient.mul_(1 / (1 - ctx.rate)) if ctx.rate else gradient, None, None
 
 
 def head_loss(

@@ -1,5 +1,6 @@
 """Chooses the device and the precision."""
 
+import ctypes
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,6 +34,14 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def keep_freed_memory() -> None:
+    """glibc would give each update's tensors back to the kernel, and fault their pages in again for the next."""
+    trim_threshold, mmap_threshold = -1, -3
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(trim_threshold, 2**30)
+        set_option(mmap_threshold, 2**25)
 
 
 def to_device(values: NDArray[Any], device: torch.device) -> torch.Tensor:

@@ -17,7 +17,7 @@ from regraft.batching import Numbers, cut
 from regraft.families import FAMILIES
 from regraft.forward import FORWARDS, Batch
 from regraft.freezing import Freezing
-from regraft.hardware import DTYPES, choose_precision, read_later, to_device
+from regraft.hardware import DTYPES, choose_precision, keep_freed_memory, read_later, to_device
 from regraft.layers import LayerWatch
 from regraft.lora import add_adapters
 from regraft.memory import fitting_tokens
@@ -53,6 +53,7 @@ class Learner:
         """`rows` is the file that tells new rows from inherited ones, and `seed` starts any adapters."""
         self.cfg, self.ranks = cfg, join()
         self.device = self.ranks.device
+        keep_freed_memory()
         self.precision = choose_precision(cfg.precision, self.device)
         self.merge_adapters = add_adapters(model, cfg, seed) if cfg.lora_rank else lambda: None
         self.model = model.to(self.device)

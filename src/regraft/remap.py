@@ -44,7 +44,7 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
     tensors = remap_tensors(stored, new, rows, seed or 0)
     write_checkpoint(tensors, new, out / "model")
 
-    stats = {}
+    stats: Record = {}
     with (out / "rows.jsonl").open("w", encoding="utf-8") as file:
         for group, table in tables.items():
             name = group[0] if new.separate else "joint"

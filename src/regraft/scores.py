@@ -26,18 +26,17 @@ References = Sequence[Sequence[str]]
 
 def score(outputs: Sequence[str], references: References, language: str) -> Record:
     """All scores run from 0 to 100, and each has its 95% bootstrap interval."""
-    given, metrics, count = _given(references), _metrics(language), len(outputs)
-    found = {name: metric.corpus_score(outputs, given, _resamples(count)) for name, metric in metrics.items()}
-    matches = sum(output in own for output, *own in zip(outputs, *given, strict=True))
-    intervals = {name: [own.score - float(own._ci), own.score + float(own._ci)] for name, own in found.items()}
+    count, (found, signatures) = len(outputs), _bootstrap([outputs], references, language)
+    matches = sum(output in own for output, *own in zip(outputs, *_given(references), strict=True))
+    intervals = {name: [own.score - float(own.ci), own.score + float(own.ci)] for name, [own] in found.items()}
     resampled = 100 * np.random.default_rng(0).binomial(count, matches / count, RESAMPLES) / count
     intervals["exact_match"] = np.percentile(resampled, [2.5, 97.5]).tolist()
     return {
-        **{name: own.score for name, own in found.items()},
+        **{name: own.score for name, [own] in found.items()},
         "exact_match": 100 * matches / count,
         "intervals": {name: np.clip(ends, 0, 100).tolist() for name, ends in intervals.items()},
         "sentences": count,
-        "signatures": {name: str(metric.get_signature()) for name, metric in metrics.items()},
+        "signatures": signatures,
     }
 
 
@@ -47,21 +46,23 @@ def chrf(outputs: Sequence[str], references: References) -> float:
 
 def paired_test(first: Sequence[str], second: Sequence[str], references: References, language: str) -> dict[str, float]:
     """For each metric, the p-value of sacreBLEU's paired bootstrap test."""
-    metrics = _metrics(language)
-    test = PairedTest([("a", first), ("b", second)], metrics, _given(references), "bs", _resamples(len(first)))
-    results: list[Any] = list(test()[1].values())[1:]
+    found, _ = _bootstrap([first, second], references, language)
     # It gives its smallest p-value where there is no difference at all.
-    return {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in zip(metrics, results, strict=True)}
+    return {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in found.items()}
 
 
-def _metrics(language: str) -> dict[str, Any]:
+def _bootstrap(systems: Sequence[Sequence[str]], references: References, language: str) -> tuple[Record, Record]:
+    """By metric: each system's result, and the signature. `corpus_score` fails where only some resamples score 0."""
     tokenizer = BLEU_TOKENIZERS.get(re.split("[-_]", language.lower())[0], "13a")
-    return {"chrf": CHRF(), "bleu": BLEU(tokenize=tokenizer, force=True)}
+    metrics = {"chrf": CHRF(), "bleu": BLEU(tokenize=tokenizer, force=True)}
+    resamples = max(100, min(RESAMPLES, MOST_DRAWS // len(systems[0])))
+    named = [(str(number), outputs) for number, outputs in enumerate(systems)]
+    signatures, results = PairedTest(named, metrics, _given(references), "bs", resamples)()
+    return (
+        {name: results[own] for name, own in zip(metrics, signatures, strict=True)},
+        dict(zip(metrics, map(str, signatures.values()), strict=True)),
+    )
 
 
 def _given(references: References) -> list[Any]:
     return [references[0], *([text or None for text in texts] for texts in references[1:])]
-
-
-def _resamples(sentences: int) -> int:
-    return max(100, min(RESAMPLES, MOST_DRAWS // sentences))
