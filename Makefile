@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV_PYTHON = .venv/bin/python
 SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test test-network test-slow test-slurm test-browser lint docs
+.PHONY: run test test-network test-slow test-slurm test-browser lint docs quality
 
 run: .venv/installed
 	$(VENV_PYTHON) -m regraft run $(ARGS)
@@ -22,6 +22,11 @@ test-slurm: .venv/installed-dev
 
 test-browser: .venv/installed-dev
 	$(VENV_PYTHON) -m pytest -m browser $(ARGS)
+
+quality: .venv/installed
+	$(VENV_PYTHON) -m regraft run experiment=short_czech,short_greek start=align,subword,random,merge,keep,scratch $(ARGS)
+	$(VENV_PYTHON) -m regraft run experiment=short_chinese,short_hausa,short_pydocs,short_tico $(ARGS)
+	$(VENV_PYTHON) -m regraft run experiment=headline $(ARGS)
 
 lint: .venv/installed-dev
 	$(VENV_PYTHON) -m ruff check .

@@ -136,6 +136,20 @@ def test_a_run_goes_on_with_more_ranks_and_each_sentence_is_decoded_once(run_ste
     assert len(outputs[0]) == 7
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "recipe", [("train.freeze=['encoder.block.*']", "train.freeze_steps=2"), ("train.lora_rank=2",)]
+)
+def test_ranks_go_through_the_phases_of_freezing_as_one_does(run_steps, tmp_path, monkeypatch, recipe):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    settings = *EXACT, *recipe, "train.max_steps=6", "train.new_rows_steps=2", "train.best_by=chrf"
+    runs = (run_steps("train", *settings, f"train.devices={n}", results=tmp_path / str(n)) for n in (2, 1))
+    torch.testing.assert_close(
+        *(load_file(own["train"] / "model" / "model.safetensors") for own in runs), rtol=0, atol=1e-3
+    )
+
+
 def test_two_runs_take_different_gpus_and_a_third_waits(monkeypatch, tmp_path):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)

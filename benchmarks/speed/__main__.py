@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 import workload
+from transformers.utils.logging import disable_progress_bar
 from turns import Task
 from workload import Workload, useful_flops
 
@@ -141,6 +142,7 @@ def main() -> None:
     parser.add_argument("--updates", type=int, default=30 if on_gpu else 3, help="in a turn")
     parser.add_argument("--repeats", type=int, default=4, help="turns of each contender")
     args = parser.parse_args()
+    disable_progress_bar()
     args.precision = choose_precision(args.precision, choose_device())
     args.batch_tokens = args.batch_tokens or (16384 * args.devices if on_gpu else 1024)
     for corpus in args.corpora:

@@ -21,19 +21,19 @@ def settings(task: Task) -> dict[str, Any]:
     for side in ("source", "target"):  # it gets as many tokens as the others, with the ends that it adds to a target
         sentences = [ids if side == "source" else ids[:-1] for ids in read_ids(task.folder, side)]
         (folder / f"eole.{side}").write_text("".join(" ".join(map(str, ids)) + "\n" for ids in sentences))
-    positions = {"position_encoding_type": "Relative" if is_t5 else "SinusoidalInterleaved"}
     shape = {
         "architecture": "transformer",
         "layers": config["num_layers" if is_t5 else "encoder_layers"],
         "heads": config["num_heads" if is_t5 else "encoder_attention_heads"],
         "hidden_size": config["d_model"],
         "transformer_ff": config["d_ff" if is_t5 else "encoder_ffn_dim"],
-        "embeddings": {"word_vec_size": config["d_model"]} | positions,
+        # T5's relative bias fails in Eole 0.6.4's cross-attention. These positions cost it less.
+        "embeddings": {"word_vec_size": config["d_model"], "position_encoding_type": "SinusoidalInterleaved"},
         "share_embeddings": True,
         "share_decoder_embeddings": True,
         "add_qkvbias": not is_t5,
         "add_ffnbias": not is_t5,
-    } | ({"relative_positions_buckets": 32} if is_t5 else {})
+    }
     training = {
         "model_path": str(folder / "eole"),
         "batch_type": "tokens",

@@ -63,12 +63,10 @@ class TokenizedPairs:
 
     def loss_weights(self, rows: Numbers) -> NDArray[np.float32]:
         """[rows, longest target]"""
-        weights: NDArray[np.float32] = self._corpus_weights[
-            np.searchsorted(self._corpus_ends, rows, side="right"), None
-        ]
+        weights = self._corpus_weights[np.searchsorted(self._corpus_ends, rows, side="right"), None]
         if self._piece_weights is None:
             return np.repeat(weights, self.target.lengths(rows).max(), axis=1)
-        return weights * self.target.like_padded(self._piece_weights, rows, np.float32(1))
+        return np.asarray(weights * self.target.like_padded(self._piece_weights, rows, np.float32(1)))
 
 
 class Chunk(NamedTuple):
