@@ -1,11 +1,13 @@
 """Runs a step's function in its folder: once, under a lock, and with all of its outputs or none."""
 
+import gc
 import logging
 import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import is_dataclass
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, get_args, get_type_hints
@@ -74,7 +76,7 @@ def run(frozen: DictConfig, function: str) -> None:
 
 
 def call(function: str, frozen: Record, folder: Path, out: Path) -> Record:
-    step: Callable[..., Record] = resolve_name(function)
+    step = _imported(function)
     hints = get_type_hints(step)
     arguments = {name: _typed(value, hints[name]) for name, value in frozen["settings"].items()}
     arguments |= input_folders(frozen, Path.cwd())
@@ -87,6 +89,18 @@ def call(function: str, frozen: Record, folder: Path, out: Path) -> Record:
         role: {"file": Path(file["path"]).name, "sha256": file["sha256"]} for role, file in frozen["files"].items()
     }
     return stats | {"provenance": provenance() | {"inputs": digests}}
+
+
+@cache
+def _imported(function: str) -> Callable[..., Record]:
+    """Looking for garbage among the objects of torch and transformers would add over a second to every step."""
+    gc.disable()
+    try:
+        step: Callable[..., Record] = resolve_name(function)
+    finally:
+        gc.freeze()
+        gc.enable()
+    return step
 
 
 def _lock(folder: Path) -> Any:
