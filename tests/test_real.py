@@ -70,7 +70,7 @@ def test_the_example_runs_outside_the_checkout(tmp_path, origin):
 
 def test_a_wheel_with_another_hash_is_refused(tmp_path):
     with pytest.raises(InputError, match="Check the package index"):
-        fetch(FetchConfig(package="polib==1.2.0", sha256="0" * 64, member="polib.py"), tmp_path)
+        fetch(tmp_path, FetchConfig(package="polib==1.2.0", sha256="0" * 64, member="polib.py"))
     assert not list(tmp_path.iterdir())
 
 
