@@ -49,4 +49,5 @@ class _Console(logging.Handler):
         if record.levelno == logging.WARNING:
             self.warnings.append(record.getMessage())
         label = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(f"{self.step}: {label}{self.format(record)}", file=sys.stderr)
+        # In one write, as other steps may share the screen.
+        tqdm.write(f"{self.step}: {label}{self.format(record)}\n", file=sys.stderr, end="")
