@@ -38,9 +38,9 @@ rule remap:
     conda: CONDA
     shell: script("remap")
 
-rule tokenize:
+rule tokenize:  # of every set, but for a baseline not of train
     input: corpus=made_by("corpus"), vocab=made_by("vocab")
-    output: **made("tokenize", sources="train.source.ids", targets="train.target.ids", buckets="train.buckets.npy")
+    output: **made("tokenize", sources="test.source.ids", targets="test.target.ids")
     threads: cores_for("tokenize")
     resources: **on_slurm("tokenize")
     conda: CONDA

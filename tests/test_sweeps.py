@@ -96,7 +96,11 @@ def test_two_experiments_of_one_name_are_refused(parents, toy, tmp_path):
 @pytest.mark.slow
 def test_a_point_that_fails_stops_no_other(parents, toy, tmp_path):
     sweep = "--train", toy, "--parent", parents["t5"], *PAIR, *QUICK, "train.lr=1e18,0.01", "seed=1,2"
-    output = finish(start("regraft", "run", *sweep, cwd=tmp_path), code=1)
+    baselines = "baselines.parent=true", "baselines.remapped=true"
+    output = finish(start("regraft", "run", *sweep, *baselines, cwd=tmp_path), code=1)
+    for experiment in tmp_path.glob("results/experiments/*"):
+        assert read_record(experiment / "metrics.json")["baselines"].keys() == {"parent", "remapped"}
+    assert len(list(tmp_path.glob("results/steps/evaluate/*/stats.json"))) == 2 + len(baselines)
     assert output.count("corpus: train has") == 1
     assert "train (en-el+seed=2+train.lr=0.01): update 12/12" in output
     assert re.search(r"en-el\+seed=1\+train.lr=1e\+?-?18.*: train failed: .*Lower train.lr", output)
