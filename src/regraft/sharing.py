@@ -38,8 +38,10 @@ def prepare_all(reports: Sequence[Step], results: Path) -> list[Path]:
     at_once = min(len(reports), *map(_room_for, trainings))
     targets = []
     for report in reports:
-        own = [step for step in with_inputs(report) if users[step.key] == 1 < len(reports)]
-        labels = {step.key: report.settings["name"] for step in own}
+        # A parent experiment's report comes after its child's, and so names its own steps.
+        experiments = [step for step in with_inputs(report) if step.experiment]
+        named = {step.key: own.settings["name"] for own in experiments for step in with_inputs(own)}
+        labels = {key: name for key, name in named.items() if users[key] == 1 < len(reports)}
         targets.append(prepare(report, results, labels, {name: min(at_once, count) for name, count in kinds.items()}))
     return targets
 
