@@ -228,7 +228,7 @@ class EvaluateConfig:
     length_penalty: float = setting("Higher values favour longer outputs in beam search.", between(-10, 10))
     max_length: int = setting("The most pieces in an output.", between(2, LONGEST_SENTENCE))
     precision: str = setting(
-        "Of the search. `int8` is faster on a CPU and `bf16` on a GPU, and both change some outputs.",
+        "Of the search. `int8` may be faster on a CPU and `bf16` on a GPU, and both change some outputs.",
         one_of(*SEARCH_PRECISIONS),
         default="fp32",
     )
