@@ -175,12 +175,12 @@ def test_keys_stay_as_released(keys, tmp_path):
         "corpus": "5efc13dfd82c0760",
         "parent": "9ab8eca2297633c6",
         "vocab": "ab6409487ac907bc",
-        "remap": "c58c5bfce63dbf05",
+        "remap": "c35de888ca9acc80",
         "tokenize": "2933f84e0d729b7b",
-        "train": "ceac44dbf3ba1068",
-        "evaluate": "37615b65c0a8bcca",
-        "export": "59ae78200d1af183",
-        "report": "892a55ffa53fc87d",
+        "train": "244ec381f54ed292",
+        "evaluate": "70a48435383b6a7b",
+        "export": "4b80016c54320137",
+        "report": "55b8ab4e3c7f11a5",
     }
 
 

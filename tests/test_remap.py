@@ -6,7 +6,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from regraft.blends import by_spelling
+from regraft.blends import by_spelling, unspellable
+from regraft.storage import read_record
 from regraft.tokenizer import read_vocabulary
 from toy import LEXICON, toy_pairs, write_lines
 
@@ -46,6 +47,43 @@ def test_each_init_gives_the_rows_that_it_names(run_steps, parents, tmp_path):
     drawn = table("remap.init=random")[0]
     assert drawn.std().item() == pytest.approx(rows.std().item(), rel=0.05)
     assert not torch.equal(drawn, table("remap.init=random", "seed=2")[0])
+
+
+GEORGIAN = str.maketrans("abcdefghijklmnopqrstuvwxyz", "აბგდევზთიკლმნოპჟრსტუფქღყშჩ")
+
+
+def rows_of_words(folder, words):
+    child, tokenizer = load(folder / "model")
+    return child.shared.weight[tokenizer.convert_tokens_to_ids([f"▁{word}" for word in words])]
+
+
+def test_words_in_a_script_that_the_parent_lacks_each_borrow_a_row_of_their_own(run_steps, parents):
+    rows = rows_of_words(run_steps("remap", "remap.init=subword")["remap"], LEXICON.values())
+    parent, old = load(parents["t5"])
+    lenders = [int((parent.shared.weight == row).all(dim=1).nonzero()) for row in rows]
+    assert len(set(lenders)) == len(LEXICON)
+    assert all(piece.startswith("▁") for piece in old.convert_ids_to_tokens(lenders))
+
+
+def test_align_pairs_the_words_where_the_parent_can_read_neither_side(run_steps, tmp_path):
+    data = write_lines(tmp_path / "a", [(source.translate(GEORGIAN), target) for source, target in toy_pairs(400)])
+    folder = run_steps("remap", train=data)["remap"]
+    sources = rows_of_words(folder, [word.translate(GEORGIAN) for word in LEXICON])
+    similarities = torch.cosine_similarity(sources[None], rows_of_words(folder, LEXICON.values())[:, None], dim=2)
+    assert similarities.argmax(dim=1).tolist() == list(range(len(LEXICON)))
+
+
+@pytest.mark.parametrize(
+    ("piece", "expected"), [("▁ψω", True), ("ψ", True), ("ों", True), ("▁ψx", False), ("{", False), ("<0xCE>", False)]
+)
+def test_which_pieces_cannot_be_spelt(parents, piece, expected):
+    assert bool(unspellable({0: piece}, read_vocabulary(parents["t5"]).sides["target"])) == expected
+
+
+def test_stray_letters_borrow_nothing(run_steps, tmp_path):
+    data = write_lines(tmp_path / "a", [(source, f"dogfox {source} ψ") for source, _ in toy_pairs(100)])
+    stats = read_record(run_steps("remap", "remap.init=subword", train=data)["remap"] / "stats.json")
+    assert stats["tables"]["joint"]["origins"].keys() == {"parent", "subword", "mean"}
 
 
 def test_a_piece_from_inside_a_word_is_spelt_without_a_space(parents):

@@ -3,24 +3,27 @@
 import json
 import logging
 import shutil
+from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 from safetensors.torch import load_file
 from torch import Tensor
 
-from regraft.blends import by_alignment, newer_side
+from regraft.blends import by_alignment, can_read, newer_side
 from regraft.errors import InputError
 from regraft.languages import find_tag, tags_among
 from regraft.models import WEIGHTS_FILE, write_checkpoint
 from regraft.network import new_weights
 from regraft.pairs import Pair, main_languages, read_parts, sample_pairs
-from regraft.rows import Rows, remap_tensors
+from regraft.rows import Rows, remap_tensors, rows_by_side
 from regraft.schema import RemapConfig
 from regraft.storage import Record
 from regraft.tokenizer import read_vocabulary
 from regraft.vocabulary import SIDES, Vocabulary
 
 ALIGNING_BYTES = 10_000_000
+PROBING_PAIRS = 2000
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +35,11 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
         write_checkpoint(new_weights(out / "model", seed or 0), new, out / "model")
         return {"tables": {}, "new_side": None}
 
-    tables = {group: Rows.between(old, new, group[-1], cfg.init) for group in new.groups}
-    rows = {side: table for group, table in tables.items() for side in group}
-    new_side = None
+    rows = rows_by_side(old, new, cfg.init)
     # The rows of separate tables have nothing in common, so one side's cannot describe the other's.
-    if cfg.init == "align" and not old.separate:
-        new_side, pairs = _pairs_to_align(corpus, old, new)
-        rows[new_side].blend("align", by_alignment(rows[new_side].added, old, new, pairs, new_side))
+    new_side = _align(rows, corpus, old, new) if cfg.init == "align" and not old.separate else None
+    for table in rows.values():
+        table.borrow()
     _start_tags(rows["source"], old, new, {"source": cfg.source_like, "target": cfg.target_like})
     stored = load_file(parent / "model" / WEIGHTS_FILE)
     tensors = remap_tensors(stored, new, rows, seed or 0)
@@ -46,8 +47,8 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
 
     stats: Record = {}
     with (out / "rows.jsonl").open("w", encoding="utf-8") as file:
-        for group, table in tables.items():
-            name = group[0] if new.separate else "joint"
+        for group in new.groups:
+            name, table = group[0] if new.separate else "joint", rows[group[0]]
             for index in range(len(table.tokens)):
                 file.write(json.dumps({"table": name} | table.describe(index), ensure_ascii=False) + "\n")
             both = (_table_of(group[-1], own, new) for own in (stored, tensors))
@@ -61,12 +62,29 @@ def _table_of(side: str, tensors: dict[str, Tensor], vocabulary: Vocabulary) -> 
     return next(tensors[name] for name in names if name in tensors)
 
 
+def _align(rows: dict[str, Rows], corpus: Path, old: Vocabulary, new: Vocabulary) -> str:
+    """Blend the rows of the side that is new to the parent, and name that side."""
+    new_side, pairs = _pairs_to_align(corpus, old, new)
+    [known_side] = set(SIDES) - {new_side}
+    texts = {side: [getattr(pair, side) for pair in pairs] for side in SIDES}
+    ids = {side: new.sides[side].encode(texts[side]) for side in SIDES}
+    on_known_side = Counter(chain.from_iterable(ids[known_side]))
+    if can_read(old.sides[known_side], texts[known_side][:: len(pairs) // PROBING_PAIRS + 1]):
+        known_ids = old.sides[known_side].encode(texts[known_side])
+    else:  # the parent's pieces that lend this side its rows stand in for its text
+        rows[known_side].borrow(among=on_known_side)
+        known_ids = [[known for index in own for known in rows[known_side].made_of(index)] for own in ids[known_side]]
+    own = {index: rows[new_side].made_of(index) for index in rows[new_side].added}
+    rows[new_side].blend("align", by_alignment(own, ids[new_side], known_ids, {} if new.separate else on_known_side))
+    return new_side
+
+
 def _pairs_to_align(corpus: Path, old: Vocabulary, new: Vocabulary) -> tuple[str, list[Pair]]:
     """The side that is new to the parent, and a sample of the corpora whose other side is the experiment's."""
     languages, parts = main_languages(corpus), [part for part in read_parts(corpus, "train") if part.end > part.start]
     own = [part for part in parts if part.languages == languages]
     pairs = sample_pairs(corpus, ALIGNING_BYTES, own)
-    new_side = newer_side(old, new, pairs[:: len(pairs) // 2000 + 1])
+    new_side = newer_side(old, new, pairs[:: len(pairs) // PROBING_PAIRS + 1])
     known = 1 - SIDES.index(new_side)
     related = [part for part in parts if part.languages[known] == languages[known]]
     return new_side, pairs if related == own else sample_pairs(corpus, ALIGNING_BYTES, related)

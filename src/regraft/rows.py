@@ -1,17 +1,19 @@
 """Where each row of a child's table comes from, and the tensors that follow from that."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import torch
 
-from regraft.blends import Blend, by_spelling
+from regraft.blends import Blend, by_rank, by_spelling, unspellable
 from regraft.storage import Record
 from regraft.vocabulary import Side, Vocabulary
 
 EXAMPLES = 15
+STRAY_SHARE = 0.05
+"""Of the new pieces. With more that the parent cannot spell, they are a script, and not some stray letters."""
 
 
 @dataclass
@@ -27,6 +29,8 @@ class Rows:
     """For a new row without a blend: `mean`, `random` or `zeros`."""
     blends: dict[int, tuple[str, Blend]] = field(default_factory=dict)
     """Each with the name of its method."""
+    unspelt: list[int] = field(default_factory=list)
+    """The new pieces that their spelling does not tell apart, until they get another blend."""
 
     @classmethod
     def between(cls, old: Vocabulary, new: Vocabulary, side: str, init: str) -> Self:
@@ -39,10 +43,23 @@ class Rows:
         rows = cls(parent, child.table, shared, added, fill=init if init in ("random", "zeros") else "mean")
         if init in ("align", "subword"):
             rows.blend("subword", by_spelling(added, parent))
+            rows.unspelt = unspellable(added, parent)
         return rows
 
     def blend(self, method: str, blends: Mapping[int, Blend]) -> None:
         self.blends |= {index: (method, blend) for index, blend in blends.items()}
+        self.unspelt = [index for index in self.unspelt if index not in blends]
+
+    def borrow(self, among: Container[int] | None = None) -> None:
+        """For a script that the parent lacks. Rows that start alike learn more slowly than random ones."""
+        if len(self.unspelt) > STRAY_SHARE * len(self.added):
+            pieces = {index: self.added[index] for index in self.unspelt if among is None or index in among}
+            lent = (known for method, blend in self.blends.values() if method == "borrowed" for known in blend)
+            self.blend("borrowed", by_rank(pieces, self.parent, {*self.shared.values(), *lent}))
+
+    def made_of(self, index: int) -> Blend:
+        """Empty for a row that is filled."""
+        return {self.shared[index]: 1.0} if index in self.shared else self.blends.get(index, ("", {}))[1]
 
     def apply(self, tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
         """[parent's rows, width] to [child's rows, width]"""
@@ -83,6 +100,12 @@ class Rows:
             "dropped": dropped,
             "origins": dict(origins.most_common()),
         }
+
+
+def rows_by_side(old: Vocabulary, new: Vocabulary, init: str) -> dict[str, Rows]:
+    """The sides of a joint table have the same object."""
+    tables = {group: Rows.between(old, new, group[-1], init) for group in new.groups}
+    return {side: table for group, table in tables.items() for side in group}
 
 
 def remap_tensors(

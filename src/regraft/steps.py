@@ -23,7 +23,7 @@ VERSIONS = {
     "corpus": 2,
     "parent": 1,
     "vocab": 1,
-    "remap": 1,
+    "remap": 2,
     "tokenize": 2,
     "train": 1,
     "evaluate": 2,

@@ -14,7 +14,7 @@ from regraft.languages import tags_among
 from regraft.locate import model_files
 from regraft.models import WEIGHTS_FILE, child_config, write_checkpoint
 from regraft.parent import copy_model
-from regraft.rows import Rows, remap_tensors
+from regraft.rows import remap_tensors, rows_by_side
 from regraft.segmenter import Segmenter
 from regraft.storage import Record, write_text
 from regraft.tokenizer import read_vocabulary, write_vocabulary
@@ -49,15 +49,17 @@ def update_vocab(
             sides |= _updated(old, group, {path: tokens[path] for path in paths}, mode)
         new = old.with_sides(sides)
 
-        tables = {group: Rows.between(old, new, group[-1], init) for group in new.groups}
-        rows = {side: table for group, table in tables.items() for side in group}
+        rows = rows_by_side(old, new, init)
+        tables = {LIST_FILES[group]: rows[group[0]] for group in new.groups}
+        for table in tables.values():
+            table.borrow()
         write_vocabulary(new, child)
         write_text(child / "config.json", json.dumps(child_config(config, new, config.get("prefix") or ""), indent=2))
         write_checkpoint(remap_tensors(load_file(parent / WEIGHTS_FILE), new, rows, 0), new, child, **_decoding(model))
-        for group, table in tables.items():
-            write_text(child / LIST_FILES[group], "".join(f"{_as_listed(token)}\n" for token in table.tokens))
+        for file, table in tables.items():
+            write_text(child / file, "".join(f"{_as_listed(token)}\n" for token in table.tokens))
         child.rename(output)
-    return {LIST_FILES[group]: table.counts() for group, table in tables.items()}
+    return {file: table.counts() for file, table in tables.items()}
 
 
 def _updated(old: Vocabulary, group: Sequence[str], files: Mapping[Path, list[str]], mode: str) -> dict[str, Side]:
