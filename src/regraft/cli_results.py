@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from regraft import inventory
 from regraft.errors import InputError, suggest
-from regraft.experiments import METRICS, Experiment, finished
+from regraft.experiments import METRICS, Experiment, finished, finished_folders
 from regraft.storage import Record
 from regraft.summary import aligned, with_interval
 
@@ -78,7 +78,7 @@ def _find(name: str, results: Path) -> Experiment:
     for folder in (results / "experiments" / name, Path(name)):
         if (folder / METRICS).exists():
             return Experiment(folder)
-    names = [path.parent.name for path in (results / "experiments").glob(f"*/{METRICS}")]
+    names = list(finished_folders(results))
     raise InputError(f"{name} is not a finished experiment. {suggest(name, names, 'regraft list shows them.')}")
 
 

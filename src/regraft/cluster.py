@@ -9,7 +9,7 @@ from typing import Any
 
 from regraft import stopping
 from regraft.errors import InputError
-from regraft.job import FAILED
+from regraft.job import FAILED, read_log
 from regraft.locate import SNAPSHOT, hub_snapshot
 from regraft.steps import read_frozen
 from regraft.storage import Record, write_text
@@ -58,10 +58,9 @@ def limit_retries() -> None:
 
 def _retries(folder: Path, attempts: int) -> bool:
     """Retries are for jobs that were stopped, and go on only while they get further."""
-    log = (folder / "log").read_text(errors="replace") if (folder / "log").exists() else ""
     if (folder / FAILED).exists():
         reason = (folder / FAILED).read_text()
-    elif attempts >= FRUITLESS_ATTEMPTS + len(set(re.findall(r"resuming after update \d+", log))):
+    elif attempts >= FRUITLESS_ATTEMPTS + len(set(re.findall(r"resuming after update \d+", read_log(folder)))):
         reason = (
             f"{FRUITLESS_ATTEMPTS} jobs for {folder.parent.name} ended without getting further. "
             "Slurm's logs, named above, say why. The job may need more memory or time."

@@ -72,15 +72,20 @@ def scores_by_stem(metrics: Record) -> dict[str, Record]:
     return {"test": metrics["test"]} | further | ({"dev": metrics["dev"]} if "dev" in metrics else {})
 
 
+def finished_folders(results: Path) -> dict[str, Path]:
+    """By name. A folder with a dot in front is a draft."""
+    return {path.parent.name: path.parent for path in sorted((results / "experiments").glob(f"[!.]*/{METRICS}"))}
+
+
 def finished(results: Path) -> list[Experiment]:
     """One that cannot be read is named and left out."""
     found = []
-    for path in sorted((results / "experiments").glob(f"[!.]*/{METRICS}")):
+    for name, folder in finished_folders(results).items():
         try:
-            if (experiment := Experiment(path.parent)).sets:
+            if (experiment := Experiment(folder)).sets:
                 found.append(experiment)
         except Exception as error:  # its files are the user's to edit
-            log.info("%s is left out of the comparison, as it cannot be read: %s", path.parent.name, error)
+            log.info("%s is left out of the comparison, as it cannot be read: %s", name, error)
     return found
 
 

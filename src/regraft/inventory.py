@@ -7,8 +7,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from regraft.errors import InputError
-from regraft.experiments import METRICS, made_by
-from regraft.job import FAILED, LOCK, STATS, input_folders, is_finished
+from regraft.experiments import finished_folders, made_by
+from regraft.job import FAILED, LOCK, STATS, input_folders, is_finished, read_log
 from regraft.steps import LAUNCHED, VERSIONS, read_frozen
 from regraft.storage import read_record, remove
 
@@ -16,7 +16,7 @@ from regraft.storage import read_record, remove
 def states(results: Path) -> dict[str, str]:
     """By the experiment's name. One that was launched again has the state of that launch."""
     _check(results)
-    found = {path.parent.name: "finished" for path in (results / "experiments").glob(f"[!.]*/{METRICS}")}
+    found = dict.fromkeys(finished_folders(results), "finished")
     for name, report in _unfinished(results).items():
         found[name] = _state([folder for folder in _with_inputs([report]) if not is_finished(folder)])
     return dict(sorted(found.items()))
@@ -25,8 +25,7 @@ def states(results: Path) -> dict[str, str]:
 def unneeded(results: Path, unfinished: bool) -> list[Path]:
     """With `unfinished`, also the steps of experiments that are neither finished nor running."""
     state = states(results)
-    keys = [made_by(path.parent) for path in (results / "experiments").glob(f"*/{METRICS}")]
-    reports = [results / "steps" / "report" / str(key) for key in keys]
+    reports = [results / "steps" / "report" / str(made_by(own)) for own in finished_folders(results).values()]
     reports += [own for name, own in _unfinished(results).items() if not unfinished or "running" in state[name]]
     needed = set(_with_inputs(reports))
     folders = [path for step in VERSIONS for path in sorted((results / "steps" / step).glob("[0-9a-f]" * 16))]
@@ -77,8 +76,7 @@ def _state(missing: list[Path]) -> str:
 
 
 def _place(folder: Path) -> str:
-    log = (folder / "log").read_text(errors="replace") if (folder / "log").exists() else ""
-    updates = re.findall(r"update (\d+/\d+)", log)
+    updates = re.findall(r"update (\d+/\d+)", read_log(folder))
     return f"{folder.parent.name} ({updates[-1]})" if updates else folder.parent.name
 
 

@@ -44,6 +44,10 @@ def is_finished(folder: Path) -> bool:
     return stats.exists() and all((folder / name).exists() for name in read_record(stats)["outputs"])
 
 
+def read_log(folder: Path) -> str:
+    return (folder / "log").read_text(errors="replace") if (folder / "log").exists() else ""
+
+
 def input_folders(frozen: Record, results: Path) -> dict[str, Path]:
     """By role, which starts with the step's name."""
     return {role: results / "steps" / role.partition("_")[0] / key for role, key in frozen["inputs"].items()}

@@ -10,7 +10,7 @@ from regraft.compose import compose, experiment_files
 from regraft.data_files import locate_set
 from regraft.digests import digest
 from regraft.errors import InputError, suggest
-from regraft.experiments import METRICS
+from regraft.experiments import finished_folders
 from regraft.families import FAMILIES, Family, about_as_many_weights, has_separate_tables, read_config
 from regraft.job import is_finished
 from regraft.languages import check_code
@@ -107,11 +107,11 @@ def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence
             raise InputError(f"parent.experiment: {folder} would replace its own parent. Give the child another name=.")
         if parent:
             return _plan(parent, results, config_dir, chain)[1]
-        finished = [path.parent.name for path in (results / "experiments").glob(f"*/{METRICS}")]
+        finished = finished_folders(results)
         if name not in finished:
             hint = suggest(name, [*written, *finished], "Check --config-dir and --results.")
             raise InputError(f"parent.experiment: {name} is neither an experiment file nor a finished run. {hint}")
-        model = str(results / "experiments" / name / "model")
+        model = str(finished[name] / "model")
 
     if files := model_files(model):
         config = read_config(files["config.json"].parent)
