@@ -17,6 +17,7 @@ from regraft.scores import paired_test, score
 from regraft.sharing import plan_all, prepare_all
 from regraft.steps import read_frozen, with_inputs
 from regraft.storage import read_record
+from regraft.summary import sweep_summary
 from regraft.sweeps import compose_sweep
 from runs import finish, start
 from stock import lines
@@ -157,6 +158,18 @@ def test_the_table_of_all_has_what_differs_the_seeds_and_the_tests(run_steps, tm
     assert re.search(rf"test +chrF +{scores[0]:.1f} +{scores[1]:.1f} +\S+ +[01]\.\d{{3}}", capsys.readouterr().out)
     assert main(["compare", "a", "other", "--results", str(results)]) == 2
     assert "share no test set" in capsys.readouterr().err
+
+
+def test_a_sweep_ends_with_the_dev_scores_first(run_steps, tmp_path):
+    results = tmp_path / "results"
+    run_steps("report", *QUICK, "name=a", "evaluate.dev=true")
+    run_steps("report", *QUICK, "name=b")
+    metrics = read_record(results / "experiments" / "a" / "metrics.json")
+    _, head, first, second, _ = sweep_summary(results, {"a": None, "b": None}).splitlines()
+    for title, stem in {"dev chrF": "dev", "test chrF": "test"}.items():
+        assert first[head.index(title) :].startswith(f"{metrics[stem]['chrf']:.1f} (")
+    assert second[: head.index("test chrF")].strip() == "b"
+    assert "dev" not in sweep_summary(results, {"b": None}).splitlines()[1]
 
 
 def test_free_deletes_only_what_no_experiment_needs_and_only_when_told(run_steps, tmp_path, capsys):

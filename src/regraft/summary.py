@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from regraft.experiments import METRICS, PAGE, scores_by_stem
@@ -39,9 +40,12 @@ def summary(experiment: Path) -> str:
 
 def sweep_summary(results: Path, outcomes: dict[str, str | None]) -> str:
     """`outcomes` say by name why an experiment is not finished."""
-    rows = [["experiment", "chrF", "BLEU"]]
-    for name in (name for name, reason in outcomes.items() if not reason):
-        rows.append([name, *_both(read_record(results / "experiments" / name / METRICS)["test"])])
+    done = {name: read_record(results / "experiments" / name / METRICS) for name, why in outcomes.items() if not why}
+    stems = ["dev", "test"] if any("dev" in metrics for metrics in done.values()) else ["test"]
+    rows = [["experiment", *(f"{stem} {title}" for stem in stems for title in ("chrF", "BLEU"))]]
+    for name, metrics in done.items():
+        by_stem = (_both(metrics[stem]) if stem in metrics else ["", ""] for stem in stems)
+        rows.append([name, *chain.from_iterable(by_stem)])
     failures = [f"{name}: {reason}" for name, reason in outcomes.items() if reason]
     return "\n".join(["", *([aligned(rows), f"report: {results / PAGE}"] if rows[1:] else []), *failures])
 
