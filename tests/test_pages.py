@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from regraft.pages.overview import write_overview
 from regraft.storage import read_record
 from toy import toy_pairs, write_lines
 
@@ -72,9 +73,27 @@ def test_the_page_of_all_sorts_and_links(run_steps, browser, tmp_path):
         run_steps("report", *QUICK, f"name={name}", f"train.lr={rate}")
     browser.get((tmp_path / "results" / "report.html").as_uri())
     assert [title for title in texts(browser, "thead th") if "." in title] == ["train.lr"]
-    assert len(browser.find_elements("css selector", "figure:first-child polyline")) == 3
+    assert len(browser.find_elements("css selector", "figure:first-child g polyline")) == 3
     for order in (["b", "c", NAME], [NAME, "c", "b"]):
         browser.find_element("xpath", "//button[.='train.lr']").click()
         assert texts(browser, "tbody th") == order
     browser.find_element("css selector", "tbody a").click()
     assert texts(browser, "h1") == [NAME]
+
+
+def test_the_curves_of_a_large_sweep_can_be_told_apart(run_steps, browser, tmp_path):
+    run_steps("report", *QUICK, "name=0")
+    experiments = tmp_path / "results" / "experiments"
+    for number in range(1, 32):
+        shutil.copytree(experiments / "0", experiments / str(number), ignore=shutil.ignore_patterns("model"))
+    write_overview(experiments.parent)
+    browser.get((experiments.parent / "report.html").as_uri())
+    curves, legend = (
+        [
+            (line.value_of_css_property("stroke"), line.value_of_css_property("stroke-dasharray"))
+            for line in browser.find_elements("css selector", f"figure:first-child {part} polyline")
+        ]
+        for part in ("g", "li")
+    )
+    assert curves == legend
+    assert len(set(curves)) == 32
