@@ -6,7 +6,8 @@ data:
   dev: multi30k/dev
   test: multi30k/test
 train:
-  epochs: 3
+  epochs: 5
+  batch_tokens: 2048
   dropout: 0.1
   label_smoothing: 0.1
   checkpoint_steps: 200
