@@ -57,17 +57,19 @@ def rows_of_words(folder, words):
     return child.shared.weight[tokenizer.convert_tokens_to_ids([f"▁{word}" for word in words])]
 
 
-def test_words_in_a_script_that_the_parent_lacks_each_borrow_a_row_of_their_own(run_steps, parents):
-    rows = rows_of_words(run_steps("remap", "remap.init=subword")["remap"], LEXICON.values())
-    parent, old = load(parents["t5"])
+@pytest.mark.parametrize("kind", ["t5", "mt5"], ids=["as unknown", "as bytes"])
+def test_words_in_a_script_that_the_parent_lacks_each_borrow_a_row_of_their_own(run_steps, parents, kind):
+    rows = rows_of_words(run_steps("remap", "remap.init=subword", parent=parents[kind])["remap"], LEXICON.values())
+    parent, old = load(parents[kind])
     lenders = [int((parent.shared.weight == row).all(dim=1).nonzero()) for row in rows]
     assert len(set(lenders)) == len(LEXICON)
     assert all(piece.startswith("▁") for piece in old.convert_ids_to_tokens(lenders))
 
 
-def test_align_pairs_the_words_where_the_parent_can_read_neither_side(run_steps, tmp_path):
+@pytest.mark.parametrize("kind", ["t5", "mt5"], ids=["as unknown", "as bytes"])
+def test_align_pairs_the_words_where_the_parent_can_read_neither_side(run_steps, parents, tmp_path, kind):
     data = write_lines(tmp_path / "a", [(source.translate(GEORGIAN), target) for source, target in toy_pairs(400)])
-    folder = run_steps("remap", train=data)["remap"]
+    folder = run_steps("remap", train=data, parent=parents[kind])["remap"]
     sources = rows_of_words(folder, [word.translate(GEORGIAN) for word in LEXICON])
     similarities = torch.cosine_similarity(sources[None], rows_of_words(folder, LEXICON.values())[:, None], dim=2)
     assert similarities.argmax(dim=1).tolist() == list(range(len(LEXICON)))

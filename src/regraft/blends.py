@@ -31,10 +31,10 @@ def by_spelling(pieces: Mapping[int, str], parent: Side) -> dict[int, Blend]:
 
 
 def unspellable(pieces: Mapping[int, str], parent: Side) -> list[int]:
-    """The pieces with letters of which the parent has none. All of them are spelt alike: as nothing, or as a space."""
-    space = {parent.ids.get(SPACE)}
+    """The pieces with letters of which the parent has none. It spells them with nothing but a space, and bytes."""
+    blanks = {parent.ids.get(piece) for piece in (SPACE, *BYTES)}
     lettered = {index: piece for index, piece in pieces.items() if piece not in BYTES and _has_letter(piece)}
-    return [index for index, piece in lettered.items() if set(parent.spell(piece)) <= space]
+    return [index for index, piece in lettered.items() if set(parent.spell(piece)) <= blanks]
 
 
 def by_rank(pieces: Mapping[int, str], parent: Side, taken: Container[int]) -> dict[int, Blend]:
@@ -91,11 +91,6 @@ def newer_side(old: Vocabulary, new: Vocabulary, pairs: Sequence[Pair]) -> str:
         return (pieces + len("".join(unknown.elements()).encode())) / new.sides[side].count(texts)[0]
 
     return max(("target", "source"), key=strain)
-
-
-def can_read(parent: Side, texts: Sequence[str]) -> bool:
-    """Whether it has pieces for most of the characters."""
-    return 2 * parent.count(texts)[1].total() <= sum(len("".join(text.split())) for text in texts)
 
 
 def _has_letter(piece: str) -> bool:

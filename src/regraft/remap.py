@@ -10,7 +10,7 @@ from pathlib import Path
 from safetensors.torch import load_file
 from torch import Tensor
 
-from regraft.blends import by_alignment, can_read, newer_side
+from regraft.blends import by_alignment, newer_side
 from regraft.errors import InputError
 from regraft.languages import find_tag, tags_among
 from regraft.models import WEIGHTS_FILE, write_checkpoint
@@ -23,7 +23,6 @@ from regraft.tokenizer import read_vocabulary
 from regraft.vocabulary import SIDES, Vocabulary
 
 ALIGNING_BYTES = 10_000_000
-PROBING_PAIRS = 2000
 
 log = logging.getLogger(__name__)
 
@@ -69,9 +68,9 @@ def _align(rows: dict[str, Rows], corpus: Path, old: Vocabulary, new: Vocabulary
     texts = {side: [getattr(pair, side) for pair in pairs] for side in SIDES}
     ids = {side: new.sides[side].encode(texts[side]) for side in SIDES}
     on_known_side = Counter(chain.from_iterable(ids[known_side]))
-    if can_read(old.sides[known_side], texts[known_side][:: len(pairs) // PROBING_PAIRS + 1]):
+    if sum(on_known_side[index] for index in rows[known_side].unspelt) <= on_known_side.total() / 2:
         known_ids = old.sides[known_side].encode(texts[known_side])
-    else:  # the parent's pieces that lend this side its rows stand in for its text
+    else:  # the parent reads neither side, so the pieces that lend this one its rows stand in for its text
         rows[known_side].borrow(among=on_known_side)
         known_ids = [[known for index in own for known in rows[known_side].made_of(index)] for own in ids[known_side]]
     own = {index: rows[new_side].made_of(index) for index in rows[new_side].added}
@@ -84,7 +83,7 @@ def _pairs_to_align(corpus: Path, old: Vocabulary, new: Vocabulary) -> tuple[str
     languages, parts = main_languages(corpus), [part for part in read_parts(corpus, "train") if part.end > part.start]
     own = [part for part in parts if part.languages == languages]
     pairs = sample_pairs(corpus, ALIGNING_BYTES, own)
-    new_side = newer_side(old, new, pairs[:: len(pairs) // PROBING_PAIRS + 1])
+    new_side = newer_side(old, new, pairs[:: len(pairs) // 2000 + 1])
     known = 1 - SIDES.index(new_side)
     related = [part for part in parts if part.languages[known] == languages[known]]
     return new_side, pairs if related == own else sample_pairs(corpus, ALIGNING_BYTES, related)
