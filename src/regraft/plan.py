@@ -30,6 +30,9 @@ class Parent(NamedTuple):
     reports: tuple[Step, ...] = ()
     """Of the experiment that trains it, which is published too."""
 
+    def child_is_separate(self, vocab: VocabConfig) -> bool:
+        return self.separate if vocab.separate is None else vocab.separate
+
 
 def plan(cfg: Config, results: Path, config_dir: Path | None = None) -> dict[str, Step]:
     """An experiment's own steps by their roles. Those of a parent experiment are among their inputs."""
@@ -65,7 +68,7 @@ def _plan(
         steps.append(replace(evaluate, inputs=(corpus, ids, untouched), baseline="parent"))
     report = Step("report", {"name": cfg.name}, (*steps, *origin.reports), experiment=given)
 
-    separate = origin.separate if cfg.vocab.separate is None else cfg.vocab.separate
+    separate = origin.child_is_separate(cfg.vocab)
     as_parent = origin._replace(step=Step("parent", {}, (corpus, parent, train)), separate=separate, reports=(report,))
     return {step.role: step for step in (*steps, report)}, as_parent
 
@@ -137,7 +140,7 @@ def _check_against_parent(cfg: Config, parent: Parent, sets: Sequence[DataSet]) 
         )
     if parent.separate and vocab.separate is False:
         raise InputError("vocab.separate=false: the parent's separate tables cannot be joined. Unset it.")
-    separate = parent.separate or vocab.separate
+    separate = parent.child_is_separate(vocab)
     if by_side and not separate:
         raise InputError("A setting for one side needs a table for each side. Set vocab.separate=true.")
     if vocab.file and separate:
