@@ -24,6 +24,7 @@ test-browser: .venv/installed-dev
 	$(VENV_PYTHON) -m pytest -m browser $(ARGS)
 
 quality: .venv/installed
+	$(VENV_PYTHON) -m regraft run experiment=headline $(ARGS)
 	$(VENV_PYTHON) -m regraft run experiment=short_czech,short_greek start=align,subword,random,merge,keep,scratch $(ARGS)
 	$(VENV_PYTHON) -m regraft run experiment=short_chinese,short_hausa,short_pydocs,short_tico $(ARGS)
 
