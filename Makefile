@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV_PYTHON = .venv/bin/python
 SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile
+SETTINGS = train.lr=0.005 train.lr=0.02 train.dropout=0 vocab.size=2000 vocab.size=4000 train.new_rows_steps=30 train.lora_rank=16
 
 .PHONY: run test test-network test-slow test-slurm test-browser lint docs quality
 
@@ -26,7 +27,10 @@ test-browser: .venv/installed-dev
 quality: .venv/installed
 	$(VENV_PYTHON) -m regraft run experiment=headline $(ARGS)
 	$(VENV_PYTHON) -m regraft run experiment=short_czech,short_greek start=align,subword,random,merge,keep,scratch $(ARGS)
-	$(VENV_PYTHON) -m regraft run experiment=short_chinese,short_hausa,short_pydocs,short_tico $(ARGS)
+	for setting in $(SETTINGS); do \
+	    $(VENV_PYTHON) -m regraft run experiment=short_czech $$setting name=short_czech+$$setting $(ARGS) || exit; \
+	done
+	$(VENV_PYTHON) -m regraft run experiment=short_chinese,short_hausa,short_pydocs,short_replay,short_tico $(ARGS)
 
 lint: .venv/installed-dev
 	$(VENV_PYTHON) -m ruff check .
