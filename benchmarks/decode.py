@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from regraft.decoding import decode
-from regraft.hardware import choose_device
-from regraft.models import load_model
-from regraft.search import Generate, fastest_search
-from regraft.tokenizer import encode, load_tokenizer
+from regraft.inference.decoding import decode
+from regraft.inference.search import Generate, fastest_search
+from regraft.models.hardware import choose_device
+from regraft.models.io import load_model
+from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer
 
 
 def main() -> None:

@@ -16,11 +16,11 @@ import sentencepiece
 from generate import LANGUAGES, write_corpus
 
 from regraft import PIPELINE
-from regraft.compose import compose
-from regraft.plan import plan
-from regraft.spm import to_spm
-from regraft.steps import Step, prepare
-from regraft.tokenizer import read_vocabulary
+from regraft.config.compose import compose
+from regraft.vocabulary.hf_tokenizer import read_vocabulary
+from regraft.vocabulary.spm import to_spm
+from regraft.workflow.graph import Step, prepare
+from regraft.workflow.plan import plan
 
 DATA_STEPS = ("corpus", "vocab", "tokenize")
 CORES = len(os.sched_getaffinity(0))

@@ -7,10 +7,10 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from regraft.compose import compose
-from regraft.data_schema import ScoringKeys, TrainingKeys, keys_for
-from regraft.schema import KEYS
-from regraft.validate import TYPE_NAMES, types_of
+from regraft.config.compose import compose
+from regraft.config.data_schema import ScoringKeys, TrainingKeys, keys_for
+from regraft.config.schema import KEYS
+from regraft.config.validate import TYPE_NAMES, types_of
 
 HEAD = """\
 <!-- Made by `make docs` from src/regraft/schema.py and config/. -->

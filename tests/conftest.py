@@ -8,10 +8,11 @@ import pytest
 import torch
 from omegaconf import OmegaConf
 
-from regraft import PIPELINE, job
-from regraft.compose import compose
-from regraft.plan import plan
-from regraft.steps import pending, prepare
+from regraft import PIPELINE
+from regraft.config.compose import compose
+from regraft.workflow import job
+from regraft.workflow.graph import pending, prepare
+from regraft.workflow.plan import plan
 from tiny import KINDS, write_parent
 from toy import toy_pairs, write_lines
 

@@ -7,15 +7,15 @@ import pyarrow as pa
 import pytest
 from transformers import AutoTokenizer
 
-from regraft import tokenize
-from regraft.batching import Updates, bucket_widths, cut
-from regraft.encoder import Encoder
-from regraft.mixing import epoch_rows
-from regraft.pairs import read_pairs
-from regraft.schema import LONGEST_SENTENCE
-from regraft.storage import read_record
-from regraft.tokenizer import encode
-from regraft.tokens import TokenizedPairs
+from regraft.base.storage import read_record
+from regraft.batches.batching import Updates, bucket_widths, cut
+from regraft.batches.mixing import epoch_rows
+from regraft.batches.token_store import TokenizedPairs
+from regraft.config.schema import LONGEST_SENTENCE
+from regraft.corpus.store import read_pairs
+from regraft.steps import tokenize
+from regraft.vocabulary.hf_tokenizer import encode
+from regraft.vocabulary.word_cache import Encoder
 from tiny import KINDS
 from toy import LEXICON, toy_pairs, write_lines
 

@@ -7,11 +7,11 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForSeq2SeqLM
 
-from regraft.compose import compose
-from regraft.errors import InputError
-from regraft.plan import plan
-from regraft.steps import pending
-from regraft.storage import read_record
+from regraft.base.errors import InputError
+from regraft.base.storage import read_record
+from regraft.config.compose import compose
+from regraft.workflow.graph import pending
+from regraft.workflow.plan import plan
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 

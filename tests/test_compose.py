@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from regraft import PIPELINE
+from regraft.base.errors import InputError
 from regraft.cli import main
-from regraft.compose import compose, overrides_from
-from regraft.errors import InputError
-from regraft.profiles import profile_flags
-from regraft.sets import sets_of
+from regraft.config.compose import compose, overrides_from
+from regraft.config.datasets import sets_of
+from regraft.workflow.profiles import profile_flags
 
 OWN = ["data.train=corpus", "data.source_lang=en", "data.target_lang=cs"]
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from regraft.pairs import read_pairs, read_stored, sample_pairs
-from regraft.shifts import find_shifts
-from regraft.storage import read_record
+from regraft.base.storage import read_record
+from regraft.corpus.misalignment import find_shifts
+from regraft.corpus.store import read_pairs, read_stored, sample_pairs
 from toy import toy_pairs, write_lines
 
 

@@ -8,13 +8,13 @@ import pytest
 import torch
 from transformers import AutoTokenizer
 
-from regraft.errors import InputError
-from regraft.languages import find_tag, new_tag
-from regraft.learner import Learner
-from regraft.models import load_model
-from regraft.pairs import read_pairs
-from regraft.storage import read_record
-from regraft.tokens import TokenizedPairs
+from regraft.base.errors import InputError
+from regraft.base.language_tags import find_tag, new_tag
+from regraft.base.storage import read_record
+from regraft.batches.token_store import TokenizedPairs
+from regraft.corpus.store import read_pairs
+from regraft.models.io import load_model
+from regraft.training.trainer import Learner
 from stock import assert_shares_rows_and_logits, lines, load, rows, translate
 from tiny import KINDS, M2M_CODES, MBART_CODES, NLLB_CODES
 from toy import toy_pairs, write_lines

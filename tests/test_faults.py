@@ -10,9 +10,10 @@ import pytest
 import torch
 from safetensors import SafetensorError
 
-from regraft import checkpoints, job, learner
-from regraft.learner import Learner
-from regraft.storage import read_record
+from regraft.base.storage import read_record
+from regraft.training import checkpoints, trainer
+from regraft.training.trainer import Learner
+from regraft.workflow import job
 
 SHORT = (
     "train.max_steps=12",
@@ -110,7 +111,7 @@ def test_a_loss_that_is_not_finite_skips_its_update(run_steps, monkeypatch):
     at_calls(monkeypatch, Learner, "_summed_loss", [3, 4], lambda loss: loss * torch.nan)
     stats = read_record(run_steps("train", *SHORT)["train"] / "stats.json")
     assert stats["skipped_steps"] == 2
-    assert stats["pairs"] + stats["skipped_pairs"][learner.NOT_FINITE] == clean["pairs"]
+    assert stats["pairs"] + stats["skipped_pairs"][trainer.NOT_FINITE] == clean["pairs"]
     assert stats["dev_loss"] == pytest.approx(clean["dev_loss"], rel=0.2)
 
 
@@ -133,7 +134,7 @@ def test_fp16_lowers_its_scale_until_the_gradients_fit_and_resumes_with_it(run_s
     settings, parent = (*SHORT, "train.precision=fp16", "data.train.loss_weight=100"), parents["marian"]
     unbroken = run_steps("train", *settings, parent=parent, results=tmp_path / "unbroken")
     stats = read_record(unbroken["train"] / "stats.json")
-    assert list(stats["skipped_pairs"]) == [learner.OVERFLOW]
+    assert list(stats["skipped_pairs"]) == [trainer.OVERFLOW]
     assert 0 < stats["skipped_steps"] < 12
     stop_after(run_steps, monkeypatch, 4, settings=settings, parent=parent)
     assert weights(run_steps("train", *settings, parent=parent)) == weights(unbroken)

@@ -15,16 +15,15 @@ import openpyxl
 import pytest
 
 from hub import serving
-from regraft import hub_data
+from regraft.base.errors import InputError
+from regraft.base.storage import read_record
 from regraft.cli import main
-from regraft.data_files import locate_set
-from regraft.errors import InputError
-from regraft.formats import po, text
+from regraft.config.datasets import DataSet
+from regraft.corpus.store import read_pairs
+from regraft.formats import hub, po, text
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD
+from regraft.formats.locate import locate_set
 from regraft.formats.reading import read_set
-from regraft.pairs import read_pairs
-from regraft.sets import DataSet
-from regraft.storage import read_record
 from toy import toy_pairs
 from writers import CANNOT_HOLD, WRITERS, records
 
@@ -367,7 +366,7 @@ def test_a_data_set_on_the_hub_is_fetched_at_one_commit(run_steps, monkeypatch, 
         asked.append((*arguments, revision))
         return {"train": rows.select(range(20)), "other": rows.select(range(20, 30))}
 
-    monkeypatch.setattr(hub_data.HfApi, "dataset_info", lambda _, name, revision: asked.append(revision) or info)
+    monkeypatch.setattr(hub.HfApi, "dataset_info", lambda _, name, revision: asked.append(revision) or info)
     monkeypatch.setattr(datasets, "load_dataset", load_dataset)
     settings = "data.subset=en-el", "data.revision=v1", "data.test.split=other"
     folders = run_steps("corpus", *settings, train="hf:some/books", test="hf:some/books")

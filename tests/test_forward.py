@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from regraft import fused
-from regraft.dropout import Masks
-from regraft.forward import Batch, Fast, Reference
-from regraft.models import IGNORED, load_model
+from regraft.models.io import IGNORED, load_model
+from regraft.training.fast import fused
+from regraft.training.fast.dropout import Masks
+from regraft.training.forward import Batch, Fast, Reference
 from tiny import KINDS
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]

@@ -13,15 +13,15 @@ import torch
 from torch.nn.functional import cross_entropy
 from transformers import AutoTokenizer
 
-from regraft import evaluate
-from regraft.errors import InputError
-from regraft.learner import Learner
-from regraft.mixing import draws_per_epoch, epoch_rows
-from regraft.models import load_model
-from regraft.pairs import read_stored
-from regraft.schema import MixConfig
-from regraft.storage import read_record
-from regraft.tokens import TokenizedPairs
+from regraft.base.errors import InputError
+from regraft.base.storage import read_record
+from regraft.batches.mixing import draws_per_epoch, epoch_rows
+from regraft.batches.token_store import TokenizedPairs
+from regraft.config.schema import MixConfig
+from regraft.corpus.store import read_stored
+from regraft.models.io import load_model
+from regraft.steps import evaluate
+from regraft.training.trainer import Learner
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 

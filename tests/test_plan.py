@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from regraft.errors import InputError
-from regraft.plan import plan
-from regraft.schema import KEYS
+from regraft.base.errors import InputError
+from regraft.config.schema import KEYS
+from regraft.workflow.plan import plan
 from toy import write_lines
 
 ALL = ["corpus", "parent", "vocab", "remap", "tokenize", "train", "evaluate", "export", "report"]

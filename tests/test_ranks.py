@@ -14,15 +14,15 @@ import torch
 from safetensors.torch import load_file
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
-from regraft import gpus
-from regraft.errors import InputError
-from regraft.learner import Learner
-from regraft.models import load_model
-from regraft.ranks import join
-from regraft.schema import TrainConfig
-from regraft.storage import read_record
-from regraft.tokens import TokenizedPairs
-from regraft.torchrun import run_on_ranks
+from regraft.base.errors import InputError
+from regraft.base.storage import read_record
+from regraft.batches.token_store import TokenizedPairs
+from regraft.config.schema import TrainConfig
+from regraft.models.io import load_model
+from regraft.models.ranks import join
+from regraft.training.trainer import Learner
+from regraft.workflow import gpus
+from regraft.workflow.torchrun import run_on_ranks
 from runs import left_behind
 
 EXACT = "train.dropout=0", "train.label_smoothing=0.1", "data.test_size=7", "evaluate.max_length=6"

@@ -9,11 +9,11 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from regraft import PIPELINE
+from regraft.base.errors import InputError
+from regraft.base.storage import read_record
 from regraft.cli import main
-from regraft.errors import InputError
-from regraft.fetch import fetch
-from regraft.schema import FetchConfig
-from regraft.storage import read_record
+from regraft.config.schema import FetchConfig
+from regraft.steps.fetch import fetch
 from stock import lines, translate
 
 pytestmark = pytest.mark.network

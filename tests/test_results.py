@@ -3,12 +3,12 @@ import json
 import pytest
 import sacrebleu
 
-from regraft.compose import compose
-from regraft.errors import InputError
-from regraft.job import is_finished
-from regraft.scores import score
-from regraft.storage import read_record
-from regraft.summary import summary
+from regraft.base.errors import InputError
+from regraft.base.storage import read_record
+from regraft.config.compose import compose
+from regraft.inference.metrics import score
+from regraft.reports.summary import summary
+from regraft.workflow.job import is_finished
 from toy import toy_pairs, write_lines
 
 QUICK = "train.max_steps=2", "evaluate.max_length=5"
@@ -84,7 +84,7 @@ def test_a_failed_step_leaves_no_output(run_steps, tmp_path):
 
 def test_data_that_changes_after_planning_is_not_stored_under_the_old_key(run_steps, tmp_path, monkeypatch, capsys):
     data = write_lines(tmp_path / "a", toy_pairs(60))
-    monkeypatch.setattr("regraft.plan.digest", lambda *_: "the digest before the edit")
+    monkeypatch.setattr("regraft.workflow.plan.digest", lambda *_: "the digest before the edit")
     with pytest.raises(SystemExit):
         run_steps("corpus", train=data)
     assert "a.en changed after the run had started" in capsys.readouterr().err

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from regraft import search
-from regraft.storage import read_record
+from regraft.base.storage import read_record
+from regraft.inference import search
 from regraft.translate import Translator
 from stock import lines, translate
 

@@ -10,15 +10,15 @@ import sacrebleu
 from filelock import FileLock
 from sacrebleu.significance import PairedTest
 
+from regraft.base.errors import InputError
+from regraft.base.storage import read_record
 from regraft.cli import main
-from regraft.compose import compose
-from regraft.errors import InputError
-from regraft.scores import paired_test, score
-from regraft.sharing import plan_all, prepare_all
-from regraft.steps import read_frozen, with_inputs
-from regraft.storage import read_record
-from regraft.summary import sweep_summary
-from regraft.sweeps import compose_sweep
+from regraft.config.compose import compose
+from regraft.config.sweeps import compose_sweep
+from regraft.inference.metrics import paired_test, score
+from regraft.reports.summary import sweep_summary
+from regraft.workflow.graph import read_frozen, with_inputs
+from regraft.workflow.sweep_plan import plan_all, prepare_all
 from runs import finish, start
 from stock import lines
 from toy import toy_pairs, write_lines
@@ -78,7 +78,7 @@ def test_a_config_dir_adds_groups(tmp_path):
 
 def test_points_share_their_steps_and_the_cores(parents, toy, tmp_path, monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8))
-    monkeypatch.setattr("regraft.sharing.BYTES_BESIDE", 0)
+    monkeypatch.setattr("regraft.workflow.sweep_plan.BYTES_BESIDE", 0)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     flags = {"data.train": str(toy), "parent.model": str(parents["t5"])}
     reports = plan_all(compose_sweep([*PAIR, "remap.init=mean,zeros", "seed=1,2"], flags), tmp_path)

@@ -7,10 +7,10 @@ import sys
 import pytest
 from huggingface_hub import metadata_load
 
-from regraft import export
+from regraft.base.storage import read_record
 from regraft.cli import main
-from regraft.decoding import Output
-from regraft.storage import read_record
+from regraft.inference.decoding import Output
+from regraft.steps import export
 from regraft.translate import InputError, Translator
 from stock import lines, translate
 
@@ -32,7 +32,7 @@ def echo(monkeypatch):
         texts = [tokenizer.decode(ids, skip_special_tokens=True).removeprefix("go: ") for ids in sources]
         return reversed([Output(row, text, True) for row, text in enumerate(texts)])
 
-    monkeypatch.setattr("regraft.translate.decode", decode)
+    monkeypatch.setattr("regraft.inference.translator.decode", decode)
 
 
 def test_translate_gives_the_runs_outputs(experiment, capsys):

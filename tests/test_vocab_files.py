@@ -7,9 +7,9 @@ import sentencepiece
 import torch
 from transformers import AutoTokenizer
 
+from regraft.base.errors import InputError
 from regraft.cli import main
-from regraft.errors import InputError
-from regraft.vocab_files import read_tokens
+from regraft.vocabulary.user_files import read_tokens
 from stock import assert_shares_rows_and_logits, lines, load
 from tiny import KINDS, train_spm
 from toy import toy_pairs

@@ -11,7 +11,7 @@ import pytest
 import sacrebleu
 
 from regraft import PIPELINE
-from regraft.storage import read_record
+from regraft.base.storage import read_record
 from runs import AWKWARD, finish, start
 from stock import lines, translate
 from toy import toy_pairs, write_lines

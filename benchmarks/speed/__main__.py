@@ -19,8 +19,8 @@ from transformers.utils.logging import disable_progress_bar
 from turns import Task
 from workload import Workload, useful_flops
 
-from regraft.batching import Updates, bucket_widths
-from regraft.hardware import DTYPES, choose_device, choose_precision
+from regraft.batches.batching import Updates, bucket_widths
+from regraft.models.hardware import DTYPES, choose_device, choose_precision
 
 CORPORA = {"multi30k": ("en", "cs"), "pydocs-en-fr": ("en", "fr")}
 HEAD = "| Way | Pairs/s | Tokens/s | Share of the rate | Peak GiB | Fast is ahead by |\n|---|---|---|---|---|---|"

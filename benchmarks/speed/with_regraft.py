@@ -5,11 +5,11 @@ from pathlib import Path
 
 from turns import Turns
 
-from regraft.batching import Updates
-from regraft.learner import Learner
-from regraft.models import load_model
-from regraft.schema import TrainConfig
-from regraft.tokens import TokenizedPairs
+from regraft.batches.batching import Updates
+from regraft.batches.token_store import TokenizedPairs
+from regraft.config.schema import TrainConfig
+from regraft.models.io import load_model
+from regraft.training.trainer import Learner
 
 
 def main(forward: str) -> None:

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from regraft.tokens import ID, Chunk, write_tokens
+from regraft.batches.token_store import ID, Chunk, write_tokens
 
 PIECES, LONGEST = 8000, 256
 LAYERS, WIDTH, HEADS, FEED_FORWARD = 6, 512, 8, 2048

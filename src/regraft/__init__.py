@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_package = Path(__file__).parent
+PACKAGE = Path(__file__).parent
 
-PIPELINE = _package / "pipeline" if (_package / "pipeline").is_dir() else _package.parents[1]
+PIPELINE = PACKAGE / "pipeline" if (PACKAGE / "pipeline").is_dir() else PACKAGE.parents[1]
 """The folder of the Snakefile and `config/`: inside the package in a wheel, and the root in a checkout."""

@@ -8,15 +8,15 @@ from pathlib import Path
 from snakemake.settings.types import DeploymentMethod
 
 from regraft import PIPELINE
-from regraft.cluster import RESOURCES, download_parent, limit_retries, mend_quoting, resources
-from regraft.compose import overrides_from
-from regraft.conda import write_environment
-from regraft.errors import InputError
-from regraft.job import STATS, input_folders
-from regraft.launch import outcome
-from regraft.sharing import plan_all, prepare_all
-from regraft.steps import VERSIONS, read_frozen
-from regraft.sweeps import compose_sweep
+from regraft.workflow.slurm import RESOURCES, download_parent, limit_retries, mend_quoting, resources
+from regraft.config.compose import overrides_from
+from regraft.workflow.conda import write_environment
+from regraft.base.errors import InputError
+from regraft.workflow.job import STATS, input_folders
+from regraft.workflow.launch import outcome
+from regraft.workflow.sweep_plan import plan_all, prepare_all
+from regraft.workflow.graph import VERSIONS, read_frozen
+from regraft.config.sweeps import compose_sweep
 
 SCRIPTS = str(PIPELINE / "workflow" / "scripts")
 OUTPUTS = {}

@@ -1,12 +1,12 @@
 import hydra
 from omegaconf import DictConfig
 
-from regraft.job import run
+from regraft.workflow.job import run
 
 
 @hydra.main(config_path=None, config_name="config", version_base="1.3")
 def main(frozen: DictConfig) -> None:
-    run(frozen, "regraft.parent:make_parent")
+    run(frozen, "regraft.steps.parent:make_parent")
 
 
 if __name__ == "__main__":

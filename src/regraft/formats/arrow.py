@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
-from regraft.errors import InputError, gist, suggest
+from regraft.base.errors import InputError, gist, suggest
+from regraft.config.datasets import DataSet
 from regraft.formats.columns import SAMPLE
 from regraft.formats.entry import Entry
 from regraft.formats.records import choose_columns, flatten
 from regraft.formats.text import open_bytes
-from regraft.sets import DataSet
 
 BATCH = 256
 USUAL_SPLITS = {"train": ["train"], "dev": ["validation", "dev", "valid", "val"], "test": ["test"]}

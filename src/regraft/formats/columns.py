@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from regraft.errors import InputError, suggest
+from regraft.base.errors import InputError, suggest
+from regraft.config.datasets import DataSet
 from regraft.formats.entry import LONGEST_RECORD, Entry
 from regraft.formats.naming import column_fit, names_side
-from regraft.sets import DataSet
 
 SIDES = ("source", "target")
 SAMPLE = 100

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from regraft.errors import InputError
+from regraft.base.errors import InputError
+from regraft.config.datasets import DataSet
 from regraft.formats.columns import SAMPLE
 from regraft.formats.entry import LONGEST_RECORD, Entry
 from regraft.formats.tables import Row, find_header, read_table
 from regraft.formats.text import read_chunks
-from regraft.sets import DataSet
 
 DELIMITERS = ",;\t|"
 ENCLOSED = re.compile(r'"((?:[^"]|"")*+)"')

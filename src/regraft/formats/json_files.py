@@ -9,11 +9,11 @@ from typing import Any
 
 import ijson
 
-from regraft.errors import InputError, gist
+from regraft.base.errors import InputError, gist
+from regraft.config.datasets import DataSet
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD, Entry
 from regraft.formats.records import read_records
 from regraft.formats.text import BOM, decoded, open_bytes, read_lines
-from regraft.sets import DataSet
 
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, strict=False).decode
 """Numbers stay as they are written."""

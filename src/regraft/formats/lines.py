@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from regraft.errors import InputError
+from regraft.base.errors import InputError
+from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.formats.text import read_lines
-from regraft.sets import DataSet
 
 
 def read_line_pairs(source: Path, target: Path, data: DataSet) -> Iterator[Entry]:

@@ -12,12 +12,12 @@ from typing import Any
 
 import polib
 
-from regraft.data_schema import is_encoding
-from regraft.errors import InputError
+from regraft.base.errors import InputError
+from regraft.config.data_schema import is_encoding
+from regraft.config.datasets import DataSet
 from regraft.formats.entry import LONGEST_RECORD, Entry
 from regraft.formats.naming import fit
 from regraft.formats.text import CHUNK, open_bytes, read_lines
-from regraft.sets import DataSet
 
 BATCH_LINES = 5000
 STRING = re.compile(r"""^[^"]*"(?:[^\\]|\\.)*"$""")

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 
-from regraft.errors import InputError
+from regraft.base.errors import InputError
+from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.formats.lines import read_line_pairs
 from regraft.formats.text import read_lines
-from regraft.sets import DataSet
 
 READERS = {
     "tsv": "delimited.read_delimited",

@@ -5,10 +5,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from regraft.errors import InputError
+from regraft.base.errors import InputError
+from regraft.config.datasets import DataSet
 from regraft.formats.columns import SAMPLE, Columns, Header
 from regraft.formats.entry import DEEPEST, Entry
-from regraft.sets import DataSet
 
 
 def read_records(path: Path, records: Iterable[tuple[int, Any]], data: DataSet, unit: str) -> Iterator[Entry]:

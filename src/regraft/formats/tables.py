@@ -8,11 +8,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from regraft.errors import InputError
+from regraft.base.errors import InputError
+from regraft.config.datasets import DataSet
 from regraft.formats.columns import SAMPLE, SIDES, Columns, Header, as_text
 from regraft.formats.entry import Entry
 from regraft.formats.naming import language_of
-from regraft.sets import DataSet
 
 TITLE_ROWS = 20
 """The most rows above a header."""

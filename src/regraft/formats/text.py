@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from regraft.errors import InputError, gist
+from regraft.base.errors import InputError, gist
+from regraft.config.datasets import DataSet
 from regraft.formats.entry import LONGEST_RECORD
-from regraft.sets import DataSet
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from regraft.errors import InputError
+from regraft.base.errors import InputError
+from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.formats.naming import EXACT, OTHER_REGION, fit
 from regraft.formats.xml_units import Element, children, read_units, text_of
-from regraft.sets import DataSet
 
 LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 SAMPLE = 1000

@@ -11,12 +11,12 @@ from typing import Any
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from regraft.errors import InputError, gist, suggest
+from regraft.base.errors import InputError, gist, suggest
+from regraft.config.datasets import DataSet
 from regraft.formats.columns import SAMPLE, as_text
 from regraft.formats.entry import Entry
 from regraft.formats.tables import Row, find_header, read_table
 from regraft.formats.text import open_bytes
-from regraft.sets import DataSet
 
 LARGEST = 2**30
 """Bytes, unpacked. A workbook's texts are held in memory."""

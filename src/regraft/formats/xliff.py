@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from regraft.errors import InputError
+from regraft.base.errors import InputError
+from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.formats.naming import fit
 from regraft.formats.xml_units import Element, children, name_of, read_units, text_of
-from regraft.sets import DataSet
 
 UNTRANSLATED_STATES = {"new", "needs-translation"}
 """In these, tools fill the target with the source."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from lxml import etree
 
-from regraft.errors import InputError
+from regraft.base.errors import InputError
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD
 from regraft.formats.text import CHUNK, open_bytes
 

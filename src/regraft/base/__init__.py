@@ -1,0 +1,1 @@
+"""What every package needs: errors, stored files, logs, signals and language tags."""

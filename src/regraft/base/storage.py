@@ -1,0 +1,76 @@
+"""Reading and writing regraft's own files, so that a kill never leaves half of one."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from regraft.base.errors import InputError
+
+FORMAT = 1
+"""The version in every record that regraft stores. It also stands for the files beside the record."""
+
+Record = dict[str, Any]
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    draft.write_text(text, encoding="utf-8", newline="\n")
+    _sync(draft)
+    draft.replace(path)
+
+
+def write_record(path: Path, record: Record) -> None:
+    write_text(path, json.dumps({"format": FORMAT} | record, ensure_ascii=False, indent=2) + "\n")
+
+
+def read_record(path: Path) -> Record:
+    try:
+        record: Record = json.loads(path.read_bytes())
+    except ValueError:
+        raise InputError(f"{path} is damaged. Delete its folder and run again.") from None
+    if (version := record.pop("format")) > FORMAT:
+        raise InputError(f"{path} has format {version}, and this regraft reads up to {FORMAT}. Upgrade regraft.")
+    return record
+
+
+@contextmanager
+def scratch(folder: Path) -> Iterator[Path]:
+    """An empty folder inside `folder`, for files that are renamed into place. The caller holds a lock on `folder`."""
+    draft = folder / ".draft"
+    remove(draft)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+    finally:
+        remove(draft)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename a file or folder over `target`, once its bytes are on the disk."""
+    for path in [source, *source.rglob("*")]:
+        if path.is_file():
+            _sync(path)
+    remove(target)
+    source.rename(target)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def files_in(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())

@@ -1,0 +1,1 @@
+"""Stores token ids, and groups them into batches of similar length."""

@@ -1,0 +1,5 @@
+"""The `regraft` command."""
+
+from regraft.cli.main import main
+
+__all__ = ["main"]

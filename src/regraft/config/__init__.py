@@ -1,0 +1,1 @@
+"""The config keys, and how YAML files and overrides become one checked `Config`."""

@@ -1,0 +1,152 @@
+"""The config keys under `data`: which sets of pairs there are, and how each is read. See `schema.py` for the rules."""
+
+import codecs
+import re
+from dataclasses import Field, dataclass, fields
+from typing import Any
+
+from regraft.config.fields import LANGUAGE, SIZE, Allowed, at_least, between, one_of, setting
+
+SPLITS = ("train", "dev", "test")
+NAMED = ("corpora", "tests")
+SET_KEY = re.compile(r"(?P<set>data\.(?:train|dev|test|(?:corpora|tests)\.(?P<name>[^.]+)))(?:\.(?P<key>.+))?")
+SET_NAME = re.compile(r"[\w-]{1,50}")
+HUB = "hf:"
+"""Starts the path of a data set on the Hugging Face hub."""
+
+FORMATS = ("lines", "tsv", "csv", "xlsx", "json", "jsonl", "parquet", "tmx", "xliff", "po", "dataset")
+WITH_COLUMNS = ("tsv", "csv", "xlsx", "json", "jsonl", "parquet", "dataset")
+
+
+def is_encoding(name: str) -> bool:
+    try:
+        codecs.getincrementaldecoder(name)
+        return isinstance("a".encode(name), bytes)
+    except (LookupError, ValueError):
+        return False
+
+
+COLUMN = Allowed("a name, or a number from 1", lambda name: name.strip())
+LOSS_WEIGHT = between(0, 1_000_000)
+
+
+@dataclass(kw_only=True)
+class ReadConfig:
+    """Under `data` these hold for every set, and under a set for that one."""
+
+    source_lang: str | None = setting("The language to translate from. Required.", LANGUAGE, default=None)
+    target_lang: str | None = setting("The language to translate into. Required.", LANGUAGE, default=None)
+    tag: str | None = setting("Text put before each source, such as `<legal>`.", default=None)
+    format: str | None = setting("Unset: by the file's suffix.", one_of(*FORMATS), default=None)
+    encoding: str | None = setting(
+        "Of a text file. Unset: UTF-8, or what a PO file names. XML always names its own.",
+        Allowed("an encoding such as cp1252 or utf-16", is_encoding),
+        default=None,
+    )
+    source_column: str | None = setting(
+        "In TMX and XLIFF, the language's tag. Unset: found by the language.", COLUMN, default=None
+    )
+    target_column: str | None = setting("The same for the target.", COLUMN, default=None)
+    where: dict[str, list[str]] | None = setting(
+        "Read only the rows with such values, as in `data.where.domain=legal`.", default=None
+    )
+    header: bool | None = setting("Whether a table names its columns. Unset: found.", default=None)
+    delimiter: str | None = setting(
+        "Between the cells of CSV or TSV. Unset: found.",
+        Allowed("one character", lambda text: len(text) == 1 and text not in '"\r\n'),
+        default=None,
+    )
+    quoting: bool | None = setting(
+        "Whether quotes enclose cells, as a spreadsheet writes them. Unset: yes for CSV, and found for TSV.",
+        default=None,
+    )
+    skip_bad_rows: bool | None = setting(
+        "Drop and count the rows that have too many cells or are not JSON, where the run would stop.", default=None
+    )
+    subset: str | None = setting(
+        "A workbook's sheet, the key of a JSON file's list, or a Hugging Face data set's subset.", default=None
+    )
+    split: str | None = setting(
+        "Of a Hugging Face data set. Unset: `train`, `validation` or `test`, by the set's use.", default=None
+    )
+    revision: str | None = setting(
+        "A Hugging Face data set's branch, tag or commit. Unset: the newest at first use.", default=None
+    )
+
+
+@dataclass(kw_only=True)
+class TrainingKeys:
+    weight: float = setting("Its weight in [the mix](data.md#mixing).", between(0, 1_000_000), default=1.0)
+    loss_weight: float = setting("Multiplies the loss of its pairs.", LOSS_WEIGHT, default=1.0)
+    train_only: bool = setting("Never split dev or test off this corpus.", default=False)
+    sentence_weights_column: str | None = setting("Has a loss weight for each pair.", COLUMN, default=None)
+    sentence_weights_file: str | None = setting("The same, a line for each pair.", default=None, counts=False)
+    word_weights_column: str | None = setting("Has a loss weight for each word of the target.", COLUMN, default=None)
+    word_weights_file: str | None = setting("The same, a line for each pair.", default=None, counts=False)
+    word_weights_tolerance: int = setting(
+        "A list of word weights that is off by fewer words than this is fitted. With more, the pair is dropped.",
+        at_least(0),
+        default=2,
+    )
+
+
+@dataclass(kw_only=True)
+class ScoringKeys:
+    parent_task: bool = setting(
+        "The set is of the parent's own task, and shows [what the child forgets](experiments.md#forgetting).",
+        default=False,
+    )
+    reference_columns: list[str] | None = setting("Columns with further references.", default=None)
+    reference_files: list[str] | None = setting(
+        "Files with further references, a line for each pair.", default=None, counts=False
+    )
+
+
+@dataclass(kw_only=True)
+class SetConfig(ScoringKeys, TrainingKeys, ReadConfig):
+    path: str | None = setting(
+        "A file, the stem of two line-aligned files, a saved data set, or `hf:NAME`.", default=None, counts=False
+    )
+
+
+@dataclass(kw_only=True)
+class SplitConfig:
+    train_size: int | float | None = setting("Train on a random sample of this size.", SIZE, default=None)
+    dev_size: int | float | None = setting(
+        "The pairs to split off for dev. Unset: 5% of the distinct sources, and at most 1,000.", SIZE, default=None
+    )
+    test_size: int | float | None = setting("The same for test.", SIZE, default=None)
+    split_seed: int = setting(
+        "The seed of the split and of that sample, which `seed` leaves alone.", at_least(0), default=0
+    )
+    keep_overlap: bool = setting("Keep training pairs whose source stands in a given dev or test set.", default=False)
+
+
+@dataclass(kw_only=True)
+class DataConfig(SplitConfig, ReadConfig):
+    train: SetConfig | None = setting("The training pairs (`--train`).", default=None, counts=False)
+    dev: SetConfig | None = setting(
+        "The pairs that choose the best checkpoint (`--dev`). Split off when absent.", default=None, counts=False
+    )
+    test: SetConfig | None = setting(
+        "The pairs that are scored (`--test`). Split off when no test set is given, or `data.test_size` is set.",
+        default=None,
+        counts=False,
+    )
+    corpora: dict[str, SetConfig] | None = setting("More training corpora, each under a name.", default=None)
+    tests: dict[str, SetConfig] | None = setting("More test sets, each under a name.", default=None)
+    root: str | None = setting(
+        "The folder that relative paths of data and vocabulary files start from, unless they come from a flag.",
+        default=None,
+        counts=False,
+    )
+
+
+def is_training(key: str) -> bool:
+    return key.split(".")[1] in ("train", "corpora")
+
+
+def keys_for(key: str) -> dict[str, Field[Any]]:
+    """The keys that the set at `key` may have."""
+    others = {entry.name for entry in fields(ScoringKeys if is_training(key) else TrainingKeys)}
+    return {entry.name: entry for entry in fields(SetConfig) if entry.name not in others}

@@ -1,0 +1,98 @@
+"""An experiment's sets of pairs, each with all the settings that hold for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+from regraft.base.errors import InputError
+from regraft.config.data_schema import HUB, NAMED, SPLITS, DataConfig, ReadConfig, SetConfig, SplitConfig, is_training
+from regraft.config.fields import setting
+
+
+@dataclass(kw_only=True)
+class DataSet(SetConfig):
+    key: str = setting("Where the config has it, such as `data.corpora.news`.")
+
+    @property
+    def name(self) -> str:
+        return self.key.rpartition(".")[2]
+
+    @property
+    def is_training(self) -> bool:
+        return is_training(self.key)
+
+    @property
+    def on_hub(self) -> bool:
+        return str(self.path).startswith(HUB)
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        return str(self.source_lang), str(self.target_lang)
+
+    @property
+    def is_trained_on(self) -> bool:
+        return self.is_training and bool(self.weight and self.loss_weight)
+
+    def gives_splits(self, languages: Sequence[str]) -> bool:
+        """Whether dev and test may be split off it, in an experiment for these languages."""
+        return self.is_trained_on and not self.train_only and self.languages == tuple(languages)
+
+    @property
+    def columns(self) -> list[str]:
+        """All that the config names."""
+        single = [self.source_column, self.target_column, self.sentence_weights_column, self.word_weights_column]
+        return [*filter(None, single), *(self.reference_columns or ()), *(self.where or ())]
+
+    def option(self, name: str) -> str:
+        """The key that a message tells the user to set."""
+        shared = self.key == "data.train" and hasattr(ReadConfig, name)
+        return f"data.{name}" if shared else f"{self.key}.{name}"
+
+
+def sets_of(cfg: DataConfig, fetched: bool = False) -> list[DataSet]:
+    """In the config's order. With `fetched`, the training pairs come from a package unless a corpus is named."""
+    given = {f"data.{split}": getattr(cfg, split) for split in SPLITS}
+    given |= {f"data.{kind}.{name}": own for kind in NAMED for name, own in (getattr(cfg, kind) or {}).items()}
+    if fetched and not cfg.corpora and not (cfg.train and cfg.train.path):
+        given["data.train"] = replace(cfg.train or SetConfig(), format="po")
+    shared = {entry.name: getattr(cfg, entry.name) for entry in fields(ReadConfig)}
+    return [
+        DataSet(key=key, **shared | {name: value for name, value in vars(own).items() if value is not None})
+        for key, own in given.items()
+        if own
+    ]
+
+
+def splits_to_take(cfg: SplitConfig, sets: Sequence[DataSet]) -> list[str]:
+    """Those of test and dev that are split off the training pairs."""
+    keys = {data.key for data in sets if not data.is_training}
+    has_test = "data.test" in keys or (keys - {"data.dev"} and not cfg.test_size)
+    return ["test"] * (not has_test) + ["dev"] * ("data.dev" not in keys)
+
+
+def check_sets(cfg: DataConfig, fetched: bool = False) -> None:
+    if not cfg.source_lang or not cfg.target_lang:
+        raise InputError("Name both languages, as in data.source_lang=en data.target_lang=cs.")
+    sets = sets_of(cfg, fetched)
+    for data in sets:
+        if not data.path and not (fetched and data.key == "data.train" and not cfg.corpora):
+            raise InputError(f"{data.key} has keys but no path. Set {data.key}.path.")
+        if data.source_lang == data.target_lang:
+            raise InputError(
+                f"{data.option('source_lang')} and {data.option('target_lang')} are both {data.source_lang}. "
+                "The sides need different names, such as src and tgt."
+            )
+        if data.key.count(".") == 2 and data.name in SPLITS:
+            raise InputError(f"{data.key}: the name {data.name} belongs to data.{data.name}. Choose another.")
+        if data.tag and (data.tag != data.tag.strip() or not data.tag.isprintable()):
+            raise InputError(f"{data.option('tag')} has a line break, or white space at an end. Remove it.")
+        for kind in ("sentence_weights", "word_weights"):
+            if getattr(data, f"{kind}_column") and getattr(data, f"{kind}_file"):
+                raise InputError(f"{data.key} has both {kind}_column and {kind}_file. Choose one.")
+    if not any(data.is_trained_on for data in sets):
+        raise InputError("Every corpus has a weight or loss_weight of 0. Raise one.")
+    languages = cfg.source_lang, cfg.target_lang
+    if (splits := splits_to_take(cfg, sets)) and not any(data.gives_splits(languages) for data in sets):
+        raise InputError(
+            f"No corpus can give a {splits[0]} set: each is train_only, or not {' to '.join(languages)}. "
+            f"Name one with --{splits[0]}."
+        )

@@ -1,0 +1,166 @@
+"""Holds plain values against the schema, and says what is wrong in the user's terms."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import Field, fields, is_dataclass
+from functools import reduce
+from importlib.util import find_spec
+from typing import Any, get_args
+
+from regraft.base.errors import InputError, suggest
+from regraft.config.data_schema import COLUMN, NAMED, SET_KEY, SET_NAME, SPLITS, SetConfig, keys_for
+from regraft.config.datasets import check_sets
+from regraft.config.schema import KEYS, Config, VocabConfig
+
+TYPE_NAMES = {
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list[str]: "a list",
+    dict[str, list[str]]: "a value or a list for each column",
+    dict[str, SetConfig]: "a path or keys for each name",
+}
+
+
+def validate(values: Mapping[str, Any], origin: Callable[[str], str]) -> Config:
+    """Build the config from values by dotted key. `origin` gives the start of a message about a key."""
+    tree: dict[str, Any] = {}
+    for key, value in values.items():
+        try:
+            checked = _check(key, value)
+        except InputError as error:
+            raise InputError(f"{origin(key)}{error}") from None
+        if checked is not None:
+            *sections, name = _path(key)
+            reduce(lambda branch, section: branch.setdefault(section, {}), sections, tree)[name] = checked
+    data = tree.setdefault("data", {})
+    data |= {split: SetConfig(**data[split]) for split in SPLITS if split in data}
+    data |= {kind: {name: SetConfig(**keys) for name, keys in data[kind].items()} for kind in NAMED if kind in data}
+    config: Config = _build(Config, tree)
+
+    fetched = all(vars(config.fetch).values())
+    if not (config.data.train or config.data.corpora or fetched):
+        raise InputError("There are no training pairs. Name them with --train PATH, or choose an experiment=NAME.")
+    check_sets(config.data, fetched)
+    if config.train.tensorboard and not find_spec("tensorboard"):
+        raise InputError("train.tensorboard=true needs a package. Run: pip install tensorboard")
+    for key, needs in {"freeze_steps": "freeze", "lora_layers": "lora_rank"}.items():
+        if getattr(config.train, key) and not getattr(config.train, needs):
+            raise InputError(f"train.{key} does nothing without train.{needs}. Set that too.")
+    _check_parent(config)
+    _check_vocab(config.vocab)
+    return config
+
+
+def _check_parent(config: Config) -> None:
+    parent, network = config.parent, config.network
+    if not (parent.model or parent.experiment or network.layers):
+        raise InputError("There is no parent. Name one with --parent MODEL, or choose parent=scratch_tiny.")
+    if not network.layers:
+        return
+    if parent.model or parent.experiment:
+        raise InputError("A new network has no parent.model or parent.experiment. Choose one kind of parent.")
+    if network.width % network.heads or network.width % 2:
+        raise InputError(f"network.width={network.width} must be even, and a multiple of network.heads.")
+    if config.vocab.mode != "replace" or config.vocab.side != "both":
+        raise InputError("A new network has no vocabulary to keep. Use vocab.mode=replace and vocab.side=both.")
+
+
+def _check_vocab(vocab: VocabConfig) -> None:
+    for key, side in {"file": vocab.side, "source_file": "source", "target_file": "target"}.items():
+        if getattr(vocab, key) and (vocab.mode in ("keep", "trim") or vocab.side not in ("both", side)):
+            raise InputError(f"vocab.{key} is not read where that side is kept or trimmed. Use replace or merge.")
+    extra = len(vocab.extra_tokens.split())
+    if vocab.mode in ("replace", "merge") and vocab.size < 280 + 2 * extra:
+        raise InputError(f"vocab.size={vocab.size} leaves no room beside {extra} extra tokens. Raise it.")
+
+
+def field_of(key: str) -> Field[Any] | None:
+    """For a data set's own key, the field of its path. For `where.COLUMN`, that of `where`."""
+    key = "".join(key.partition(".where.")[:2]).removesuffix(".")
+    if found := SET_KEY.fullmatch(key):
+        return keys_for(found["set"]).get(found["key"] or "path")
+    return KEYS.get(key)
+
+
+def types_of(field: Field[Any]) -> tuple[Any, ...]:
+    types = get_args(field.type) or (field.type,)
+    return tuple(str if kind is SetConfig else kind for kind in types)
+
+
+def is_text(key: str) -> bool:
+    field = field_of(key)
+    return is_list(key) or (field is not None and str in types_of(field))
+
+
+def is_list(key: str) -> bool:
+    field = field_of(key)
+    return field is not None and (".where." in key or list[str] in types_of(field))
+
+
+def unknown_key(key: str, also: Iterable[str] = ()) -> str:
+    owner = found["set"] if (found := SET_KEY.fullmatch(key)) else "data.train"
+    own = [f"{owner}.{name}" for name in keys_for(owner)]
+    known = own if found else [*KEYS, *also, *(name for name in own if name.replace(".train.", ".") not in KEYS)]
+    same_name = [name for name in known if "." in name and name.rpartition(".")[2] == key.rpartition(".")[2]]
+    hint = suggest(key, known, "docs/config.md lists the keys.")
+    return f"{key} is not a config key. " + (f"Did you mean {' or '.join(same_name)}?" if same_name else hint)
+
+
+def _path(key: str) -> list[str]:
+    """The place of a value in the config. A column's name may hold dots."""
+    start, where, column = key.partition(".where.")
+    if where:
+        return [*start.split("."), "where", column]
+    found = SET_KEY.fullmatch(key)
+    return key.split(".") + (["path"] if found and not found["key"] else [])
+
+
+def _check(key: str, value: Any) -> Any:
+    if not (field := field_of(key)):
+        is_section = any(known.startswith(f"{key}.") for known in KEYS)
+        raise InputError(f"{key} must have keys under it. Add some, or remove it." if is_section else unknown_key(key))
+    if (found := SET_KEY.fullmatch(key)) and found["name"] and not SET_NAME.fullmatch(found["name"]):
+        raise InputError(f"{found['set']}: a name has up to 50 letters, digits, - and _. Rename it.")
+    types = types_of(field)
+    if value is not None and is_list(key):
+        items = value if isinstance(value, list) else [value]
+        if not all(type(item) in (str, int) for item in items):
+            raise InputError(f"{key} must be text or a list of texts, not {value!r}. Put each in quotes.")
+        return [str(item) for item in items]
+    if value is not None and key.removeprefix("data.") in NAMED:
+        raise InputError(f"{key} must give each set under a name of your choice, as in {key}.news=PATH.")
+    if key == "vocab.extra_tokens" and isinstance(value, list):
+        if not all(isinstance(token, str) and token.split() == [token] for token in value):
+            raise InputError(f"{key} must list tokens without white space, each in quotes.")
+        value = " ".join(value)
+    if type(value) is int and field.metadata["allowed"] is COLUMN:
+        value = str(value)
+    # 3, 3.0 and 3e0 are one setting, and must give one key.
+    if type(value) is float and int in types and value.is_integer():
+        value = int(value)
+    elif type(value) is int and int not in types and float in types:
+        value = float(value)
+    if type(value) not in types:
+        if str in types and isinstance(value, int | float):
+            raise InputError(f"{key} must be text, but YAML reads it as {value}. Put the value in quotes.")
+        wanted = TYPE_NAMES[float if float in types else types[0]]
+        raise InputError(f"{key} must be {wanted}, not {'null' if value is None else repr(value)}.")
+    allowed = field.metadata["allowed"]
+    if allowed and value is not None and not allowed.test(value):
+        hint = suggest(str(value), allowed.choices, "")
+        raise InputError(f"{key} must be {allowed.words}, not {value!r}. {hint}".strip())
+    return value
+
+
+def _build(section: Any, tree: Mapping[str, Any], prefix: str = "") -> Any:
+    arguments = {}
+    for entry in fields(section):
+        key = prefix + entry.name
+        if is_dataclass(entry.type):
+            arguments[entry.name] = _build(entry.type, tree.get(entry.name, {}), f"{key}.")
+        elif entry.name in tree:
+            arguments[entry.name] = tree[entry.name]
+        elif not hasattr(section, entry.name):
+            raise InputError(f"{key} is not set. Set it, or start your {prefix[:-1]}/ file with `defaults: [base]`.")
+    return section(**arguments)

@@ -1,0 +1,1 @@
+"""Cleans and splits sentence pairs, and stores them for the later steps."""

@@ -1,0 +1,89 @@
+"""Finds the files and the format of each set of pairs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from regraft.base.errors import InputError
+from regraft.config.data_schema import HUB, WITH_COLUMNS
+from regraft.config.datasets import DataSet
+from regraft.formats.text import OPENERS, unpacked
+from regraft.parents.files import existing_file, from_root, nearest
+
+SUFFIXES = {
+    **dict.fromkeys([".tsv", ".tab", ".txt"], "tsv"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".xliff", ".xlf", ".sdlxliff", ".mqxliff", ".mxliff"], "xliff"),
+    **{f".{name}": name for name in ("csv", "json", "parquet", "tmx", "po")},
+}
+SAVED_MARKS = ("state.json", "dataset_dict.json")
+
+
+def locate_set(data: DataSet, root: str | None) -> tuple[DataSet, dict[str, Path]]:
+    """The set with its format, and its files by role. One that is to be fetched has no `pairs` file yet."""
+    files: dict[str, Path] = {}
+    if data.on_hub:
+        data = replace(data, format="parquet")
+    elif data.path:
+        path = from_root(root, data.path)
+        data = replace(data, format=data.format or _format(path, data))
+        files = _own_files(path, data)
+    unread = ["where", "reference_columns", "sentence_weights_column", "word_weights_column"]
+    if data.format not in WITH_COLUMNS and (unread := [name for name in unread if getattr(data, name)]):
+        raise InputError(f"{data.key} has no columns, so {unread[0]} cannot hold for it. Set that only where it can.")
+
+    beside = {"weight": "sentence_weights_file", "word_weights": "word_weights_file"}
+    for role, name in beside.items():
+        if given := getattr(data, name):
+            files[role] = existing_file(data.option(name), root, given)
+    for number, given in enumerate(data.reference_files or (), 2):
+        files[f"reference {number}"] = existing_file(data.option("reference_files"), root, given)
+    return data, files
+
+
+def _format(path: Path, data: DataSet) -> str:
+    if any((path / mark).is_file() for mark in SAVED_MARKS):
+        return "dataset"
+    if not path.is_file() or (suffix := unpacked(path).suffix)[1:] in data.languages:
+        return "lines"
+    return SUFFIXES.get(suffix.lower(), "lines")
+
+
+def _own_files(path: Path, data: DataSet) -> dict[str, Path]:
+    if data.format == "lines":
+        return _line_files(path, data)
+    if data.format != "dataset":
+        return {"pairs": existing_file(data.key, None, str(path))}
+    from regraft.formats.arrow import saved_files  # most runs have no need of this slow import
+
+    state, *shards = saved_files(path, data)
+    return {"pairs": state} | {f"shard {number}": shard for number, shard in enumerate(shards)}
+
+
+def _line_files(path: Path, data: DataSet) -> dict[str, Path]:
+    plain = path.with_suffix("") if path.suffix.lower() in OPENERS else path
+    stem = str(plain.with_suffix("") if path.is_file() and plain.suffix[1:] in data.languages else path)
+    sides = {side: f"{stem}.{language}" for side, language in zip(("source", "target"), data.languages, strict=True)}
+    found = {
+        side: [file for suffix in ("", *OPENERS) if (file := Path(name + suffix)).is_file()]
+        for side, name in sides.items()
+    }
+    if not any(found.values()):
+        wanted = f"a file of pairs, or the stem of NAME.{data.source_lang} and NAME.{data.target_lang}"
+        if path.is_file():
+            raise InputError(
+                f"{data.key}: the suffix of {path} names neither a format nor one of your languages. "
+                f"Set {data.option('format')}, or save it as one of {' '.join(sorted(set(SUFFIXES.values())))}."
+            )
+        if path.exists():
+            raise InputError(f"{data.key}: {path} is a folder, and no saved data set. Give {wanted}.")
+        hint = nearest(path, f"Give {wanted}, or {HUB}NAME for a data set on the hub.")
+        raise InputError(f"{data.key}: found nothing at {path}. {hint}")
+    for side, files in found.items():
+        if not files:
+            others = sorted(file.name for file in path.parent.iterdir() if str(file).startswith(f"{stem}."))
+            key = data.option(f"{side}_lang")
+            raise InputError(f"{data.key}: {sides[side]} is missing. Check {key}; there are {', '.join(others)}.")
+        if len(files) > 1:
+            raise InputError(f"{data.key}: both {files[0]} and {files[1]} exist. Move one of them away.")
+    return {side: files[0] for side, files in found.items()}

@@ -1,0 +1,1 @@
+"""Translates with a model, and scores the translations."""

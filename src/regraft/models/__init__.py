@@ -1,0 +1,1 @@
+"""Loads and saves models, and places them on devices and ranks."""

@@ -1,0 +1,1 @@
+"""Builds the child's embedding rows from the parent's."""

@@ -1,0 +1,1 @@
+"""Reads finished experiments, compares them, and writes their pages."""

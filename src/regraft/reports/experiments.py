@@ -1,0 +1,112 @@
+"""Reads the folders under `experiments/`."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import MISSING
+from functools import cached_property
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from omegaconf import OmegaConf
+
+from regraft.base.errors import InputError
+from regraft.base.storage import Record, read_record
+from regraft.config.schema import KEYS
+from regraft.workflow.job import STATS
+
+METRICS, PAGE = "metrics.json", "report.html"
+
+log = logging.getLogger(__name__)
+
+
+class ScoredSet(NamedTuple):
+    stem: str
+    """Of its files: `test`, `test.NAME` or `dev`."""
+    scores: Record
+    language: str
+    sources: list[str]
+    outputs: list[str]
+    references: list[list[str]]
+
+    @property
+    def identity(self) -> str:
+        """By the references alone, because two experiments may put different tags before the same sources."""
+        return hashlib.sha256(json.dumps(self.references).encode()).hexdigest()
+
+
+class Experiment:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.name, self.metrics = folder, folder.name, read_record(folder / METRICS)
+
+    @cached_property
+    def settings(self) -> Record:
+        """By dotted key. A key that is younger than the experiment has its default."""
+        defaults = {key: field.default for key, field in KEYS.items() if field.default is not MISSING}
+        return defaults | dict(_flat(OmegaConf.to_container(OmegaConf.load(self.folder / "config.yaml"), resolve=True)))
+
+    @cached_property
+    def sets(self) -> dict[str, ScoredSet]:
+        return {stem: self._set(stem, scores) for stem, scores in scores_by_stem(self.metrics).items()}
+
+    def curve(self, name: str) -> list[tuple[int, float]]:
+        """A figure of the training log, by update."""
+        log = self.folder / "log.jsonl"
+        entries = map(json.loads, log.read_bytes().splitlines() if log.exists() else ())
+        return [(entry["step"], entry[name]) for entry in entries if name in entry]
+
+    def _set(self, stem: str, scores: Record) -> ScoredSet:
+        further = takewhile(Path.exists, (self.folder / f"{stem}.ref{number}" for number in count(2)))
+        paths = [*(self.folder / f"{stem}.{suffix}" for suffix in ("src", "hyp", "ref")), *further]
+        sources, outputs, *references = (path.read_text(encoding="utf-8").splitlines() for path in paths)
+        if {len(texts) for texts in (sources, outputs, *references)} != {scores["sentences"]}:
+            raise InputError(f"{self.folder}: the {stem} files have been edited. Delete them and run it again.")
+        languages = self.metrics["corpus"].get(stem, {}).get("languages", [self.settings["data.target_lang"]])
+        return ScoredSet(stem, scores, languages[-1], sources, outputs, references)
+
+
+def scores_by_stem(metrics: Record) -> dict[str, Record]:
+    further = {f"test.{name}": scores for name, scores in metrics.get("tests", {}).items()}
+    return {"test": metrics["test"]} | further | ({"dev": metrics["dev"]} if "dev" in metrics else {})
+
+
+def finished_folders(results: Path) -> dict[str, Path]:
+    """By name. A folder with a dot in front is a draft."""
+    return {path.parent.name: path.parent for path in sorted((results / "experiments").glob(f"[!.]*/{METRICS}"))}
+
+
+def finished(results: Path) -> list[Experiment]:
+    """One that cannot be read is named and left out."""
+    found = []
+    for name, folder in finished_folders(results).items():
+        try:
+            if (experiment := Experiment(folder)).sets:
+                found.append(experiment)
+        except Exception as error:  # its files are the user's to edit
+            log.info("%s is left out of the comparison, as it cannot be read: %s", name, error)
+    return found
+
+
+def is_published(folder: Path) -> bool:
+    """Whether the experiment's folder still holds all that the report step in `folder` put there."""
+    if not (folder / STATS).exists():
+        return False
+    stats, results = read_record(folder / STATS), folder.parents[2]
+    experiment = results / "experiments" / stats["name"]
+    files = [results / PAGE, *(experiment / name for name in stats["published"])]
+    return made_by(experiment) == folder.name and all(map(Path.exists, files))
+
+
+def made_by(experiment: Path) -> str | None:
+    """The key of its report step."""
+    return read_record(experiment / METRICS)["steps"]["report"] if (experiment / METRICS).exists() else None
+
+
+def _flat(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value

@@ -1,0 +1,66 @@
+"""The page of one experiment."""
+
+from pathlib import Path
+
+import numpy as np
+
+from regraft.base.storage import Record
+from regraft.batches.token_store import Sentences, TokenizedPairs
+from regraft.inference.metrics import chrf
+from regraft.reports.experiments import Experiment, ScoredSet, scores_by_stem
+from regraft.reports.pages import render
+from regraft.reports.pages.charts import chart
+from regraft.reports.summary import BASELINES
+
+MOST_SENTENCES = 5000
+"""Of a set. Beyond that, a browser becomes slow."""
+LENGTH_GROUPS = 5
+
+
+def experiment_page(experiment: Experiment, tokenize: Path) -> str:
+    metrics, curve = experiment.metrics, experiment.curve
+    baselines = {name: scores_by_stem(own) for name, own in metrics.get("baselines", {}).items()}
+    return render(
+        "experiment.html",
+        settings=experiment.settings,
+        metrics=metrics,
+        sets=experiment.sets,
+        baselines=baselines,
+        baseline_names=BASELINES,
+        losses=chart({"training": curve("loss"), "dev": curve("dev_loss")}),
+        dev_chrf=chart({"dev": curve("dev_chrf")}),
+        buckets=_buckets(TokenizedPairs(tokenize, "train")),
+        lengths=_by_length(experiment.sets["test"], Sentences(tokenize, "test.source")),
+        sentences={stem: _worst_first(own) for stem, own in experiment.sets.items()},
+    )
+
+
+def _buckets(pairs: TokenizedPairs) -> list[Record]:
+    """The padding is that of a batch which holds the bucket's longest source and its longest target."""
+    lengths, found = [np.diff(side.offsets) for side in (pairs.source, pairs.target)], []
+    for width in np.unique(pairs.widths):
+        own = [side[pairs.widths == width] for side in lengths]
+        padding = 1 - sum(side.sum() for side in own) / sum(side.max() * len(side) for side in own)
+        found.append({"shortest": np.maximum(*own).min(), "width": width, "pairs": len(own[0]), "padding": padding})
+    return found
+
+
+def _by_length(test: ScoredSet, sources: Sentences) -> list[Record]:
+    lengths, found = np.diff(sources.offsets), []
+    groups = np.searchsorted(np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS), lengths)
+    for rows in (np.flatnonzero(groups == group) for group in np.unique(groups)):
+        outputs, *references = ([texts[row] for row in rows] for texts in (test.outputs, *test.references))
+        ends = {"shortest": lengths[rows].min(), "longest": lengths[rows].max()}
+        ratio = sum(map(len, outputs)) / max(1, sum(map(len, references[0])))
+        found.append(ends | {"sentences": len(rows), "chrf": chrf(outputs, references), "ratio": ratio})
+    return found
+
+
+def _worst_first(scored: ScoredSet) -> list[Record]:
+    rows = [
+        {"line": line, "source": source, "output": output, "references": own, "chrf": chrf([output], [*zip(own)])}
+        for line, (source, output, *own) in enumerate(
+            zip(scored.sources, scored.outputs, *scored.references, strict=True), 1
+        )
+    ]
+    return sorted(rows, key=lambda row: row["chrf"])[:MOST_SENTENCES]

@@ -1,0 +1,42 @@
+"""The page of all experiments, and its table as CSV."""
+
+import csv
+import io
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from regraft.base.storage import Record, write_text
+from regraft.reports.comparison import LEVEL, METRICS, table
+from regraft.reports.experiments import PAGE, finished
+from regraft.reports.pages import render
+from regraft.reports.pages.charts import chart
+
+
+def write_overview(results: Path) -> None:
+    experiments = {own.name: own for own in finished(results)}
+    keys, rows = table(list(experiments.values()), results)
+    ordered = [experiments[row["name"]] for row in rows]
+    curves = {"Dev loss": "dev_loss", "Training loss": "loss", "Dev chrF, by greedy search": "dev_chrf"}
+    page = render(
+        "overview.html",
+        keys=keys,
+        rows=rows,
+        metrics=METRICS,
+        level=LEVEL,
+        links={own.name: f"experiments/{quote(own.name)}/{PAGE}" for own in ordered if (own.folder / PAGE).exists()},
+        charts={title: chart({own.name: own.curve(name) for own in ordered}) for title, name in curves.items()},
+    )
+    write_text(results / "report.csv", _as_csv(rows))
+    write_text(results / PAGE, page)
+
+
+def _as_csv(rows: list[Record]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([*(map(_cell, row) for row in rows[:1]), *(map(_cell, row.values()) for row in rows)])
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run a text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value

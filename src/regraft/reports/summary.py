@@ -1,0 +1,69 @@
+"""What the end of a run prints."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+from regraft.base.storage import Record, read_record
+from regraft.reports.experiments import METRICS, PAGE, scores_by_stem
+
+SAMPLES = 3
+BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before training"}
+
+
+def summary(experiment: Path) -> str:
+    metrics = read_record(experiment / METRICS)
+    sides = [
+        (experiment / f"test.{suffix}").read_text(encoding="utf-8").splitlines() for suffix in ("src", "ref", "hyp")
+    ]
+    triples = list(zip(*sides, strict=False))
+    lines = [""]
+    for triple in triples[:: max(1, len(triples) // SAMPLES)][:SAMPLES]:
+        lines += [
+            f"{label:<10} {_shown(text)}" for label, text in zip(("source", "reference", "output"), triple, strict=True)
+        ]
+        lines.append("")
+    lines += [f"warning: {warning}" for warning in metrics["warnings"]]
+    for stem, scores in sorted(scores_by_stem(metrics).items()):
+        chrf, bleu = _both(scores)
+        lines.append(
+            f"{stem:<10} chrF {chrf}, BLEU {bleu}, "
+            f"exact match {scores['exact_match']:.1f}% ({scores['sentences']:,} sentences)"
+        )
+        for name, baseline in metrics.get("baselines", {}).items():
+            lines.append(
+                "{:<10} chrF {}, BLEU {}: {}".format("", *_both(scores_by_stem(baseline)[stem]), BASELINES[name])
+            )
+    return "\n".join([*lines, f"{'report':<10} {experiment / PAGE}", f"{'model':<10} {experiment / 'model'}"])
+
+
+def sweep_summary(results: Path, outcomes: dict[str, str | None]) -> str:
+    """`outcomes` say by name why an experiment is not finished."""
+    done = {name: read_record(results / "experiments" / name / METRICS) for name, why in outcomes.items() if not why}
+    stems = ["dev", "test"] if any("dev" in metrics for metrics in done.values()) else ["test"]
+    rows = [["experiment", *(f"{stem} {title}" for stem in stems for title in ("chrF", "BLEU"))]]
+    for name, metrics in done.items():
+        by_stem = (_both(metrics[stem]) if stem in metrics else ["", ""] for stem in stems)
+        rows.append([name, *chain.from_iterable(by_stem)])
+    failures = [f"{name}: {reason}" for name, reason in outcomes.items() if reason]
+    return "\n".join(["", *([aligned(rows), f"report: {results / PAGE}"] if rows[1:] else []), *failures])
+
+
+def with_interval(value: float, low: float | None = None, high: float | None = None) -> str:
+    return f"{value:.1f}" if low is None else f"{value:.1f} ({low:.1f} to {high:.1f})"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _both(scores: Record) -> list[str]:
+    return [with_interval(scores[name], *scores.get("intervals", {}).get(name, ())) for name in ("chrf", "bleu")]
+
+
+def _shown(text: str) -> str:
+    """Short, and without the control characters that a terminal would obey."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+    return text if len(text) <= 200 else text[:199] + "…"

@@ -1,0 +1,1 @@
+"""The parts of the fast forward pass, which computes on tokens without padding."""

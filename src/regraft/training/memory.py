@@ -1,0 +1,48 @@
+"""Finds out at the start how many tokens the device takes, by trying the largest batches."""
+
+import logging
+import resource
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from regraft.base.errors import InputError
+from regraft.batches.batching import Numbers
+from regraft.models.hardware import is_out_of_memory
+
+log = logging.getLogger(__name__)
+
+
+def fitting_tokens(attempt: Callable[[int, int], None], widths: Numbers, tokens: int, sentences: int | None) -> int:
+    """The first of `tokens`, half of it and so on, for which `attempt(pairs, width)` finds the memory.
+
+    The longest pairs need the most for attention, but shorter ones fill the budget better.
+    """
+    longest, usual = int(widths.max()), int(np.median(widths))
+
+    def fits(budget: int) -> bool:
+        try:
+            for width in dict.fromkeys([longest, usual]):
+                attempt(max(1, min(budget // width, sentences or len(widths))), width)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            return False
+        return True
+
+    while not fits(tokens):
+        torch.cuda.empty_cache()
+        if tokens <= longest:
+            raise InputError(
+                f"One pair of {longest} pieces does not fit into the device's memory. Lower tokenize.max_length, "
+                "set train.gradient_checkpointing=true, or choose a smaller parent or vocab.size."
+            )
+        tokens = max(longest, tokens // 2)
+    return tokens
+
+
+def peak_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

@@ -1,0 +1,1 @@
+"""Reads, learns and writes vocabularies and their tokenizers."""

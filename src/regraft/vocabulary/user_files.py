@@ -1,0 +1,51 @@
+"""Reads a user's own vocabulary: a SentencePiece model, or a list with a token on each line."""
+
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from regraft.base.errors import InputError
+from regraft.formats.text import read_lines
+from regraft.vocabulary.segmenter import BYTES, SPACE, Segmenter
+from regraft.vocabulary.spm import from_spm
+
+MARKERS = {"<blank>", "<pad>", "<s>", "</s>", "<unk>"}
+"""The special tokens that other toolkits list. A model keeps its own."""
+
+
+def is_spm(path: Path) -> bool:
+    return path.suffix.lower() in (".model", ".spm")
+
+
+def read_segmenter(path: Path) -> Segmenter:
+    """A SentencePiece model as it is. A list is split into the fewest tokens, and falls back on bytes."""
+    if is_spm(path):
+        try:
+            return from_spm(path.read_bytes())
+        except (DecodeError, ValueError):
+            raise InputError(f"{path} is not a unigram or BPE SentencePiece model. Give one, or a .txt list.") from None
+    tokens = [token for token in read_tokens(path) if token not in MARKERS]
+    if not any(SPACE in token for token in tokens):
+        # Whole words. Punctuation is also written straight after a word.
+        tokens = [SPACE + word for word in tokens] + [
+            word for word in tokens if not word[0].isalnum() or len(word) == 1
+        ]
+    return Segmenter(dict.fromkeys(BYTES, 0.0) | dict.fromkeys([SPACE, *tokens], -1.0), byte_fallback=True)
+
+
+def read_tokens(path: Path) -> list[str]:
+    """In the file's order. A count or a score may follow each token."""
+    if is_spm(path):
+        return list(read_segmenter(path).scores)
+    tokens: dict[str, None] = {}
+    for number, line in enumerate(read_lines(path), 1):
+        token, *rest = line.replace("\t", " ").split(" ", 1)
+        try:
+            [float(column) for column in rest]
+        except ValueError:
+            raise InputError(f"{path}, line {number}: {line[:60]!r} is not one token. Put one on each line.") from None
+        tokens[token] = None
+    tokens.pop("", None)
+    if not tokens.keys() - MARKERS:
+        raise InputError(f"{path} holds no tokens. Put one on each line.")
+    return list(tokens)

@@ -1,0 +1,1 @@
+"""Plans the graph of steps, and runs it through Snakemake. Nothing here imports torch at its start."""
