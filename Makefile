@@ -42,6 +42,7 @@ lint: .venv/installed-dev
 	$(VENV_PYTHON) -m ruff check .
 	$(VENV_PYTHON) -m ruff format --check .
 	$(VENV_PYTHON) -m mypy
+	.venv/bin/lint-imports --no-cache --no-logo
 
 docs: .venv/installed
 	$(VENV_PYTHON) docs/make_config.py

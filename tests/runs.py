@@ -1,5 +1,6 @@
 """Starts regraft as a user does."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,6 +8,11 @@ import sys
 import psutil
 
 AWKWARD = '[CS] it\'s, "ž" ${x} {y}'
+
+
+def read_record(path):
+    """One of regraft's JSON files, without its format number."""
+    return {key: value for key, value in json.loads(path.read_bytes()).items() if key != "format"}
 
 
 def start(module, *arguments, cwd):

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pytest
 from transformers import AutoTokenizer
 
-from regraft.base.storage import read_record
 from regraft.batches.batching import Updates, bucket_widths, cut
 from regraft.batches.mixing import epoch_rows
 from regraft.batches.token_store import TokenizedPairs
@@ -16,6 +15,7 @@ from regraft.corpus.store import read_pairs
 from regraft.steps import tokenize
 from regraft.vocabulary.hf_tokenizer import encode
 from regraft.vocabulary.word_cache import Encoder
+from runs import read_record
 from tiny import KINDS
 from toy import LEXICON, toy_pairs, write_lines
 

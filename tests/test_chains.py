@@ -8,10 +8,10 @@ from safetensors.torch import load_file
 from transformers import AutoModelForSeq2SeqLM
 
 from regraft.base.errors import InputError
-from regraft.base.storage import read_record
 from regraft.config.compose import compose
 from regraft.workflow.graph import pending
 from regraft.workflow.plan import plan
+from runs import read_record
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from regraft.base.storage import read_record
 from regraft.corpus.misalignment import find_shifts
 from regraft.corpus.store import read_pairs, read_stored, sample_pairs
+from runs import read_record
 from toy import toy_pairs, write_lines
 
 

@@ -10,11 +10,11 @@ from transformers import AutoTokenizer
 
 from regraft.base.errors import InputError
 from regraft.base.language_tags import find_tag, new_tag
-from regraft.base.storage import read_record
 from regraft.batches.token_store import TokenizedPairs
 from regraft.corpus.store import read_pairs
 from regraft.models.io import load_model
 from regraft.training.trainer import Learner
+from runs import read_record
 from stock import assert_shares_rows_and_logits, lines, load, rows, translate
 from tiny import KINDS, M2M_CODES, MBART_CODES, NLLB_CODES
 from toy import toy_pairs, write_lines

@@ -10,10 +10,10 @@ import pytest
 import torch
 from safetensors import SafetensorError
 
-from regraft.base.storage import read_record
 from regraft.training import checkpoints, trainer
 from regraft.training.trainer import Learner
 from regraft.workflow import job
+from runs import read_record
 
 SHORT = (
     "train.max_steps=12",

@@ -16,7 +16,6 @@ import pytest
 
 from hub import serving
 from regraft.base.errors import InputError
-from regraft.base.storage import read_record
 from regraft.cli import main
 from regraft.config.datasets import DataSet
 from regraft.corpus.store import read_pairs
@@ -24,6 +23,7 @@ from regraft.formats import hub, po, text
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD
 from regraft.formats.locate import locate_set
 from regraft.formats.reading import read_set
+from runs import read_record
 from toy import toy_pairs
 from writers import CANNOT_HOLD, WRITERS, records
 

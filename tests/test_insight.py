@@ -9,10 +9,10 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from regraft.base.storage import read_record
 from regraft.batches.batching import Updates
 from regraft.batches.token_store import TokenizedPairs
 from regraft.cli import main
+from runs import read_record
 from tiny import KINDS
 from toy import toy_pairs, write_lines
 

@@ -14,7 +14,6 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoTokenizer
 
 from regraft.base.errors import InputError
-from regraft.base.storage import read_record
 from regraft.batches.mixing import draws_per_epoch, epoch_rows
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig
@@ -22,6 +21,7 @@ from regraft.corpus.store import read_stored
 from regraft.models.io import load_model
 from regraft.steps import evaluate
 from regraft.training.trainer import Learner
+from runs import read_record
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from regraft.base.storage import read_record
 from regraft.reports.pages.overview import write_overview
+from runs import read_record
 from toy import toy_pairs, write_lines
 
 pytestmark = pytest.mark.browser

@@ -15,7 +15,6 @@ from safetensors.torch import load_file
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
 from regraft.base.errors import InputError
-from regraft.base.storage import read_record
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import TrainConfig
 from regraft.models.io import load_model
@@ -23,7 +22,7 @@ from regraft.models.ranks import join
 from regraft.training.trainer import Learner
 from regraft.workflow import gpus
 from regraft.workflow.torchrun import run_on_ranks
-from runs import left_behind
+from runs import left_behind, read_record
 
 EXACT = "train.dropout=0", "train.label_smoothing=0.1", "data.test_size=7", "evaluate.max_length=6"
 
@@ -48,7 +47,7 @@ def gradients(cfg: TrainConfig, model: str, tokens: str, out):
 
 def failing(how: str, out):
     ranks = join()
-    if ranks.own == 1:
+    if ranks.rank == 1:
         if how == "killed":
             os.kill(os.getpid(), signal.SIGKILL)
         raise ValueError("the real cause")

@@ -10,10 +10,10 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from regraft import PIPELINE
 from regraft.base.errors import InputError
-from regraft.base.storage import read_record
 from regraft.cli import main
 from regraft.config.schema import FetchConfig
 from regraft.steps.fetch import fetch
+from runs import read_record
 from stock import lines, translate
 
 pytestmark = pytest.mark.network

@@ -8,10 +8,10 @@ import torch
 from safetensors.torch import load_file
 from test_train import interrupt, same, weights
 
-from regraft.base.storage import read_record
 from regraft.corpus.store import read_stored
 from regraft.training.trainer import Learner
 from regraft.training.validation import Judge
+from runs import read_record
 from stock import lines
 
 SHORT = "train.max_steps=6", "train.weight_decay=0.1"

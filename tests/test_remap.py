@@ -6,9 +6,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from regraft.base.storage import read_record
 from regraft.models.graft.blends import by_spelling, unspellable
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
+from runs import read_record
 from toy import LEXICON, toy_pairs, write_lines
 
 

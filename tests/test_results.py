@@ -4,11 +4,11 @@ import pytest
 import sacrebleu
 
 from regraft.base.errors import InputError
-from regraft.base.storage import read_record
+from regraft.base.step_folder import is_finished
 from regraft.config.compose import compose
 from regraft.inference.metrics import score
 from regraft.reports.summary import summary
-from regraft.workflow.job import is_finished
+from runs import read_record
 from toy import toy_pairs, write_lines
 
 QUICK = "train.max_steps=2", "evaluate.max_length=5"

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from regraft.base.storage import read_record
 from regraft.inference import search
 from regraft.translate import Translator
+from runs import read_record
 from stock import lines, translate
 
 LEARNT = "train.max_steps=200", "train.relative_lr=false", "train.lr=0.005", "evaluate.max_length=7"

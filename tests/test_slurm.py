@@ -11,9 +11,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from regraft.base.storage import read_record
 from regraft.workflow.graph import VERSIONS
-from runs import AWKWARD, finish, read_until, start
+from runs import AWKWARD, finish, read_record, read_until, start
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 

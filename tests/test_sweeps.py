@@ -11,7 +11,6 @@ from filelock import FileLock
 from sacrebleu.significance import PairedTest
 
 from regraft.base.errors import InputError
-from regraft.base.storage import read_record
 from regraft.cli import main
 from regraft.config.compose import compose
 from regraft.config.sweeps import compose_sweep
@@ -19,7 +18,7 @@ from regraft.inference.metrics import paired_test, score
 from regraft.reports.summary import sweep_summary
 from regraft.workflow.graph import read_frozen, with_inputs
 from regraft.workflow.sweep_plan import plan_all, prepare_all
-from runs import finish, start
+from runs import finish, read_record, start
 from stock import lines
 from toy import toy_pairs, write_lines
 

@@ -6,13 +6,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from regraft.base.storage import read_record
 from regraft.batches.token_store import TokenizedPairs
 from regraft.models import hardware
 from regraft.models.io import load_model
 from regraft.training import checkpoints
 from regraft.training.optimizer import schedule
 from regraft.training.trainer import Learner
+from runs import read_record
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import sys
 import pytest
 from huggingface_hub import metadata_load
 
-from regraft.base.storage import read_record
 from regraft.cli import main
 from regraft.inference.decoding import Output
 from regraft.steps import export
 from regraft.translate import InputError, Translator
+from runs import read_record
 from stock import lines, translate
 
 QUICK = "train.max_steps=12", "evaluate.max_length=6", "parent.prefix=go: "

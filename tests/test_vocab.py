@@ -3,8 +3,8 @@ import random
 import pytest
 from transformers import AutoTokenizer
 
-from regraft.base.storage import read_record
 from regraft.vocabulary.induce import learn_pieces
+from runs import read_record
 from toy import LEXICON, toy_pairs, write_lines
 
 TEXTS = [

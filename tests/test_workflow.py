@@ -11,8 +11,7 @@ import pytest
 import sacrebleu
 
 from regraft import PIPELINE
-from regraft.base.storage import read_record
-from runs import AWKWARD, finish, start
+from runs import AWKWARD, finish, read_record, start
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 

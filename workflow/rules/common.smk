@@ -12,7 +12,8 @@ from regraft.workflow.slurm import RESOURCES, download_parent, limit_retries, me
 from regraft.config.compose import overrides_from
 from regraft.workflow.conda import write_environment
 from regraft.base.errors import InputError
-from regraft.workflow.job import STATS, input_folders
+from regraft.base.step_folder import STATS
+from regraft.workflow.job import input_folders
 from regraft.workflow.launch import outcome
 from regraft.workflow.sweep_plan import plan_all, prepare_all
 from regraft.workflow.graph import VERSIONS, read_frozen
@@ -81,7 +82,7 @@ def _plan():
 
 def made(step, **files):
     """A step's named outputs. `update` keeps Snakemake from deleting what a second launch has just finished."""
-    OUTPUTS[step] = {"stats": STATS, **files}
+    OUTPUTS[step] = {"stats": STATS.name, **files}
     return {name: update(f"steps/{step}/{{key}}/{file}") for name, file in OUTPUTS[step].items()}
 
 

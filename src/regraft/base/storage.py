@@ -1,20 +1,11 @@
 """Reading and writing regraft's own files, so that a kill never leaves half of one."""
 
-import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-from regraft.base.errors import InputError
-
-FORMAT = 1
-"""The version in every record that regraft stores. It also stands for the files beside the record."""
-
-Record = dict[str, Any]
 
 
 def write_text(path: Path, text: str) -> None:
@@ -23,20 +14,6 @@ def write_text(path: Path, text: str) -> None:
     draft.write_text(text, encoding="utf-8", newline="\n")
     _sync(draft)
     draft.replace(path)
-
-
-def write_record(path: Path, record: Record) -> None:
-    write_text(path, json.dumps({"format": FORMAT} | record, ensure_ascii=False, indent=2) + "\n")
-
-
-def read_record(path: Path) -> Record:
-    try:
-        record: Record = json.loads(path.read_bytes())
-    except ValueError:
-        raise InputError(f"{path} is damaged. Delete its folder and run again.") from None
-    if (version := record.pop("format")) > FORMAT:
-        raise InputError(f"{path} has format {version}, and this regraft reads up to {FORMAT}. Upgrade regraft.")
-    return record
 
 
 @contextmanager

@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from regraft.base.errors import InputError, in_plain_words, reasons, suggest
-from regraft.base.storage import FORMAT
 from regraft.cli import results
 from regraft.config.compose import compose
 from regraft.config.data_schema import HUB, SPLITS, DataConfig
@@ -123,7 +122,7 @@ def _score(arguments: list[str]) -> int:
 
         scores = score_model(folder, own, entries, args.prefix, max(1, args.max_tokens))
     print(f"{scores['pairs']:,} pairs{reasons(scores['skipped'])}", file=sys.stderr)
-    print(json.dumps({"format": FORMAT} | scores, indent=2) if args.json else as_table(scores, args.pieces))
+    print(json.dumps({"format": 1} | scores, indent=2) if args.json else as_table(scores, args.pieces))
     return 0
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from regraft.base.errors import InputError, suggest
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.reports.experiments import METRICS, Experiment, finished, finished_folders
 from regraft.reports.summary import aligned, with_interval
 from regraft.workflow import inventory

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from regraft.base.errors import InputError
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.config.data_schema import LOSS_WEIGHT
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry

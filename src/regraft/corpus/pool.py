@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig
 from regraft.corpus.fingerprints import as_prints, fingerprint, fold

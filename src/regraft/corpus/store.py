@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import orjson
 
-from regraft.base.storage import Record, read_record, write_record
+from regraft.base.records import Record, RecordFile
 
 DROPPED = "dropped.jsonl"
+SETS: RecordFile[Record] = RecordFile("sets.json")
 
 
 class Pair(NamedTuple):
@@ -57,16 +58,16 @@ class Part:
 
 
 def write_parts(corpus: Path, parts: Iterable[Part], languages: Sequence[str]) -> None:
-    write_record(corpus / "sets.json", {"languages": languages, "sets": [asdict(part) for part in parts]})
+    SETS.write(corpus, {"languages": languages, "sets": [asdict(part) for part in parts]})
 
 
 def read_parts(corpus: Path, stem: str | None = None) -> list[Part]:
-    parts = [Part(**part) for part in read_record(corpus / "sets.json")["sets"]]
+    parts = [Part(**part) for part in SETS.read(corpus)["sets"]]
     return [part for part in parts if stem in (None, part.stem)]
 
 
 def main_languages(corpus: Path) -> list[str]:
-    return list(read_record(corpus / "sets.json")["languages"])
+    return list(SETS.read(corpus)["languages"])
 
 
 def as_line(record: Record) -> bytes:

@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from regraft.base.errors import InputError
+from regraft.base.paths import existing_file, from_root, nearest
 from regraft.config.data_schema import HUB, WITH_COLUMNS
 from regraft.config.datasets import DataSet
 from regraft.formats.text import OPENERS, unpacked
-from regraft.parents.files import existing_file, from_root, nearest
 
 SUFFIXES = {
     **dict.fromkeys([".tsv", ".tab", ".txt"], "tsv"),

@@ -9,7 +9,7 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.significance import PairedTest
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 
 # Languages without spaces between words. sacreBLEU's tokenizer for Japanese needs MeCab, so it goes by characters.
 BLEU_TOKENIZERS = {

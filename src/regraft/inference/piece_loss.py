@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from regraft.base.errors import InputError
 from regraft.base.language_tags import check_code, find_tag, tags_among
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.batches.batching import bucket_widths, cut
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry

@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from transformers import AutoModelForSeq2SeqLM
 
 from regraft.base.errors import InputError, gist
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.parents.families import FAMILIES, read_config, sized_config
 from regraft.vocabulary.tables import SIDES, Vocabulary
 

@@ -20,7 +20,7 @@ PATIENCE = timedelta(hours=12)
 @dataclass(frozen=True)
 class Ranks:
     device: torch.device
-    own: int = 0
+    rank: int = 0
     count: int = 1
     group: Any = None
     """Carries all but the gradients, on the CPU."""
@@ -28,12 +28,12 @@ class Ranks:
     @property
     def is_first(self) -> bool:
         """This rank writes the files."""
-        return self.own == 0
+        return self.rank == 0
 
     @property
     def share(self) -> slice:
         """Of any sequence, of which each item goes to exactly one rank."""
-        return slice(self.own, None, self.count)
+        return slice(self.rank, None, self.count)
 
     def sum(self, *values: float) -> list[float]:
         totals = torch.tensor(values, dtype=torch.float64)

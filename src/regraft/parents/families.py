@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from regraft.base.errors import InputError
-from regraft.base.storage import Record
+from regraft.base.records import Record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,10 @@ class Family:
     """Entries of the child's `config.json`."""
     export_loader: str = "BartLoader"
     """The class in `ctranslate2.converters.transformers` that knows the layers."""
+
+    @property
+    def can_separate_tables(self) -> bool:
+        return self.two_sided
 
 
 def _tables(prefix: str) -> dict[str, str]:
@@ -110,7 +114,7 @@ def table_sizes(config: Record) -> dict[str, int]:
     return {"source": config["vocab_size"], "target": target}
 
 
-def about_as_many_weights(config: Record) -> int:
+def estimate_parameter_count(config: Record) -> int:
     width, inner = config.get("d_model", 512), config.get("d_ff") or config.get("encoder_ffn_dim", 2048)
     layers = 2 * (config.get("num_layers") or config.get("encoder_layers", 6))
     return int(width * (config.get("vocab_size", 32_000) + layers * (6 * width + 3 * inner)))

@@ -1,12 +1,12 @@
 """Finds the files that the config's paths and model names stand for."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from regraft.base.errors import InputError, gist, suggest
+from regraft.base.errors import InputError, gist
+from regraft.base.paths import existing_file, nearest
 from regraft.config.schema import VocabConfig
 
 WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
@@ -27,12 +27,6 @@ def vocab_files(cfg: VocabConfig, root: str | None) -> dict[str, Path]:
     return {
         side: existing_file(f"vocab.{key}", root, getattr(cfg, key)) for side, key in keys.items() if getattr(cfg, key)
     }
-
-
-def existing_file(key: str, root: str | None, given: str) -> Path:
-    if not (path := from_root(root, given)).is_file():
-        raise InputError(f"{key}: {path} is not a file. {nearest(path, 'Check the path.')}")
-    return path
 
 
 def model_files(model: str, key: str = "parent.model") -> dict[str, Path]:
@@ -91,18 +85,3 @@ def hub_errors(model: str) -> Iterator[None]:
         raise InputError(
             f"parent.model: {model} is no folder, and the hub did not give it ({reason}). {hint}"
         ) from None
-
-
-def from_root(root: str | None, path: str) -> Path:
-    return (Path(root or "").expanduser() / Path(path).expanduser()).absolute()
-
-
-def nearest(path: Path, otherwise: str) -> str:
-    """Suggest a mend for the first part of `path` that does not exist."""
-    while not path.parent.exists():
-        path = path.parent
-    names = {entry.name for entry in path.parent.iterdir()} if path.parent.is_dir() else set()
-    # The stem of line pairs is a name that several files share.
-    found = Counter(re.sub(r"\.[^.]+(\.(gz|bz2|xz|zst|zip))?$", "", name) for name in names)
-    stems = {stem for stem, count in found.items() if count > 1}
-    return suggest(path.name, sorted((names | stems) - {path.name}), otherwise)

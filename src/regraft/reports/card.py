@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.config.data_schema import HUB
 
 CARD = """\

@@ -9,12 +9,13 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from regraft.base.errors import InputError
-from regraft.base.storage import Record, read_record, write_record
+from regraft.base.records import Record, RecordFile
 from regraft.config.schema import KEYS
 from regraft.inference.metrics import paired_test
 from regraft.reports.experiments import Experiment, ScoredSet
 
 METRICS = {"chrf": "chrF", "bleu": "BLEU"}
+P_VALUES: RecordFile[dict[str, float]] = RecordFile("DIGEST.json")
 LEVEL = 0.05
 UNRELATED = ("name", "data.root", "slurm.", "export.", "baselines.", "evaluate.dev")
 """To the test scores. So are the keys of `train` and `evaluate` that rerun nothing."""
@@ -61,12 +62,12 @@ def compare(first: Experiment, second: Experiment, results: Path) -> list[list[s
 def p_values(first: ScoredSet, second: ScoredSet, results: Path) -> dict[str, float]:
     """Remembered, because each new experiment rebuilds the table of all."""
     texts = json.dumps([first.outputs, second.outputs, first.references, first.language])
-    path = results / ".paired" / f"{hashlib.sha256(texts.encode()).hexdigest()[:32]}.json"
-    if path.exists():
-        return read_record(path)
+    folder, file = results / ".paired", P_VALUES.named(f"{hashlib.sha256(texts.encode()).hexdigest()[:32]}.json")
+    if (folder / file).exists():
+        return file.read(folder)
     found = paired_test(first.outputs, second.outputs, first.references, first.language)
     with suppress(OSError):  # the folder may be another user's
-        write_record(path, found)
+        file.write(folder, found)
     return found
 
 

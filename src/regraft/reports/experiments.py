@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 from omegaconf import OmegaConf
 
 from regraft.base.errors import InputError
-from regraft.base.storage import Record, read_record
+from regraft.base.records import Record, RecordFile
+from regraft.base.step_folder import STATS
 from regraft.config.schema import KEYS
-from regraft.workflow.job import STATS
 
-METRICS, PAGE = "metrics.json", "report.html"
+METRICS: RecordFile[Record] = RecordFile("metrics.json")
+PAGE = "report.html"
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class ScoredSet(NamedTuple):
 
 class Experiment:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.name, self.metrics = folder, folder.name, read_record(folder / METRICS)
+        self.folder, self.name, self.metrics = folder, folder.name, METRICS.read(folder)
 
     @cached_property
     def settings(self) -> Record:
@@ -74,7 +75,7 @@ def scores_by_stem(metrics: Record) -> dict[str, Record]:
 
 def finished_folders(results: Path) -> dict[str, Path]:
     """By name. A folder with a dot in front is a draft."""
-    return {path.parent.name: path.parent for path in sorted((results / "experiments").glob(f"[!.]*/{METRICS}"))}
+    return {path.parent.name: path.parent for path in sorted((results / "experiments").glob(f"[!.]*/{METRICS.name}"))}
 
 
 def finished(results: Path) -> list[Experiment]:
@@ -93,7 +94,7 @@ def is_published(folder: Path) -> bool:
     """Whether the experiment's folder still holds all that the report step in `folder` put there."""
     if not (folder / STATS).exists():
         return False
-    stats, results = read_record(folder / STATS), folder.parents[2]
+    stats, results = STATS.read(folder), folder.parents[2]
     experiment = results / "experiments" / stats["name"]
     files = [results / PAGE, *(experiment / name for name in stats["published"])]
     return made_by(experiment) == folder.name and all(map(Path.exists, files))
@@ -101,7 +102,7 @@ def is_published(folder: Path) -> bool:
 
 def made_by(experiment: Path) -> str | None:
     """The key of its report step."""
-    return read_record(experiment / METRICS)["steps"]["report"] if (experiment / METRICS).exists() else None
+    return METRICS.read(experiment)["steps"]["report"] if (experiment / METRICS).exists() else None
 
 
 def _flat(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

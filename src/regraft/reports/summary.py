@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from regraft.base.storage import Record, read_record
+from regraft.base.records import Record
 from regraft.reports.experiments import METRICS, PAGE, scores_by_stem
 
 SAMPLES = 3
@@ -13,7 +13,7 @@ BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before tra
 
 
 def summary(experiment: Path) -> str:
-    metrics = read_record(experiment / METRICS)
+    metrics = METRICS.read(experiment)
     sides = [
         (experiment / f"test.{suffix}").read_text(encoding="utf-8").splitlines() for suffix in ("src", "ref", "hyp")
     ]
@@ -40,7 +40,7 @@ def summary(experiment: Path) -> str:
 
 def sweep_summary(results: Path, outcomes: dict[str, str | None]) -> str:
     """`outcomes` say by name why an experiment is not finished."""
-    done = {name: read_record(results / "experiments" / name / METRICS) for name, why in outcomes.items() if not why}
+    done = {name: METRICS.read(results / "experiments" / name) for name, why in outcomes.items() if not why}
     stems = ["dev", "test"] if any("dev" in metrics for metrics in done.values()) else ["test"]
     rows = [["experiment", *(f"{stem} {title}" for stem in stems for title in ("chrF", "BLEU"))]]
     for name, metrics in done.items():

@@ -12,7 +12,8 @@ import numpy as np
 import orjson
 
 from regraft.base.errors import InputError, reasons
-from regraft.base.storage import Record, move
+from regraft.base.records import Record
+from regraft.base.storage import move
 from regraft.config.data_schema import SplitConfig
 from regraft.config.datasets import DataSet, splits_to_take
 from regraft.config.schema import CleanConfig

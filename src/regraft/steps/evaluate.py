@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from regraft.base.logs import PROGRESS, bar
-from regraft.base.storage import Record, write_text
+from regraft.base.records import Record
+from regraft.base.storage import write_text
 from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
 from regraft.corpus.store import Part, read_parts, read_references, read_stored

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from regraft.base.errors import InputError
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import ExportConfig
 from regraft.inference.ct2 import TOLERANCES, Names, convert, difference, log_probabilities, suppress_in_weights

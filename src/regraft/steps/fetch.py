@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 from regraft.base.errors import InputError
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.config.datasets import DataSet
 from regraft.config.schema import FetchConfig
 

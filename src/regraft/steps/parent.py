@@ -6,7 +6,8 @@ from pathlib import Path
 import yaml
 from huggingface_hub import metadata_load
 
-from regraft.base.storage import Record, read_record
+from regraft.base.records import Record
+from regraft.base.step_folder import STATS
 from regraft.config.schema import NetworkConfig
 from regraft.corpus.fingerprints import gather
 from regraft.models.io import load_model, loading, save_model
@@ -14,7 +15,6 @@ from regraft.models.scratch import write_shape
 from regraft.parents.files import SNAPSHOT, hub_snapshot, model_files
 from regraft.reports.experiments import METRICS
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
-from regraft.workflow.job import STATS
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def make_parent(
         return {"model": None, "revision": None, "licence": None}
     if train and parent and corpus:
         gather([parent, corpus], out)
-        return _origin(read_record(parent / STATS)) | {
+        return _origin(STATS.read(parent)) | {
             "weights": copy_model(train / "model", out / "model", "the parent experiment")
         }
     source = files["config.json"].parent if files else _snapshot(str(hub), revision, folder)
@@ -44,9 +44,9 @@ def make_parent(
     name = hub or str(source)
     weights = copy_model(source, out / "model", name)
     log.info("%s has %s weights", name, f"{weights:,}")
-    if (metrics := source.parent / METRICS).exists() and source.parents[1].name == "experiments":
+    if (source.parent / METRICS).exists() and source.parents[1].name == "experiments":
         gather([source.parent], out)
-        return _origin(read_record(metrics)["parent"]) | {"experiment": source.parent.name, "weights": weights}
+        return _origin(METRICS.read(source.parent)["parent"]) | {"experiment": source.parent.name, "weights": weights}
     return {"model": name, "revision": source.name if hub else None, "licence": _licence(source), "weights": weights}
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from regraft.base.errors import InputError
 from regraft.base.language_tags import find_tag, tags_among
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.config.schema import RemapConfig
 from regraft.corpus.store import Pair, main_languages, read_parts, sample_pairs
 from regraft.models.graft.blends import by_alignment, newer_side

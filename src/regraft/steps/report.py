@@ -9,26 +9,29 @@ from typing import Any
 from filelock import FileLock
 from omegaconf import OmegaConf
 
-from regraft.base.storage import Record, files_in, move, read_record, remove, scratch, write_record, write_text
+from regraft.base.records import Record, RecordFile
+from regraft.base.step_folder import STATS
+from regraft.base.storage import files_in, move, remove, scratch, write_text
 from regraft.corpus.fingerprints import TRAINED_ON, gather
 from regraft.corpus.store import DROPPED
 from regraft.reports.card import model_card
 from regraft.reports.experiments import METRICS, PAGE, Experiment, made_by, scores_by_stem
 from regraft.reports.pages.experiment import experiment_page
 from regraft.reports.pages.overview import write_overview
-from regraft.workflow.job import STATS
 
+PROVENANCE: RecordFile[Record] = RecordFile("provenance.json")
+DECODING: RecordFile[Record] = RecordFile("decoding.json")
 OUTPUTS = [f"{split}.{suffix}" for split in ("dev", "test") for suffix in ("src", "ref", "hyp")]
 COPIED = {"log.jsonl": "train", "layers.json": "train", "rows.jsonl": "remap"}
 OWN_FILES = [
-    METRICS,
+    METRICS.name,
     PAGE,
     "config.yaml",
     "model",
     "ctranslate2",
     DROPPED,
     TRAINED_ON,
-    "provenance.json",
+    PROVENANCE.name,
     *COPIED,
     *OUTPUTS,
 ]
@@ -55,7 +58,7 @@ def report(name: str, folder: Path, out: Path, report: Path | None = None, **ste
         for file, step in COPIED.items():
             if (steps[step] / file).exists():
                 shutil.copyfile(steps[step] / file, draft / file)
-        write_record(draft / "provenance.json", {"precision": metrics["train"]["precision"], "steps": made})
+        PROVENANCE.write(draft, {"precision": metrics["train"]["precision"], "steps": made})
         with (draft / DROPPED).open("wb") as dropped:
             for step in ("corpus", "tokenize"):
                 with (steps[step] / DROPPED).open("rb") as part:
@@ -63,9 +66,9 @@ def report(name: str, folder: Path, out: Path, report: Path | None = None, **ste
         gather([steps["parent"], steps["corpus"]], draft)
         if "export" in steps:
             shutil.copytree(steps["export"] / "ctranslate2", draft / "ctranslate2")
-            write_record(draft / "ctranslate2" / "decoding.json", _decoding(config, steps))
+            DECODING.write(draft / "ctranslate2", _decoding(config, steps))
         write_text(draft / "model" / "README.md", model_card(config, metrics))
-        write_record(draft / METRICS, metrics)
+        METRICS.write(draft, metrics)
         write_text(draft / PAGE, experiment_page(Experiment(draft), steps["tokenize"]))
         files = files_in(draft)
 
@@ -74,7 +77,7 @@ def report(name: str, folder: Path, out: Path, report: Path | None = None, **ste
         if made_by(experiment) not in (None, folder.name):
             log.info("replacing the earlier run in %s; its steps stay, so going back to it is quick", experiment)
         # The metrics go first and come back last, so a folder that has them is whole.
-        earlier = read_record(experiment / METRICS).get("outputs", []) if (experiment / METRICS).exists() else []
+        earlier = METRICS.read(experiment).get("outputs", []) if (experiment / METRICS).exists() else []
         own_files = list(dict.fromkeys([*OWN_FILES, *(Path(name).name for name in earlier), *metrics["outputs"]]))
         for own in own_files:
             remove(experiment / own)
@@ -94,13 +97,13 @@ def _decoding(config: Record, steps: dict[str, Path]) -> Record:
         "max_decoding_length": settings["max_length"] - 1,  # transformers counts the start token too
         "max_input_length": 0,
     }
-    if first := read_record(steps["export"] / STATS)["target_prefix"]:
+    if first := STATS.read(steps["export"])["target_prefix"]:
         options["suppress_sequences"] = [first * 2]
     return {"prefix": config["parent"]["prefix"], "target_prefix": first, "options": options}
 
 
 def _metrics(steps: dict[str, Path], folder: Path) -> Record:
-    stats = {step: read_record(path / STATS) for step, path in steps.items()}
+    stats = {step: STATS.read(path) for step, path in steps.items()}
     baselines = {step.partition("_")[2]: _scores(stats.pop(step)) for step in steps if "_" in step}
     warnings = [warning for record in stats.values() for warning in record.pop("warnings")]
     outputs = [name for name in stats["evaluate"]["outputs"] if name.startswith(("dev.", "test."))]

@@ -20,14 +20,14 @@ from pyarrow.json import ParseOptions, ReadOptions, read_json
 
 from regraft.base.errors import InputError
 from regraft.base.processes import in_parallel
-from regraft.base.storage import Record, read_record
+from regraft.base.records import Record
+from regraft.base.step_folder import STATS
 from regraft.batches.token_store import ID, WEIGHT, Chunk, TokenizedPairs, write_tokens
 from regraft.config.schema import TokenizeConfig
 from regraft.corpus.store import DROPPED, Part, read_parts
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
 from regraft.vocabulary.tables import SIDES
 from regraft.vocabulary.word_cache import Encoder
-from regraft.workflow.job import STATS
 
 CHUNK_BYTES = 24_000_000
 FIELDS = ParseOptions(
@@ -150,5 +150,5 @@ def _tokenizer(vocab: Path) -> Any:
 
 @lru_cache(4)
 def _encoder(vocab: Path, side: str, language: str) -> Encoder:
-    tokenizer, tag = _tokenizer(vocab), read_record(vocab / STATS)["language_tags"].get(language)
+    tokenizer, tag = _tokenizer(vocab), STATS.read(vocab)["language_tags"].get(language)
     return Encoder(tokenizer, side, tag and tokenizer.convert_tokens_to_ids(tag))

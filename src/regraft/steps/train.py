@@ -12,7 +12,8 @@ import torch
 
 from regraft.base import signals
 from regraft.base.errors import InputError
-from regraft.base.storage import Record, read_record, write_record
+from regraft.base.records import Record, RecordFile
+from regraft.base.step_folder import CHECKPOINTS, STATS
 from regraft.batches.batching import Numbers, Updates
 from regraft.batches.mixing import draws_per_epoch, epoch_rows
 from regraft.batches.token_store import TokenizedPairs
@@ -27,9 +28,10 @@ from regraft.training.progress import Progress
 from regraft.training.trainer import NOT_FINITE, Learner, Update
 from regraft.training.validation import Judge, load_best
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer
-from regraft.workflow.job import STATS
 
 FAILURES_IN_A_ROW = 5
+HISTORY: RecordFile[Record] = RecordFile("history.json")
+LAYERS: RecordFile[Record] = RecordFile("layers.json")
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +50,7 @@ def train(
 ) -> Record:
     """Runs on every rank. `folder` outlives a failed attempt, and holds the checkpoints. `corpus` is for chrF."""
     pairs, dev = TokenizedPairs(tokenize, "train"), TokenizedPairs(tokenize, "dev")
-    tokenized = read_record(tokenize / STATS)["train"]
+    tokenized = STATS.read(tokenize)["train"]
     names, sizes = list(tokenized["corpora"]), list(tokenized["corpora"].values())
     pairs.describe_corpora(names, sizes, loss_weights)
     draws = draws_per_epoch(mix, sizes, weights)
@@ -66,7 +68,7 @@ def train(
         log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, learner.precision)
         if total:
             learner.prepare(pairs, dev)
-        checkpoints, judge = Checkpoints(folder / "checkpoints", learner), Judge(learner, dev, remap / "model", corpus)
+        checkpoints, judge = Checkpoints(folder / CHECKPOINTS, learner), Judge(learner, dev, remap / "model", corpus)
         progress = checkpoints.resume()
         if progress.step:
             log.info("resuming after update %d", progress.step)
@@ -82,8 +84,8 @@ def train(
         learner.merge_adapters()
         save_model(learner.model, out / "model")
         copy_tokenizer(remap / "model", out / "model")
-        write_record(out / "history.json", {"history": progress.history})
-        write_record(out / "layers.json", progress.layers)
+        HISTORY.write(out, {"history": progress.history})
+        LAYERS.write(out, progress.layers)
         shutil.copyfile(folder / JOURNAL, out / JOURNAL)
     return stats
 
@@ -105,7 +107,7 @@ def _loop(
         done = progress.step + len(under_way)
         validates = (done + 1) % validate_steps == 0 or done + 1 == total
         learner.enter(done)
-        _seed_dropout(updates.seed, done, ranks.own)
+        _seed_dropout(updates.seed, done, ranks.rank)
         # Any update that is validated may turn out to be the last.
         rate, watched = learner.peak_rate * schedule(cfg, done, total), validates or not done
         under_way.append(learner.update(pairs, next(batches), rate, watched))

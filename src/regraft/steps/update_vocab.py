@@ -10,7 +10,8 @@ from safetensors.torch import load_file
 
 from regraft.base.errors import InputError
 from regraft.base.language_tags import tags_among
-from regraft.base.storage import Record, write_text
+from regraft.base.records import Record
+from regraft.base.storage import write_text
 from regraft.models.graft.rows import remap_tensors, rows_by_side
 from regraft.models.io import WEIGHTS_FILE, child_config, write_checkpoint
 from regraft.parents.families import read_config

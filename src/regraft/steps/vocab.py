@@ -10,7 +10,7 @@ from pathlib import Path
 
 from regraft.base.errors import InputError, suggest
 from regraft.base.language_tags import find_tag, new_tag, tags_among
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.config.schema import VocabConfig
 from regraft.corpus.fingerprints import warn_of_leaks
 from regraft.corpus.store import read_pairs, read_parts, sample_pairs

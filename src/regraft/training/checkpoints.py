@@ -16,11 +16,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
 from regraft.base.errors import InputError, in_plain_words
-from regraft.base.storage import Record, move, read_record, remove, scratch, write_record
+from regraft.base.records import Record, RecordFile
+from regraft.base.step_folder import checkpoint_folder, saved_updates
+from regraft.base.storage import move, remove, scratch
 from regraft.training.progress import Progress
 from regraft.training.trainer import Learner
 
-WEIGHTS, MOMENTS, PROGRESS, CHECKSUMS = "weights.safetensors", "optimizer.safetensors", "progress.json", "crc32.json"
+WEIGHTS, MOMENTS = "weights.safetensors", "optimizer.safetensors"
+PROGRESS: RecordFile[Record] = RecordFile("progress.json")
+CHECKSUMS: RecordFile[Record] = RecordFile("crc32.json")
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +83,8 @@ class Checkpoints:
                 for file, tensors in files.items():
                     save_file(tensors, draft / file)
                 self._tensors_written.set()
-                write_record(draft / PROGRESS, asdict(progress))
-                write_record(draft / CHECKSUMS, {name: _checksum(draft / name) for name in (*files, PROGRESS)})
+                PROGRESS.write(draft, asdict(progress))
+                CHECKSUMS.write(draft, {name: _checksum(draft / name) for name in (*files, PROGRESS.name)})
                 move(draft, self._path(progress.step))
         except (OSError, SafetensorError) as error:
             start = f"update {self._steps()[-1]}" if self._steps() else "its start"
@@ -124,11 +128,11 @@ class Checkpoints:
 
     def _newest(self) -> Progress:
         for step in reversed(self._steps()):
-            if fault := self._fault(step, WEIGHTS, MOMENTS, PROGRESS):
+            if fault := self._fault(step, WEIGHTS, MOMENTS, PROGRESS.name):
                 log.warning("%s is missing or damaged, so the run goes on from before update %d.", fault, step)
                 remove(self._path(step))
                 continue
-            progress = Progress(**read_record(self._path(step) / PROGRESS))
+            progress = Progress(**PROGRESS.read(self._path(step)))
             if progress.best_step not in (0, step) and (fault := self._fault(progress.best_step, WEIGHTS)):
                 log.warning("%s is missing or damaged, so the best model is chosen from update %d on.", fault, step)
                 progress.best_step, progress.best_loss, progress.validations_since_best = 0, None, 0
@@ -142,7 +146,7 @@ class Checkpoints:
             checksums = json.loads(path.read_bytes()) if path.exists() else {}
             for name in names:
                 path = self._path(step) / name
-                json.loads(path.read_bytes()) if name == PROGRESS else safe_open(path, "pt")
+                json.loads(path.read_bytes()) if name == PROGRESS.name else safe_open(path, "pt")
                 if checksums and checksums[name] != _checksum(path):
                     return path
         except (FileNotFoundError, SafetensorError, ValueError, KeyError):
@@ -157,10 +161,10 @@ class Checkpoints:
             remove(self._path(step))
 
     def _steps(self) -> list[int]:
-        return sorted(int(path.name.removeprefix("step-")) for path in self.folder.glob("step-" + "[0-9]" * 9))
+        return saved_updates(self.folder)
 
     def _path(self, step: int) -> Path:
-        return self.folder / f"step-{step:09}"
+        return checkpoint_folder(self.folder, step)
 
 
 def _checksum(path: Path) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.models.io import Model
 
 

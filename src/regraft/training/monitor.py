@@ -9,12 +9,14 @@ from statistics import fmean
 from typing import Any, Self
 
 from regraft.base.logs import PROGRESS, bar
-from regraft.base.storage import FORMAT, Record, remove, write_text
+from regraft.base.records import Record, RecordFile
+from regraft.base.step_folder import POSITION
+from regraft.base.storage import remove, write_text
 from regraft.config.schema import TrainConfig
 from regraft.training.progress import Progress
 from regraft.training.trainer import NOT_FINITE, Update
 
-JOURNAL = "log.jsonl"
+JOURNAL: RecordFile[Record] = RecordFile("log.jsonl")
 
 log = logging.getLogger(__name__)
 
@@ -86,8 +88,9 @@ class Monitor:
     def _write(self, entries: list[Record]) -> None:
         if not self.folder:
             return
+        POSITION.write(self.folder, {"done": self.progress.step, "total": self.total})
         with (self.folder / JOURNAL).open("a") as file:
-            file.writelines(json.dumps({"format": FORMAT} | entry) + "\n" for entry in entries)
+            file.writelines(json.dumps(JOURNAL.stamped(entry)) + "\n" for entry in entries)
         for entry in entries if self.board else ():
             for name in entry.keys() & {"loss", "dev_loss", "dev_chrf", "lr"}:
                 self.board.add_scalar(name, entry[name], entry["step"])

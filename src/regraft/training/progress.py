@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.training.trainer import NOT_FINITE, Update
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.batches.batching import Numbers, cut
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import TrainConfig

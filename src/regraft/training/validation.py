@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.base.errors import InputError
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.batches.token_store import TokenizedPairs
 from regraft.corpus.store import read_references
 from regraft.inference.decoding import aim_at, decode

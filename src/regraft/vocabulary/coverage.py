@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.corpus.store import Pair
 from regraft.vocabulary.tables import SIDES, Side, Vocabulary
 

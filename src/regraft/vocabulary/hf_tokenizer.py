@@ -13,7 +13,7 @@ from tokenizers import processors
 from transformers import AutoTokenizer, M2M100Tokenizer, MarianTokenizer, MBartTokenizer, TokenizersBackend
 
 from regraft.base.errors import InputError
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.config.schema import LONGEST_SENTENCE
 from regraft.parents.families import FAMILIES, has_separate_tables, read_config, table_sizes
 from regraft.parents.files import TOKENIZER_FILES

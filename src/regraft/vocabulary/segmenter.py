@@ -9,7 +9,7 @@ from typing import Self
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 
 Scores = dict[str, float]
 Merge = tuple[str, str]

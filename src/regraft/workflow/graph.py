@@ -10,13 +10,14 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from regraft.base.storage import FORMAT, Record, read_record, write_record, write_text
+from regraft.base.records import Record, RecordFile
+from regraft.base.step_folder import FAILED, STATS, is_finished
+from regraft.base.storage import write_text
 from regraft.config.compose import as_text
 from regraft.config.data_schema import SetConfig
 from regraft.config.datasets import DataSet
 from regraft.config.schema import Config, SlurmConfig
 from regraft.reports.experiments import is_published
-from regraft.workflow.job import FAILED, STATS, is_finished
 
 VERSIONS = {
     "fetch": 1,
@@ -119,8 +120,8 @@ def prepare(
         _freeze(step, running | {"slurm": slurm}, results / step.folder)
         if step.experiment:
             path = results / LAUNCHED / f"{step.experiment.name}.json"
-            if not path.exists() or read_record(path)["report"] != step.key:
-                write_record(path, {"report": step.key})
+            if not path.exists() or RecordFile[Record](path.name).read(path.parent)["report"] != step.key:
+                RecordFile[Record](path.name).write(path.parent, {"report": step.key})
     # Snakemake knows only a step's main outputs. This is how it learns that another one has been deleted.
     for step in pending(last, results):
         (results / step.folder / FAILED).unlink(missing_ok=True)
@@ -169,7 +170,7 @@ def _plain(value: Any) -> Any:
 
 def _freeze(step: Step, running: Record, folder: Path) -> None:
     frozen = {
-        "format": FORMAT,
+        "format": 1,
         "step": step.name,
         "key": step.key,
         "settings": _plain(step.settings),

@@ -7,10 +7,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from regraft.base.errors import InputError
-from regraft.base.storage import read_record, remove
+from regraft.base.records import Record, RecordFile
+from regraft.base.step_folder import FAILED, LOCK, STATS, is_finished
+from regraft.base.storage import remove
 from regraft.reports.experiments import finished_folders, made_by
 from regraft.workflow.graph import LAUNCHED, VERSIONS, read_frozen
-from regraft.workflow.job import FAILED, LOCK, STATS, input_folders, is_finished, read_log
+from regraft.workflow.job import input_folders, read_log
 
 
 def states(results: Path) -> dict[str, str]:
@@ -52,7 +54,10 @@ def _check(results: Path) -> None:
 
 def _unfinished(results: Path) -> dict[str, Path]:
     """The report step of each experiment whose last launch has not reached it."""
-    keys = {path.stem: read_record(path)["report"] for path in (results / LAUNCHED).glob("[!.]*.json")}
+    keys = {
+        path.stem: RecordFile[Record](path.name).read(path.parent)["report"]
+        for path in (results / LAUNCHED).glob("[!.]*.json")
+    }
     reports = {name: results / "steps" / "report" / key for name, key in keys.items()}
     return {name: folder for name, folder in reports.items() if folder.exists() and not (folder / STATS).exists()}
 

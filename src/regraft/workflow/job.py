@@ -19,29 +19,19 @@ from regraft.base import signals
 from regraft.base.digests import digest
 from regraft.base.errors import InputError, in_plain_words
 from regraft.base.logs import log_to
-from regraft.base.storage import Record, files_in, move, read_record, scratch, write_record, write_text
+from regraft.base.records import Record
+from regraft.base.step_folder import FAILED, LOCK, STATS, is_finished
+from regraft.base.storage import files_in, move, scratch, write_text
 from regraft.workflow.gpus import claimed
 from regraft.workflow.provenance import provenance
 from regraft.workflow.torchrun import run_on_ranks
 
-STATS = "stats.json"
-"""A step writes this file last, and lists its other outputs in it."""
-
-LOCK = ".lock"
-
 REPORTED = 65
 """The exit status of a step that has said why it failed."""
-FAILED = "failed"
-"""The file that holds that reason."""
 STOPPED = 75
 """The exit status of a step that was asked to stop, and has saved its work."""
 
 log = logging.getLogger(__name__)
-
-
-def is_finished(folder: Path) -> bool:
-    stats = folder / STATS
-    return stats.exists() and all((folder / name).exists() for name in read_record(stats)["outputs"])
 
 
 def read_log(folder: Path) -> str:
@@ -119,7 +109,7 @@ def _lock(folder: Path) -> Any:
 def _make(frozen: Any, function: str, folder: Path, warnings: list[str]) -> None:
     started = time.monotonic()
     ranks = frozen["ranks"]
-    for mark in (STATS, FAILED):
+    for mark in (STATS.name, FAILED):
         (folder / mark).unlink(missing_ok=True)
     with scratch(folder) as out, claimed(ranks["devices"]) if ranks else nullcontext():
         if ranks and ranks["devices"] * ranks["nodes"] > 1:
@@ -135,7 +125,7 @@ def _make(frozen: Any, function: str, folder: Path, warnings: list[str]) -> None
         for path in list(out.iterdir()):
             move(path, folder / path.name)
     seconds = round(time.monotonic() - started, 1)
-    write_record(folder / STATS, {"seconds": seconds} | stats | {"warnings": warnings, "outputs": outputs})
+    STATS.write(folder, {"seconds": seconds} | stats | {"warnings": warnings, "outputs": outputs})
     log.debug("finished in %s s", seconds)
 
 

@@ -17,10 +17,11 @@ from regraft import PIPELINE
 from regraft.base import signals
 from regraft.base.errors import InputError
 from regraft.base.processes import end_with_parent
+from regraft.base.step_folder import FAILED
 from regraft.config.schema import Config
 from regraft.reports.summary import summary, sweep_summary
 from regraft.workflow.graph import Step, pending, read_frozen
-from regraft.workflow.job import FAILED, REPORTED, STOPPED
+from regraft.workflow.job import REPORTED, STOPPED
 from regraft.workflow.profiles import profile_flags
 from regraft.workflow.slurm import check_cluster
 from regraft.workflow.sweep_plan import plan_all, prepare_all

@@ -9,16 +9,16 @@ from typing import NamedTuple
 from regraft.base.digests import digest
 from regraft.base.errors import InputError, suggest
 from regraft.base.language_tags import check_code
-from regraft.base.storage import Record
+from regraft.base.records import Record
+from regraft.base.step_folder import is_finished
 from regraft.config.compose import compose, experiment_files
 from regraft.config.datasets import DataSet, sets_of
 from regraft.config.schema import Config, VocabConfig
 from regraft.formats.locate import locate_set
-from regraft.parents.families import FAMILIES, Family, about_as_many_weights, has_separate_tables, read_config
+from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files, vocab_files
 from regraft.reports.experiments import finished_folders
 from regraft.workflow.graph import Step
-from regraft.workflow.job import is_finished
 from regraft.workflow.plan_sets import check_told_apart, corpus_settings, fetch_steps, mix_settings
 
 
@@ -100,7 +100,9 @@ def _keeping(cfg: Config) -> Config:
 def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence[str]) -> Parent:
     if cfg.network.layers:
         shape = {"d_model": cfg.network.width, "d_ff": cfg.network.feed_forward, "num_layers": cfg.network.layers}
-        return Parent(Step("parent", {"network": cfg.network}), FAMILIES["marian"], False, about_as_many_weights(shape))
+        return Parent(
+            Step("parent", {"network": cfg.network}), FAMILIES["marian"], False, estimate_parameter_count(shape)
+        )
     model = str(cfg.parent.model)
     if name := cfg.parent.experiment:
         written = experiment_files(config_dir)
@@ -125,7 +127,7 @@ def _parent(cfg: Config, results: Path, config_dir: Path | None, chain: Sequence
         config = read_config(
             fetched / "model" if is_finished(fetched) else hub_config(model, cfg.parent.revision), model
         )
-    return Parent(step, FAMILIES[config["model_type"]], has_separate_tables(config), about_as_many_weights(config))
+    return Parent(step, FAMILIES[config["model_type"]], has_separate_tables(config), estimate_parameter_count(config))
 
 
 def _check_against_parent(cfg: Config, parent: Parent, sets: Sequence[DataSet]) -> None:
@@ -133,7 +135,7 @@ def _check_against_parent(cfg: Config, parent: Parent, sets: Sequence[DataSet]) 
     if cfg.train.precision == "fp16" and family.overflows_fp16:
         raise InputError(f"{family.name} models overflow in fp16. Set train.precision to bf16 or fp32.")
     by_side = vocab.side != "both" or vocab.source_file or vocab.target_file
-    if not family.two_sided and (vocab.separate or by_side):
+    if not family.can_separate_tables and (vocab.separate or by_side):
         raise InputError(
             f"{family.name} models have one vocabulary for both sides. "
             "Unset vocab.separate, vocab.side, vocab.source_file and vocab.target_file."

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from regraft import PACKAGE, PIPELINE
 from regraft.base.processes import cores
-from regraft.base.storage import Record
+from regraft.base.records import Record
 
 PACKAGES = "regraft torch transformers tokenizers sentencepiece numpy sacrebleu ctranslate2 pyarrow snakemake"
 """Those that can change a result."""

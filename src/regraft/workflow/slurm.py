@@ -9,10 +9,12 @@ from typing import Any
 
 from regraft.base import signals
 from regraft.base.errors import InputError
-from regraft.base.storage import Record, write_text
+from regraft.base.records import Record
+from regraft.base.step_folder import FAILED
+from regraft.base.storage import write_text
 from regraft.parents.files import SNAPSHOT, hub_snapshot
 from regraft.workflow.graph import read_frozen
-from regraft.workflow.job import FAILED, read_log
+from regraft.workflow.job import read_log
 
 FRUITLESS_ATTEMPTS = 3
 RESOURCES = ("slurm_partition", "slurm_account", "gres", "nodes", "tasks", "tasks_per_gpu", "mpi", "slurm_extra")

@@ -13,7 +13,7 @@ from pathlib import Path
 from regraft.base import signals
 from regraft.base.errors import InputError
 from regraft.base.processes import cores, end_with_parent
-from regraft.base.storage import Record, read_record, write_record
+from regraft.base.records import Record, RecordFile
 
 EXCHANGE = ".ranks"
 """The folder, inside the step's draft, through which the step and its ranks talk. They may be on other nodes."""
@@ -24,7 +24,7 @@ ERRORS = {"input": InputError, "stopped": signals.Stopped, "interrupted": Keyboa
 def run_on_ranks(task: Record, devices: int, nodes: int, out: Path) -> Record:
     """`task` is for `worker.py`. Returns the step's statistics and warnings."""
     exchange = (out / EXCHANGE).relative_to(Path.cwd())  # torchrun would read `${` in a path as a macro
-    write_record(exchange / "task.json", task | {"devices": devices, "nodes": nodes})
+    RecordFile[Record]("task.json").write(exchange, task | {"devices": devices, "nodes": nodes})
     command = [sys.executable, "-P", "-m", "regraft.workflow.worker", "node", str(exchange)]
     environment = {"REGRAFT_RANKS": str(devices * nodes), "OMP_NUM_THREADS": str(max(1, cores() // devices))}
     if nodes > 1:
@@ -59,7 +59,7 @@ def run_on_ranks(task: Record, devices: int, nodes: int, out: Path) -> Record:
         if told_to_end:
             raise signals.Stopped("stopped by SIGTERM")
         raise _unexplained((exchange / "torchrun.log").read_text(errors="replace"))
-    result = read_record(exchange / "result.json")
+    result = RecordFile[Record]("result.json").read(exchange)
     shutil.rmtree(exchange)
     return result
 

@@ -15,14 +15,15 @@ from regraft.base import signals
 from regraft.base.errors import in_plain_words
 from regraft.base.logs import log_to
 from regraft.base.processes import end_with_parent
-from regraft.base.storage import read_record, write_record, write_text
+from regraft.base.records import Record, RecordFile
+from regraft.base.storage import write_text
 from regraft.workflow.job import call
 
 LOST_A_PEER = ("Connection closed by peer", "Connection reset by peer", "Broken pipe", "NCCL communicator was aborted")
 
 
 def node(exchange: Path) -> None:
-    task = read_record(exchange / "task.json")
+    task = RecordFile[Record]("task.json").read(exchange)
     os.environ["REGRAFT_TORCHRUN"] = str(os.getpid())
     if task["nodes"] == 1:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
@@ -54,7 +55,7 @@ def rank(exchange: Path) -> None:
         return
     signals.listen()
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # stderr is for torchrun's own words
-    task, own = read_record(exchange / "task.json"), int(os.environ["RANK"])
+    task, own = RecordFile[Record]("task.json").read(exchange), int(os.environ["RANK"])
     folder = exchange.absolute().parents[1]
     warnings = log_to(folder / "log", task["frozen"]["step"], task["frozen"].get("label")) if own == 0 else []
     logging.getLogger("regraft").setLevel(logging.CRITICAL if own else logging.DEBUG)
@@ -62,7 +63,7 @@ def rank(exchange: Path) -> None:
         threading.Thread(target=_pass_on_signals, args=[exchange], daemon=True).start()
         stats = call(task["function"], task["frozen"], folder, exchange.absolute().parent)
         if own == 0:
-            write_record(exchange / "result.json", stats | {"warnings": warnings})
+            RecordFile[Record]("result.json").write(exchange, stats | {"warnings": warnings})
     except BaseException as error:
         if isinstance(error, RuntimeError) and any(words in str(error) for words in LOST_A_PEER):
             time.sleep(5)  # so that torchrun, or the rank that failed first, gives the real cause

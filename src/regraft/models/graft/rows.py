@@ -7,7 +7,7 @@ from typing import Self
 
 import torch
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.models.graft.blends import Blend, by_rank, by_spelling, unspellable
 from regraft.vocabulary.tables import Side, Vocabulary
 

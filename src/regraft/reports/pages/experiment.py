@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from regraft.base.storage import Record
+from regraft.base.records import Record
 from regraft.batches.token_store import Sentences, TokenizedPairs
 from regraft.inference.metrics import chrf
 from regraft.reports.experiments import Experiment, ScoredSet, scores_by_stem

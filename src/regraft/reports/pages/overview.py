@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from regraft.base.storage import Record, write_text
+from regraft.base.records import Record
+from regraft.base.storage import write_text
 from regraft.reports.comparison import LEVEL, METRICS, table
 from regraft.reports.experiments import PAGE, finished
 from regraft.reports.pages import render

@@ -1,0 +1,43 @@
+"""The files that every step's folder has beside the step's outputs."""
+
+from pathlib import Path
+from typing import TypedDict, TypeVar, cast
+
+from regraft.base.records import Record, RecordFile
+
+Stats = TypeVar("Stats")
+
+
+class Position(TypedDict):
+    """How far a long step has come, in its own unit, such as updates."""
+
+    done: int
+    total: int
+
+
+STATS: RecordFile[Record] = RecordFile("stats.json")
+"""A step writes this file last, and lists its other outputs in it."""
+POSITION: RecordFile[Position] = RecordFile(".position.json")
+CHECKPOINTS = "checkpoints"
+"""The folder in which a step keeps what lets it resume."""
+FAILED = "failed"
+"""The file that says why the last attempt failed."""
+LOCK = ".lock"
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / STATS).exists() and all((folder / name).exists() for name in STATS.read(folder)["outputs"])
+
+
+def read_stats(folder: Path, kind: type[Stats]) -> Stats:
+    """Read the statistics of a step whose function returns `kind`."""
+    return cast(Stats, STATS.read(folder))
+
+
+def checkpoint_folder(checkpoints: Path, update: int) -> Path:
+    return checkpoints / f"step-{update:09}"
+
+
+def saved_updates(checkpoints: Path) -> list[int]:
+    """Return the updates that have a checkpoint, in ascending order."""
+    return sorted(int(path.name.removeprefix("step-")) for path in checkpoints.glob("step-" + "[0-9]" * 9))
