@@ -37,7 +37,3 @@ def aim_at(model: Model, target: list[int]) -> None:
     """Where a model is told its target language, tell it that of `target`. A set may have one of its own."""
     if model.generation_config.forced_bos_token_id is not None:
         model.generation_config.update(forced_bos_token_id=target[0], bad_words_ids=[[target[0], target[0]]])
-
-
-def one_line(text: str) -> str:
-    return " ".join(text.splitlines())

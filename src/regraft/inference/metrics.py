@@ -1,15 +1,14 @@
-"""Scores outputs against raw references, and says how far chance could move the scores."""
+"""Scores outputs against raw references, with bootstrap intervals and significance tests."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
+from sacrebleu.metrics.base import Metric as SacreMetric
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.significance import PairedTest
-
-from regraft.base.records import Record
 
 # Languages without spaces between words. sacreBLEU's tokenizer for Japanese needs MeCab, so it goes by characters.
 BLEU_TOKENIZERS = {
@@ -17,52 +16,101 @@ BLEU_TOKENIZERS = {
     **dict.fromkeys(["ja", "jpn", "th", "tha", "km", "khm", "lo", "lao", "my", "mya", "bo", "bod"], "char"),
 }
 RESAMPLES = 1000
-MOST_DRAWS = 10_000_000
-"""sacreBLEU holds all resamples at once, so a larger test set gets fewer."""
+MAX_DRAWS = 10_000_000
+"""sacreBLEU holds all resamples in memory at once, so a large test set gets fewer: at most this many sentences."""
 
 References = Sequence[Sequence[str]]
-"""A list of texts for each reference. After the first list, an empty text stands for none."""
+"""There is one list of texts for each reference. After the first list, an empty text means that a sentence has none."""
 
 
-def score(outputs: Sequence[str], references: References, language: str) -> Record:
-    """All scores run from 0 to 100, and each has its 95% bootstrap interval."""
-    count, (found, signatures) = len(outputs), _bootstrap([outputs], references, language)
-    matches = sum(output in own for output, *own in zip(outputs, *_given(references), strict=True))
-    intervals = {name: [own.score - float(own.ci), own.score + float(own.ci)] for name, [own] in found.items()}
-    resampled = 100 * np.random.default_rng(0).binomial(count, matches / count, RESAMPLES) / count
-    intervals["exact_match"] = np.percentile(resampled, [2.5, 97.5]).tolist()
-    return {
-        **{name: own.score for name, [own] in found.items()},
-        "exact_match": 100 * matches / count,
-        "intervals": {name: np.clip(ends, 0, 100).tolist() for name, ends in intervals.items()},
-        "sentences": count,
-        "signatures": signatures,
-    }
+class Metric(NamedTuple):
+    name: str
+    """The key of the metric in stored scores."""
+    title: str
+    build: Callable[[str], SacreMetric]
+    """Builds the sacreBLEU metric for a target language."""
+
+
+def _bleu(language: str) -> BLEU:
+    return BLEU(tokenize=BLEU_TOKENIZERS.get(re.split("[-_]", language.lower())[0], "13a"), force=True)
+
+
+METRICS = (
+    Metric("chrf", "chrF", lambda language: CHRF()),
+    Metric("bleu", "BLEU", _bleu),
+)
+"""Each of these is scored, given an interval and a signature, and tested for significance."""
+
+
+class Estimates(TypedDict):
+    """Scores from 0 to 100. Every entry of `METRICS` has a key here at run time, whether it is declared or not."""
+
+    chrf: float
+    bleu: float
+    exact_match: float
+    intervals: dict[str, list[float]]
+    """The two ends of each score's 95% bootstrap interval."""
+
+
+class Scores(Estimates):
+    sentences: int
+    signatures: dict[str, str]
+
+
+def score(outputs: Sequence[str], references: References, language: str) -> Scores:
+    """Score the outputs by each of `METRICS`, and by the share that equals a reference."""
+    results, signatures = _bootstrap([outputs], references, language)
+    values, intervals = {}, {}
+    for name, [result] in results.items():
+        values[name] = result.score
+        intervals[name] = [result.score - float(result.ci), result.score + float(result.ci)]
+    values["exact_match"], intervals["exact_match"] = _exact_match(outputs, references)
+    intervals = {name: np.clip(ends, 0, 100).tolist() for name, ends in intervals.items()}
+    return cast(Scores, {**values, "intervals": intervals, "sentences": len(outputs), "signatures": signatures})
+
+
+def estimates(scores: Scores) -> Estimates:
+    """Return only the scores and their intervals."""
+    return cast(Estimates, {key: value for key, value in scores.items() if key not in ("sentences", "signatures")})
 
 
 def chrf(outputs: Sequence[str], references: References) -> float:
-    return float(CHRF().corpus_score(outputs, _given(references)).score)
+    return float(CHRF().corpus_score(outputs, _for_sacrebleu(references)).score)
 
 
 def paired_test(first: Sequence[str], second: Sequence[str], references: References, language: str) -> dict[str, float]:
-    """For each metric, the p-value of sacreBLEU's paired bootstrap test."""
-    found, _ = _bootstrap([first, second], references, language)
-    # It gives its smallest p-value where there is no difference at all.
-    return {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in found.items()}
+    """Return the p-value of sacreBLEU's paired bootstrap test for each metric."""
+    results, _ = _bootstrap([first, second], references, language)
+    # sacreBLEU gives its smallest p-value where there is no difference at all.
+    return {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in results.items()}
 
 
-def _bootstrap(systems: Sequence[Sequence[str]], references: References, language: str) -> tuple[Record, Record]:
-    """By metric: each system's result, and the signature. `corpus_score` fails where only some resamples score 0."""
-    tokenizer = BLEU_TOKENIZERS.get(re.split("[-_]", language.lower())[0], "13a")
-    metrics = {"chrf": CHRF(), "bleu": BLEU(tokenize=tokenizer, force=True)}
-    resamples = max(100, min(RESAMPLES, MOST_DRAWS // len(systems[0])))
+def _exact_match(outputs: Sequence[str], references: References) -> tuple[float, list[float]]:
+    """Return the percentage of outputs that equal one of their references, and its interval."""
+    count = len(outputs)
+    matches = sum(output in accepted for output, *accepted in zip(outputs, *_for_sacrebleu(references), strict=True))
+    resampled = 100 * np.random.default_rng(0).binomial(count, matches / count, RESAMPLES) / count
+    return 100 * matches / count, np.percentile(resampled, [2.5, 97.5]).tolist()
+
+
+def _bootstrap(
+    systems: Sequence[Sequence[str]], references: References, language: str
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return, by metric, each system's result and the signature.
+
+    This uses `PairedTest` even for one system, because `corpus_score` fails where only some resamples score 0.
+    """
+    metrics = {metric.name: metric.build(language) for metric in METRICS}
+    resamples = max(100, min(RESAMPLES, MAX_DRAWS // len(systems[0])))
     named = [(str(number), outputs) for number, outputs in enumerate(systems)]
-    signatures, results = PairedTest(named, metrics, _given(references), "bs", resamples)()
+    signatures, results = PairedTest(named, metrics, _for_sacrebleu(references), "bs", resamples)()
+    sacrebleu_names = dict(zip(metrics, signatures, strict=True))
     return (
-        {name: results[own] for name, own in zip(metrics, signatures, strict=True)},
-        dict(zip(metrics, map(str, signatures.values()), strict=True)),
+        {name: results[key] for name, key in sacrebleu_names.items()},
+        {name: str(signatures[key]) for name, key in sacrebleu_names.items()},
     )
 
 
-def _given(references: References) -> list[Any]:
+def _for_sacrebleu(references: References) -> list[Any]:
+    """Mark each missing further reference with None, as sacreBLEU expects."""
     return [references[0], *([text or None for text in texts] for texts in references[1:])]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from regraft.base.errors import InputError
 from regraft.config.schema import SEARCH_PRECISIONS
-from regraft.inference.decoding import decode, one_line
+from regraft.inference.decoded_sets import one_line
+from regraft.inference.decoding import decode
 from regraft.inference.search import fastest_search
 from regraft.models.hardware import choose_device
 from regraft.models.io import load_model, loading

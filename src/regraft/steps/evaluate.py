@@ -1,38 +1,43 @@
-"""The `evaluate` step: translates each test set by beam search, and scores the outputs."""
+"""The `evaluate` step: translates each test set by beam search, and writes the text files that `score` reads."""
 
 import logging
 from pathlib import Path
 from typing import Any
 
+from regraft.base.errors import InputError
 from regraft.base.logs import PROGRESS, bar
-from regraft.base.records import Record
-from regraft.base.storage import write_text
 from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
 from regraft.corpus.store import Part, read_parts, read_references, read_stored
-from regraft.inference.decoding import Output, aim_at, decode, one_line
-from regraft.inference.metrics import score
+from regraft.inference.decoded_sets import EvaluateStats, Texts, write_texts
+from regraft.inference.decoding import Output, aim_at, decode
 from regraft.inference.search import Search, fastest_search
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model
 from regraft.models.ranks import Ranks, join
+from regraft.steps.score import score_sets
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
 
 log = logging.getLogger(__name__)
 
 
-def evaluate(cfg: EvaluateConfig, corpus: Path, tokenize: Path, out: Path, **made_by: Path) -> Record:
-    """Runs on every rank. The model is `made_by` the step `train`, or by `remap` for a baseline."""
-    ranks, [folder] = join(), made_by.values()
-    model, tokenizer = load_model(folder / "model").to(ranks.device), load_tokenizer(folder / "model")
-    limit = min(cfg.max_length, tokenizer.model_max_length)
-    model.generation_config.update(num_beams=cfg.beam, max_length=limit)
+def evaluate(
+    cfg: EvaluateConfig, corpus: Path, tokenize: Path, out: Path, train: Path | None = None, remap: Path | None = None
+) -> EvaluateStats:
+    """Decode with the model of `train`, or of `remap` for a baseline. Every rank calls this, and the first writes."""
+    model_step = train or remap
+    if not model_step or (train and remap):
+        raise InputError("evaluate needs one model: give it the folder of either a train step or a remap step.")
+    ranks = join()
+    model, tokenizer = load_model(model_step / "model").to(ranks.device), load_tokenizer(model_step / "model")
+    max_length = min(cfg.max_length, tokenizer.model_max_length)
+    model.generation_config.update(num_beams=cfg.beam, max_length=max_length)
     if cfg.beam > 1:  # transformers refuses to save these for greedy search
         model.generation_config.update(length_penalty=cfg.length_penalty, early_stopping=True)
     search = fastest_search(model, cfg.precision)
     if ranks.is_first:
         model.generation_config.save_pretrained(out)
-    stats: Record = {"tests": {}, "search": search.name}
+    stats: EvaluateStats = {"tests": {}, "search": search.name}
     for part in read_parts(corpus):
         if part.stem == "train" or (part.stem == "dev" and not cfg.dev):
             continue
@@ -40,35 +45,30 @@ def evaluate(cfg: EvaluateConfig, corpus: Path, tokenize: Path, out: Path, **mad
         outputs = _translate(search, tokenizer, Sentences(tokenize, f"{part.stem}.source"), cfg.max_tokens, ranks)
         if not ranks.is_first:
             continue
-        if unfinished := sum(not output.finished for output in outputs):
-            log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", part.stem, limit, unfinished)
-        scores = _score(part, corpus, [output.text for output in outputs], out) | {"outputs_cut": unfinished}
-        if part.stem in ("dev", "test"):
-            stats[part.stem] = {"name": part.name} | scores
+        _write_set(corpus, part, outputs, out)
+        if cut := sum(not output.finished for output in outputs):
+            log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", part.stem, max_length, cut)
+        if part.stem == "test":
+            stats["test"] = {"name": part.name, "outputs_cut": cut}
+        elif part.stem == "dev":
+            stats["dev"] = {"name": part.name, "outputs_cut": cut}
         else:
-            stats["tests"][part.name] = scores
+            stats["tests"][part.name] = {"outputs_cut": cut}
+
+    if ranks.is_first:  # Until the graph has a `score` step, the report reads the scores from here.
+        stats.update(score_sets(corpus, out, stats))  # type: ignore[typeddict-item]
+
     return stats
 
 
-def _score(part: Part, corpus: Path, outputs: list[str], out: Path) -> Record:
-    """Write the set's text files, and score what they hold."""
-    records = list(read_stored(corpus / f"{part.stem}.jsonl"))
-    columns = read_references(corpus / f"{part.stem}.jsonl")
-    sides: dict[str, Any] = {"src": [record["source"] for record in records], "hyp": outputs}
-    sides |= {f"ref{number}" if number > 1 else "ref": texts for number, texts in enumerate(columns, 1)}
-    lines = {suffix: [one_line(text) for text in texts] for suffix, texts in sides.items()}
-    for suffix, texts in lines.items():
-        write_text(out / f"{part.stem}.{suffix}", "".join(f"{text}\n" for text in texts))
-    sources, outputs, *references = lines.values()
-    tags = tuple({f"{other.tag} " for other in read_parts(corpus) if other.tag})
-    untagged = [next((text.removeprefix(tag) for tag in tags if text.startswith(tag)), text) for text in sources]
-    copied = score(untagged, references, part.languages[1])
-    baseline = {name: copied[name] for name in ("chrf", "bleu", "exact_match", "intervals")}
-    return score(outputs, references, part.languages[1]) | {"copying_the_source": baseline}
+def _write_set(corpus: Path, part: Part, outputs: list[Output], out: Path) -> None:
+    stored = corpus / f"{part.stem}.jsonl"
+    sources = [record["source"] for record in read_stored(stored)]
+    write_texts(out, part.stem, Texts(sources, [output.text for output in outputs], read_references(stored)))
 
 
 def _translate(search: Search, tokenizer: Any, sources: Sentences, max_tokens: int, ranks: Ranks) -> list[Output]:
-    """Progress is estimated from the first rank's share."""
+    """Return the outputs of all ranks in the sources' order. Progress is estimated from the first rank's shard."""
     outputs, total = [], len(sources)
     with bar("evaluate", total, "sentences", shown=ranks.is_first) as shown, memory_bounded_by("evaluate.max_tokens"):
         for output in decode(search, tokenizer, [sources[row] for row in range(total)], max_tokens, ranks.share):
@@ -76,4 +76,4 @@ def _translate(search: Search, tokenizer: Any, sources: Sentences, max_tokens: i
             shown.update(min(ranks.count, total - shown.n))
             if len(outputs) % max(100, total // 10) == 0:
                 log.log(PROGRESS, "%d/%d sentences", min(total, ranks.count * len(outputs)), total)
-    return sorted(output for share in ranks.gather(outputs) for output in share)
+    return sorted(output for shard in ranks.gather(outputs) for output in shard)

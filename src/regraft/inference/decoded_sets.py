@@ -1,0 +1,57 @@
+"""What the `evaluate` step stores for the `score` step: each set's text files, and how decoding went."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, NotRequired, TypedDict
+
+from regraft.base.storage import write_text
+
+
+class DecodedSet(TypedDict):
+    name: NotRequired[str]
+    """A set under `tests` has its name as its key instead."""
+    outputs_cut: int
+    """How many outputs reached the length limit."""
+
+
+class EvaluateStats(TypedDict):
+    search: str
+    """The library that decoded."""
+    test: NotRequired[DecodedSet]
+    dev: NotRequired[DecodedSet]
+    tests: dict[str, DecodedSet]
+    """The further test sets, by name."""
+
+
+class Texts(NamedTuple):
+    """A set's sentences. The files STEM.src, STEM.hyp, STEM.ref, STEM.ref2 and so on hold one on each line."""
+
+    sources: Sequence[str]
+    outputs: Sequence[str]
+    references: Sequence[Sequence[str]]
+
+
+def write_texts(folder: Path, stem: str, texts: Texts) -> None:
+    files = {"src": texts.sources, "hyp": texts.outputs}
+    files |= {_reference_suffix(index): column for index, column in enumerate(texts.references)}
+    for suffix, sentences in files.items():
+        write_text(folder / f"{stem}.{suffix}", "".join(f"{one_line(sentence)}\n" for sentence in sentences))
+
+
+def read_texts(folder: Path, stem: str) -> Texts:
+    references: list[list[str]] = []
+    while (path := folder / f"{stem}.{_reference_suffix(len(references))}").exists():
+        references.append(_read_lines(path))
+    return Texts(_read_lines(folder / f"{stem}.src"), _read_lines(folder / f"{stem}.hyp"), references)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.splitlines())
+
+
+def _reference_suffix(index: int) -> str:
+    return f"ref{index + 1}" if index else "ref"
+
+
+def _read_lines(path: Path) -> list[str]:
+    return path.read_text(encoding="utf-8").splitlines()
