@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from transformers import AutoTokenizer
 
-from regraft.batches.batching import Updates, bucket_widths, cut
+from regraft.batches.batching import Updates, bucket_widths, make_batches
 from regraft.batches.mixing import epoch_rows
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import LONGEST_SENTENCE
@@ -32,7 +32,7 @@ def take(batches, count):
 @pytest.mark.parametrize(("tokens", "sentences"), [(1, None), (100, None), (1024, None), (1024, 7)])
 def test_batches_hold_each_row_once_and_fit_the_budget(seed, tokens, sentences):
     lengths = random_lengths(seed)
-    batches = cut(np.arange(len(lengths)), bucket_widths(lengths), tokens, sentences)
+    batches = make_batches(np.arange(len(lengths)), bucket_widths(lengths), tokens, sentences)
     assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
     padded = [len(rows) * lengths[rows].max() for rows in batches]
     assert all(size <= tokens or len(rows) == 1 for size, rows in zip(padded, batches, strict=True))

@@ -10,8 +10,9 @@ import pytest
 import torch
 from safetensors import SafetensorError
 
-from regraft.training import checkpoints, trainer
-from regraft.training.trainer import Learner
+from regraft.training import checkpoints
+from regraft.training.trainer import Trainer
+from regraft.training.updater import NOT_FINITE, OVERFLOW
 from regraft.workflow import job
 from runs import read_record
 
@@ -46,7 +47,7 @@ def at_calls(monkeypatch, owner, name, calls, fault):
 
 
 def stop_after(run_steps, monkeypatch, update, number=signal.SIGURG, settings=SHORT, **paths):
-    at_calls(monkeypatch, Learner, "update", [update], lambda result: os.kill(os.getpid(), number) or result)
+    at_calls(monkeypatch, Trainer, "update", [update], lambda result: os.kill(os.getpid(), number) or result)
     before = signal.getsignal(number)
     with pytest.raises(SystemExit) as ended:
         run_steps("train", *settings, **paths)
@@ -108,21 +109,21 @@ def test_checkpoints_are_saved_on_a_timer_too(run_steps):
 
 def test_a_loss_that_is_not_finite_skips_its_update(run_steps, monkeypatch):
     clean = read_record(run_steps("train", *SHORT, "train.lr=0.011")["train"] / "stats.json")
-    at_calls(monkeypatch, Learner, "_summed_loss", [3, 4], lambda loss: loss * torch.nan)
+    at_calls(monkeypatch, Trainer, "_summed_loss", [3, 4], lambda loss: loss * torch.nan)
     stats = read_record(run_steps("train", *SHORT)["train"] / "stats.json")
     assert stats["skipped_steps"] == 2
-    assert stats["pairs"] + stats["skipped_pairs"][trainer.NOT_FINITE] == clean["pairs"]
+    assert stats["pairs"] + stats["skipped_pairs"][NOT_FINITE] == clean["pairs"]
     assert stats["dev_loss"] == pytest.approx(clean["dev_loss"], rel=0.2)
 
 
 def test_several_in_a_row_stop_the_run_and_name_the_pairs(run_steps, toy, monkeypatch, capsys):
-    real, sources = Learner._summed_loss, toy.with_suffix(".en").read_text().splitlines()
+    real, sources = Trainer._summed_loss, toy.with_suffix(".en").read_text().splitlines()
 
     def poisoned(self, pairs, rows, *scale):
         bad = any("dog" in sources[int(pairs.place(row).split()[-1]) - 1] for row in rows)
         return real(self, pairs, rows, *scale) * (torch.inf if bad else 1)
 
-    monkeypatch.setattr(Learner, "_summed_loss", poisoned)
+    monkeypatch.setattr(Trainer, "_summed_loss", poisoned)
     with pytest.raises(SystemExit):
         run_steps("train", *SHORT)
     error = capsys.readouterr().err
@@ -134,7 +135,7 @@ def test_fp16_lowers_its_scale_until_the_gradients_fit_and_resumes_with_it(run_s
     settings, parent = (*SHORT, "train.precision=fp16", "data.train.loss_weight=100"), parents["marian"]
     unbroken = run_steps("train", *settings, parent=parent, results=tmp_path / "unbroken")
     stats = read_record(unbroken["train"] / "stats.json")
-    assert list(stats["skipped_pairs"]) == [trainer.OVERFLOW]
+    assert list(stats["skipped_pairs"]) == [OVERFLOW]
     assert 0 < stats["skipped_steps"] < 12
     stop_after(run_steps, monkeypatch, 4, settings=settings, parent=parent)
     assert weights(run_steps("train", *settings, parent=parent)) == weights(unbroken)
@@ -142,14 +143,14 @@ def test_fp16_lowers_its_scale_until_the_gradients_fit_and_resumes_with_it(run_s
 
 @pytest.mark.parametrize(("room", "message"), [(40, "takes only 32 tokens at once"), (3, "Lower tokenize.max_length")])
 def test_too_little_memory_is_found_before_the_first_update(run_steps, monkeypatch, capsys, room, message):
-    real = Learner._run
+    real = Trainer._run_forward
 
     def small_device(self, batch, scale):
         if max(batch.source.size, batch.labels.size) > room:
             raise torch.OutOfMemoryError
         return real(self, batch, scale)
 
-    monkeypatch.setattr(Learner, "_run", small_device)
+    monkeypatch.setattr(Trainer, "_run_forward", small_device)
     with contextlib.nullcontext() if room > 3 else pytest.raises(SystemExit):
         run_steps("train", *SHORT)
     error = capsys.readouterr().err

@@ -6,7 +6,7 @@ import torch
 
 from regraft.models.io import IGNORED, load_model
 from regraft.training.fast import fused
-from regraft.training.fast.dropout import Masks
+from regraft.training.fast.dropout import DropoutMasks
 from regraft.training.forward import Batch, Fast, Reference
 from tiny import KINDS
 
@@ -49,18 +49,18 @@ def loss_and_gradients(forward, smoothing=0.1, seed=0):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_loss_and_every_gradient_are_those_of_transformers(parents, monkeypatch, kind, smoothing, device):
     monkeypatch.setattr(fused, "LOGITS_AT_ONCE", 1)
-    monkeypatch.setattr(fused, "FEWEST_ROWS", 7)
+    monkeypatch.setattr(fused, "MIN_CHUNK_TOKENS", 7)
     model = shaken(parents[kind], 0.0, device)
-    fast, stock = (loss_and_gradients(way(model, recomputes=False), smoothing) for way in (Fast, Reference))
+    fast, stock = (loss_and_gradients(way(model, gradient_checkpointing=False), smoothing) for way in (Fast, Reference))
     torch.testing.assert_close(fast, stock, rtol=1e-3, atol=2e-5)
 
 
 @pytest.mark.parametrize("kind", ["t5", "flan", "marian", "nllb"])
 def test_dropout_follows_the_seed_also_where_layers_are_computed_again(parents, kind):
     model = shaken(parents[kind], 0.3)
-    once = loss_and_gradients(Fast(model, recomputes=False))
-    torch.testing.assert_close(loss_and_gradients(Fast(model, recomputes=True)), once)
-    assert loss_and_gradients(Fast(model, recomputes=False), seed=1)["loss"] != once["loss"]
+    once = loss_and_gradients(Fast(model, gradient_checkpointing=False))
+    torch.testing.assert_close(loss_and_gradients(Fast(model, gradient_checkpointing=True)), once)
+    assert loss_and_gradients(Fast(model, gradient_checkpointing=False), seed=1)["loss"] != once["loss"]
 
 
 @pytest.mark.parametrize("kind", ["t5", "flan", "marian", "mbart"])
@@ -68,17 +68,17 @@ def test_dropout_stands_where_transformers_has_it(parents, monkeypatch, kind):
     """With masks that scale every value alike, a place that is missing or has another rate changes the loss."""
     model = shaken(parents[kind], 0.3)
     model.set_attn_implementation("eager")
-    monkeypatch.setattr(Masks, "like", lambda _, values, rate: torch.full_like(values, 1 / (1 - rate)))
+    monkeypatch.setattr(DropoutMasks, "like", lambda _, values, rate: torch.full_like(values, 1 / (1 - rate)))
     monkeypatch.setattr(torch.nn.functional, "dropout", lambda values, p, *_, **__: values / (1 - p))
-    fast, stock = (loss_and_gradients(way(model, recomputes=False)) for way in (Fast, Reference))
+    fast, stock = (loss_and_gradients(way(model, gradient_checkpointing=False)) for way in (Fast, Reference))
     torch.testing.assert_close(fast, stock, rtol=1e-3, atol=1e-4)
 
 
 def test_masks_have_their_rate_are_unrelated_and_do_not_depend_on_earlier_ones():
-    values, used = torch.ones(300, 1000), Masks()
+    values, used = torch.ones(300, 1000), DropoutMasks()
     used.like(torch.ones(5_000_000), 0.2)
     found = []
-    for masks in (Masks(), used):
+    for masks in (DropoutMasks(), used):
         torch.manual_seed(0)
         found.append(torch.stack([masks.like(values, 0.2).flatten() for _ in range(4)]))
     assert torch.equal(*found)
@@ -90,6 +90,6 @@ def test_masks_have_their_rate_are_unrelated_and_do_not_depend_on_earlier_ones()
 def test_the_relu_with_dropout_has_the_gradient_of_its_two_steps():
     torch.manual_seed(0)
     values, above = torch.randn(50, 20, requires_grad=True), torch.randn(50, 20)
-    mask = Masks().like(values, 0.3)
-    outputs = fused.DroppedRelu.apply(values * 1, mask, 0.3), values.relu() * mask
+    mask = DropoutMasks().like(values, 0.3)
+    outputs = fused.ReluDropout.apply(values * 1, mask, 0.3), values.relu() * mask
     torch.testing.assert_close(*([own, *torch.autograd.grad((own * above).sum(), values)] for own in outputs))

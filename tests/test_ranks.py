@@ -19,7 +19,7 @@ from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import TrainConfig
 from regraft.models.io import load_model
 from regraft.models.ranks import join
-from regraft.training.trainer import Learner
+from regraft.training.trainer import Trainer
 from regraft.workflow import gpus
 from regraft.workflow.torchrun import run_on_ranks
 from runs import left_behind, read_record
@@ -28,21 +28,27 @@ EXACT = "train.dropout=0", "train.label_smoothing=0.1", "data.test_size=7", "eva
 
 
 def gradients(cfg: TrainConfig, model: str, tokens: str, out):
-    """Runs on each rank: updates of 1, 2, 5 and 20 pairs, and how often gradients were exchanged."""
-    learner, pairs = Learner(load_model(Path(model), dropout=0.0), cfg), TokenizedPairs(Path(tokens), "train")
-    learner.prepare(pairs, pairs)
-    exchanges, found = [], []
-    if learner.shared:
-        learner.shared.register_comm_hook(
-            None, lambda _, bucket: exchanges.append(bucket.is_last()) or allreduce_hook(None, bucket)
+    """Make updates of 1, 2, 5 and 20 pairs on this rank. Return their losses and gradients, and count all-reduces."""
+    trainer, pairs = Trainer(load_model(Path(model), dropout=0.0), cfg), TokenizedPairs(Path(tokens), "train")
+    trainer.prepare(pairs, pairs)
+    all_reduces, sampled = [], []
+    if trainer.ddp_model:
+        trainer.ddp_model.register_comm_hook(
+            None, lambda _, bucket: all_reduces.append(bucket.is_last()) or allreduce_hook(None, bucket)
         )
-    learner.optimizer.register_step_pre_hook(
-        lambda *_: found.extend(
-            own.grad.flatten()[::7].tolist() for own in learner.weights.values() if own.grad is not None
+    trainer.optimizer.register_step_pre_hook(
+        lambda *_: sampled.extend(
+            parameter.grad.flatten()[::7].tolist()
+            for parameter in trainer.parameters.values()
+            if parameter.grad is not None
         )
     )
-    losses = [learner.update(pairs, np.arange(count), rate=0.0)().loss for count in (1, 2, 5, 20)]
-    return {"losses": [*losses, learner.loss(pairs)], "gradients": list(chain(*found)), "exchanges": sum(exchanges)}
+    losses = [trainer.update(pairs, np.arange(count), rate=0.0)().loss for count in (1, 2, 5, 20)]
+    return {
+        "losses": [*losses, trainer.loss(pairs)],
+        "gradients": list(chain(*sampled)),
+        "all_reduces": sum(all_reduces),
+    }
 
 
 def failing(how: str, out):
@@ -57,7 +63,7 @@ def failing(how: str, out):
 @pytest.fixture
 def on_ranks(tmp_path, monkeypatch):
     def on_ranks(function, devices, **settings):
-        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
         (out := tmp_path / "step" / "draft").mkdir(parents=True)
         frozen = {"step": "test", "settings": settings, "inputs": {}, "files": {}}
         with chdir(tmp_path):
@@ -84,10 +90,10 @@ def test_ranks_make_the_update_of_one(
     folders, cfg = run_steps("train", "train.max_steps=0", parent=parents[kind]), configure(*EXACT).train
     paths = {"model": str(folders["remap"] / "model"), "tokens": str(folders["tokenize"])}
     alone = gradients(cfg, **paths, out=None)
-    shared = on_ranks(gradients, devices, cfg=vars(cfg) | {"max_sentences": sentences}, **paths)
-    assert shared["exchanges"] == 4
+    distributed = on_ranks(gradients, devices, cfg=vars(cfg) | {"max_sentences": sentences}, **paths)
+    assert distributed["all_reduces"] == 4
     for name in ("losses", "gradients"):
-        np.testing.assert_allclose(shared[name], alone[name], rtol=1e-3, atol=1e-6)
+        np.testing.assert_allclose(distributed[name], alone[name], rtol=1e-3, atol=1e-6)
 
 
 @pytest.mark.slow
@@ -121,16 +127,16 @@ def test_a_run_goes_on_with_more_ranks_and_each_sentence_is_decoded_once(run_ste
         (tmp_path / "again" / alone[step].relative_to(tmp_path / "results") / "stats.json").unlink()
     for late in sorted(tmp_path.glob("again/steps/train/*/checkpoints/*"))[1:]:
         shutil.rmtree(late)
-    shared = run_steps("evaluate", *settings, "train.devices=3", results=tmp_path / "again")
+    distributed = run_steps("evaluate", *settings, "train.devices=3", results=tmp_path / "again")
 
-    assert "resuming after update 10" in (shared["train"] / "log").read_text()
-    ours, theirs = (read_record(own["train"] / "stats.json") for own in (shared, alone))
+    assert "resuming after update 10" in (distributed["train"] / "log").read_text()
+    ours, theirs = (read_record(run["train"] / "stats.json") for run in (distributed, alone))
     assert (ours["ranks"], ours["pairs"]) == (3, theirs["pairs"])
     assert ours["dev_loss"] == pytest.approx(theirs["dev_loss"], rel=1e-4)
     torch.testing.assert_close(
-        *(load_file(own["train"] / "model" / "model.safetensors") for own in (shared, alone)), rtol=0, atol=1e-3
+        *(load_file(run["train"] / "model" / "model.safetensors") for run in (distributed, alone)), rtol=0, atol=1e-3
     )
-    outputs = [(own["evaluate"] / "test.hyp").read_text().splitlines() for own in (shared, alone)]
+    outputs = [(run["evaluate"] / "test.hyp").read_text().splitlines() for run in (distributed, alone)]
     assert outputs[0] == outputs[1]
     assert len(outputs[0]) == 7
 
@@ -145,7 +151,7 @@ def test_ranks_go_through_the_phases_of_freezing_as_one_does(run_steps, tmp_path
     settings = *EXACT, *recipe, "train.max_steps=6", "train.new_rows_steps=2", "train.best_by=chrf"
     runs = (run_steps("train", *settings, f"train.devices={n}", results=tmp_path / str(n)) for n in (2, 1))
     torch.testing.assert_close(
-        *(load_file(own["train"] / "model" / "model.safetensors") for own in runs), rtol=0, atol=1e-3
+        *(load_file(run["train"] / "model" / "model.safetensors") for run in runs), rtol=0, atol=1e-3
     )
 
 

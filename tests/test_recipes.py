@@ -9,8 +9,8 @@ from safetensors.torch import load_file
 from test_train import interrupt, same, weights
 
 from regraft.corpus.store import read_stored
-from regraft.training.trainer import Learner
-from regraft.training.validation import Judge
+from regraft.training.trainer import Trainer
+from regraft.training.validation import Validator
 from runs import read_record
 from stock import lines
 
@@ -92,7 +92,7 @@ def test_lora_gives_a_stock_model_whose_layers_moved_by_a_low_rank(run_steps, pa
 def test_a_resumed_run_equals_an_unbroken_one(run_steps, configure, tmp_path, monkeypatch, settings):
     settings = *SHORT, *settings, "train.validate_steps=2", "train.checkpoint_steps=1", "train.dropout=0.2"
     unbroken = run_steps("train", *settings, results=tmp_path / "unbroken")
-    interrupt(monkeypatch, Learner, "update", 3)
+    interrupt(monkeypatch, Trainer, "update", 3)
     with pytest.raises(SystemExit):
         run_steps("train", *settings)
     assert same(weights(run_steps("train", *settings)), weights(unbroken))
@@ -101,11 +101,11 @@ def test_a_resumed_run_equals_an_unbroken_one(run_steps, configure, tmp_path, mo
 def test_the_best_by_chrf_are_kept_and_averaged(run_steps, monkeypatch):
     figures, snapshots = iter([(9, 50), (1, 10), (8, 70), (2, 20), (7, 60), (3, 30), (5, 80)]), []
 
-    def scripted(judge, _):
-        snapshots.append({name: own.detach().clone() for name, own in judge.learner.weights.items()})
+    def scripted(validator, _):
+        snapshots.append({name: own.detach().clone() for name, own in validator.trainer.parameters.items()})
         return dict(zip(("dev_loss", "dev_chrf"), next(figures), strict=True))
 
-    monkeypatch.setattr(Judge, "measure", scripted)
+    monkeypatch.setattr(Validator, "measure", scripted)
     folders = run_steps("train", *SHORT, "train.validate_steps=1", "train.best_by=chrf", "train.average_best=3")
     stats = read_record(folders["train"] / "stats.json")
     assert (stats["best_step"], stats["averaged_steps"], stats["dev_chrf"]) == (3, [1, 3, 5], 80)

@@ -11,29 +11,29 @@ from regraft.models import hardware
 from regraft.models.io import load_model
 from regraft.training import checkpoints
 from regraft.training.optimizer import schedule
-from regraft.training.trainer import Learner
+from regraft.training.trainer import Trainer
 from runs import read_record
 
 
 @pytest.fixture
 def setup(run_steps, configure):
-    """A new learner with the given settings, and the training pairs."""
+    """A new trainer with the given settings, and the training pairs."""
     folders = run_steps("train", "train.max_steps=0")
 
     def setup(**settings):
         model = load_model(folders["remap"] / "model", dropout=0.0)
-        return Learner(model, replace(configure().train, **settings)), TokenizedPairs(folders["tokenize"], "train")
+        return Trainer(model, replace(configure().train, **settings)), TokenizedPairs(folders["tokenize"], "train")
 
     return setup
 
 
-def gradient(learner, pairs):
+def gradient(trainer, pairs):
     """The loss and the gradient of one update on pairs of mixed lengths."""
     seen = []
-    learner.optimizer.register_step_pre_hook(
-        lambda *_: seen.extend(weight.grad.flatten().cpu() for weight in learner.model.parameters())
+    trainer.optimizer.register_step_pre_hook(
+        lambda *_: seen.extend(weight.grad.flatten().cpu() for weight in trainer.model.parameters())
     )
-    return learner.update(pairs, pairs.rows[:20], rate=0.01)().loss, torch.cat(seen)
+    return trainer.update(pairs, pairs.rows[:20], rate=0.01)().loss, torch.cat(seen)
 
 
 def weights(folders):
@@ -66,21 +66,21 @@ def test_neither_padding_nor_accumulation_changes_the_update(setup, limit):
 
 
 def test_the_loss_is_that_of_transformers(setup):
-    learner, pairs = setup()
+    trainer, pairs = setup()
     source, labels = (
-        torch.tensor(side.padded(pairs.rows, pad), device=learner.device)
+        torch.tensor(side.padded(pairs.rows, pad), device=trainer.device)
         for side, pad in ((pairs.source, 0), (pairs.target, -100))
     )
-    stock = learner.model(input_ids=source, attention_mask=source != 0, labels=labels).loss
-    assert learner.loss(pairs) == pytest.approx(stock.item(), rel=1e-5)
+    stock = trainer.model(input_ids=source, attention_mask=source != 0, labels=labels).loss
+    assert trainer.loss(pairs) == pytest.approx(stock.item(), rel=1e-5)
 
 
 def test_clipping_and_smoothing_take_effect(setup):
     loss, unclipped = gradient(*setup(clip_norm=None))
-    learner, pairs = setup(clip_norm=0.01)
-    learner.update(pairs, pairs.rows[:20], rate=0.01)
+    trainer, pairs = setup(clip_norm=0.01)
+    trainer.update(pairs, pairs.rows[:20], rate=0.01)
     # Adam's first mean is a tenth of the gradient that it was given.
-    clipped = torch.cat([10 * learner.optimizer.state[own]["exp_avg"].flatten() for own in learner.model.parameters()])
+    clipped = torch.cat([10 * trainer.optimizer.state[own]["exp_avg"].flatten() for own in trainer.model.parameters()])
     torch.testing.assert_close(clipped.cpu(), 0.01 * unclipped / unclipped.norm(), rtol=1e-3, atol=1e-8)
     assert unclipped.norm() > 0.1
     assert gradient(*setup(label_smoothing=0.5))[0] != pytest.approx(loss, rel=1e-3)
@@ -88,9 +88,9 @@ def test_clipping_and_smoothing_take_effect(setup):
 
 def test_rate_and_decay_are_relative_to_each_tensor(setup):
     def update(**settings):
-        learner, pairs = setup(**settings)
-        learner.update(pairs, pairs.rows[:20], rate=0.01)
-        return learner.model.parameters()
+        trainer, pairs = setup(**settings)
+        trainer.update(pairs, pairs.rows[:20], rate=0.01)
+        return trainer.model.parameters()
 
     for start, plain, decayed in zip(setup()[0].model.parameters(), update(), update(weight_decay=2.0), strict=True):
         # Adam's first step moves a weight by the whole rate.
@@ -119,9 +119,9 @@ def test_bf16_gives_nearly_the_gradient_of_fp32(setup):
 @pytest.mark.parametrize(
     ("interval", "fault"),
     [
-        (3, (Learner, "update", 8)),
-        (13, (Learner, "update", 14)),
-        (3, (Learner, "update", 19)),
+        (3, (Trainer, "update", 8)),
+        (13, (Trainer, "update", 14)),
+        (3, (Trainer, "update", 19)),
         (3, (checkpoints, "save_file", 5)),
     ],
     ids=["first epoch", "end of an epoch", "second epoch", "during a save"],
@@ -143,13 +143,13 @@ def test_a_resumed_run_equals_an_unbroken_one(run_steps, tmp_path, monkeypatch, 
 def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(run_steps, monkeypatch):
     losses, snapshots = iter([3.0, 2.0, 2.5, 2.0, 2.1]), []
 
-    def scripted(learner, _):
-        snapshots.append({name: weight.detach().cpu().clone() for name, weight in learner.model.named_parameters()})
+    def scripted(trainer, _):
+        snapshots.append({name: weight.detach().cpu().clone() for name, weight in trainer.model.named_parameters()})
         return next(losses)
 
-    monkeypatch.setattr(Learner, "loss", scripted)
+    monkeypatch.setattr(Trainer, "loss", scripted)
     settings = "train.validate_steps=2", "train.patience=3", "train.checkpoint_steps=1", "train.keep_checkpoints=2"
-    interrupt(monkeypatch, Learner, "update", 9)
+    interrupt(monkeypatch, Trainer, "update", 9)
     with pytest.raises(SystemExit):
         run_steps("train", *settings)
     folders = run_steps("train", *settings)

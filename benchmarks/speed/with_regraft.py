@@ -9,7 +9,7 @@ from regraft.batches.batching import Updates
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import TrainConfig
 from regraft.models.io import load_model
-from regraft.training.trainer import Learner
+from regraft.training.trainer import Trainer
 
 
 def main(forward: str) -> None:
@@ -24,14 +24,14 @@ def main(forward: str) -> None:
         clip_norm=1.0,
         forward=forward,
     )
-    learner = Learner(load_model(Path(task.folder, "model"), task.dropout), cfg)
+    trainer = Trainer(load_model(Path(task.folder, "model"), task.dropout), cfg)
     pairs, earlier = TokenizedPairs(Path(task.folder), "train"), None
-    learner.prepare(pairs, pairs)
+    trainer.prepare(pairs, pairs)
     for rows in Updates(pairs.widths, task.batch_tokens, seed=1).after(0):
-        result = learner.update(pairs, rows, learner.peak_rate / 10)
+        result = trainer.update(pairs, rows, trainer.peak_rate / 10)
         if earlier and (reason := earlier().skipped):
             sys.exit(reason)
-        earlier, own = result, rows[learner.ranks.share]
+        earlier, own = result, rows[trainer.ranks.shard]
         turns.updated(list(zip(pairs.source.lengths(own).tolist(), pairs.target.lengths(own).tolist(), strict=True)))
 
 

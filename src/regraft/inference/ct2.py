@@ -1,4 +1,4 @@
-"""A torch model as a CTranslate2 model, and how far the two agree."""
+"""Converts a torch model to CTranslate2, and measures how far the two agree."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,15 +12,14 @@ from regraft.models.io import Model, logits_for
 from regraft.parents.families import FAMILIES
 
 TOLERANCES = {"float32": 0.01, "int8": 0.3}
-"""Of the mean difference in a token's log-probability."""
-NEVER = -1e4
-"""The logit of a token that the model must not give."""
+"""A converted model's log-probabilities may differ from torch's by this much, on average over tokens."""
+SUPPRESSED_LOGIT = -1e4
 
 Pairs = Sequence[tuple[list[int], list[int]]]
 
 
 class Names(NamedTuple):
-    """What CTranslate2 calls each id."""
+    """Gives the string by which CTranslate2 knows each id."""
 
     source: Sequence[str]
     target: Sequence[str]
@@ -28,21 +27,21 @@ class Names(NamedTuple):
 
 
 def suppress_in_weights(model: Model) -> None:
-    """`generate` suppresses tokens by its config, and CTranslate2 has no place for that but the weights."""
+    """Move the generation config's suppressed tokens into the output bias, since a converted model has no config."""
     for token in model.generation_config.suppress_tokens or ():
-        model.final_logits_bias[0, token] = NEVER
+        model.final_logits_bias[0, token] = SUPPRESSED_LOGIT
 
 
 def convert(model: Model, names: Names, quantization: str, folder: Path) -> None:
-    """With the library's reading of the layers alone. Its vocabularies and start tokens hold only for stock models."""
+    """Convert the layers with the library's loader. Its vocabularies and start tokens suit only stock models."""
     config = model.config
     with torch.no_grad():
         spec = getattr(converters, FAMILIES[config.model_type].export_loader)().get_model_spec(model)
     spec.register_source_vocabulary(list(names.source))
     spec.register_target_vocabulary(list(names.target))
-    start, first = config.decoder_start_token_id, getattr(config, "bos_token_id", None)
+    start, bos = config.decoder_start_token_id, getattr(config, "bos_token_id", None)
     spec.config.eos_token, spec.config.unk_token = names.target[config.eos_token_id], names.unknown
-    spec.config.bos_token = names.target[start if first is None else first]
+    spec.config.bos_token = names.target[start if bos is None else bos]
     spec.config.decoder_start_token = names.target[start]
     spec.validate()
     spec.optimize(quantization=quantization)
@@ -52,16 +51,16 @@ def convert(model: Model, names: Names, quantization: str, folder: Path) -> None
 
 @torch.no_grad()
 def log_probabilities(model: Model, pairs: Pairs) -> Any:
-    """Of all the targets' tokens."""
-    found = []
+    """Return the log-probability of every target token, in one flat array."""
+    by_pair = []
     for source, target in pairs:
-        ids, labels = (torch.tensor([own], device=model.device) for own in (source, target))
-        found.append(logits_for(model, ids, labels).log_softmax(dim=-1).gather(2, labels[..., None]).ravel().cpu())
-    return np.concatenate(found)
+        ids, labels = torch.tensor([source], device=model.device), torch.tensor([target], device=model.device)
+        by_pair.append(logits_for(model, ids, labels).log_softmax(dim=-1).gather(2, labels[..., None]).ravel().cpu())
+    return np.concatenate(by_pair)
 
 
 def difference(translator: Any, names: Names, pairs: Pairs, expected: Any) -> float:
-    """The mean distance of a converted model from the `log_probabilities` of the torch model."""
+    """Return the mean absolute difference between a converted model's log-probabilities and the `expected` ones."""
     sources = [[names.source[index] for index in source] for source, _ in pairs]
     targets = [[names.target[index] for index in target[:-1]] for _, target in pairs]  # it adds the last token itself
     scored = translator.score_batch(sources, targets, max_batch_size=1, max_input_length=0)

@@ -1,4 +1,4 @@
-"""What the `evaluate` step stores for the `score` step: each set's text files, and how decoding went."""
+"""Defines what the `evaluate` step stores for the `score` step: each set's text files, and how decoding went."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,20 +11,20 @@ class DecodedSet(TypedDict):
     name: NotRequired[str]
     """A set under `tests` has its name as its key instead."""
     outputs_cut: int
-    """How many outputs reached the length limit."""
+    """This many outputs reached the length limit."""
 
 
 class EvaluateStats(TypedDict):
     search: str
-    """The library that decoded."""
+    """This names the library that decoded."""
     test: NotRequired[DecodedSet]
     dev: NotRequired[DecodedSet]
     tests: dict[str, DecodedSet]
-    """The further test sets, by name."""
+    """The further test sets are keyed by name."""
 
 
 class Texts(NamedTuple):
-    """A set's sentences. The files STEM.src, STEM.hyp, STEM.ref, STEM.ref2 and so on hold one on each line."""
+    """Holds a set's sentences. The files STEM.src, STEM.hyp, STEM.ref, STEM.ref2 and so on hold one on each line."""
 
     sources: Sequence[str]
     outputs: Sequence[str]

@@ -25,7 +25,7 @@ References = Sequence[Sequence[str]]
 
 class Metric(NamedTuple):
     name: str
-    """The key of the metric in stored scores."""
+    """The name is the metric's key in stored scores."""
     title: str
     build: Callable[[str], SacreMetric]
     """Builds the sacreBLEU metric for a target language."""
@@ -43,13 +43,13 @@ METRICS = (
 
 
 class Estimates(TypedDict):
-    """Scores from 0 to 100. Every entry of `METRICS` has a key here at run time, whether it is declared or not."""
+    """Holds scores from 0 to 100. At run time every entry of `METRICS` has a key here, declared or not."""
 
     chrf: float
     bleu: float
     exact_match: float
     intervals: dict[str, list[float]]
-    """The two ends of each score's 95% bootstrap interval."""
+    """Each score has the two ends of its 95% bootstrap interval here."""
 
 
 class Scores(Estimates):

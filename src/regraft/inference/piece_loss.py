@@ -1,4 +1,4 @@
-"""`regraft score`: a model's loss on a data set, in all and for each target piece. Nothing is trained."""
+"""Computes a model's loss on a data set, overall and for each target piece, for `regraft score`."""
 
 import json
 import math
@@ -16,7 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 from regraft.base.errors import InputError
 from regraft.base.language_tags import check_code, find_tag, tags_among
 from regraft.base.records import Record
-from regraft.batches.batching import bucket_widths, cut
+from regraft.batches.batching import bucket_widths, make_batches
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.models.hardware import choose_device, memory_bounded_by
@@ -24,55 +24,61 @@ from regraft.models.io import IGNORED, Model, load_model, loading, logits_for
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
 
-CHUNK = 2000
-Ids = tuple[list[int], list[int]]
+CHUNK_PAIRS = 2000
+EncodedPair = tuple[list[int], list[int]]
 
 
 def score_model(folder: Path, data: DataSet, entries: Iterable[Entry], prefix: str | None, max_tokens: int) -> Record:
+    """Return the loss, perplexity and accuracy: overall, for inherited and new pieces, and for each piece."""
     with loading(str(folder)):
         model, tokenizer = load_model(folder).to(choose_device()).eval(), load_tokenizer(folder)
         vocabulary = read_vocabulary(folder, config=model.config.to_dict())
-    prefix = (getattr(model.config, "prefix", None) or "") if prefix is None else prefix
+    if prefix is None:
+        prefix = getattr(model.config, "prefix", None) or ""
+    if data.tag:
+        prefix += f"{data.tag} "
     table, skipped, pairs = vocabulary.sides["target"].table, Counter[str](), 0
     totals = torch.zeros(3, len(table), dtype=torch.float64)
-    for chunk in _encoded(tokenizer, vocabulary, data, prefix + (f"{data.tag} " if data.tag else ""), entries, skipped):
+    for chunk in _encoded_chunks(tokenizer, vocabulary, data, prefix, entries, skipped):
         pairs += len(chunk)
         widths = bucket_widths(np.array([max(map(len, pair)) for pair in chunk]))
         with memory_bounded_by("--max-tokens"):
-            for rows in cut(np.arange(len(chunk)), widths, max_tokens):
-                _add(totals, model, [chunk[row] for row in rows])
+            for rows in make_batches(np.arange(len(chunk)), widths, max_tokens):
+                _add_to_totals(totals, model, [chunk[row] for row in rows])
     if not pairs:
         raise InputError(f"No pairs to score in {data.path}. Look at it with regraft preview.")
 
     origins = _origins(folder)
-    seen = sorted(totals[0].nonzero().ravel().tolist(), key=lambda index: -totals[0, index].item())
+    counts = totals[0].tolist()
+    seen = sorted((index for index, count in enumerate(counts) if count), key=lambda index: -counts[index])
     groups = {origin: [index for index in seen if origins.get(index) == origin] for origin in ("inherited", "new")}
     return {
         "pairs": pairs,
         "skipped": dict(skipped),
         **_figures(totals[:, seen]),
-        "origins": {origin: {"pieces": len(own)} | _figures(totals[:, own]) for origin, own in groups.items() if own},
+        "origins": {origin: {"pieces": len(ids)} | _figures(totals[:, ids]) for origin, ids in groups.items() if ids},
         "pieces": [
             {"piece": table[index], "origin": origins.get(index)} | _figures(totals[:, [index]]) for index in seen
         ],
     }
 
 
-def _encoded(
+def _encoded_chunks(
     tokenizer: Any, vocabulary: Vocabulary, data: DataSet, prefix: str, entries: Iterable[Entry], skipped: Counter[str]
-) -> Iterator[list[Ids]]:
+) -> Iterator[list[EncodedPair]]:
     tokenizer.split_special_tokens = True
-    firsts, rest = _language_ids(vocabulary, data), iter(entries)
-    # A parent's own tokenizer encodes a target only once it has been told the language, and that is put in below.
+    source_tag, target_tag = _language_ids(vocabulary, data)
+    remaining = iter(entries)
+    # A multilingual tokenizer cannot encode a target without a language, so it is encoded as a source and retagged.
     target_side = "target" if vocabulary.family.two_sided else "source"
-    while chunk := list(islice(rest, CHUNK)):
+    while chunk := list(islice(remaining, CHUNK_PAIRS)):
         skipped.update(entry.skipped for entry in chunk if entry.skipped)
         if not (chunk := [entry for entry in chunk if not entry.skipped]):
             continue
         sources = encode(tokenizer, [prefix + entry.source for entry in chunk], "source")
         targets = encode(tokenizer, [entry.target for entry in chunk], target_side)
         fitting = [
-            (firsts[0] + source[len(firsts[0]) :], firsts[1] + target[len(firsts[1]) :])
+            (source_tag + source[len(source_tag) :], target_tag + target[len(target_tag) :])
             for source, target in zip(sources, targets, strict=True)
             if max(len(source), len(target)) <= vocabulary.longest
         ]
@@ -82,7 +88,7 @@ def _encoded(
 
 
 def _language_ids(vocabulary: Vocabulary, data: DataSet) -> list[list[int]]:
-    """For each side, the id of its language's tag, if the family has those."""
+    """Return a list for each side: the id of its language tag, or nothing if the family has no tags."""
     if vocabulary.family.first_token != "language":
         return [[], []]
     tags, ids = tags_among(vocabulary.specials), []
@@ -95,16 +101,18 @@ def _language_ids(vocabulary: Vocabulary, data: DataSet) -> list[list[int]]:
 
 
 @torch.no_grad()
-def _add(totals: torch.Tensor, model: Model, pairs: list[Ids]) -> None:
-    """`totals` are [3, pieces]: how often each is the label, its summed loss, and how often it is the best guess."""
-    source, labels = (
-        pad_sequence([torch.tensor(ids) for ids in side], True, pad).to(model.device)
-        for side, pad in zip(zip(*pairs, strict=True), (model.config.pad_token_id, IGNORED), strict=True)
-    )
+def _add_to_totals(totals: torch.Tensor, model: Model, pairs: list[EncodedPair]) -> None:
+    """Add a batch to `totals`, [3, pieces]: how often each is the label, its summed loss, and how often it is right."""
+    source = _pad([source for source, _ in pairs], model.config.pad_token_id).to(model.device)
+    labels = _pad([target for _, target in pairs], IGNORED).to(model.device)
     logits, labels = logits_for(model, source, labels)[labels != IGNORED], labels[labels != IGNORED]
     losses = cross_entropy(logits, labels, reduction="none")
-    found = torch.stack([torch.ones_like(losses), losses, logits.argmax(dim=1) == labels])
-    totals.index_add_(1, labels.cpu(), found.double().cpu())
+    by_token = torch.stack([torch.ones_like(losses), losses, logits.argmax(dim=1) == labels])
+    totals.index_add_(1, labels.cpu(), by_token.double().cpu())
+
+
+def _pad(sentences: list[list[int]], pad: int) -> torch.Tensor:
+    return pad_sequence([torch.tensor(ids) for ids in sentences], batch_first=True, padding_value=pad)
 
 
 def _figures(totals: torch.Tensor) -> Record:
@@ -118,7 +126,7 @@ def _figures(totals: torch.Tensor) -> Record:
 
 
 def _origins(folder: Path) -> dict[int, str]:
-    """By the target's ids. Only an experiment's folder, or that of a remap step, knows them."""
+    """Say for each target id whether it is inherited or new. Only an experiment or a remap step records that."""
     if not (path := folder.parent / "rows.jsonl").exists():
         return {}
     with path.open(encoding="utf-8", newline="\n") as file:
@@ -127,18 +135,16 @@ def _origins(folder: Path) -> dict[int, str]:
 
 
 def as_table(scores: Record, shown: int) -> str:
-    """The whole, the origins, and the commonest pieces of each origin."""
-    rows = [
-        ("all", "", scores),
-        *((f"{own['pieces']:,} pieces", origin, own) for origin, own in scores["origins"].items()),
-    ]
+    """Format a line for the whole set, one for each origin, and one for each origin's `shown` commonest pieces."""
+    rows = [("all", "", scores)]
+    rows += [(f"{group['pieces']:,} pieces", origin, group) for origin, group in scores["origins"].items()]
     for origin in scores["origins"] or [None]:
-        pieces = [own for own in scores["pieces"] if own["origin"] == origin][:shown]
-        rows += [(repr(own["piece"]), origin or "", own) for own in pieces]
+        pieces = [piece for piece in scores["pieces"] if piece["origin"] == origin][:shown]
+        rows += [(repr(piece["piece"]), origin or "", piece) for piece in pieces]
     lines = [f"{'count':>10} {'loss':>7} {'perplexity':>11} {'accuracy':>9}  {'origin':<10} piece"]
     lines += [
-        f"{own['count']:>10,} {own['loss']:>7.3f} {own['perplexity']:>11.5g} {own['accuracy']:>8.1f}%"
+        f"{figures['count']:>10,} {figures['loss']:>7.3f} {figures['perplexity']:>11.5g} {figures['accuracy']:>8.1f}%"
         f"  {origin:<10} {name}"
-        for name, origin, own in rows
+        for name, origin, figures in rows
     ]
     return "\n".join(lines)

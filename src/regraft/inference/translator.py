@@ -17,15 +17,15 @@ from regraft.parents.files import model_files
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer
 
 MAX_TOKENS = 2048
-USUAL_LENGTH = 256
+DEFAULT_MAX_LENGTH = 256
 BREAKS = (r"(?<=[.!?])\s+|(?<=[。！？])", r"\s+")
-"""Where a line that is too long is divided, in order of preference."""
+"""A line that is too long is divided at one of these, in order of preference."""
 
 log = logging.getLogger(__name__)
 
 
 class Translator:
-    """A child's model, or its experiment's folder, loaded once. `beam` replaces the width that it was saved with."""
+    """Loads a child once, from its model's or its experiment's folder. `beam` replaces the saved beam width."""
 
     def __init__(self, folder: str | os.PathLike[str], *, beam: int | None = None, precision: str = "fp32") -> None:
         path = Path(folder).expanduser().absolute()
@@ -39,44 +39,52 @@ class Translator:
             self._model, self._tokenizer = load_model(path).to(choose_device()), load_tokenizer(path)
         self._prefix = getattr(self._model.config, "prefix", None) or ""
         settings = self._model.generation_config
-        settings.num_beams, settings.max_length = beam or settings.num_beams, settings.max_length or USUAL_LENGTH
+        settings.num_beams, settings.max_length = beam or settings.num_beams, settings.max_length or DEFAULT_MAX_LENGTH
         # T5 takes far longer sources, but their translations would not fit into an output.
-        self._longest = min(self._tokenizer.model_max_length, max(settings.max_length, USUAL_LENGTH))
-        self._search, self._lines = fastest_search(self._model, precision), 0
+        self._longest = min(self._tokenizer.model_max_length, max(settings.max_length, DEFAULT_MAX_LENGTH))
+        self._search, self._lines_seen = fastest_search(self._model, precision), 0
 
     def translate(self, lines: Iterable[str]) -> list[str]:
-        """One line for each line, in order. Warnings go to the logger `regraft`, and count lines over all calls."""
+        """Return one line for each line, in order. Warnings go to the logger `regraft`, and count lines over calls."""
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines, not one string")
         outputs: dict[int, list[str]] = {}
-        owners: list[int] = []
+        line_numbers: list[int] = []
         sources: list[list[int]] = []
-        for number, line in enumerate(lines, self._lines + 1):
-            parts = self._parts(line.strip())
+        for number, line in enumerate(lines, self._lines_seen + 1):
+            parts = self._encode_in_parts(line.strip())
             if len(parts) > 1:
                 log.warning(
                     "line %d has over %d pieces, and is translated in %d parts", number, self._longest, len(parts)
                 )
             outputs[number] = []
-            owners += [number] * len(parts)
+            line_numbers += [number] * len(parts)
             sources += parts
-        self._lines += len(outputs)
+        self._lines_seen += len(outputs)
         for row, text, finished in sorted(decode(self._search, self._tokenizer, sources, MAX_TOKENS)):
-            outputs[owners[row]].append(one_line(text))
+            outputs[line_numbers[row]].append(one_line(text))
             if not finished:
                 log.warning(
-                    "line %d: the output was cut at %d pieces", owners[row], self._model.generation_config.max_length
+                    "line %d: the output was cut at %d pieces",
+                    line_numbers[row],
+                    self._model.generation_config.max_length,
                 )
         return [" ".join(parts) for parts in outputs.values()]
 
-    def _parts(self, text: str) -> list[list[int]]:
-        """The ids of the text, divided near its middle until each part fits the model."""
+    def _encode_in_parts(self, text: str) -> list[list[int]]:
+        """Encode the text, dividing it near its middle until each part fits the model."""
         if not text:
             return []
         [ids] = encode(self._tokenizer, [self._prefix + text], "source")
         if len(ids) <= self._longest or len(text) == 1:
             return [ids]
-        middle = len(text) // 2
-        found = ([match.end() for match in re.finditer(pattern, text[:-1])] for pattern in BREAKS)
-        at = min(next(filter(None, found), [middle]), key=lambda place: abs(place - middle))
-        return self._parts(text[:at].strip()) + self._parts(text[at:])
+        at = _break_near_middle(text)
+        return self._encode_in_parts(text[:at].strip()) + self._encode_in_parts(text[at:])
+
+
+def _break_near_middle(text: str) -> int:
+    middle = len(text) // 2
+    for pattern in BREAKS:
+        if breaks := [match.end() for match in re.finditer(pattern, text[:-1])]:
+            return min(breaks, key=lambda position: abs(position - middle))
+    return middle

@@ -1,4 +1,4 @@
-"""Chooses the device and the precision."""
+"""Chooses the device and the precision, and moves data to and from the device."""
 
 import ctypes
 import logging
@@ -37,21 +37,21 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def keep_freed_memory() -> None:
-    """glibc would give each update's tensors back to the kernel, and fault their pages in again for the next."""
-    trim_threshold, mmap_threshold = -1, -3
+    """Stop glibc from returning each update's memory to the kernel, only to fault it in again for the next."""
+    trim_threshold, mmap_threshold = -1, -3  # the numbers of these options in malloc.h
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
         set_option(trim_threshold, 2**30)
         set_option(mmap_threshold, 2**25)
 
 
 def to_device(values: NDArray[Any], device: torch.device) -> torch.Tensor:
-    """Without waiting for what the device is still doing."""
+    """Copy an array to the device without waiting for the work that is queued there."""
     tensor = torch.from_numpy(values)
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def read_later(values: torch.Tensor) -> Callable[[], list[float]]:
-    """The reader waits for the device's work up to here, and not for any that it is given in between."""
+    """Start copying `values` to the host, and return a function that waits for that copy but for no later work."""
     copy, copied = values.to("cpu", non_blocking=True), torch.get_device_module(values.device).Event()
     copied.record()
 
@@ -68,6 +68,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 @contextmanager
 def memory_bounded_by(key: str) -> Iterator[None]:
+    """Turn running out of memory into an InputError that names `key` as the setting to lower."""
     try:
         yield
     except (RuntimeError, MemoryError) as error:

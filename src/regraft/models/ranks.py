@@ -1,4 +1,4 @@
-"""The processes that share a step. A single process is one rank, and needs no other code."""
+"""Lets the processes of a step communicate. A single process is one rank, and runs the same code."""
 
 import os
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from regraft.models.hardware import choose_device
 
 Value = TypeVar("Value")
 
-PATIENCE = timedelta(hours=12)
-"""A rank may wait long for another that saves or decodes. One that fails is noticed by other means."""
+TIMEOUT = timedelta(hours=12)
+"""A rank may wait long for another that saves or decodes. A failed rank is noticed by torchrun, not by this."""
 
 
 @dataclass(frozen=True)
@@ -23,47 +23,57 @@ class Ranks:
     rank: int = 0
     count: int = 1
     group: Any = None
-    """Carries all but the gradients, on the CPU."""
+    """This process group runs on the CPU, and carries whatever is not a tensor on the device."""
 
     @property
     def is_first(self) -> bool:
-        """This rank writes the files."""
+        """Tell whether this is rank 0, which writes the files."""
         return self.rank == 0
 
     @property
-    def share(self) -> slice:
-        """Of any sequence, of which each item goes to exactly one rank."""
+    def shard(self) -> slice:
+        """Return this rank's slice of any sequence. Each item belongs to exactly one rank."""
         return slice(self.rank, None, self.count)
 
     def sum(self, *values: float) -> list[float]:
+        """Sum each of the values over all ranks."""
         totals = torch.tensor(values, dtype=torch.float64)
         if self.count > 1:
             dist.all_reduce(totals, group=self.group)
         return totals.tolist()
 
     def sum_on_device(self, values: torch.Tensor) -> torch.Tensor:
-        """In place, and without waiting for a GPU."""
+        """All-reduce a tensor in place, without waiting for a GPU."""
         if self.count > 1:
             dist.all_reduce(values)
         return values
 
     def gather(self, value: Value) -> list[Value]:
+        """Return every rank's value, in the order of the ranks."""
         values = [value] * self.count
         if self.count > 1:
             dist.all_gather_object(values, value, group=self.group)
         return values
 
+    def broadcast(self, value: Value) -> Value:
+        """Return the first rank's value."""
+        return self.gather(value)[0]
+
+    def barrier(self) -> None:
+        """Wait until every rank has come here."""
+        self.sum(0)
+
 
 def join() -> Ranks:
-    """The ranks that torchrun has started for regraft, or else this process alone."""
+    """Join the ranks that torchrun has started for regraft, or else return this process as the only rank."""
     device = choose_device()
     if not os.environ.get("REGRAFT_RANKS"):
         return Ranks(device)
     if (count := int(os.environ["WORLD_SIZE"])) != int(os.environ["REGRAFT_RANKS"]):
         raise InputError(f"{count} ranks were started for {os.environ['REGRAFT_RANKS']}. Check the job's resources.")
     if device.type == "cuda":
-        if (wanted := int(os.environ["LOCAL_WORLD_SIZE"])) > (found := torch.cuda.device_count()):
-            raise InputError(f"train.devices={wanted}, but this node gives the job {found} GPUs. Lower it.")
+        if (wanted := int(os.environ["LOCAL_WORLD_SIZE"])) > (available := torch.cuda.device_count()):
+            raise InputError(f"train.devices={wanted}, but this node gives the job {available} GPUs. Lower it.")
         torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
-    return Ranks(device, dist.get_rank(), count, dist.new_group(backend="gloo", timeout=PATIENCE))
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
+    return Ranks(device, dist.get_rank(), count, dist.new_group(backend="gloo", timeout=TIMEOUT))

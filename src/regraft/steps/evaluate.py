@@ -10,7 +10,7 @@ from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
 from regraft.corpus.store import Part, read_parts, read_references, read_stored
 from regraft.inference.decoded_sets import EvaluateStats, Texts, write_texts
-from regraft.inference.decoding import Output, aim_at, decode
+from regraft.inference.decoding import Output, decode
 from regraft.inference.search import Search, fastest_search
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model
@@ -41,8 +41,8 @@ def evaluate(
     for part in read_parts(corpus):
         if part.stem == "train" or (part.stem == "dev" and not cfg.dev):
             continue
-        aim_at(model, Sentences(tokenize, f"{part.stem}.target")[0])
-        outputs = _translate(search, tokenizer, Sentences(tokenize, f"{part.stem}.source"), cfg.max_tokens, ranks)
+        sources, targets = Sentences(tokenize, f"{part.stem}.source"), Sentences(tokenize, f"{part.stem}.target")
+        outputs = _translate(search.starting_with(targets[0][0]), tokenizer, sources, cfg.max_tokens, ranks)
         if not ranks.is_first:
             continue
         _write_set(corpus, part, outputs, out)
@@ -71,7 +71,7 @@ def _translate(search: Search, tokenizer: Any, sources: Sentences, max_tokens: i
     """Return the outputs of all ranks in the sources' order. Progress is estimated from the first rank's shard."""
     outputs, total = [], len(sources)
     with bar("evaluate", total, "sentences", shown=ranks.is_first) as shown, memory_bounded_by("evaluate.max_tokens"):
-        for output in decode(search, tokenizer, [sources[row] for row in range(total)], max_tokens, ranks.share):
+        for output in decode(search, tokenizer, [sources[row] for row in range(total)], max_tokens, ranks.shard):
             outputs.append(output)
             shown.update(min(ranks.count, total - shown.n))
             if len(outputs) % max(100, total // 10) == 0:

@@ -12,14 +12,14 @@ from regraft.inference.decoded_sets import DecodedSet, EvaluateStats, read_texts
 
 class SetScores(DecodedSet, metrics.Scores):
     copying_the_source: metrics.Estimates
-    """What a system would score that returns each source unchanged."""
+    """A system that returns each source unchanged would get these scores."""
 
 
 class ScoreStats(TypedDict):
     test: NotRequired[SetScores]
     dev: NotRequired[SetScores]
     tests: dict[str, SetScores]
-    """The further test sets, by name."""
+    """The further test sets are keyed by name."""
 
 
 def score(corpus: Path, evaluate: Path, out: Path) -> ScoreStats:

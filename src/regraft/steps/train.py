@@ -1,37 +1,62 @@
 """The `train` step: trains the remapped model, and gives the checkpoint that is best on dev."""
 
 import logging
-import math
 import shutil
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TypedDict
 
-import numpy as np
-import torch
-
-from regraft.base import signals
 from regraft.base.errors import InputError
-from regraft.base.records import Record, RecordFile
-from regraft.base.step_folder import CHECKPOINTS, STATS
-from regraft.batches.batching import Numbers, Updates
+from regraft.base.records import RecordFile
+from regraft.base.step_folder import STATS
+from regraft.batches.batching import Updates
 from regraft.batches.mixing import draws_per_epoch, epoch_rows
-from regraft.batches.token_store import TokenizedPairs
+from regraft.batches.token_store import JoinedPairs, TokenizedPairs, TrainingPairs
 from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model, save_model
-from regraft.training.checkpoints import Checkpoints
+from regraft.training.loop import Loop
 from regraft.training.memory import peak_bytes
-from regraft.training.monitor import JOURNAL, Monitor
-from regraft.training.optimizer import schedule
-from regraft.training.progress import Progress
-from regraft.training.trainer import NOT_FINITE, Learner, Update
-from regraft.training.validation import Judge, load_best
+from regraft.training.monitor import JOURNAL
+from regraft.training.progress import HistoryEntry, Progress, StepLayerStats
+from regraft.training.selection import Selected
+from regraft.training.trainer import Trainer
+from regraft.training.updater import NOT_FINITE
+from regraft.training.validation import Validator
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer
 
-FAILURES_IN_A_ROW = 5
-HISTORY: RecordFile[Record] = RecordFile("history.json")
-LAYERS: RecordFile[Record] = RecordFile("layers.json")
+
+class History(TypedDict):
+    history: list[HistoryEntry]
+
+
+class Summary(TypedDict):
+    pairs: int
+    skipped_pairs: dict[str, int]
+    """The keys are the reasons for skipping."""
+    steps: int
+    skipped_steps: int
+    best_step: int
+    stopped_early: bool
+    seconds: float
+    tokens_per_second: float
+    padding_share: float
+    peak_memory_bytes: int
+    trained_weights: int
+    """This many parameters were trained."""
+    lr: float
+    device: str
+    ranks: int
+    precision: str
+
+
+class TrainStats(Summary, Selected):
+    pairs_per_epoch: dict[str, int]
+    """The keys are the names of the corpora."""
+
+
+HISTORY: RecordFile[History] = RecordFile("history.json")
+LAYERS: RecordFile[dict[str, StepLayerStats]] = RecordFile("layers.json")
 
 log = logging.getLogger(__name__)
 
@@ -47,126 +72,92 @@ def train(
     folder: Path,
     out: Path,
     corpus: Path | None = None,
-) -> Record:
-    """Runs on every rank. `folder` outlives a failed attempt, and holds the checkpoints. `corpus` is for chrF."""
-    pairs, dev = TokenizedPairs(tokenize, "train"), TokenizedPairs(tokenize, "dev")
-    tokenized = STATS.read(tokenize)["train"]
-    names, sizes = list(tokenized["corpora"]), list(tokenized["corpora"].values())
-    pairs.describe_corpora(names, sizes, loss_weights)
-    draws = draws_per_epoch(mix, sizes, weights)
-    if draws != sizes or len(sizes) > 1:
-        log.info("an epoch draws %s", ", ".join(map("{:,} from {}".format, draws, names)))
-    updates = Updates(
-        pairs.widths, cfg.batch_tokens, seed, None if draws == sizes else partial(epoch_rows, sizes, draws, seed)
-    )
+    more: dict[str, Path] | None = None,
+) -> TrainStats:
+    """Train the model of `remap` on the pairs of `tokenize`. Every rank calls this, and the first writes.
+
+    `weights` and `loss_weights` have an entry for each corpus of `tokenize`, or are empty to give each 1.
+    `folder` outlives a failed attempt, and holds the checkpoints. With `corpus`, validation also measures chrF.
+    `more` names further tokenize folders of the same vocabulary. Their training corpora join the mix with weight 1.
+    """
+    pairs, sizes, mix_weights = _training_pairs(tokenize, more or {}, weights, loss_weights)
+    dev = TokenizedPairs(tokenize, "dev")
+    updates, draws = _mixed_updates(pairs, sizes, mix_weights, mix, cfg.batch_tokens, seed)
     total = updates.in_epochs(cfg.epochs) if cfg.max_steps is None else cfg.max_steps
 
     with memory_bounded_by("train.max_tokens"):
-        learner = Learner(load_model(remap / "model", cfg.dropout), cfg, remap / "rows.jsonl", seed)
-        ranks = learner.ranks
-        where = f"{ranks.count} ranks on {learner.device.type}" if ranks.count > 1 else learner.device.type
-        log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, learner.precision)
+        trainer = Trainer(load_model(remap / "model", cfg.dropout), cfg, remap / "rows.jsonl", seed)
+        ranks = trainer.ranks
+        where = f"{ranks.count} ranks on {trainer.device.type}" if ranks.count > 1 else trainer.device.type
+        log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, trainer.precision)
         if total:
-            learner.prepare(pairs, dev)
-        checkpoints, judge = Checkpoints(folder / CHECKPOINTS, learner), Judge(learner, dev, remap / "model", corpus)
-        progress = checkpoints.resume()
-        if progress.step:
-            log.info("resuming after update %d", progress.step)
-        monitor = Monitor(progress, total, cfg, folder if ranks.is_first else None)
-        with monitor, signals.deferred(), checkpoints:
-            _loop(learner, updates, pairs, judge, progress, checkpoints, monitor)
-            if progress.best_loss is None:
-                _validate(judge, progress, monitor)
-        chosen = load_best(checkpoints, judge, progress)
+            trainer.prepare(pairs, dev)
+        loop = Loop(trainer, pairs, updates, total, Validator(trainer, dev, remap / "model", corpus).measure, folder)
+        selected = loop.run()
 
-    stats = _summary(learner, progress, total) | chosen | {"pairs_per_epoch": dict(zip(names, draws, strict=True))}
+    stats: TrainStats = {**_summarize(trainer, loop.progress, total), **selected, "pairs_per_epoch": draws}
     if ranks.is_first:
-        learner.merge_adapters()
-        save_model(learner.model, out / "model")
+        trainer.merge_adapters()
+        save_model(trainer.model, out / "model")
         copy_tokenizer(remap / "model", out / "model")
-        HISTORY.write(out, {"history": progress.history})
-        LAYERS.write(out, progress.layers)
+        HISTORY.write(out, {"history": loop.progress.history})
+        LAYERS.write(out, loop.progress.layers)
         shutil.copyfile(folder / JOURNAL, out / JOURNAL)
     return stats
 
 
-def _loop(
-    learner: Learner,
-    updates: Updates,
-    pairs: TokenizedPairs,
-    judge: Judge,
-    progress: Progress,
-    checkpoints: Checkpoints,
-    monitor: Monitor,
-) -> None:
-    cfg, ranks, total = learner.cfg, learner.ranks, monitor.total
-    validate_steps = cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
-    batches, over = updates.after(progress.step), _is_over(progress, total, cfg)
-    under_way: list[Callable[[], Update]] = []
-    while not over:
-        done = progress.step + len(under_way)
-        validates = (done + 1) % validate_steps == 0 or done + 1 == total
-        learner.enter(done)
-        _seed_dropout(updates.seed, done, ranks.rank)
-        # Any update that is validated may turn out to be the last.
-        rate, watched = learner.peak_rate * schedule(cfg, done, total), validates or not done
-        under_way.append(learner.update(pairs, next(batches), rate, watched))
-        stops, saves = ranks.sum(len(signals.received), checkpoints.is_due(done + 1))
-        # A result is read one update late, so that a GPU always has work.
-        while len(under_way) > (0 if watched or stops or saves else 1):
-            _record(under_way.pop(0)(), learner, pairs, progress, monitor)
-        if validates:
-            _validate(judge, progress, monitor)
-        over = _is_over(progress, total, cfg)
-        if (
-            saves
-            or over
-            or stops
-            or (validates and done + 1 in (progress.best_step, *progress.leaders(cfg.average_best)))
-        ):
-            checkpoints.save(progress)
-        if stops and not over:
-            checkpoints.wait()
-            ranks.sum(0)  # until the first rank has saved
-            raise signals.Stopped(f"saved and stopped after update {progress.step} of {total}")
+def _training_pairs(
+    tokenize: Path, more: dict[str, Path], weights: list[float], loss_weights: list[float]
+) -> tuple[TrainingPairs, dict[str, int], list[float]]:
+    """Open all training pairs, and return them with each corpus's size and its weight in the mix."""
+    sizes = _corpus_sizes(tokenize)
+    mix_weights = _for_each_corpus("weights", weights, len(sizes))
+    sets = [_open_corpora(tokenize, sizes, _for_each_corpus("loss_weights", loss_weights, len(sizes)))]
+    for role, folder in sorted(more.items()):  # the order of a step's inputs must not change its result
+        further = {f"{role}.{name}": size for name, size in _corpus_sizes(folder).items()}
+        sets.append(_open_corpora(folder, further, [1.0] * len(further)))
+        sizes |= further
+        mix_weights += [1.0] * len(further)
+    return JoinedPairs(sets) if more else sets[0], sizes, mix_weights
 
 
-def _record(update: Update, learner: Learner, pairs: TokenizedPairs, progress: Progress, monitor: Monitor) -> None:
-    progress.record_update(update)
-    monitor.updated(update)
-    if progress.failures_in_a_row >= FAILURES_IN_A_ROW:
-        raise _not_finite(learner, pairs, update.rows, progress)
+def _corpus_sizes(tokenize: Path) -> dict[str, int]:
+    stats = STATS.read(tokenize)
+    if "corpora" not in stats.get("train", {}):
+        raise InputError(f"{tokenize} has no tokenized training pairs. Give the folder of a tokenize step.")
+    return dict(stats["train"]["corpora"])
 
 
-def _is_over(progress: Progress, total: int, cfg: TrainConfig) -> bool:
-    return progress.step == total or progress.validations_since_best == cfg.patience
+def _open_corpora(tokenize: Path, sizes: dict[str, int], loss_weights: list[float]) -> TokenizedPairs:
+    pairs = TokenizedPairs(tokenize, "train")
+    pairs.describe_corpora(list(sizes), list(sizes.values()), loss_weights)
+    return pairs
 
 
-def _seed_dropout(seed: int, step: int, rank: int) -> None:
-    """Each update and rank has its own seed, so a checkpoint needs no generator's state."""
-    torch.manual_seed(int(np.random.SeedSequence([seed, step]).generate_state(rank + 1)[rank]))
+def _for_each_corpus(name: str, weights: list[float], corpora: int) -> list[float]:
+    if weights and len(weights) != corpora:
+        raise InputError(f"{name} needs one number for each corpus ({corpora}) or none, but has {len(weights)}.")
+    return list(weights) or [1.0] * corpora
 
 
-def _validate(judge: Judge, progress: Progress, monitor: Monitor) -> None:
-    figures = judge.measure(progress.step)
-    progress.record_validation(figures)
-    monitor.validated(figures)
+def _mixed_updates(
+    pairs: TrainingPairs, corpora: dict[str, int], weights: list[float], mix: MixConfig, batch_tokens: int, seed: int
+) -> tuple[Updates, dict[str, int]]:
+    """Return the updates, and how many pairs an epoch draws from each corpus."""
+    sizes = list(corpora.values())
+    draws = draws_per_epoch(mix, sizes, weights)
+    by_name = dict(zip(corpora, draws, strict=True))
+    if draws != sizes or len(sizes) > 1:
+        log.info("an epoch draws %s", ", ".join(f"{count:,} from {name}" for name, count in by_name.items()))
+    rows_of_epoch = None if draws == sizes else partial(epoch_rows, sizes, draws, seed)
+    return Updates(pairs.widths, batch_tokens, seed, rows_of_epoch), by_name
 
 
-def _not_finite(learner: Learner, pairs: TokenizedPairs, rows: Numbers, progress: Progress) -> InputError:
-    culprits = learner.culprits(pairs, rows)
-    named = np.sort(culprits if len(culprits) else rows)
-    return InputError(
-        f"The loss or its gradient was not finite in {FAILURES_IN_A_ROW} updates in a row. In update {progress.step} "
-        f"that holds for {len(named)} of {len(rows)} pairs: {', '.join(map(pairs.place, named[:10]))}"
-        f"{', ...' * (len(named) > 10)}. {learner.remedy}"
-    )
-
-
-def _summary(learner: Learner, progress: Progress, total: int) -> Record:
+def _summarize(trainer: Trainer, progress: Progress, total: int) -> Summary:
+    """Log how the training went, and return the same figures."""
     speed = progress.tokens / progress.seconds if progress.step else 0.0
     padding = 1 - progress.tokens / progress.padded_tokens if progress.padded_tokens else 0.0
-    peak = max(learner.ranks.gather(peak_bytes(learner.device)))
+    peak = max(trainer.ranks.gather(peak_bytes(trainer.device)))
     if progress.step < total:
         log.info("stopped early: no better on dev since update %d", progress.best_step)
     if count := progress.skipped_pairs.get(NOT_FINITE):
@@ -175,7 +166,9 @@ def _summary(learner: Learner, progress: Progress, total: int) -> Record:
         "%s pairs done, %s skipped; %.0f tokens/s, %.1f%% padding, %.2f GiB at the peak",
         f"{progress.pairs:,}",
         ", ".join(f"{count:,} ({reason})" for reason, count in progress.skipped_pairs.items()) or "none",
-        *(speed, 100 * padding, peak / 2**30),
+        speed,
+        100 * padding,
+        peak / 2**30,
     )
     return {
         "pairs": progress.pairs,
@@ -188,9 +181,9 @@ def _summary(learner: Learner, progress: Progress, total: int) -> Record:
         "tokens_per_second": round(speed, 1),
         "padding_share": round(padding, 4),
         "peak_memory_bytes": peak,
-        "trained_weights": sum(weight.numel() for weight in learner.weights.values()),
-        "lr": learner.peak_rate,
-        "device": learner.device.type,
-        "ranks": learner.ranks.count,
-        "precision": learner.precision,
+        "trained_weights": sum(parameter.numel() for parameter in trainer.parameters.values()),
+        "lr": trainer.peak_rate,
+        "device": trainer.device.type,
+        "ranks": trainer.ranks.count,
+        "precision": trainer.precision,
     }

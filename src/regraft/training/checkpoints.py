@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -20,25 +21,25 @@ from regraft.base.records import Record, RecordFile
 from regraft.base.step_folder import checkpoint_folder, saved_updates
 from regraft.base.storage import move, remove, scratch
 from regraft.training.progress import Progress
-from regraft.training.trainer import Learner
+from regraft.training.updater import Updater
 
-WEIGHTS, MOMENTS = "weights.safetensors", "optimizer.safetensors"
+PARAMETERS, OPTIMIZER = "weights.safetensors", "optimizer.safetensors"
 PROGRESS: RecordFile[Record] = RecordFile("progress.json")
-CHECKSUMS: RecordFile[Record] = RecordFile("crc32.json")
+CHECKSUMS: RecordFile[dict[str, int]] = RecordFile("crc32.json")
 
 log = logging.getLogger(__name__)
 
 
 class Checkpoints:
-    """Every rank calls these methods. The first one writes, beside the training, and has finished once this is left."""
+    """Every rank calls these methods. The first writes in a background thread, which is joined on leaving `with`."""
 
-    def __init__(self, folder: Path, learner: Learner) -> None:
-        self.folder, self.learner, self.cfg = folder, learner, learner.cfg
+    def __init__(self, folder: Path, trainer: Updater[Any]) -> None:
+        self.folder, self.trainer, self.cfg, self.ranks = folder, trainer, trainer.cfg, trainer.ranks
         self._last_saved = time.monotonic()
         self._writer = ThreadPoolExecutor(1)
-        self._jobs: list[Future[None]] = []
+        self._pending_save: Future[None] | None = None
         self._tensors_written = threading.Event()
-        learner.optimizer.register_step_pre_hook(self._before_update)
+        trainer.optimizer.register_step_pre_hook(self._before_optimizer_step)
 
     def __enter__(self) -> None:
         pass
@@ -48,33 +49,59 @@ class Checkpoints:
         self.wait()
 
     def is_due(self, step: int) -> bool:
+        """Tell the first rank whether the count of updates or the clock calls for a checkpoint."""
         is_late = time.monotonic() - self._last_saved > 60 * self.cfg.checkpoint_minutes
-        return self.learner.ranks.is_first and (is_late or step % self.cfg.checkpoint_steps == 0)
+        return self.ranks.is_first and (is_late or step % self.cfg.checkpoint_steps == 0)
 
     def save(self, progress: Progress) -> None:
-        if not self.learner.ranks.is_first:
+        """Start writing a checkpoint, once the previous one is on the disk."""
+        if not self.ranks.is_first:
             return
         self.wait()
-        progress.loss_scaler = self.learner.scaler.state_dict()
-        weights, state = self.learner.weights, self.learner.optimizer.state
-        moments = {
-            f"{name}/{kind}": value for name, own in weights.items() for kind, value in state.get(own, {}).items()
+        progress.loss_scaler = self.trainer.scaler.state_dict()
+        optimizer_state = {
+            f"{name}/{kind}": tensor
+            for name, parameter in self.trainer.parameters.items()
+            for kind, tensor in self.trainer.optimizer.state.get(parameter, {}).items()
         }
-        files = {WEIGHTS: weights, MOMENTS: moments}
-        files = {file: {name: own.detach().cpu() for name, own in tensors.items()} for file, tensors in files.items()}
+        files = {PARAMETERS: _on_cpu(self.trainer.parameters), OPTIMIZER: _on_cpu(optimizer_state)}
         self._tensors_written.clear()
-        self._jobs.append(self._writer.submit(self._write, files, deepcopy(progress)))
+        self._pending_save = self._writer.submit(self._write, files, deepcopy(progress))
         self._last_saved = time.monotonic()
 
     def wait(self) -> None:
-        """Until the last save is on the disk. Raises its error."""
-        if self._jobs:
-            self._jobs.pop().result()
+        """Wait until the last save is on the disk, and raise its error if it failed."""
+        pending, self._pending_save = self._pending_save, None
+        if pending:
+            pending.result()
 
-    def _before_update(self, *_: object) -> None:
-        if self._jobs and self.learner.device.type == "cpu":  # the writer has the tensors themselves, and no copy
+    def resume(self) -> Progress:
+        """Restore the newest checkpoint that is whole, if there is one."""
+        progress = self.ranks.broadcast(self._newest_progress() if self.ranks.is_first else Progress())
+        if progress.step:
+            self.load_parameters(progress.step)
+            self._load_optimizer(progress.step)
+            if progress.loss_scaler:
+                self.trainer.scaler.load_state_dict(progress.loss_scaler)
+        return progress
+
+    @torch.no_grad()
+    def load_parameters(self, *steps: int) -> None:
+        """Load the parameters of one checkpoint, or the mean of several."""
+        files = [safe_open(self._path(step) / PARAMETERS, "pt") for step in steps]
+        for name, parameter in self.trainer.parameters.items():
+            # In fp64, the mean of equal values is that value, so frozen rows stay as they are.
+            parameter.copy_(torch.stack([file.get_tensor(name) for file in files]).mean(dim=0, dtype=torch.float64))
+
+    def has_parameters(self, step: int) -> bool:
+        return not self._damaged_file(step, PARAMETERS)
+
+    def _before_optimizer_step(self, *_: object) -> None:
+        if not self._pending_save:
+            return
+        if self.ranks.device.type == "cpu":  # the writer reads the live tensors, which the step would change
             self._tensors_written.wait()
-        if self._jobs and self._jobs[0].done():
+        if self._pending_save.done():
             self.wait()
 
     def _write(self, files: dict[str, dict[str, torch.Tensor]], progress: Progress) -> None:
@@ -96,57 +123,42 @@ class Checkpoints:
             self._tensors_written.set()
         self._prune(progress)
 
-    def resume(self) -> Progress:
-        """Restore the newest checkpoint that is whole, if there is one."""
-        ranks = self.learner.ranks
-        progress = ranks.gather(self._newest() if ranks.is_first else Progress())[0]
-        if not progress.step:
-            return progress
-        self.load_weights(progress.step)
-        ordered = [weight for group in self.learner.optimizer.param_groups for weight in group["params"]]
-        positions = {weight: position for position, weight in enumerate(ordered)}
-        state: dict[int, Record] = defaultdict(dict)
-        for label, value in load_file(self._path(progress.step) / MOMENTS).items():
-            name, kind = label.split("/")
-            # A copy, as the file may be pruned while the training runs.
-            state[positions[self.learner.weights[name]]][kind] = value.clone()
-        self.learner.optimizer.load_state_dict(self.learner.optimizer.state_dict() | {"state": state})
-        if progress.loss_scaler:
-            self.learner.scaler.load_state_dict(progress.loss_scaler)
-        return progress
+    def _load_optimizer(self, step: int) -> None:
+        optimizer = self.trainer.optimizer
+        ordered = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+        positions = {parameter: position for position, parameter in enumerate(ordered)}
+        state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        for key, tensor in load_file(self._path(step) / OPTIMIZER).items():
+            name, kind = key.split("/")
+            # The tensor is copied because its file may be pruned while the training runs.
+            state[positions[self.trainer.parameters[name]]][kind] = tensor.clone()
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
 
-    @torch.no_grad()
-    def load_weights(self, *steps: int) -> None:
-        """Of one checkpoint, or the mean of several."""
-        files = [safe_open(self._path(step) / WEIGHTS, "pt") for step in steps]
-        for name, weight in self.learner.weights.items():
-            # In fp64, the mean of equal values is that value, so frozen rows stay as they are.
-            weight.copy_(torch.stack([file.get_tensor(name) for file in files]).mean(dim=0, dtype=torch.float64))
-
-    def has_weights(self, step: int) -> bool:
-        return not self._fault(step, WEIGHTS)
-
-    def _newest(self) -> Progress:
+    def _newest_progress(self) -> Progress:
+        """Read the progress of the newest whole checkpoint, and delete the damaged ones after it."""
         for step in reversed(self._steps()):
-            if fault := self._fault(step, WEIGHTS, MOMENTS, PROGRESS.name):
-                log.warning("%s is missing or damaged, so the run goes on from before update %d.", fault, step)
+            if damaged := self._damaged_file(step, PARAMETERS, OPTIMIZER, PROGRESS.name):
+                log.warning("%s is missing or damaged, so the run goes on from before update %d.", damaged, step)
                 remove(self._path(step))
                 continue
             progress = Progress(**PROGRESS.read(self._path(step)))
-            if progress.best_step not in (0, step) and (fault := self._fault(progress.best_step, WEIGHTS)):
-                log.warning("%s is missing or damaged, so the best model is chosen from update %d on.", fault, step)
+            if progress.best_step not in (0, step) and (damaged := self._damaged_file(progress.best_step, PARAMETERS)):
+                log.warning("%s is missing or damaged, so the best model is chosen from update %d on.", damaged, step)
                 progress.best_step, progress.best_loss, progress.validations_since_best = 0, None, 0
             return progress
         return Progress()
 
-    def _fault(self, step: int, *names: str) -> Path | None:
-        """The first of the files that is not as it was saved. Older checkpoints have no checksums."""
+    def _damaged_file(self, step: int, *names: str) -> Path | None:
+        """Return the first of these files that is not as it was saved. Without checksums, each only has to parse."""
         path = self._path(step) / CHECKSUMS
         try:
             checksums = json.loads(path.read_bytes()) if path.exists() else {}
             for name in names:
                 path = self._path(step) / name
-                json.loads(path.read_bytes()) if name == PROGRESS.name else safe_open(path, "pt")
+                if name == PROGRESS.name:
+                    json.loads(path.read_bytes())
+                else:
+                    safe_open(path, "pt")
                 if checksums and checksums[name] != _checksum(path):
                     return path
         except (FileNotFoundError, SafetensorError, ValueError, KeyError):
@@ -154,10 +166,12 @@ class Checkpoints:
         return None
 
     def _prune(self, progress: Progress) -> None:
-        """Each checkpoint that is kept needs those that were the best at its time."""
-        kept = self._steps()[-self.cfg.keep_checkpoints :]
-        best = {own for step in kept for own in progress.leaders(self.cfg.average_best, until=step)}
-        for step in set(self._steps()) - {*kept, *best, progress.best_step}:
+        """Keep the newest checkpoints, and those that were best when they were saved, which a resume would need."""
+        newest = self._steps()[-self.cfg.keep_checkpoints :]
+        kept = {*newest, progress.best_step}
+        for step in newest:
+            kept.update(progress.best_steps(self.cfg.average_best, until=step))
+        for step in set(self._steps()) - kept:
             remove(self._path(step))
 
     def _steps(self) -> list[int]:
@@ -165,6 +179,10 @@ class Checkpoints:
 
     def _path(self, step: int) -> Path:
         return checkpoint_folder(self.folder, step)
+
+
+def _on_cpu(tensors: dict[str, Any]) -> dict[str, torch.Tensor]:
+    return {name: tensor.detach().cpu() for name, tensor in tensors.items()}
 
 
 def _checksum(path: Path) -> int:

@@ -1,5 +1,6 @@
-"""The loss of a batch, in two ways on the same weights: transformers' own forward, and a faster one."""
+"""Computes the loss of a batch in one of two ways on the same parameters: transformers' forward, or a faster one."""
 
+import logging
 from functools import partial
 from typing import NamedTuple
 
@@ -10,138 +11,161 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding, scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
 
-from regraft.batches.batching import Numbers
+from regraft.batches.batching import Integers
+from regraft.config.schema import TrainConfig
 from regraft.models.hardware import to_device
 from regraft.models.io import IGNORED, Model, logits_for
-from regraft.training.fast.anatomy import Attention, Branches, FeedForward, Module, Stack, stacks
-from regraft.training.fast.dropout import Masks
-from regraft.training.fast.fused import DroppedRelu, RootMeanSquareNorm, head_loss
+from regraft.parents.families import FAMILIES
+from regraft.training.fast.anatomy import Attention, FeedForward, Layer, Module, Stack, read_stacks
+from regraft.training.fast.dropout import DropoutMasks
+from regraft.training.fast.fused import ReluDropout, RootMeanSquareNorm, head_loss
 from regraft.training.fast.packing import Packing
-from regraft.training.layer_stats import show
+from regraft.training.layer_stats import run_forward_hooks
+
+log = logging.getLogger(__name__)
 
 
 class Batch(NamedTuple):
-    source: Numbers
+    source: Integers
     """[pairs, length], padded with the pad id."""
-    labels: Numbers
+    labels: Integers
     """[pairs, length], padded with `IGNORED`."""
-    weights: NDArray[np.float32]
-    """Of the labels' losses."""
+    loss_weights: NDArray[np.float32]
+    """[pairs, length], with one weight for each label."""
+
+
+def choose_forward(model: Model, cfg: TrainConfig) -> nn.Module:
+    """Return the forward that `train.forward` asks for, or the reference if the model's family has no fast one."""
+    if cfg.forward == "fast":
+        family = FAMILIES[model.config.model_type]
+        if family.anatomy:
+            return Fast(model, cfg.gradient_checkpointing)
+        log.info("%s has no fast forward, so train.forward=fast uses the reference forward.", family.name)
+    return Reference(model, cfg.gradient_checkpointing)
 
 
 class Reference(nn.Module):
-    def __init__(self, model: Model, recomputes: bool) -> None:
+    """Computes the loss with transformers' forward."""
+
+    def __init__(self, model: Model, gradient_checkpointing: bool) -> None:
         super().__init__()
         self.model = model
-        if recomputes:
+        if gradient_checkpointing:
             model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
 
     def forward(self, batch: Batch, smoothing: float, scale: Tensor) -> Tensor:
-        """The weighted sum of the labels' losses, times `scale`."""
-        source, labels, weights = (to_device(part, scale.device) for part in batch)
+        """Return the weighted sum of the labels' losses, times `scale`."""
+        source, labels, loss_weights = (to_device(array, scale.device) for array in batch)
         logits = logits_for(self.model, source, labels).flatten(0, 1).float()
         losses = cross_entropy(logits, labels.flatten(), reduction="none", label_smoothing=smoothing)
-        return (losses * weights.flatten()).sum() * scale
+        return (losses * loss_weights.flatten()).sum() * scale
 
 
 class _Side(NamedTuple):
+    """Holds the source or the target of a batch on its way through the layers."""
+
     packing: Packing
     mask: Tensor
-    """Added to the scores of attention to this side."""
+    """Attention to this side adds the mask to its scores."""
     states: Tensor
 
 
 class Fast(nn.Module):
-    """States are [tokens, width], without padding. Only attention pads, to the batch's longest sentence."""
+    """Computes the same loss as `Reference` on states of [tokens, width]. Only attention pads them."""
 
-    def __init__(self, model: Model, recomputes: bool) -> None:
+    def __init__(self, model: Model, gradient_checkpointing: bool) -> None:
         super().__init__()
-        self.model, self.recomputes, self.masks = model, recomputes, Masks()
-        self.encoder, self.decoder = stacks(model)
+        self.model, self.gradient_checkpointing, self.masks = model, gradient_checkpointing, DropoutMasks()
+        self.encoder, self.decoder = read_stacks(model)
 
     def forward(self, batch: Batch, smoothing: float, scale: Tensor) -> Tensor:
-        config, head, real = self.model.config, self.model.get_output_embeddings(), batch.labels != IGNORED
-        before = np.roll(batch.labels, 1, axis=1)
-        before[:, 0] = config.decoder_start_token_id
+        config, head, is_label = self.model.config, self.model.get_output_embeddings(), batch.labels != IGNORED
+        decoder_inputs = np.roll(batch.labels, 1, axis=1)
+        decoder_inputs[:, 0] = config.decoder_start_token_id
         source = self._stack(self.encoder, batch.source, batch.source != config.pad_token_id, None)
-        states = self._stack(self.decoder, before, real, source).states
-        labels, weights = (to_device(part[real], scale.device) for part in (batch.labels, batch.weights))
+        states = self._stack(self.decoder, decoder_inputs, is_label, source).states
+        labels, weights = (to_device(array[is_label], scale.device) for array in (batch.labels, batch.loss_weights))
         bias = getattr(self.model, "final_logits_bias", None)
-        return head_loss(states, head.weight, bias, labels, weights * scale, smoothing, partial(show, head))
+        on_logits = partial(run_forward_hooks, head)
+        return head_loss(states, head.weight, bias, labels, weights * scale, smoothing, on_logits)
 
-    def _stack(self, stack: Stack, ids: Numbers, real: NDArray[np.bool_], source: _Side | None) -> _Side:
+    def _stack(self, stack: Stack, ids: Integers, is_token: NDArray[np.bool_], source: _Side | None) -> _Side:
+        """Run the encoder, or the decoder if there is an encoded `source` to attend to."""
         table, device = stack.table, self.model.device
-        packing = Packing(real, stack.heads, device)
+        packing = Packing(is_token, stack.heads, device)
         # The head gives a tied table a dense gradient, to which these few rows are added.
         sparse = table.weight is self.model.get_output_embeddings().weight
-        states = embedding(to_device(ids[real], device), table.weight, table.padding_idx, sparse=sparse)
-        states = show(table, states) * stack.table_scale
+        states = embedding(to_device(ids[is_token], device), table.weight, table.padding_idx, sparse=sparse)
+        states = run_forward_hooks(table, states) * stack.table_scale
         if stack.positions:
-            states = states + embedding(packing.places, stack.positions(packing.length))
-        states = self._dropped(_normed(stack.first_norm, states), stack.dropout)
+            states = states + embedding(packing.positions, stack.positions(packing.length))
+        states = self._dropout(_normalize(stack.first_norm, states), stack.dropout)
 
-        # No token of the target looks ahead, and so none sees its padding.
-        mask = states.new_full([packing.length] * 2, -torch.inf).triu_(1) if source else packing.mask
+        # The decoder's causal mask also hides its padding, which comes after every token.
+        mask = states.new_full((packing.length, packing.length), -torch.inf).triu_(1) if source else packing.mask
         if stack.relative_bias:
             mask = mask + stack.relative_bias(packing.length, packing.length).contiguous()
-        layer = partial(checkpoint, self._layer, use_reentrant=False) if self.recomputes else self._layer
-        for branches in stack.layers:
-            states = layer(stack, branches, _Side(packing, mask, states), source)
-        states = self._dropped(_normed(stack.last_norm, states), stack.last_dropout)
-        return _Side(packing, packing.mask, _rounded(states * stack.output_scale))
+        run_layer = (
+            partial(checkpoint, self._layer, use_reentrant=False) if self.gradient_checkpointing else self._layer
+        )
+        for layer in stack.layers:
+            states = run_layer(stack, layer, _Side(packing, mask, states), source)
+        states = self._dropout(_normalize(stack.last_norm, states), stack.last_dropout)
+        return _Side(packing, packing.mask, _to_autocast_dtype(states * stack.output_scale))
 
-    def _layer(self, stack: Stack, branches: Branches, side: _Side, source: _Side | None) -> Tensor:
+    def _layer(self, stack: Stack, layer: Layer, side: _Side, source: _Side | None) -> Tensor:
         states = side.states
-        for norm, branch in branches:
-            own = side._replace(states=_rounded(_normed(norm, states) if stack.normalizes_before else states))
-            if isinstance(branch, Attention):
-                change = self._attention(branch, own, source if source and branch.crosses else own)
+        for norm, sublayer in layer:
+            inputs = side._replace(states=_to_autocast_dtype(_normalize(norm, states) if stack.pre_norm else states))
+            if isinstance(sublayer, Attention):
+                output = self._attention(sublayer, inputs, source if source and sublayer.is_cross else inputs)
             else:
-                change = self._feed_forward(branch, own.states)
-            change = self._dropped(change, stack.dropout, in_place=True)
-            states = change.add_(states) if change.dtype == states.dtype else states + change
-            states = states if stack.normalizes_before else norm(states)
+                output = self._feed_forward(sublayer, inputs.states)
+            output = self._dropout(output, stack.dropout, in_place=True)
+            states = output.add_(states) if output.dtype == states.dtype else states + output
+            if not stack.pre_norm:
+                states = norm(states)
         return states
 
-    def _attention(self, part: Attention, asking: _Side, seen: _Side) -> Tensor:
-        query = asking.packing.pad(part.query(asking.states))
-        key, value = (seen.packing.pad(project(seen.states)) for project in (part.key, part.value))
-        rate, mask = part.dropout * self.training, seen.mask.to(query.dtype)
-        if query.is_cuda or not (rate or mask.requires_grad):  # the CPU's fused kernel can do neither
-            mixed = scaled_dot_product_attention(query, key, value, mask, rate, scale=part.scale)
+    def _attention(self, attention: Attention, queries: _Side, memory: _Side) -> Tensor:
+        query = queries.packing.pad(attention.query(queries.states))
+        key = memory.packing.pad(attention.key(memory.states))
+        value = memory.packing.pad(attention.value(memory.states))
+        rate, mask = attention.dropout if self.training else 0.0, memory.mask.to(query.dtype)
+        # The CPU's fused kernel supports neither dropout nor a gradient for the mask.
+        if query.is_cuda or not (rate or mask.requires_grad):
+            context = scaled_dot_product_attention(query, key, value, mask, rate, scale=attention.scale)
         else:
-            scores = torch.add(mask, query @ key.mT, alpha=part.scale)
-            mixed = self._dropped(scores.softmax(dim=-1), rate) @ value
-        change: Tensor = part.out(asking.packing.unpad(mixed))
-        return change
+            scores = torch.add(mask, query @ key.mT, alpha=attention.scale)
+            context = self._dropout(scores.softmax(dim=-1), rate) @ value
+        output: Tensor = attention.out(queries.packing.unpad(context))
+        return output
 
-    def _feed_forward(self, part: FeedForward, states: Tensor) -> Tensor:
-        inner = part.into(states)
-        if isinstance(part.activation, nn.ReLU) and not part.gate:
-            rate = part.dropout * self.training
-            inner = DroppedRelu.apply(inner, self.masks.like(inner, rate) if rate else None, rate)
+    def _feed_forward(self, block: FeedForward, states: Tensor) -> Tensor:
+        hidden = block.up(states)
+        if isinstance(block.activation, nn.ReLU) and not block.gate:
+            rate = block.dropout if self.training else 0.0
+            hidden = ReluDropout.apply(hidden, self.masks.like(hidden, rate) if rate else None, rate)
         else:
-            inner = part.activation(inner) * part.gate(states) if part.gate else part.activation(inner)
-            inner = self._dropped(inner, part.dropout)
-        change: Tensor = part.out(inner)
-        return change
+            hidden = block.activation(hidden) * block.gate(states) if block.gate else block.activation(hidden)
+            hidden = self._dropout(hidden, block.dropout)
+        output: Tensor = block.down(hidden)
+        return output
 
-    def _dropped(self, values: Tensor, rate: float, in_place: bool = False) -> Tensor:
+    def _dropout(self, values: Tensor, rate: float, in_place: bool = False) -> Tensor:
         if not (rate and self.training):
             return values
-        return (values.mul_ if in_place else values.mul)(self.masks.like(values, rate))
+        mask = self.masks.like(values, rate)
+        return values.mul_(mask) if in_place else values.mul(mask)
 
 
-def _normed(norm: Module | None, states: Tensor) -> Tensor:
-    if norm and hasattr(norm, "variance_epsilon"):
-        return show(norm, RootMeanSquareNorm.apply(states, norm.weight, norm.variance_epsilon))
+def _normalize(norm: Module | None, states: Tensor) -> Tensor:
+    if norm and hasattr(norm, "variance_epsilon"):  # T5's RMS norm
+        return run_forward_hooks(norm, RootMeanSquareNorm.apply(states, norm.weight, norm.variance_epsilon))
     return norm(states) if norm else states
 
 
-def _rounded(states: Tensor) -> Tensor:
-    """Once, where autocast would do it for each layer that reads them."""
-    kind = states.device.type
-    return states.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else states
-
-
-FORWARDS = {"reference": Reference, "fast": Fast}
+def _to_autocast_dtype(states: Tensor) -> Tensor:
+    """Cast the states once, where autocast would cast them again in each projection that reads them."""
+    device_type = states.device.type
+    return states.to(torch.get_autocast_dtype(device_type)) if torch.is_autocast_enabled(device_type) else states

@@ -1,4 +1,4 @@
-"""Which tensors learn in which update. The rows of new pieces always do."""
+"""Decides which parameters are trained in which update. The rows of new pieces always are."""
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -13,65 +13,75 @@ from regraft.models.io import Model
 
 
 class Freezing:
-    def __init__(self, model: Model, cfg: TrainConfig, rows: Path | None) -> None:
-        """`rows` is the file in which `remap` says where each row came from."""
+    """Goes through up to three phases: new rows only, all but the `train.freeze` patterns, and then everything."""
+
+    def __init__(self, model: Model, cfg: TrainConfig, row_origins: Path | None) -> None:
+        """Start in the last phase, which trains the most parameters. `row_origins` is remap's `rows.jsonl`."""
         self.cfg = cfg
         named = dict(model.named_parameters(remove_duplicate=False))
-        self.free = {weight for weight in named.values() if weight.requires_grad}
-        self.matched = {named[name] for name in matching(named, cfg.freeze or (), "train.freeze")}
+        self.trainable = {parameter for parameter in named.values() if parameter.requires_grad}
+        self.frozen_by_pattern = {named[name] for name in matching_names(named, cfg.freeze or (), "train.freeze")}
         freezes = cfg.freeze or cfg.new_rows_steps or cfg.lora_rank
-        self.inherited = _inherited_rows(model, rows) if freezes and rows and rows.exists() else {}
-        """[rows, 1] for each table that has new rows."""
-        if cfg.new_rows_steps and not self.inherited:
+        self.inherited_rows = _inherited_rows(model, row_origins) if freezes else {}
+        """Each table that has new rows maps to a [rows, 1] mask of the rows that came from the parent."""
+        if cfg.new_rows_steps and not self.inherited_rows:
             raise InputError("train.new_rows_steps: this vocabulary adds no rows to a parent's. Unset it.")
-        self.whole = self._whole(cfg.new_rows_steps + (cfg.freeze_steps or 0))
-        """The tensors of which all rows learn. It starts as in the last phase, which has the most."""
-        if not self._whole(cfg.new_rows_steps) and not self.inherited:
+        if not self._unfrozen_after(cfg.new_rows_steps) and not self.inherited_rows:
             raise InputError("train.freeze leaves nothing to train. Narrow it.")
-        self._apply(named.values())
+        self.unfrozen = self._unfrozen_after(cfg.new_rows_steps + (cfg.freeze_steps or 0))
+        """These parameters are trained as a whole in the present phase."""
+        self._set_requires_grad(named.values())
 
-    def enter(self, done: int) -> bool:
-        """Set the tensors for the update after `done` others, and say whether that changed any."""
-        before, self.whole = self.whole, self._whole(done)
-        self._apply(before ^ self.whole)
-        return before != self.whole
+    def enter_phase(self, done: int) -> bool:
+        """Freeze and unfreeze parameters for the update after `done` others, and say whether any changed."""
+        previous, self.unfrozen = self.unfrozen, self._unfrozen_after(done)
+        self._set_requires_grad(previous ^ self.unfrozen)
+        return previous != self.unfrozen
 
     def mask_gradients(self) -> None:
-        for table, inherited in self.inherited.items():
-            if table not in self.whole and table.grad is not None:
+        """Zero the gradients of the inherited rows in each frozen table, so that only its new rows move."""
+        for table, inherited in self.inherited_rows.items():
+            if table not in self.unfrozen and table.grad is not None:
                 table.grad.masked_fill_(inherited, 0)
 
-    def _whole(self, done: int) -> set[torch.Tensor]:
-        since = done - self.cfg.new_rows_steps
-        if since < 0:
+    def _unfrozen_after(self, done: int) -> set[torch.Tensor]:
+        if done < self.cfg.new_rows_steps:
             return set()
-        return self.free - self.matched if since < (self.cfg.freeze_steps or since + 1) else set(self.free)
+        if self.cfg.freeze_steps and done >= self.cfg.new_rows_steps + self.cfg.freeze_steps:
+            return set(self.trainable)
+        return self.trainable - self.frozen_by_pattern
 
-    def _apply(self, weights: Iterable[torch.Tensor]) -> None:
-        for weight in weights:
-            weight.requires_grad_(weight in self.whole or weight in self.inherited)
+    def _set_requires_grad(self, parameters: Iterable[torch.Tensor]) -> None:
+        for parameter in parameters:
+            parameter.requires_grad_(parameter in self.unfrozen or parameter in self.inherited_rows)
 
 
-def matching(names: Iterable[str], patterns: Sequence[str], key: str) -> set[str]:
-    """Most families start their names with `model.`, which a pattern may leave out. Each pattern must match."""
-    short, found = {name: name.removeprefix("model.") for name in names}, set[str]()
+def matching_names(names: Iterable[str], patterns: Sequence[str], key: str) -> set[str]:
+    """Return the names that match a pattern, with or without their leading `model.`. Each pattern must match one."""
+    short_names = {name: name.removeprefix("model.") for name in names}
+    matched: set[str] = set()
     for pattern in patterns:
-        own = {name for name in short if fnmatchcase(name, pattern) or fnmatchcase(short[name], pattern)}
-        if not own:
-            raise InputError(f"{key}: {pattern} matches no name. One is {[*short.values()][len(short) // 3]}.")
-        found |= own
-    return found
+        matches = {
+            name for name, short in short_names.items() if fnmatchcase(name, pattern) or fnmatchcase(short, pattern)
+        }
+        if not matches:
+            example = list(short_names.values())[len(short_names) // 3]
+            raise InputError(f"{key}: {pattern} matches no name. One is {example}.")
+        matched |= matches
+    return matched
 
 
-def _inherited_rows(model: Model, rows: Path) -> dict[torch.Tensor, torch.Tensor]:
-    records, found = list(read_stored(rows)), {}
-    layers = {
+def _inherited_rows(model: Model, row_origins: Path | None) -> dict[torch.Tensor, torch.Tensor]:
+    if not row_origins or not row_origins.exists():
+        return {}
+    rows, masks = list(read_stored(row_origins)), {}
+    sides = {
         model.get_encoder().embed_tokens: "source",
         model.get_decoder().embed_tokens: "target",
         model.get_output_embeddings(): "target",
     }
-    for layer, side in layers.items():
-        inherited = [row["origin"] == "parent" for row in records if row["table"] in ("joint", side)]
+    for layer, side in sides.items():
+        inherited = [row["origin"] == "parent" for row in rows if row["table"] in ("joint", side)]
         if not all(inherited):
-            found[layer.weight] = torch.tensor(inherited, device=model.device)[:, None]
-    return found
+            masks[layer.weight] = torch.tensor(inherited, device=model.device)[:, None]
+    return masks

@@ -1,62 +1,86 @@
-"""Statistics of each layer's weights, activations and gradients in one update."""
+"""Collects statistics of each layer's parameters, activations and gradients in one update."""
 
 import math
 from collections import defaultdict
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 import torch
 
-from regraft.base.records import Record
-from regraft.models.io import Model
+
+class TensorStats(TypedDict):
+    """All three are None for a tensor that is not finite."""
+
+    mean: float | None
+    std: float | None
+    largest: float | None
+    """This is the largest absolute value."""
 
 
-class LayerWatch:
-    """Sees the activations of this rank's share from its start until `close`."""
+class LayerStats(TypedDict):
+    weights: dict[str, TensorStats]
+    gradients: dict[str, TensorStats]
+    activations: dict[str, TensorStats]
 
-    def __init__(self, model: Model) -> None:
+
+class _Sums(NamedTuple):
+    elements: int
+    total: float
+    squares: float
+    largest: float
+
+
+class LayerRecorder:
+    """Records the activations of this rank's shard from its creation until `close`."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
         self.model = model
-        self.moments: dict[str, list[torch.Tensor]] = defaultdict(list)
+        self.activations: dict[str, list[_Sums]] = defaultdict(list)
         self.hooks = [
-            module.register_forward_hook(partial(self._saw, name))
+            module.register_forward_hook(partial(self._record, name))
             for name, module in model.named_modules()
             if list(module.parameters(recurse=False))
         ]
 
-    def close(self) -> Record:
-        """Call it while the gradients are there."""
+    def close(self) -> LayerStats:
+        """Remove the hooks and return the statistics. Call this before the gradients are cleared."""
         for hook in self.hooks:
             hook.remove()
-        weights = dict(self.model.named_parameters())
+        parameters = dict(self.model.named_parameters())
+        gradients = {name: parameter.grad for name, parameter in parameters.items() if parameter.grad is not None}
         return {
-            "weights": {name: _described([_moments(weight)]) for name, weight in weights.items()},
-            "gradients": {
-                name: _described([_moments(own.grad)]) for name, own in weights.items() if own.grad is not None
-            },
-            "activations": {name: _described(moments) for name, moments in self.moments.items()},
+            "weights": {name: _describe([_sums(parameter)]) for name, parameter in parameters.items()},
+            "gradients": {name: _describe([_sums(gradient)]) for name, gradient in gradients.items()},
+            "activations": {name: _describe(sums) for name, sums in self.activations.items()},
         }
 
-    def _saw(self, name: str, _: Any, __: Any, output: torch.Tensor) -> None:
-        self.moments[name].append(_moments(output))
+    def _record(self, name: str, module: Any, inputs: Any, output: torch.Tensor) -> None:
+        self.activations[name].append(_sums(output))
 
 
-def show(module: torch.nn.Module, output: torch.Tensor) -> torch.Tensor:
-    """Let a watch see what was computed in place of calling `module`."""
+def run_forward_hooks(module: torch.nn.Module, output: torch.Tensor) -> torch.Tensor:
+    """Pass an output that was computed without calling `module` to the module's hooks, and return it."""
     for hook in module._forward_hooks.values():
         hook(module, (), output)
     return output
 
 
 @torch.no_grad()
-def _moments(values: torch.Tensor) -> torch.Tensor:
-    """The count, the sum, the sum of squares and the largest size."""
+def _sums(values: torch.Tensor) -> _Sums:
     norms = [torch.linalg.vector_norm(values, order, dtype=torch.float32) for order in (2, math.inf)]
-    found = torch.stack([values.sum(dtype=torch.float32), *norms]).double().cpu()
-    return torch.tensor([values.numel(), found[0], found[1] ** 2, found[2]], dtype=torch.float64)
+    total, norm, largest = torch.stack([values.sum(dtype=torch.float32), *norms]).tolist()
+    return _Sums(values.numel(), total, norm * norm, largest)
 
 
-def _described(moments: list[torch.Tensor]) -> Record:
-    count, total, squares, _ = torch.stack(moments).sum(dim=0).tolist()
-    mean, largest = total / count, torch.stack(moments)[:, 3].max().item()
-    found = {"mean": mean, "std": math.sqrt(max(0.0, squares / count - mean**2)), "largest": largest}
-    return {name: float(f"{value:.5g}") if math.isfinite(largest) else None for name, value in found.items()}
+def _describe(parts: list[_Sums]) -> TensorStats:
+    if not all(math.isfinite(part.largest) for part in parts):
+        return {"mean": None, "std": None, "largest": None}
+    elements = sum(part.elements for part in parts)
+    mean = sum(part.total for part in parts) / elements
+    variance = max(0.0, sum(part.squares for part in parts) / elements - mean**2)
+    largest = max(part.largest for part in parts)
+    return {"mean": _five_digits(mean), "std": _five_digits(math.sqrt(variance)), "largest": _five_digits(largest)}
+
+
+def _five_digits(value: float) -> float:
+    return float(f"{value:.5g}")

@@ -1,4 +1,4 @@
-"""Finds out at the start how many tokens the device takes, by trying the largest batches."""
+"""Finds out at the start how many tokens fit on the device, by trying the largest batches."""
 
 import logging
 import resource
@@ -8,23 +8,23 @@ import numpy as np
 import torch
 
 from regraft.base.errors import InputError
-from regraft.batches.batching import Numbers
+from regraft.batches.batching import Integers
 from regraft.models.hardware import is_out_of_memory
 
 log = logging.getLogger(__name__)
 
 
-def fitting_tokens(attempt: Callable[[int, int], None], widths: Numbers, tokens: int, sentences: int | None) -> int:
-    """The first of `tokens`, half of it and so on, for which `attempt(pairs, width)` finds the memory.
+def tokens_that_fit(try_batch: Callable[[int, int], None], widths: Integers, tokens: int, max_rows: int | None) -> int:
+    """Halve `tokens` until `try_batch(rows, width)` does not run out of memory, and return the result.
 
-    The longest pairs need the most for attention, but shorter ones fill the budget better.
+    Two widths are tried: the longest pairs need the most memory for attention, but shorter ones fill the budget better.
     """
-    longest, usual = int(widths.max()), int(np.median(widths))
+    longest, median = int(widths.max()), int(np.median(widths))
 
     def fits(budget: int) -> bool:
         try:
-            for width in dict.fromkeys([longest, usual]):
-                attempt(max(1, min(budget // width, sentences or len(widths))), width)
+            for width in dict.fromkeys([longest, median]):
+                try_batch(max(1, min(budget // width, max_rows or len(widths))), width)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise

@@ -1,14 +1,54 @@
-"""How far a training has come. With the weights and the optimizer, it is all that is needed to go on."""
+"""Records how far a training has come. With the parameters and the optimizer, that is all it needs to resume."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NotRequired, TypedDict, cast
 
 from regraft.base.records import Record
-from regraft.training.trainer import NOT_FINITE, Update
+from regraft.training.layer_stats import LayerStats
+from regraft.training.updater import NOT_FINITE, Update
+
+
+class DevFigures(TypedDict):
+    dev_loss: float
+    dev_chrf: NotRequired[float]
+
+
+Measure = Callable[[int], DevFigures]
+"""Measures the model on dev. It is given the number of updates so far, for its messages."""
+
+
+class LossEntry(TypedDict):
+    step: int
+    loss: float
+    """The loss is the mean over the updates since the last such entry."""
+    lr: float
+    pairs: int
+    tokens: int
+    seconds: float
+
+
+class SkipEntry(TypedDict):
+    step: int
+    skipped: str
+
+
+class ValidationEntry(DevFigures):
+    step: int
+
+
+HistoryEntry = LossEntry | SkipEntry | ValidationEntry
+
+
+class StepLayerStats(LayerStats):
+    step: int
 
 
 @dataclass
 class Progress:
+    """The names of these fields are the keys of a checkpoint's `progress.json`."""
+
     step: int = 0
     pairs: int = 0
     seconds: float = 0.0
@@ -16,14 +56,15 @@ class Progress:
     best_loss: float | None = None
     best_chrf: float | None = None
     validations_since_best: int = 0
-    history: list[Record] = field(default_factory=list)
+    history: list[HistoryEntry] = field(default_factory=list)
     tokens: int = 0
     padded_tokens: int = 0
     skipped_pairs: dict[str, int] = field(default_factory=dict)
-    """By reason."""
+    """The keys are the reasons for skipping."""
     skipped_updates: int = 0
     failures_in_a_row: int = 0
-    layers: Record = field(default_factory=dict)
+    layers: dict[str, StepLayerStats] = field(default_factory=dict)
+    """The keys are `first` and `last`, for the first and the latest watched update."""
     loss_scaler: Record = field(default_factory=dict)
 
     def record_update(self, update: Update) -> None:
@@ -38,26 +79,31 @@ class Progress:
         else:
             self.pairs += pairs
         if update.layers:
-            self.layers["last"] = {"step": self.step} | update.layers
-            self.layers = {"first": self.layers["last"]} | self.layers
+            layers: StepLayerStats = {"step": self.step, **update.layers}
+            self.layers.setdefault("first", layers)
+            self.layers["last"] = layers
 
-    @property
-    def best(self) -> Record:
-        """The best checkpoint's figures on dev."""
-        return {"dev_loss": self.best_loss} | ({} if self.best_chrf is None else {"dev_chrf": self.best_chrf})
-
-    def record_validation(self, figures: Record) -> None:
+    def record_validation(self, figures: DevFigures) -> None:
         self.validations_since_best += 1
-        if self.best_loss is None or standing(figures) < standing(self.best):
+        if self.best_loss is None or ranking_key(figures) < ranking_key(self.best):
             self.best_step, self.validations_since_best = self.step, 0
             self.best_loss, self.best_chrf = figures["dev_loss"], figures.get("dev_chrf")
 
-    def leaders(self, count: int, until: float = math.inf) -> list[int]:
-        """The updates with the best validations, best first."""
-        entries = [entry for entry in self.history if "dev_loss" in entry and entry["step"] <= until]
-        return [entry["step"] for entry in sorted(entries, key=standing)[:count]]
+    @property
+    def best(self) -> DevFigures:
+        """Return the dev figures of the best checkpoint. There must have been a validation."""
+        assert self.best_loss is not None
+        if self.best_chrf is None:
+            return {"dev_loss": self.best_loss}
+        return {"dev_loss": self.best_loss, "dev_chrf": self.best_chrf}
+
+    def best_steps(self, count: int, until: float = math.inf) -> list[int]:
+        """Return the `count` updates with the best validations up to the update `until`, best first."""
+        validations = [cast(ValidationEntry, entry) for entry in self.history if "dev_loss" in entry]
+        ranked = sorted((entry for entry in validations if entry["step"] <= until), key=ranking_key)
+        return [entry["step"] for entry in ranked[:count]]
 
 
-def standing(figures: Record) -> tuple[float, float]:
-    """Lower is better. The loss decides where chrF is not measured, or is equal."""
+def ranking_key(figures: DevFigures) -> tuple[float, float]:
+    """Sort better figures first. The loss decides where chrF is equal or not measured."""
     return -figures.get("dev_chrf", 0), figures["dev_loss"]

@@ -1,0 +1,109 @@
+"""The training loop. It knows a task only as an `Updater` and a function that measures the model on dev."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic
+
+import numpy as np
+import torch
+
+from regraft.base import signals
+from regraft.base.errors import InputError
+from regraft.base.step_folder import CHECKPOINTS
+from regraft.batches.batching import Integers, Updates
+from regraft.models.ranks import Ranks
+from regraft.training.checkpoints import Checkpoints
+from regraft.training.monitor import Monitor
+from regraft.training.optimizer import schedule
+from regraft.training.progress import Measure
+from regraft.training.selection import Selected, load_best
+from regraft.training.updater import Data, Update, Updater
+
+MAX_FAILURES_IN_A_ROW = 5
+
+log = logging.getLogger(__name__)
+
+
+class Loop(Generic[Data]):
+    """Trains for `total` updates on every rank, continuing from the newest checkpoint in `folder`."""
+
+    def __init__(
+        self, trainer: Updater[Data], data: Data, updates: Updates, total: int, measure: Measure, folder: Path
+    ) -> None:
+        self.trainer, self.data, self.updates, self.total, self.measure = trainer, data, updates, total, measure
+        self.cfg, self.ranks = trainer.cfg, trainer.ranks
+        self.validate_steps = self.cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
+        self.checkpoints = Checkpoints(folder / CHECKPOINTS, trainer)
+        self.progress = self.checkpoints.resume()
+        if self.progress.step:
+            log.info("resuming after update %d", self.progress.step)
+        self.monitor = Monitor(self.progress, total, self.cfg, folder if self.ranks.is_first else None)
+        self._unread: deque[Callable[[], Update]] = deque()
+
+    def run(self) -> Selected:
+        """Train to the end, and leave the model with the parameters that were best on dev."""
+        step, batches = self.progress.step, self.updates.after(self.progress.step)
+        with self.monitor, signals.deferred(), self.checkpoints:
+            while not self._is_over():
+                step += 1
+                validates = step % self.validate_steps == 0 or step == self.total
+                watched = validates or step == 1  # any validated update may turn out to be the last
+                self._start_update(step, next(batches), watched)
+                stops, save_is_due = self.ranks.sum(len(signals.received), self.checkpoints.is_due(step))
+                # A result is read one update late, so that a GPU always has work, unless it is needed now.
+                self._record_updates(leave_unread=0 if watched or stops or save_is_due else 1)
+                if validates:
+                    self._validate()
+                if save_is_due or stops or self._is_over() or (validates and self._is_among_best(step)):
+                    self.checkpoints.save(self.progress)
+                if stops and not self._is_over():
+                    self._stop()
+            if self.progress.best_loss is None:  # there were no updates, or the best checkpoint was lost
+                self._validate()
+        return load_best(self.trainer, self.checkpoints, self.measure, self.progress)
+
+    def _start_update(self, step: int, rows: Integers, watched: bool) -> None:
+        done = step - 1
+        self.trainer.enter_phase(done)
+        _seed_dropout(self.updates.seed, done, self.ranks)
+        rate = self.trainer.peak_rate * schedule(self.cfg, done, self.total)
+        self._unread.append(self.trainer.update(self.data, rows, rate, watched))
+
+    def _record_updates(self, leave_unread: int) -> None:
+        while len(self._unread) > leave_unread:
+            update = self._unread.popleft()()
+            self.progress.record_update(update)
+            self.monitor.updated(update)
+            if self.progress.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+                raise InputError(
+                    f"The loss or its gradient was not finite in {MAX_FAILURES_IN_A_ROW} updates in a row. In update "
+                    f"{self.progress.step} that holds for {self.trainer.explain_failure(self.data, update.rows)}"
+                )
+
+    def _validate(self) -> None:
+        figures = self.measure(self.progress.step)
+        self.progress.record_validation(figures)
+        self.monitor.validated(figures)
+
+    def _stop(self) -> None:
+        self.checkpoints.wait()
+        self.ranks.barrier()  # no rank may exit before the first has saved
+        raise signals.Stopped(f"saved and stopped after update {self.progress.step} of {self.total}")
+
+    def _is_over(self) -> bool:
+        return self.progress.step == self.total or self.progress.validations_since_best == self.cfg.patience
+
+    def _is_among_best(self, step: int) -> bool:
+        return step == self.progress.best_step or step in self.progress.best_steps(self.cfg.average_best)
+
+
+def _seed_dropout(seed: int, done: int, ranks: Ranks) -> None:
+    """Seed torch anew for each update and rank, so that a checkpoint needs no generator's state."""
+    rank_seed = int(np.random.SeedSequence([seed, done]).generate_state(ranks.rank + 1)[ranks.rank])
+    # `torch.manual_seed` would also format a stack trace for each kind of accelerator that is not in use.
+    torch.default_generator.manual_seed(rank_seed)
+    if ranks.device.type == "cuda":
+        torch.cuda.manual_seed(rank_seed)

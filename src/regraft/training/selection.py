@@ -1,0 +1,36 @@
+"""Makes a training's result from the checkpoints that were best on dev."""
+
+import logging
+from typing import Any, NotRequired, cast
+
+from regraft.training.checkpoints import Checkpoints
+from regraft.training.progress import DevFigures, Measure, Progress, ranking_key
+from regraft.training.updater import Updater
+
+log = logging.getLogger(__name__)
+
+
+class Selected(DevFigures):
+    """Holds the dev figures of the model that a training returns."""
+
+    averaged_steps: NotRequired[list[int]]
+
+
+def load_best(trainer: Updater[Any], checkpoints: Checkpoints, measure: Measure, progress: Progress) -> Selected:
+    """Give the model the parameters of the best checkpoint, or the mean of the `train.average_best` best ones."""
+    wanted, steps = trainer.cfg.average_best, []
+    if trainer.ranks.is_first:
+        runners_up = [step for step in progress.best_steps(wanted) if step != progress.best_step][: wanted - 1]
+        steps = [progress.best_step, *filter(checkpoints.has_parameters, runners_up)]
+    steps = trainer.ranks.broadcast(steps)
+    if steps != [progress.step]:
+        checkpoints.load_parameters(*steps)
+    if len(steps) < wanted and progress.step:
+        log.warning("There are only %d validated checkpoints to average. Lower train.validate_steps.", len(steps))
+    if len(steps) == 1:
+        return cast(Selected, progress.best)
+    figures = measure(progress.step)
+    log.info("averaged updates %s: dev loss %.3f", ", ".join(map(str, sorted(steps))), figures["dev_loss"])
+    if ranking_key(figures) > ranking_key(progress.best):
+        log.warning("The average is worse on dev than the best checkpoint. train.average_best=1 gives that one.")
+    return {**figures, "averaged_steps": sorted(steps)}
