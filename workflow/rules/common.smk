@@ -14,7 +14,7 @@ from regraft.workflow.conda import write_environment
 from regraft.base.errors import InputError
 from regraft.base.step_folder import STATS
 from regraft.workflow.job import input_folders
-from regraft.workflow.launch import outcome
+from regraft.workflow.launcher import outcome
 from regraft.workflow.sweep_plan import plan_all, prepare_all
 from regraft.workflow.graph import VERSIONS, read_frozen
 from regraft.config.sweeps import compose_sweep

@@ -19,7 +19,7 @@ from regraft.config.schema import SEARCH_PRECISIONS
 from regraft.config.sweeps import compose_sweep
 from regraft.formats.text import line_chunks, open_bytes
 from regraft.parents.files import hub_snapshot, model_files
-from regraft.workflow.launch import launch
+from regraft.workflow.launcher import launch
 
 RUN_EXAMPLES = """\
 examples:
