@@ -1,78 +1,65 @@
-# snakemake --cores 2 [--config experiment=NAME overrides="train.epochs=3 seed=2"]
-include: "workflow/rules/common.smk"
+# snakemake --cores 2 [--config experiment=NAME overrides="train.epochs=3 seed=2" config_dir=DIR results=DIR]
+#
+#   fetch ─ corpus ─┬─ vocab ─┬─ remap ────┬─ train ─┬─ evaluate ─ score ─┬─ report
+#           parent ─┘         └─ tokenize ─┘         └─ export ───────────┘
+#
+# regraft/workflow/catalog.py declares each step. Its code is in regraft/steps/STEP.py, and its folder is
+# results/steps/STEP/KEY. docs/snakemake.md says how to use these rules in a workflow of your own.
+from regraft.reports.experiments import PUBLISHED_FILES, PUBLISHED_FOLDERS
+from regraft.workflow.catalog import KINDS
+from regraft.workflow.rules import Pipeline
+
+pipeline = Pipeline(workflow, config, checkpoints)
+
 
 rule all:
-    input: planned_experiments
+    input: pipeline.reports
 
-rule fetch:  # compute nodes may have no network
+
+for kind in KINDS.values():
+
+    rule:
+        name: kind.name
+        input: unpack(pipeline.inputs(kind))
+        output: **pipeline.outputs(kind)
+        log: pipeline.log(kind)
+        params: command=pipeline.command(kind)
+        wildcard_constraints: key="[0-9a-f]{16}"
+        localrule: kind.resources is None
+        threads: pipeline.threads(kind)
+        resources: **pipeline.resources(kind)
+        conda: pipeline.conda_environment if kind.resources else None
+        shell: "{params.command} 2>&1"
+
+
+# `report` writes an experiment's files. These two rules let other rules ask for them by the experiment's name.
+rule experiment_file:
+    input: pipeline.report_of
+    output: update(pipeline.path("experiments", "{name}", "{file}"))
+    wildcard_constraints: name="[^/]+", file=PUBLISHED_FILES
     localrule: True
-    output: **made("fetch")
-    shell: script("fetch")
+    shell: ":"
 
-rule corpus:
-    input: fetch=made_by("fetch")
-    output: **made("corpus", train="train.jsonl", dev="dev.jsonl", test="test.jsonl")
-    resources: **on_slurm("corpus")
-    conda: CONDA
-    shell: script("corpus")
 
-rule parent:  # has inputs only when it is another experiment's child
-    input: corpus=made_by("corpus"), parent=made_by("parent"), train=made_by("train")
-    output: **made("parent", config="model/config.json")
-    resources: **on_slurm("parent")
-    conda: CONDA
-    shell: script("parent")
+rule experiment_folder:
+    input: pipeline.report_of
+    output: update(directory(pipeline.path("experiments", "{name}", "{folder}")))
+    wildcard_constraints: name="[^/]+", folder=PUBLISHED_FOLDERS
+    localrule: True
+    shell: ":"
 
-rule vocab:
-    input: corpus=made_by("corpus"), parent=made_by("parent")
-    output: **made("vocab", tokenizer="tokenizer/tokenizer_config.json")
-    threads: cores_for("vocab")
-    resources: **on_slurm("vocab")
-    conda: CONDA
-    shell: script("vocab")
 
-rule remap:
-    input: corpus=made_by("corpus"), parent=made_by("parent"), vocab=made_by("vocab")
-    output: **made("remap", weights="model/model.safetensors", tokenizer="model/tokenizer_config.json")
-    resources: **on_slurm("remap")
-    conda: CONDA
-    shell: script("remap")
+if pipeline.is_alone:
 
-rule tokenize:  # of every set, but for a baseline not of train
-    input: corpus=made_by("corpus"), vocab=made_by("vocab")
-    output: **made("tokenize", sources="test.source.ids", targets="test.target.ids")
-    threads: cores_for("tokenize")
-    resources: **on_slurm("tokenize")
-    conda: CONDA
-    shell: script("tokenize")
+    onsuccess:
+        pipeline.print_outcome()
 
-rule train:
-    input: corpus=made_by("corpus"), remap=made_by("remap"), tokenize=made_by("tokenize")
-    output: **made("train", weights="model/model.safetensors", history="history.json")
-    threads: cores_for("train")
-    resources: **on_slurm("train")
-    conda: CONDA
-    shell: script("train")
+    onerror:
+        pipeline.print_outcome()
 
-rule evaluate:  # of the trained model, or of a remapped one as a baseline
-    input: corpus=made_by("corpus"), remap=made_by("remap"), tokenize=made_by("tokenize"), train=made_by("train")
-    output: **made("evaluate", outputs="test.hyp", decoding="generation_config.json")
-    threads: cores_for("evaluate")
-    resources: **on_slurm("evaluate")
-    conda: CONDA
-    shell: script("evaluate")
+else:
 
-rule export:
-    input: tokenize=made_by("tokenize"), train=made_by("train")
-    output: **made("export", model="ctranslate2/model.bin")
-    threads: cores_for("export")
-    resources: **on_slurm("export")
-    conda: CONDA
-    shell: script("export")
-
-rule report:
-    input: **{step: made_by(step) for step in VERSIONS}
-    output: **made("report")
-    resources: **on_slurm("report")
-    conda: CONDA
-    shell: script("report")
+    checkpoint data:  # the steps are planned once other rules have made the data
+        input: pipeline.made_data
+        output: touch(pipeline.path(".data"))
+        localrule: True

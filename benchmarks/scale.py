@@ -19,8 +19,10 @@ from regraft import PIPELINE
 from regraft.config.compose import compose
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
 from regraft.vocabulary.spm import to_spm
-from regraft.workflow.graph import Step, prepare
+from regraft.workflow.graph import Step
+from regraft.workflow.launch import LAUNCH_VARIABLE
 from regraft.workflow.plan import plan
+from regraft.workflow.sweep_plan import launch_for
 
 DATA_STEPS = ("corpus", "vocab", "tokenize")
 CORES = len(os.sched_getaffinity(0))
@@ -35,9 +37,7 @@ def run(step: Step, results: Path, until: str | None = None) -> Cost:
     """As Snakemake would, with start-up. Memory is the peak of the proportional sizes of all its processes."""
     script = PIPELINE / "workflow" / "scripts" / f"run_{step.name}.py"
     log, started, peak = results / step.folder / "log", time.monotonic(), 0
-    with psutil.Popen(
-        [sys.executable, script, "--config-dir", step.folder], cwd=results, stderr=subprocess.DEVNULL
-    ) as job:
+    with psutil.Popen([sys.executable, script, "--job", results / step.folder], stderr=subprocess.DEVNULL) as job:
         while job.poll() is None:
             if until and log.exists() and until in log.read_text():
                 job.kill()
@@ -74,9 +74,11 @@ def measure(folder: Path, pairs: int, parent: str) -> float:
         {"data.train": str(stem), "parent.model": parent},
     )
     steps = plan(cfg, results)
-    prepare(steps["report"], results)
-    costs = {name: run(steps[name], results) for name in ("parent", *DATA_STEPS, "remap")}
-    costs["train, to its first update"] = run(steps["train"], results, until="update 1/")
+    launch = launch_for([steps["report"]])
+    os.environ[LAUNCH_VARIABLE] = launch.id
+    with launch.live(results):
+        costs = {name: run(steps[name], results) for name in ("parent", *DATA_STEPS, "remap")}
+        costs["train, to its first update"] = run(steps["train"], results, until="update 1/")
     print(f"{pairs:,} pairs")
     for name, cost in costs.items():
         print(f"  {name:<28}{cost.seconds:8.1f} s{cost.gibibytes:7.2f} GiB")

@@ -1,27 +1,18 @@
-import contextlib
 import logging
-import re
 import signal
 import socket
 
 import pytest
 import torch
-from omegaconf import OmegaConf
 
-from regraft import PIPELINE
 from regraft.config.compose import compose
 from regraft.workflow import job
-from regraft.workflow.graph import pending, prepare
 from regraft.workflow.plan import plan
+from regraft.workflow.sweep_plan import launch_for
 from tiny import KINDS, write_parent
 from toy import toy_pairs, write_lines
 
 torch.set_num_threads(1)  # tiny models gain nothing from more
-
-FUNCTIONS = {
-    script.stem.removeprefix("run_"): re.search(r'"(regraft\..*)"', script.read_text())[1]
-    for script in (PIPELINE / "workflow" / "scripts").glob("run_*.py")
-}
 
 
 @pytest.fixture(autouse=True)
@@ -62,10 +53,10 @@ def run_steps(configure, tmp_path):
 
     def run_steps(last, *overrides, results=tmp_path / "results", **paths):
         steps = plan(configure(*overrides, **paths), results, paths.get("config_dir"))
-        prepare(steps["report"], results)
-        with contextlib.chdir(results):
-            for step in pending(steps[last], results):
-                job.run(OmegaConf.load(step.folder / "config.yaml"), FUNCTIONS[step.name])
+        launch = launch_for([steps["report"]])
+        with launch.live(results):
+            for pending in launch.pending(results, [str(steps[last].folder)]):
+                job.run(pending, launch, results)
         return {name: results / step.folder for name, step in steps.items()}
 
     interrupt = signal.getsignal(signal.SIGINT)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import psutil
 
@@ -15,12 +16,12 @@ def read_record(path):
     return {key: value for key, value in json.loads(path.read_bytes()).items() if key != "format"}
 
 
-def start(module, *arguments, cwd):
+def start(module, *arguments, cwd, **variables):
     """In a process group of its own, and with the virtual environment not activated."""
     return subprocess.Popen(
         [sys.executable, "-m", module, *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | {"HF_HUB_OFFLINE": "1", "PATH": os.defpath},
+        env=os.environ | {"HF_HUB_OFFLINE": "1", "PATH": os.defpath} | variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -46,5 +47,16 @@ def read_until(process, text):
 
 def left_behind(folder, seconds=0):
     """The processes that still work in `folder` after some time."""
-    found = [own for own in psutil.process_iter(["cwd"]) if (own.info["cwd"] or "").startswith(str(folder))]
-    return psutil.wait_procs(found, seconds)[1]
+    processes = psutil.process_iter(["cwd"])
+    working = [process for process in processes if (process.info["cwd"] or "").startswith(str(folder))]
+    return psutil.wait_procs(working, seconds)[1]
+
+
+def snapshot(folder):
+    """Every path under `folder`, with its modification time."""
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def finished_steps(results):
+    """How often each step's folder has been finished."""
+    return Counter({log.parent: log.read_bytes().count(b"finished in") for log in results.glob("steps/*/*/log")})

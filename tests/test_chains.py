@@ -9,8 +9,8 @@ from transformers import AutoModelForSeq2SeqLM
 
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
-from regraft.workflow.graph import pending
 from regraft.workflow.plan import plan
+from regraft.workflow.sweep_plan import launch_for
 from runs import read_record
 from stock import lines, translate
 from toy import toy_pairs, write_lines
@@ -71,8 +71,8 @@ def test_a_parent_experiment_is_trained_once_for_all_its_children(run_steps, con
     assert "The experiment `first`" in (first.parent / "en-el" / "model" / "README.md").read_text()
 
     sibling = plan(configure(*QUICK, *chained, "vocab.mode=merge", **configs), tmp_path / "results", tmp_path)
-    to_run = [step.name for step in pending(sibling["report"], tmp_path / "results")]
-    assert to_run == ["vocab", "remap", "tokenize", "train", "evaluate", "report"]
+    to_run = [job.step for job in launch_for([sibling["report"]]).pending(tmp_path / "results")]
+    assert to_run == ["vocab", "remap", "tokenize", "train", "evaluate", "score", "report"]
 
 
 def test_a_finished_run_is_trained_further(run_steps, tmp_path):

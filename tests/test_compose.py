@@ -2,17 +2,18 @@ import re
 import runpy
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 from regraft import PIPELINE
 from regraft.base.errors import InputError
 from regraft.cli import main
-from regraft.config.compose import compose, overrides_from
+from regraft.config.compose import compose
 from regraft.config.datasets import sets_of
-from regraft.workflow.profiles import profile_flags
+from regraft.workflow.options import read_options
 
-OWN = ["data.train=corpus", "data.source_lang=en", "data.target_lang=cs"]
+DATA = ["data.train=corpus", "data.source_lang=en", "data.target_lang=cs"]
 
 
 def experiment(folder, text, name="mine"):
@@ -22,14 +23,14 @@ def experiment(folder, text, name="mine"):
 
 
 def test_the_example_is_the_default_and_does_not_leak_into_own_data():
-    example, own = compose(["train.epochs=1"]), compose(OWN)
+    example, mine = compose(["train.epochs=1"]), compose(DATA)
     assert (example.name, example.vocab.size, example.train.epochs) == ("example", 4000, 1)
-    assert (own.name, own.vocab.size, own.train.epochs, own.fetch.package) == ("en-cs", 8000, 3, None)
+    assert (mine.name, mine.vocab.size, mine.train.epochs, mine.fetch.package) == ("en-cs", 8000, 3, None)
 
 
 @pytest.mark.parametrize("path", sorted((PIPELINE / "config").glob("*/*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_file_composes(path):
-    assert compose([*OWN, f"{path.parent.name}={path.stem}"]).data.train.path == "corpus"
+    assert compose([*DATA, f"{path.parent.name}={path.stem}"]).data.train.path == "corpus"
 
 
 @pytest.mark.parametrize(
@@ -62,25 +63,27 @@ def test_every_shipped_file_composes(path):
         ("network.layers=2", "Choose one kind of parent"),
         ("vocab.extra_tokens=['a b']", "without white space"),
         ("epochs", "KEY=VALUE"),
+        ("~train.epochs", "train.epochs is not set"),
+        ("~train.patiense", "Did you mean train.patience?"),
     ],
 )
 def test_bad_overrides_are_refused_with_a_remedy(override, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        compose([*OWN, override])
+        compose([*DATA, override])
 
 
 @pytest.mark.parametrize("text", ["[CS] čeština #1", "1e3", "007", "no", "${oc.env:HOME}", r"a\${b}", "${", "a=b: "])
 def test_text_stays_text(text):
-    assert compose([*OWN, f"parent.prefix={text}"]).parent.prefix == text
+    assert compose([*DATA, f"parent.prefix={text}"]).parent.prefix == text
 
 
 @pytest.mark.parametrize("text", ["{ } < [X]", "['{', '}', '<', '[X]']"])
 def test_extra_tokens_are_a_list_or_text(text):
-    assert compose([*OWN, f"vocab.extra_tokens={text}"]).vocab.extra_tokens == "{ } < [X]"
+    assert compose([*DATA, f"vocab.extra_tokens={text}"]).vocab.extra_tokens == "{ } < [X]"
 
 
 def test_quotes_keep_a_comma():
-    assert compose([*OWN, "parent.prefix='well, ${x}: '"]).parent.prefix == "well, ${x}: "
+    assert compose([*DATA, "parent.prefix='well, ${x}: '"]).parent.prefix == "well, ${x}: "
 
 
 def test_own_files_win_over_shipped_ones_and_overrides_over_both(tmp_path):
@@ -106,7 +109,7 @@ def test_sets_take_keys_from_files_overrides_and_flags(tmp_path):
     )
     cfg = compose([*experiment(tmp_path, text), *overrides], {"data.train": "flag"}, tmp_path)
     sets = sets_of(cfg.data)
-    assert [(own.path, own.encoding, own.weight) for own in sets] == [
+    assert [(data.path, data.encoding, data.weight) for data in sets] == [
         ("flag", "cp1252", 1),
         ("second", "cp1252", 2),
         ("third", "utf-16", 1),
@@ -116,7 +119,7 @@ def test_sets_take_keys_from_files_overrides_and_flags(tmp_path):
 
 def test_a_file_from_windows_reads_like_any_other(tmp_path):
     chosen = experiment(tmp_path, "\ufeff# @package _global_\r\nseed: 5\r\ntrain:\r\n  lr: 2e-2\r\n")
-    cfg = compose([*chosen, *OWN], config_dir=tmp_path)
+    cfg = compose([*chosen, *DATA], config_dir=tmp_path)
     assert (cfg.seed, cfg.train.lr, cfg.name) == (5, 0.02, "mine")
 
 
@@ -136,7 +139,7 @@ def test_a_file_from_windows_reads_like_any_other(tmp_path):
 )
 def test_a_fault_in_a_file_is_named_with_its_line(tmp_path, text, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        compose([*experiment(tmp_path, text), *OWN], config_dir=tmp_path)
+        compose([*experiment(tmp_path, text), *DATA], config_dir=tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -168,25 +171,50 @@ def test_slurm_refuses_an_environment_with_a_space_in_its_path(monkeypatch, caps
     assert "in a path without spaces" in capsys.readouterr().err
 
 
-def test_own_resources_add_to_the_profiles():
-    flags = profile_flags(["default", "slurm"], ["--set-resources", "train:runtime=9", "--jobs", "1"])
-    assert flags.count("--set-resources") == 1
-    assert flags.index("--set-resources") < flags.index("train:runtime=240") < flags.index("train:runtime=9")
+def test_a_tilde_takes_back_what_the_files_set(tmp_path):
+    chosen = experiment(tmp_path, "data: {corpora: {a: {path: x, weight: 2}, ab: y}}\nparent: {prefix: go}\n")
+    deletions = "~train.patience", "~train.forward=fast", "~parent.prefix", "~data.corpora.a"
+    cfg = compose([*chosen, *DATA, *deletions], config_dir=tmp_path)
+    assert (cfg.train.patience, cfg.train.forward, cfg.parent.prefix) == (None, "reference", "")
+    assert list(cfg.data.corpora) == ["ab"]
+    assert compose(["start=keep", "~start"]) == compose() != compose(["start=keep"])
+    assert compose(["~train.patience", "train.patience=2"]).train.patience == 2
 
 
-def test_snakemakes_config_becomes_overrides():
-    assert overrides_from({"experiment": "a", "overrides": "seed=2 'name=b c'"}) == [
-        "experiment=a",
-        "seed=2",
-        "name=b c",
-    ]
+def test_an_error_names_only_the_file_and_key_at_fault(tmp_path):
+    experiment(tmp_path, "tokenize: {max_length: 9}\n", "unused")
+    chosen = experiment(tmp_path, "clean: {max_length: 9}\nevaluate:\n  max_length: 9\ntokenize:\n  max_length: x\n")
+    for group, text in {"tokenize": "max_length: 7\n", "evaluate": "defaults: [base]\nbeam: 0\n"}.items():
+        (tmp_path / group).mkdir()
+        (tmp_path / group / "other.yaml").write_text(text)
+
+    def message(*overrides):
+        with pytest.raises(InputError) as error:
+            compose([*DATA, *overrides], config_dir=tmp_path)
+        return str(error.value).replace(f"{tmp_path}/", "")
+
+    assert message("tokenize=other", *chosen).startswith("experiment/mine.yaml, line 5: tokenize.max_length must be")
+    assert message("evaluate=other").startswith("evaluate/other.yaml, line 2: evaluate.beam must be")
+    assert message(*chosen, "tokenize.max_length=1").startswith("tokenize.max_length must be")
+    for text in (b"name: \xe8\n", b"defaults: [missing]\n"):
+        assert message("tokenize=other", *experiment(tmp_path, text), "train=gpu").startswith("experiment/mine.yaml: ")
+
+
+def test_snakemakes_config_becomes_options():
+    options = read_options({"experiment": "a", "overrides": "seed=2 'name=b c'", "config_dir": "x"}, is_shared=False)
+    assert options == (["experiment=a", "seed=2", "name=b c"], Path("x"), Path("results"))
+    shared = {"samples": 3, "results": "theirs", "regraft": {"overrides": ["name=b c"], "results": "ours"}}
+    assert read_options(shared, is_shared=True) == (["name=b c"], None, Path("ours"))
+    assert read_options({"samples": 3}, is_shared=True).overrides == []
     for config, message in [
         ({"experimnt": "a"}, "Did you mean experiment?"),
         ({"seed": 2}, 'Write overrides="seed=..."'),
         ({"overrides": "seed=2 'name=b c"}, "unclosed quote"),
+        ({"overrides": {"seed": 2}}, "a list of texts"),
+        ({"results": "{a}"}, "braces"),
     ]:
         with pytest.raises(InputError, match=re.escape(message)):
-            overrides_from(config)
+            read_options(config, is_shared=False)
 
 
 def test_the_config_reference_is_current():

@@ -6,7 +6,9 @@ import re
 import shutil
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from runs import AWKWARD, finish, left_behind, read_until, start
@@ -62,17 +64,17 @@ def published(folder):
 
 def test_kills_in_every_step_leave_the_result_of_an_unbroken_run(folder):
     finish(launch(folder, "--results", "unbroken"))
-    dice, steps = random.Random(0), folder / "results" / "steps"
+    rng, steps = random.Random(0), folder / "results" / "steps"
 
     def kill_inside(*names):
         for name in names:
             process = launch(folder)
             wait_for(process, steps, f"{name}/*/log")
-            time.sleep(dice.uniform(0, 0.02))
+            time.sleep(rng.uniform(0, 0.02))
             kill(process, folder)
 
     kill_inside("corpus", "vocab", "tokenize")
-    for moment in ("update 13/", f"update {dice.randint(15, 25)}/", f"update {dice.randint(30, 70)}/"):
+    for moment in ("update 13/", f"update {rng.randint(15, 25)}/", f"update {rng.randint(30, 70)}/"):
         read_until(process := launch(folder), moment)
         kill(process, folder)
     read_until(process := launch(folder), "update 80/")
@@ -93,3 +95,25 @@ def test_ctrl_c_saves_and_a_kill_leaves_no_rank_behind(folder, devices):
     [stopped] = re.findall(r"saved and stopped after update (\d+)", finish(process, code=130))
     read_until(process := launch(folder, *settings), f"resuming after update {stopped}")
     kill(process, folder)
+
+
+def test_two_launches_at_once_resume_a_killed_run_and_repeat_no_work(folder):
+    settings = "--results", "twice", "train.max_steps=400", "train.patience=null", "export.enabled=false"
+    read_until(process := launch(folder, *settings), "update 110/400")
+    kill(process, folder)
+    launches = [launch(folder, *settings), launch(folder, *settings)]
+    with ThreadPoolExecutor() as pool:
+        outputs = list(pool.map(finish, launches))
+    both = "".join(outputs)
+    assert both.count("resuming after update") == both.count("update 400/400, dev loss") == 1
+    assert "update 90/400" not in both
+    assert "waiting for another run" in both
+    assert all("chrF" in output for output in outputs)
+
+
+def test_a_step_that_is_killed_alone_is_said_to_be(folder):
+    process = launch(folder, "--results", "alone", "train.max_steps=100000", "train.patience=null")
+    read_until(process, "update 3/")
+    [step] = psutil.Process(process.pid).children()[0].children()
+    step.kill()
+    assert "a step was killed. If memory ran out" in finish(process, code=1)

@@ -4,17 +4,20 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from regraft.base.errors import InputError
 from regraft.config.schema import KEYS
+from regraft.workflow.catalog import KINDS
+from regraft.workflow.graph import Step
 from regraft.workflow.plan import plan
 from toy import write_lines
 
-ALL = ["corpus", "parent", "vocab", "remap", "tokenize", "train", "evaluate", "export", "report"]
+ALL = ["corpus", "parent", "vocab", "remap", "tokenize", "train", "evaluate", "score", "export", "report"]
 FROM_CORPUS = [step for step in ALL if step != "parent"]
-FROM_VOCAB, FROM_TRAIN, FROM_EVALUATE = ALL[2:], ALL[5:], ["evaluate", "report"]
+FROM_VOCAB, FROM_TRAIN, FROM_EVALUATE = ALL[2:], ALL[5:], ["evaluate", "score", "report"]
 
 RERUNS = {
     "name=other": ["report"],
@@ -38,7 +41,6 @@ RERUNS = {
     "mix.mode=weights": FROM_TRAIN,
     "mix.temperature=2": [],
     "mix.epoch_end=first": [],
-    "parent.revision=v2": [],
     "parent.prefix=go: ": FROM_VOCAB,
     "vocab.mode=merge": FROM_VOCAB,
     "vocab.size=500": FROM_VOCAB,
@@ -117,7 +119,7 @@ def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, step
 def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families():
     others = re.compile(
         r"data\.(train|dev|test|corpora|tests|.*_lang|.*_column|where|header|delimiter|quoting|skip_bad_rows|subset|"
-        r"split|revision)|parent\.(model|experiment)|fetch.*|.*(file|side|like|layers|heads|feed_forward|freeze_steps)"
+        r"split|revision)|parent\.(model|experiment|revision)|fetch.*|.*(file|side|like|layers|heads|feed_forward|freeze_steps)"
     )
     assert {override.partition("=")[0] for override in RERUNS} == {key for key in KEYS if not others.fullmatch(key)}
 
@@ -132,7 +134,7 @@ def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families(
         ("mix.mode=weights", "mix.epoch_end=first", FROM_TRAIN),
         ("train.freeze=encoder.*", "train.freeze_steps=2", FROM_TRAIN),
         ("train.lora_rank=4", "train.lora_layers=*.q", FROM_TRAIN),
-        ("baselines.parent=true", "baselines.parent_prefix=go: ", ["evaluate_parent", "report"]),
+        ("baselines.parent=true", "baselines.parent_prefix=go: ", ["evaluate_parent", "score_parent", "report"]),
         ("baselines.parent=true", "vocab.size=500", FROM_VOCAB),
         ("baselines.remapped=true", "train.lr=0.02", FROM_TRAIN),
         ("train.max_steps=5", "train.epochs=9", []),
@@ -158,7 +160,7 @@ def test_files_count_by_content_alone(keys, toy, parents, tmp_path):
 
 
 def test_keys_stay_as_released(keys, tmp_path):
-    """A change here orphans every user's results. It is right only beside a raised number in `VERSIONS`."""
+    """A change here orphans every user's results. It is right only beside a raised version in the catalog."""
     parent = tmp_path / "parent"
     parent.mkdir()
     for name in ("config.json", "model.safetensors", "tokenizer.json"):
@@ -179,9 +181,30 @@ def test_keys_stay_as_released(keys, tmp_path):
         "tokenize": "2933f84e0d729b7b",
         "train": "244ec381f54ed292",
         "evaluate": "70a48435383b6a7b",
+        "score": "265c14a4756dc865",
         "export": "4b80016c54320137",
         "report": "55b8ab4e3c7f11a5",
     }
+
+
+def test_each_revision_of_a_parent_on_the_hub_is_another_parent(keys, parents, monkeypatch):
+    asked = []
+    monkeypatch.setattr("regraft.workflow.plan_model.hub_config", lambda *name: asked.append(name) or parents["t5"])
+    newest, first, second = (keys(f"parent.revision={name}", parent="org/model") for name in ("null", "v1", "v2"))
+    assert changed(newest, first) == changed(first, second) == ALL[1:]
+    assert asked == [("org/model", None), ("org/model", "v1"), ("org/model", "v2")]
+
+
+def test_two_inputs_of_one_kind_both_enter_the_key():
+    first, second, third = (Step(KINDS["train"], {"seed": seed}) for seed in (1, 2, 3))
+    pairs = (first, second), (third, second), (first, third), (second, first)
+    assert len({Step(KINDS["export"], inputs={"a": a, "b": b}).key for a, b in pairs}) == len(pairs)
+
+
+def test_a_new_way_to_score_decodes_nothing(keys, monkeypatch):
+    before = keys()
+    monkeypatch.setitem(KINDS, "score", replace(KINDS["score"], version=1))
+    assert changed(before, keys()) == ["score", "report"]
 
 
 def test_another_architecture_is_refused_by_name(keys, parents, tmp_path):
@@ -192,5 +215,6 @@ def test_another_architecture_is_refused_by_name(keys, parents, tmp_path):
 
 
 def test_the_launcher_does_not_import_torch():
-    code = "import sys, regraft.cli; print({'torch', 'transformers'} & set(sys.modules))"
+    modules = "regraft.cli.run, regraft.workflow.rules, regraft.workflow.script"
+    code = f"import sys, {modules}; print({{'torch', 'transformers'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -21,6 +21,7 @@ from regraft.models.io import load_model
 from regraft.models.ranks import join
 from regraft.training.trainer import Trainer
 from regraft.workflow import gpus
+from regraft.workflow.launch import Job
 from regraft.workflow.torchrun import run_on_ranks
 from runs import left_behind, read_record
 
@@ -65,9 +66,10 @@ def on_ranks(tmp_path, monkeypatch):
     def on_ranks(function, devices, **settings):
         monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
         (out := tmp_path / "step" / "draft").mkdir(parents=True)
-        frozen = {"step": "test", "settings": settings, "inputs": {}, "files": {}}
+        nothing = {"hashed_settings": {}, "inputs": {}, "files": {}}
+        job = Job(step="test", key="", folder="step", settings=settings, devices=devices, **nothing)
         with chdir(tmp_path):
-            return run_on_ranks({"function": f"{__name__}:{function.__name__}", "frozen": frozen}, devices, 1, out)
+            return run_on_ranks(f"{__name__}:{function.__name__}", job, tmp_path, out)
 
     return on_ranks
 
@@ -178,6 +180,6 @@ def test_two_runs_take_different_gpus_and_a_third_waits(monkeypatch, tmp_path):
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_a_gpu_learns_the_task(run_steps, precision):
     settings = "parent=scratch_tiny", "train.max_steps=300", "train.warmup_steps=30", "evaluate.max_length=9"
-    folders = run_steps("evaluate", *settings, f"train.precision={precision}", parent=None)
+    folders = run_steps("score", *settings, f"train.precision={precision}", parent=None)
     assert read_record(folders["train"] / "stats.json")["device"] == "cuda"
-    assert read_record(folders["evaluate"] / "stats.json")["test"]["chrf"] > 75
+    assert read_record(folders["score"] / "stats.json")["test"]["chrf"] > 75

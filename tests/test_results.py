@@ -1,14 +1,20 @@
 import json
+import re
+import shutil
+from pathlib import Path
 
 import pytest
 import sacrebleu
 
 from regraft.base.errors import InputError
+from regraft.base.records import RecordFile
 from regraft.base.step_folder import is_finished
 from regraft.config.compose import compose
 from regraft.inference.metrics import score
+from regraft.reports.experiments import PUBLISHED_FILES
 from regraft.reports.summary import summary
 from runs import read_record
+from stock import lines, translate
 from toy import toy_pairs, write_lines
 
 QUICK = "train.max_steps=2", "evaluate.max_length=5"
@@ -78,13 +84,13 @@ def test_a_failed_step_leaves_no_output(run_steps, tmp_path):
     with pytest.raises(SystemExit):
         run_steps("tokenize", "tokenize.max_length=2")
     [folder] = (tmp_path / "results" / "steps" / "tokenize").iterdir()
-    assert {path.name for path in folder.iterdir()} <= {"config.yaml", "log", ".lock", "failed"}
+    assert {path.name for path in folder.glob("[!.]*")} == {"config.yaml", "log", "attempt.log", "failed"}
     assert "360 of 360 training pairs are longer" in (folder / "log").read_text()
 
 
 def test_data_that_changes_after_planning_is_not_stored_under_the_old_key(run_steps, tmp_path, monkeypatch, capsys):
     data = write_lines(tmp_path / "a", toy_pairs(60))
-    monkeypatch.setattr("regraft.workflow.plan.digest", lambda *_: "the digest before the edit")
+    monkeypatch.setattr("regraft.workflow.launch.remember", lambda *_: write_lines(data, toy_pairs(61)))
     with pytest.raises(SystemExit):
         run_steps("corpus", train=data)
     assert "a.en changed after the run had started" in capsys.readouterr().err
@@ -94,3 +100,22 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "stats.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="Upgrade regraft"):
         is_finished(tmp_path)
+
+
+def test_a_reader_upgrades_each_older_format_in_turn(tmp_path):
+    upgrades = {1: lambda record: {"total": record["count"]}, 2: lambda record: {"total": [record["total"]]}}
+    file = RecordFile("counts.json", format=3, upgrades=upgrades)
+    for stored in ({"format": 1, "count": 7}, {"format": 2, "total": 7}, {"format": 3, "total": [7]}):
+        (tmp_path / file).write_text(json.dumps(stored))
+        assert file.read(tmp_path) == {"total": [7]}
+
+
+def test_an_experiment_shares_its_weights_with_its_steps_and_outlives_them(run_steps, tmp_path):
+    folders, experiment = run_steps("report", *QUICK), tmp_path / "results" / "experiments" / "en-el"
+    for step, file in {"train": "model/model.safetensors", "export": "ctranslate2/model.bin"}.items():
+        assert (experiment / file).samefile(folders[step] / file)
+    assert not (experiment / "model" / "config.json").samefile(folders["train"] / "model" / "config.json")
+    for path in filter(Path.is_file, experiment.rglob("*")):
+        assert re.fullmatch(PUBLISHED_FILES, str(path.relative_to(experiment)))
+    shutil.rmtree(tmp_path / "results" / "steps")
+    assert translate(experiment / "model", lines(experiment / "test.src")[:2]) == lines(experiment / "test.hyp")[:2]

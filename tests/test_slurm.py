@@ -1,6 +1,8 @@
 """The workflow on real Slurm. `make test-slurm` starts the cluster."""
 
+import json
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -11,7 +13,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from regraft.workflow.graph import VERSIONS
+from regraft import SNAKEFILE
+from regraft.workflow.catalog import KINDS
 from runs import AWKWARD, finish, read_record, read_until, start
 from stock import lines, translate
 from toy import toy_pairs, write_lines
@@ -26,7 +29,7 @@ SETTINGS = [
 QUICKLY = [
     *("--slurm-status-command", "squeue", "--slurm-no-account", "--slurm-init-seconds-before-status-checks", "1"),
     *("--seconds-between-status-checks", "1", "--latency-wait", "3"),
-    *("--set-threads", *(f"{step}=1" for step in VERSIONS)),
+    *("--set-threads", *(f"{step}=1" for step in KINDS)),
 ]
 
 
@@ -61,9 +64,9 @@ def test_a_training_on_two_nodes_is_warned_resubmitted_and_finished(folder, run_
     assert "on 2 ranks" in output
     [stopped] = re.findall(r"saved and stopped after update (\d+)", output)
     assert f"resuming after update {stopped}" in output
-    submitted = [own[1:] for own in jobs("--states=all")]
-    assert {own[0] for own in submitted} == VERSIONS.keys() - {"fetch"}
-    assert [own[1:] for own in submitted if own[0] == "train"] == [
+    submitted = [job[1:] for job in jobs("--states=all")]
+    assert {job[0] for job in submitted} == KINDS.keys() - {"fetch"}
+    assert [job[1:] for job in submitted if job[0] == "train"] == [
         ["FAILED", "2", "gpu", "gres:gpu:1"],
         ["COMPLETED", "2", "gpu", "gres:gpu:1"],
     ]
@@ -74,14 +77,14 @@ def test_a_training_on_two_nodes_is_warned_resubmitted_and_finished(folder, run_
     alone = run_steps("train", *SETTINGS, "train.max_steps=120", train=folder / "toy")["train"]
     assert read_record(experiment / "metrics.json")["train"]["pairs"] == read_record(alone / "stats.json")["pairs"]
     torch.testing.assert_close(
-        *(load_file(own / "model" / "model.safetensors") for own in (experiment, alone)), rtol=0, atol=0.02
+        *(load_file(place / "model" / "model.safetensors") for place in (experiment, alone)), rtol=0, atol=0.02
     )
 
 
 def test_ending_the_launcher_cancels_its_job_which_saves_first(folder):
     process = launch(folder, "train.max_steps=100000", "train.devices=2")
     read_until(process, "update 10/100000")
-    assert [own[3:] for own in jobs()] == [["1", "gpu", "gres:gpu:2"]]
+    assert [job[3:] for job in jobs()] == [["1", "gpu", "gres:gpu:2"]]
     process.send_signal(signal.SIGTERM)
     finish(process, code=130)
     deadline = time.monotonic() + 60
@@ -99,4 +102,35 @@ def test_a_step_that_reports_an_error_is_not_submitted_again(folder, monkeypatch
     monkeypatch.setattr(sys, "executable", str(environment / "bin" / "python"))
     before = len(jobs("--states=all"))
     assert "too few to take" in finish(launch(folder, "data.dev_size=1000"), code=1)
-    assert [own[1] for own in jobs("--states=all")[before:]].count("corpus") == 1
+    assert [job[1] for job in jobs("--states=all")[before:]].count("corpus") == 1
+
+
+@pytest.mark.parametrize("command", ["snakemake", "regraft"])
+def test_a_sites_profile_holds(folder, command):
+    (site := folder.parent / f"site-{command}").mkdir()
+    profile = {
+        **{"executor": "slurm", "jobs": 2, "latency-wait": 3, "seconds-between-status-checks": 1},
+        **{"slurm-status-command": "squeue", "slurm-no-account": True, "slurm-init-seconds-before-status-checks": 1},
+        "slurm-pass-command-as-script": True,
+        "default-resources": {"slurm_partition": "gpu", "slurm_extra": "'--nice=7'"},
+        "set-resources": {"corpus": {"runtime": 7, "mem_mb": 1234}},
+        "set-threads": {"corpus": 3},
+    }
+    (site / "config.yaml").write_text(json.dumps(profile))
+    overrides = [*SETTINGS, "data.train=toy", "parent.model=parent", f"data.split_seed={len(command)}"]
+    flags = "--profile", site, "--until", "corpus"
+    if command == "regraft":
+        finish(start("regraft", "run", "--slurm", *overrides, "--", *flags, cwd=folder))
+    else:
+        finish(
+            start("snakemake", "-s", SNAKEFILE, *flags, "--config", f"overrides={shlex.join(overrides)}", cwd=folder)
+        )
+    assert jobs("--states=all", "--format=%k %T %P %l %m %C %y")[-1] == [
+        "corpus",
+        "COMPLETED",
+        "gpu",
+        "7:00",
+        "1234M",
+        "3",
+        "7",
+    ]

@@ -2,12 +2,10 @@
 
 import csv
 import re
-import shutil
 import statistics
 
 import pytest
 import sacrebleu
-from filelock import FileLock
 from sacrebleu.significance import PairedTest
 
 from regraft.base.errors import InputError
@@ -16,8 +14,7 @@ from regraft.config.compose import compose
 from regraft.config.sweeps import compose_sweep
 from regraft.inference.metrics import paired_test, score
 from regraft.reports.summary import sweep_summary
-from regraft.workflow.graph import read_frozen, with_inputs
-from regraft.workflow.sweep_plan import plan_all, prepare_all
+from regraft.workflow.sweep_plan import plan_all
 from runs import finish, read_record, start
 from stock import lines
 from toy import toy_pairs, write_lines
@@ -77,14 +74,13 @@ def test_a_config_dir_adds_groups(tmp_path):
 
 def test_points_share_their_steps_and_the_cores(parents, toy, tmp_path, monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8))
-    monkeypatch.setattr("regraft.workflow.sweep_plan.BYTES_BESIDE", 0)
+    monkeypatch.setattr("regraft.workflow.sweep_plan.OVERHEAD_BYTES", 0)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     flags = {"data.train": str(toy), "parent.model": str(parents["t5"])}
-    reports = plan_all(compose_sweep([*PAIR, "remap.init=mean,zeros", "seed=1,2"], flags), tmp_path)
-    prepare_all(reports, tmp_path)
-    shares = {step.name: read_frozen(tmp_path / step.folder)["at_once"] for step in with_inputs(*reports)}
+    jobs = plan_all(compose_sweep([*PAIR, "remap.init=mean,zeros", "seed=1,2"], flags), tmp_path).jobs.values()
+    shares = {job.step: job.at_once for job in jobs}
     assert [shares[name] for name in ("vocab", "remap", "tokenize", "train")] == [1, 2, 1, 4]
-    assert len(list(tmp_path.glob("steps/vocab/*"))) == 1
+    assert [job.step for job in jobs].count("vocab") == 1
 
 
 def test_two_experiments_of_one_name_are_refused(parents, toy, tmp_path):
@@ -114,10 +110,10 @@ def test_intervals_and_the_paired_test_are_sacrebleus():
         [text.rpartition(" ")[0] if row % every == at else text for row, text in enumerate(references)]
         for every, at in ((5, 0), (2, 0), (5, 1))
     )
-    found = score(good, [references], "el")
+    scores = score(good, [references], "el")
     stock = PairedTest([("a", good), ("b", alike)], {"chrf": sacrebleu.CHRF()}, [references], "bs")()[1]["chrF2"]
-    assert found["intervals"]["chrf"] == pytest.approx([found["chrf"] - stock[0].ci, found["chrf"] + stock[0].ci])
-    assert found["intervals"]["exact_match"] == pytest.approx([74.5, 85.5], abs=1)
+    assert scores["intervals"]["chrf"] == pytest.approx([scores["chrf"] - stock[0].ci, scores["chrf"] + stock[0].ci])
+    assert scores["intervals"]["exact_match"] == pytest.approx([74.5, 85.5], abs=1)
     assert paired_test(good, alike, [references], "el")["chrf"] == stock[1].p_value > 0.05
     assert paired_test(good, worse, [references], "el")["bleu"] < 0.01
     assert paired_test(good, good, [references], "el") == {"chrf": 1, "bleu": 1}
@@ -128,11 +124,11 @@ def test_baselines_are_the_untrained_models_and_show_what_was_forgotten(run_step
     settings = *QUICK, f"data.tests.old={old}", "data.tests.old.parent_task=true", "data.test_size=20"
     folders = run_steps("report", *settings, "baselines.remapped=true", "baselines.parent_prefix=go: ")
     metrics = read_record(tmp_path / "results" / "experiments" / "en-el" / "metrics.json")
-    for name, own in {"remapped": (), "parent": ("vocab.mode=keep", "parent.prefix=go: ")}.items():
-        untrained = run_steps("evaluate", *settings, *own, "train.max_steps=0")["evaluate"]
-        assert lines(folders[f"evaluate_{name}"] / "test.old.hyp") == lines(untrained / "test.old.hyp")
-        assert metrics["baselines"][name]["test"] == read_record(untrained / "stats.json")["test"]
-    before, after = (own["tests"]["old"]["chrf"] for own in (metrics["baselines"]["parent"], metrics))
+    for name, extra in {"remapped": (), "parent": ("vocab.mode=keep", "parent.prefix=go: ")}.items():
+        untrained = run_steps("score", *settings, *extra, "train.max_steps=0")
+        assert lines(folders[f"evaluate_{name}"] / "test.old.hyp") == lines(untrained["evaluate"] / "test.old.hyp")
+        assert metrics["baselines"][name]["test"] == read_record(untrained["score"] / "stats.json")["test"]
+    before, after = (scores["tests"]["old"]["chrf"] for scores in (metrics["baselines"]["parent"], metrics))
     assert list(metrics["forgetting"]) == ["test.old"]
     assert metrics["forgetting"]["test.old"]["chrf"] == {"parent": before, "child": after, "change": after - before}
     assert metrics["warnings"] == []
@@ -140,8 +136,8 @@ def test_baselines_are_the_untrained_models_and_show_what_was_forgotten(run_step
 
 def test_the_table_of_all_has_what_differs_the_seeds_and_the_tests(run_steps, tmp_path, capsys):
     results = tmp_path / "results"
-    for name, own in {"a": "seed=1", "b": "seed=2", "=1+1": "train.max_steps=0"}.items():
-        run_steps("report", *QUICK, f"name={name}", own, f"train.log_steps={len(name)}")
+    for name, extra in {"a": "seed=1", "b": "seed=2", "=1+1": "train.max_steps=0"}.items():
+        run_steps("report", *QUICK, f"name={name}", extra, f"train.log_steps={len(name)}")
     run_steps("report", *QUICK, "name=other", "data.split_seed=1")
     with (results / "report.csv").open(newline="") as file:
         rows = {row["name"]: row for row in csv.DictReader(file)}
@@ -171,32 +167,18 @@ def test_a_sweep_ends_with_the_dev_scores_first(run_steps, tmp_path):
     assert "dev" not in sweep_summary(results, {"b": None}).splitlines()[1]
 
 
-def test_free_deletes_only_what_no_experiment_needs_and_only_when_told(run_steps, tmp_path, capsys):
-    results = tmp_path / "results"
-
-    def command(*arguments):
-        capsys.readouterr()
-        assert main([*arguments, "--results", str(results)]) == 0
-        return capsys.readouterr().out
-
-    replaced, deleted = run_steps("report", *QUICK, "seed=2"), run_steps("report", *QUICK, "seed=3", "name=deleted")
-    kept, unfinished = run_steps("report", *QUICK), run_steps("train", *QUICK, "seed=4", "name=unfinished")
-    shutil.rmtree(results / "experiments" / "deleted")
-    assert re.fullmatch(r"experiment.*\nen-el +finished +\d.*\nunfinished +waiting\n", command("list"))
-
-    before, unneeded = set(results.glob("steps/*/*/")), {*replaced.values(), *deleted.values()} - set(kept.values())
-    assert all(str(folder) in command("free") for folder in unneeded)
-    assert set(results.glob("steps/*/*/")) == before
-    command("free", "--yes")
-    assert set(results.glob("steps/*/*/")) == before - unneeded
-
-    with FileLock(unfinished["evaluate"] / ".lock"):
-        assert "running evaluate" in command("list")
-        assert "Every step is needed" in command("free", "--unfinished", "--yes")
-    command("free", "--unfinished", "--yes")
-    assert set(results.glob("steps/*/*/")) == set(kept.values())
+def test_test_sets_are_the_same_only_if_their_sources_are_too(run_steps, tmp_path, capsys):
+    pairs = toy_pairs(9, seed=7)
+    same = write_lines(tmp_path / "same", pairs)
+    other = write_lines(tmp_path / "other", [(f"{source} dog", target) for source, target in pairs])
+    for name, test, tag in [("plain", same, "null"), ("tagged", same, "<a>"), ("other", other, "null")]:
+        run_steps("report", *QUICK, "train.max_steps=0", f"name={name}", f"data.tag={tag}", test=test)
+    results = "--results", str(tmp_path / "results")
+    assert main(["compare", "plain", "tagged", *results]) == 0
+    assert main(["compare", "plain", "other", *results]) == 2
+    assert "share no test set" in capsys.readouterr().err
 
 
 def test_a_score_that_is_zero_in_some_resamples_has_an_interval():
-    found = score(["a b c d", "x", "y"], [["a b c d", "e", "f"]], "en")
-    assert found["intervals"]["chrf"][0] < found["chrf"] <= found["intervals"]["chrf"][1]
+    scores = score(["a b c d", "x", "y"], [["a b c d", "e", "f"]], "en")
+    assert scores["intervals"]["chrf"][0] < scores["chrf"] <= scores["intervals"]["chrf"][1]

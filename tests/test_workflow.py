@@ -1,20 +1,20 @@
 """The whole pipeline through real Snakemake. The tests share one trained experiment."""
 
-import os
+import json
 import re
 import shlex
 import shutil
-import signal
 from types import SimpleNamespace
 
 import pytest
 import sacrebleu
 
-from regraft import PIPELINE
-from runs import AWKWARD, finish, read_record, start
+from regraft import PIPELINE, SNAKEFILE
+from runs import AWKWARD, finish, finished_steps, read_record, snapshot, start
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 
+SLOW = pytest.mark.slow
 SETTINGS = [
     "data.source_lang=en",
     "data.target_lang=el",
@@ -33,35 +33,30 @@ def launch(folder, *arguments):
     return start("regraft", "run", *SETTINGS[:3], *flags, *SETTINGS[3:], *arguments, cwd=folder)
 
 
-def stamps(folder):
-    return {path: path.read_bytes().count(b"finished in") for path in folder.glob("results/steps/*/*/log")}
+def snakemake(folder, *flags, overrides=(), snakefile=SNAKEFILE, config=()):
+    overrides = shlex.join([*SETTINGS, *overrides, "data.train=data/toy", "parent.model=parent"])
+    return start("snakemake", "-s", snakefile, *flags, "--config", f"overrides={overrides}", *config, cwd=folder)
+
+
+def steps_run(folder, process):
+    """The names of the steps that a command did work in."""
+    before = finished_steps(folder / "results")
+    finish(process())
+    return {step.parent.name for step in finished_steps(folder / "results") - before}
 
 
 def rerun(folder, *arguments):
-    """The names of the steps that a run did work in."""
-    before = stamps(folder)
-    finish(launch(folder, *arguments))
-    return {path.parts[-3] for path, _ in stamps(folder).items() - before.items()}
+    return steps_run(folder, lambda: launch(folder, *arguments))
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, parents):
-    """Killed during training, and then finished by two launches at once."""
     folder = tmp_path_factory.mktemp("workflow") / AWKWARD
     (folder / "data").mkdir(parents=True)
     write_lines(folder / "data" / "toy", toy_pairs(1500))
     shutil.copytree(parents["t5"], folder / "parent")
-
-    with launch(folder) as first:
-        before = []
-        for line in first.stdout:
-            before.append(line)
-            if "update 110/400" in line:
-                os.killpg(first.pid, signal.SIGKILL)
-    assert first.returncode == -signal.SIGKILL, "".join(before)
-    launches = [launch(folder), launch(folder)]
-    outputs = [finish(process) for process in launches]
-    return SimpleNamespace(folder=folder, outputs=outputs, experiment=folder / "results" / "experiments" / "en-el")
+    output = finish(launch(folder))
+    return SimpleNamespace(folder=folder, output=output, experiment=folder / "results" / "experiments" / "en-el")
 
 
 @pytest.fixture
@@ -76,17 +71,9 @@ def test_the_child_learns_the_task(trained):
     outputs, references = lines(trained.experiment / "test.hyp"), lines(trained.experiment / "test.ref")
     assert metrics["test"]["chrf"] == sacrebleu.corpus_chrf(outputs, [references]).score > 90
     assert metrics["test"]["exact_match"] > 75
-    for output in trained.outputs:
-        assert f"chrF {metrics['test']['chrf']:.1f}" in output
-        assert f"output     {outputs[0]}" in output
-        assert str(trained.experiment / "model") in output
-
-
-def test_a_kill_and_a_second_launch_repeat_no_work(trained):
-    both = "".join(trained.outputs)
-    assert both.count("resuming after update") == both.count("update 400/400, dev loss") == 1
-    assert "update 90/400" not in both
-    assert "waiting for another run" in both
+    assert f"chrF {metrics['test']['chrf']:.1f}" in trained.output
+    assert f"output     {outputs[0]}" in trained.output
+    assert str(trained.experiment / "model") in trained.output
 
 
 def test_stock_transformers_gives_the_same_outputs(trained):
@@ -94,47 +81,157 @@ def test_stock_transformers_gives_the_same_outputs(trained):
     assert translate(trained.experiment / "model", sources) == outputs
 
 
+@pytest.mark.slow
 def test_the_launcher_works_from_a_folder_with_brackets(copied, monkeypatch):
     for part in ("src", "config", "profiles", "workflow"):
         shutil.copytree(PIPELINE / part, copied / AWKWARD / part)
-    shutil.copy(PIPELINE / "Snakefile", copied / AWKWARD)
+    shutil.copy(SNAKEFILE, copied / AWKWARD)
     monkeypatch.setenv("PYTHONPATH", str(copied / AWKWARD / "src"))
     assert rerun(copied, "name=other") == {"report"}
 
-    (copied / AWKWARD / "Snakefile").write_text("")
-    assert "No rule to produce" in finish(launch(copied, "name=third"), code=1)
+    (copied / AWKWARD / "Snakefile").write_text("raise SystemExit('this very Snakefile')")
+    assert "this very Snakefile" in finish(launch(copied, "name=third"), code=1)
 
 
+@pytest.mark.slow
 def test_what_reruns_and_what_does_not(copied):
     assert rerun(copied) == set()
     assert rerun(copied, "train.max_tokens=64", "train.checkpoint_steps=7") == set()
-    assert rerun(copied, "evaluate.beam=1") == {"evaluate", "report"}
+    assert rerun(copied, "evaluate.beam=1") == {"evaluate", "score", "report"}
     assert rerun(copied) == {"report"}  # only to put the first model back under the experiment's name
 
     with (copied / "data" / "toy.el").open("a") as file:
         file.write(" ")
-    before = sorted(copied.glob("results/steps/*/*"))
     planned = [line.split()[0] for line in finish(launch(copied, "-n")).splitlines()]
-    assert planned == ["corpus", "vocab", "remap", "tokenize", "train", "evaluate", "export", "report"]
-    assert sorted(copied.glob("results/steps/*/*")) == before
+    assert planned == ["corpus", "vocab", "remap", "tokenize", "train", "evaluate", "score", "export", "report"]
 
 
 def test_a_deleted_output_is_made_again_and_nothing_after_it(copied):
-    next(copied.glob("results/steps/corpus/*/dev.jsonl")).unlink()
+    next(copied.glob("results/steps/corpus/*/dropped.jsonl")).unlink()  # one that Snakemake does not know of
     shutil.rmtree(copied / "results" / "experiments")
     assert rerun(copied) == {"corpus", "report"}
 
 
-def test_snakemake_alone_shares_the_plan(copied):
-    def snakemake(*overrides):
-        overrides = shlex.join([*SETTINGS, *overrides, "data.train=data/toy", "parent.model=parent"])
-        return start(
-            "snakemake", "-s", PIPELINE / "Snakefile", "-c", 2, "--config", f"overrides={overrides}", cwd=copied
-        )
+@pytest.mark.slow
+def test_snakemake_alone_shares_the_plan_and_reads_the_users_configs(copied):
+    assert "Nothing to be done" in finish(snakemake(copied))
+    (copied / "configs" / "experiment").mkdir(parents=True)
+    (copied / "configs" / "experiment" / "mine.yaml").write_text("name: a {b}")
+    output = finish(snakemake(copied, config=["experiment=mine", "config_dir=configs"]))
+    assert str(copied / "results" / "experiments" / "a {b}" / "model") in output
+    assert "Did you mean train.epochs?" in finish(snakemake(copied, overrides=["train.epoch=1"]), code=1)
 
-    assert "Nothing to be done" in finish(snakemake())
-    assert str(copied / "results" / "experiments" / "a {b}" / "model") in finish(snakemake("name=a {b}"))
-    assert "Did you mean train.epochs?" in finish(snakemake("train.epoch=1"), code=1)
+
+@pytest.mark.parametrize(
+    ("flags", "shown"),
+    [
+        (["--dag"], r'label = "train\\nkey: \w{16}"|label = "train"'),
+        pytest.param(["--summary"], r"steps/train/\w{16}/history.json\t.*\ttrain\t\S*attempt.log\tmissing", marks=SLOW),
+        pytest.param(["--report", "run.html"], "Report created", marks=SLOW),
+        pytest.param(["-n", "--forceall"], r"train +1", marks=SLOW),
+    ],
+)
+def test_snakemake_shows_the_workflow_and_changes_nothing(copied, flags, shown):
+    before = snapshot(copied / "results")
+    assert re.search(shown, finish(snakemake(copied, *flags, overrides=["seed=2", "train.devices=2"])))
+    assert snapshot(copied / "results") == before
+    assert (copied / "run.html").exists() == ("--report" in flags)
+
+
+def test_the_rule_graph_in_the_docs_is_current(tmp_path, parents):
+    config = f"overrides=parent.model={parents['t5']}"
+    graph = finish(start("snakemake", "-s", SNAKEFILE, "--rulegraph", "mermaid-js", "--config", config, cwd=tmp_path))
+    docs = (PIPELINE / "docs" / "snakemake.md").read_text()
+    names = dict(re.findall(r"(id\d+)\[(\w+)]", graph))
+    edges = {(names[start], names[end]) for start, end in re.findall(r"(id\d+) --> (id\d+)", graph)}
+    drawn = {
+        (start, end)
+        for starts, end in re.findall(r"(?m)^ +([\w &]+) --> (\w+)$", docs)
+        for start in starts.split(" & ")
+    }
+    assert drawn == edges
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_dry_run_with_flags_changes_nothing_and_obeys_the_sites_profile(copied):
+    (copied / "site").mkdir()
+    profile = {
+        "cores": 5,
+        "default-resources": {"slurm_partition": "theirs"},
+        "set-resources": {"train": {"runtime": 7}},
+    }
+    (copied / "site" / "config.yaml").write_text(json.dumps(profile))
+    [training] = copied.glob("results/steps/train/*/")
+    (training / "stats.json").rename(training / "failed")
+    before = snapshot(copied / "results")
+    output = finish(launch(copied, "train.devices=2", "evaluate.beam=2", "-n", "--", "--profile", "site"))
+    assert snapshot(copied / "results") == before
+    [job] = re.findall(r"rule train:.*?resources:[^\n]*", output, re.DOTALL)
+    assert {"threads: 5", "runtime=7", "slurm_partition=theirs", "gres=gpu:2"} <= set(re.split(r"\n +|, ", job))
+
+
+def test_forcerun_does_the_work_again(copied):
+    assert rerun(copied, "--", "--forcerun", "score") == {"score", "report"}
+    assert "finished in" in next(copied.glob("results/steps/score/*/attempt.log")).read_text()
+
+
+@pytest.mark.slow
+def test_paths_after_the_dashes_start_from_the_users_folder(copied):
+    finish(launch(copied, "--", "--report", "run.html"))
+    assert (copied / "run.html").exists()
+
+
+@pytest.mark.slow
+def test_a_forced_training_starts_from_its_first_update(copied):
+    before = finished_steps(copied / "results")
+    output = finish(snakemake(copied, "--forcerun", "train"))
+    assert "update 10/400" in output
+    assert "resuming" not in output
+    redone = {step.parent.name for step in finished_steps(copied / "results") - before}
+    assert redone == {"train", "evaluate", "score", "export", "report"}
+
+
+USERS_WORKFLOW = """\
+from regraft import SNAKEFILE
+
+module transfer:
+    snakefile: SNAKEFILE
+    config: config
+
+use rule * from transfer as transfer_*
+
+rule count:
+    input: "results/experiments/other/test.hyp", "results/experiments/en-el/model/config.json"
+    output: "count.txt"
+    retries: 1
+    params: word=config["word"]
+    shell: "if mkdir tried; then exit 1; fi; echo {params.word} $(wc -l < {input[0]}) > {output}"
+"""
+
+
+def test_a_users_rule_reads_an_experiment_and_keeps_its_retries_folder_and_config(copied):
+    (copied / "Snakefile").write_text(USERS_WORKFLOW)
+
+    def count():
+        return snakemake(copied, "count", "-c2", snakefile="Snakefile", overrides=["name=other"], config=["word=lines"])
+
+    assert steps_run(copied, count) == {"report"}
+    assert (copied / "count.txt").read_text() == "lines 75\n"
+    assert (copied / "tried").exists()
+
+
+@pytest.mark.slow
+def test_the_example_workflow_makes_its_data_and_follows_a_change_in_it(tmp_path):
+    folder = shutil.copytree(PIPELINE / "examples" / "module", tmp_path / "module")
+    finish(start("snakemake", "-c2", cwd=folder))
+    metrics = read_record(folder / "results" / "experiments" / "numbers" / "metrics.json")
+    assert metrics["test"]["chrf"] > 80
+    assert len(lines(folder / "mistakes.tsv")) == 100 - round(metrics["test"]["exact_match"])
+    assert "Nothing to be done" in finish(start("snakemake", "-c2", cwd=folder))
+
+    finish(start("snakemake", "-c2", "--config", "pairs=200", cwd=folder))
+    assert len(lines(folder / "results" / "experiments" / "numbers" / "test.hyp")) == 10
+    assert len(lines(folder / "mistakes.tsv")) <= 10
 
 
 def test_bad_data_ends_the_run_with_its_message(copied):

@@ -6,11 +6,11 @@ from difflib import get_close_matches
 
 
 class InputError(Exception):
-    """Something that the user can mend. The message names the file, line or key, and the remedy."""
+    """A problem that the user can fix. The message names the file, line or key, and the remedy."""
 
 
 def in_plain_words(error: BaseException) -> str | None:
-    """The message for an error that the user can mend. Libraries in other languages have a full disk only as text."""
+    """Return the message of an error that the user can fix. Rust and C++ libraries report a full disk only as text."""
     if isinstance(error, InputError):
         return str(error)
     if full := re.search("No space left on device|Disk quota exceeded", str(error)):
@@ -19,12 +19,12 @@ def in_plain_words(error: BaseException) -> str | None:
 
 
 def gist(error: BaseException) -> str:
-    """The first sentence of another library's error."""
+    """Return the first sentence of another library's error."""
     return str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
 
 
 def suggest(wrong: str, names: Iterable[str], otherwise: str) -> str:
-    """The sentence that ends a message about a name: the nearest right one, if any is near."""
+    """Return a sentence that suggests the name nearest to a wrong one, or `otherwise` if none is near."""
     nearest = get_close_matches(wrong, list(names), n=1)
     return f"Did you mean {nearest[0]}?" if nearest else otherwise
 

@@ -1,4 +1,4 @@
-"""What a step says: plain lines in its log and on stderr, and a live bar when stderr is a terminal."""
+"""A step's messages: plain lines in its log and on stderr, and a live bar when stderr is a terminal."""
 
 import logging
 import sys
@@ -7,19 +7,22 @@ from typing import Any
 
 from tqdm import tqdm
 
+from regraft.base.step_folder import ATTEMPT_LOG, LOG
+
 PROGRESS = logging.INFO - 1
 """The level of the lines that a bar replaces on a terminal."""
 
 
-def log_to(path: Path, step: str, label: str | None = None, shares_screen: bool = False) -> list[str]:
-    """Send regraft's log to `path` and to stderr. The list that is returned collects the warnings."""
+def log_to(folder: Path, step: str, label: str | None = None, shares_screen: bool = False) -> list[str]:
+    """Send regraft's log to a step's folder and to stderr. The list that is returned collects the warnings."""
     logging.raiseExceptions = False  # a full disk gets its own message
-    file = logging.FileHandler(path, encoding="utf-8")
-    file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    files = [logging.FileHandler(folder / name, encoding="utf-8") for name in (LOG, ATTEMPT_LOG)]
+    for file in files:
+        file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     console = _Console(f"{step} ({label})" if label else step, sys.stderr.isatty() and not shares_screen)
     logger = logging.getLogger("regraft")
     logger.setLevel(logging.DEBUG)
-    logger.handlers = [file, console]
+    logger.handlers = [*files, console]
     logger.propagate = False
     return console.warnings
 

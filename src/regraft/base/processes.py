@@ -16,7 +16,7 @@ PR_SET_PDEATHSIG = 1
 
 
 def cores() -> int:
-    """Those that Snakemake gave the step, or else all that it may use."""
+    """Return the number of cores that Snakemake gave the step, or else all that it may use."""
     return int(os.environ.get("OMP_NUM_THREADS") or len(os.sched_getaffinity(0)))
 
 
@@ -25,7 +25,7 @@ def end_with_parent() -> None:
 
 
 def in_parallel(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    """The results in order."""
+    """Run `function` on each task in worker processes, and yield the results in order."""
     if (workers := min(cores(), MOST_WORKERS, len(tasks))) < 2:
         yield from map(function, tasks)
         return

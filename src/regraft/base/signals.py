@@ -29,7 +29,7 @@ def listen() -> None:
 
 @contextmanager
 def deferred() -> Iterator[None]:
-    """Inside, all of the signals are only added to `received`."""
+    """Only add the signals to `received` while inside, so that the caller can answer them when it is safe."""
     before = {number: signal.signal(number, _note) for number in SIGNALS}
     try:
         yield

@@ -1,7 +1,7 @@
 """The files that every step's folder has beside the step's outputs."""
 
 from pathlib import Path
-from typing import TypedDict, TypeVar, cast
+from typing import Literal, TypedDict, TypeVar, cast
 
 from regraft.base.records import Record, RecordFile
 
@@ -15,18 +15,37 @@ class Position(TypedDict):
     total: int
 
 
+class Attempt(TypedDict):
+    """The last time that a job worked on the step."""
+
+    launch: str
+    outcome: Literal["finished", "stopped", "failed"] | None
+    """None while the job runs, and after it was killed."""
+
+
 STATS: RecordFile[Record] = RecordFile("stats.json")
 """A step writes this file last, and lists its other outputs in it."""
 POSITION: RecordFile[Position] = RecordFile(".position.json")
+ATTEMPT: RecordFile[Attempt] = RecordFile(".attempt.json")
 CHECKPOINTS = "checkpoints"
 """The folder in which a step keeps what lets it resume."""
 FAILED = "failed"
 """The file that says why the last attempt failed."""
 LOCK = ".lock"
+LOG = "log"
+"""The log of all attempts."""
+ATTEMPT_LOG = "attempt.log"
+"""The log that is declared to Snakemake, which deletes it before each attempt."""
 
 
 def is_finished(folder: Path) -> bool:
     return (folder / STATS).exists() and all((folder / name).exists() for name in STATS.read(folder)["outputs"])
+
+
+def attempt_of(launch: str, folder: Path) -> Attempt | None:
+    """Return the step's last attempt, if a job of this launch made it."""
+    attempt = ATTEMPT.read(folder) if (folder / ATTEMPT).exists() else None
+    return attempt if attempt and attempt["launch"] == launch else None
 
 
 def read_stats(folder: Path, kind: type[Stats]) -> Stats:

@@ -1,5 +1,6 @@
 """Reading and writing regraft's own files, so that a kill never leaves half of one."""
 
+import fcntl
 import os
 import shutil
 import uuid
@@ -18,7 +19,7 @@ def write_text(path: Path, text: str) -> None:
 
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
-    """An empty folder inside `folder`, for files that are renamed into place. The caller holds a lock on `folder`."""
+    """Yield an empty folder inside `folder`, for files that are renamed into place. The caller locks `folder`."""
     draft = folder / ".draft"
     remove(draft)
     draft.mkdir(parents=True)
@@ -42,6 +43,24 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Give a file a second name, so that both share their disk space. Copy it where the file system cannot."""
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def is_locked(path: Path) -> bool:
+    """Tell whether a process holds the `FileLock` at `path`. This needs no write access."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, FileNotFoundError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def files_in(folder: Path) -> list[str]:

@@ -1,5 +1,6 @@
 """`regraft preview`: the pairs of a file as they are read, before any cleaning."""
 
+import argparse
 import json
 import sys
 import tempfile
@@ -9,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from regraft.base.errors import InputError, reasons
-from regraft.config.datasets import DataSet
+from regraft.cli.arguments import parse_with_set
+from regraft.config.datasets import DataSet, sets_of
 from regraft.formats.entry import Entry
 from regraft.formats.locate import locate_set
 from regraft.formats.reading import read_set
@@ -18,7 +20,14 @@ ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x202
 """JSON allows these as they are, but a terminal obeys them, and some readers end a line at them."""
 
 
-def preview(data: DataSet, root: str | None) -> None:
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser("regraft preview", description="Print a file's pairs as they are read, uncleaned.")
+    _, data = parse_with_set(parser, arguments)
+    _print_pairs(sets_of(data)[0], data.root)
+    return 0
+
+
+def _print_pairs(data: DataSet, root: str | None) -> None:
     pairs, skipped = 0, Counter[str]()
     with opened(data, root) as (data, entries):
         for entry in entries:
@@ -36,7 +45,7 @@ def preview(data: DataSet, root: str | None) -> None:
 
 @contextmanager
 def opened(data: DataSet, root: str | None) -> Iterator[tuple[DataSet, Iterator[Entry]]]:
-    """A set outside any experiment, with its format, and its entries."""
+    """Open a set outside any experiment. Yield it with its format, and its entries."""
     data, files = locate_set(data, root)
     with tempfile.TemporaryDirectory() as folder:
         if data.on_hub:

@@ -38,35 +38,36 @@ class DataSet(SetConfig):
 
     @property
     def columns(self) -> list[str]:
-        """All that the config names."""
+        """Every column that the config names for this set."""
         single = [self.source_column, self.target_column, self.sentence_weights_column, self.word_weights_column]
         return [*filter(None, single), *(self.reference_columns or ()), *(self.where or ())]
 
     def option(self, name: str) -> str:
-        """The key that a message tells the user to set."""
+        """Return the config key that a message tells the user to set."""
         shared = self.key == "data.train" and hasattr(ReadConfig, name)
         return f"data.{name}" if shared else f"{self.key}.{name}"
 
 
 def sets_of(cfg: DataConfig, fetched: bool = False) -> list[DataSet]:
-    """In the config's order. With `fetched`, the training pairs come from a package unless a corpus is named."""
+    """Return the sets in the config's order. With `fetched`, a package gives the pairs if no corpus is named."""
     given = {f"data.{split}": getattr(cfg, split) for split in SPLITS}
-    given |= {f"data.{kind}.{name}": own for kind in NAMED for name, own in (getattr(cfg, kind) or {}).items()}
+    given |= {f"data.{kind}.{name}": data for kind in NAMED for name, data in (getattr(cfg, kind) or {}).items()}
     if fetched and not cfg.corpora and not (cfg.train and cfg.train.path):
         given["data.train"] = replace(cfg.train or SetConfig(), format="po")
     shared = {entry.name: getattr(cfg, entry.name) for entry in fields(ReadConfig)}
     return [
-        DataSet(key=key, **shared | {name: value for name, value in vars(own).items() if value is not None})
-        for key, own in given.items()
-        if own
+        DataSet(key=key, **shared | {name: value for name, value in vars(data).items() if value is not None})
+        for key, data in given.items()
+        if data
     ]
 
 
 def splits_to_take(cfg: SplitConfig, sets: Sequence[DataSet]) -> list[str]:
-    """Those of test and dev that are split off the training pairs."""
+    """Return which of test and dev are split off the training pairs."""
     keys = {data.key for data in sets if not data.is_training}
     has_test = "data.test" in keys or (keys - {"data.dev"} and not cfg.test_size)
-    return ["test"] * (not has_test) + ["dev"] * ("data.dev" not in keys)
+    is_given = {"test": has_test, "dev": "data.dev" in keys}
+    return [split for split in is_given if not is_given[split]]
 
 
 def check_sets(cfg: DataConfig, fetched: bool = False) -> None:

@@ -61,7 +61,9 @@ class FetchConfig:
 
 
 @dataclass(kw_only=True)
-class ParentConfig:
+class ModelName:
+    """The one way to name a model: a hub name, a folder or an experiment. A section that names one inherits it."""
+
     model: str | None = setting(
         "The model to start from (`--parent`): a folder, or a name on the Hugging Face hub.", default=None
     )
@@ -71,6 +73,10 @@ class ParentConfig:
         FOLDER_NAME,
         default=None,
     )
+
+
+@dataclass(kw_only=True)
+class ParentConfig(ModelName):
     prefix: str = setting("Text put before each source.", default="")
 
 

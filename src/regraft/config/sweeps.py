@@ -24,7 +24,9 @@ def compose_sweep(
 ) -> list[Config]:
     """A point's name has its swept values, so it stays the same when the sweep grows."""
     by_key = {override.lstrip("+").partition("=")[0]: override for override in overrides}
-    axes = {key: _values(key, own.partition("=")[2]) for key, own in by_key.items() if key not in (flags or ())}
+    axes = {
+        key: _values(key, override.partition("=")[2]) for key, override in by_key.items() if key not in (flags or ())
+    }
     axes = {key: values for key, values in axes.items() if values}
     if math.prod(map(len, axes.values())) > MOST_POINTS:
         raise InputError(f"The sweep has more than {MOST_POINTS} points. Divide it; the parts still share their steps.")
@@ -40,7 +42,7 @@ def compose_sweep(
 
 
 def _values(key: str, text: str) -> list[str]:
-    """Each as an override would give it; none if the text is no sweep."""
+    """Return the values of a sweep, each as an override would give it. Text that is no sweep has none."""
     if is_text(key) or not field_of(key):
         if "," not in text:
             return []

@@ -1,4 +1,4 @@
-"""Holds plain values against the schema, and says what is wrong in the user's terms."""
+"""Checks plain values against the schema, and says what is wrong in the user's terms."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, fields, is_dataclass
@@ -22,7 +22,7 @@ TYPE_NAMES = {
 }
 
 
-def validate(values: Mapping[str, Any], origin: Callable[[str], str]) -> Config:
+def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data: bool = True) -> Config:
     """Build the config from values by dotted key. `origin` gives the start of a message about a key."""
     tree: dict[str, Any] = {}
     for key, value in values.items():
@@ -39,9 +39,10 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str]) -> Config:
     config: Config = _build(Config, tree)
 
     fetched = all(vars(config.fetch).values())
-    if not (config.data.train or config.data.corpora or fetched):
+    if config.data.train or config.data.corpora or fetched:
+        check_sets(config.data, fetched)
+    elif needs_data:
         raise InputError("There are no training pairs. Name them with --train PATH, or choose an experiment=NAME.")
-    check_sets(config.data, fetched)
     if config.train.tensorboard and not find_spec("tensorboard"):
         raise InputError("train.tensorboard=true needs a package. Run: pip install tensorboard")
     for key, needs in {"freeze_steps": "freeze", "lora_layers": "lora_rank"}.items():
@@ -76,10 +77,10 @@ def _check_vocab(vocab: VocabConfig) -> None:
 
 
 def field_of(key: str) -> Field[Any] | None:
-    """For a data set's own key, the field of its path. For `where.COLUMN`, that of `where`."""
+    """Return a key's field. A data set's key has the field of its path, and `where.COLUMN` that of `where`."""
     key = "".join(key.partition(".where.")[:2]).removesuffix(".")
-    if found := SET_KEY.fullmatch(key):
-        return keys_for(found["set"]).get(found["key"] or "path")
+    if match := SET_KEY.fullmatch(key):
+        return keys_for(match["set"]).get(match["key"] or "path")
     return KEYS.get(key)
 
 
@@ -99,29 +100,31 @@ def is_list(key: str) -> bool:
 
 
 def unknown_key(key: str, also: Iterable[str] = ()) -> str:
-    owner = found["set"] if (found := SET_KEY.fullmatch(key)) else "data.train"
-    own = [f"{owner}.{name}" for name in keys_for(owner)]
-    known = own if found else [*KEYS, *also, *(name for name in own if name.replace(".train.", ".") not in KEYS)]
+    owner = match["set"] if (match := SET_KEY.fullmatch(key)) else "data.train"
+    set_keys = [f"{owner}.{name}" for name in keys_for(owner)]
+    known = (
+        set_keys if match else [*KEYS, *also, *(name for name in set_keys if name.replace(".train.", ".") not in KEYS)]
+    )
     same_name = [name for name in known if "." in name and name.rpartition(".")[2] == key.rpartition(".")[2]]
     hint = suggest(key, known, "docs/config.md lists the keys.")
     return f"{key} is not a config key. " + (f"Did you mean {' or '.join(same_name)}?" if same_name else hint)
 
 
 def _path(key: str) -> list[str]:
-    """The place of a value in the config. A column's name may hold dots."""
+    """Return the place of a value in the config. A column's name may hold dots."""
     start, where, column = key.partition(".where.")
     if where:
         return [*start.split("."), "where", column]
-    found = SET_KEY.fullmatch(key)
-    return key.split(".") + (["path"] if found and not found["key"] else [])
+    match = SET_KEY.fullmatch(key)
+    return key.split(".") + (["path"] if match and not match["key"] else [])
 
 
 def _check(key: str, value: Any) -> Any:
     if not (field := field_of(key)):
         is_section = any(known.startswith(f"{key}.") for known in KEYS)
         raise InputError(f"{key} must have keys under it. Add some, or remove it." if is_section else unknown_key(key))
-    if (found := SET_KEY.fullmatch(key)) and found["name"] and not SET_NAME.fullmatch(found["name"]):
-        raise InputError(f"{found['set']}: a name has up to 50 letters, digits, - and _. Rename it.")
+    if (match := SET_KEY.fullmatch(key)) and match["name"] and not SET_NAME.fullmatch(match["name"]):
+        raise InputError(f"{match['set']}: a name has up to 50 letters, digits, - and _. Rename it.")
     types = types_of(field)
     if value is not None and is_list(key):
         items = value if isinstance(value, list) else [value]

@@ -55,3 +55,7 @@ def _reference_suffix(index: int) -> str:
 
 def _read_lines(path: Path) -> list[str]:
     return path.read_text(encoding="utf-8").splitlines()
+
+
+def without_tag(source: str, tags: Sequence[str]) -> str:
+    return next((source.removeprefix(tag) for tag in tags if source.startswith(tag)), source)

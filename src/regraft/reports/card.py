@@ -98,7 +98,7 @@ def _data(config: Record, metrics: Record) -> Iterator[str]:
 
 
 def _short(path: str) -> str:
-    """The last part, and its folder too where that part is only the name of a split."""
+    """Return the last part of a path, and its folder too where that part is only the name of a split."""
     *folders, name = Path(path).parts
     if path.startswith(HUB):
         return path
@@ -106,7 +106,7 @@ def _short(path: str) -> str:
 
 
 def _code(text: str) -> str:
-    """A Markdown code span that no text can break out of."""
+    """Return a Markdown code span that no text can break out of."""
     text = " ".join(text.split())
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

@@ -11,45 +11,49 @@ from statistics import fmean, stdev
 from regraft.base.errors import InputError
 from regraft.base.records import Record, RecordFile
 from regraft.config.schema import KEYS
-from regraft.inference.metrics import paired_test
+from regraft.inference import metrics
 from regraft.reports.experiments import Experiment, ScoredSet
 
-METRICS = {"chrf": "chrF", "bleu": "BLEU"}
+METRICS = {metric.name: metric.title for metric in metrics.METRICS}
 P_VALUES: RecordFile[dict[str, float]] = RecordFile("DIGEST.json")
 LEVEL = 0.05
 UNRELATED = ("name", "data.root", "slurm.", "export.", "baselines.", "evaluate.dev")
-"""To the test scores. So are the keys of `train` and `evaluate` that rerun nothing."""
+"""The keys that cannot change a test score. Nor can those of `train` and `evaluate` that rerun nothing."""
 
 
 def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], list[Record]]:
-    """The settings that differ, and a row for each experiment, by test set and with the best first."""
+    """Return the settings that differ, and a row for each experiment, by test set and with the best first."""
     keys, rows = _differing(experiments), []
-    for number, group in enumerate(_grouped(experiments, lambda own: own.sets["test"].identity), 1):
-        group.sort(key=lambda own: -own.metrics["test"]["chrf"])
-        over_seeds = {own: seeds for seeds in _grouped(group, lambda own: _but_seed(own, keys)) for own in seeds}
-        for own in group:
-            test, best = own.sets["test"], group[0]
-            tested = p_values(best.sets["test"], test, results) if own is not best else {}
-            row = {"name": own.name, "test_set": number} | {key: own.settings.get(key) for key in keys}
-            row["dev_chrf"] = own.metrics.get("dev", {}).get("chrf")
-            by_seed = {other.settings["seed"]: other.metrics["test"] for other in over_seeds[own]}
+    for number, group in enumerate(_grouped(experiments, lambda experiment: experiment.sets["test"].identity), 1):
+        group.sort(key=lambda experiment: -experiment.metrics["test"]["chrf"])
+        over_seeds = {
+            experiment: seeds
+            for seeds in _grouped(group, lambda experiment: _all_but_the_seed(experiment, keys))
+            for experiment in seeds
+        }
+        for experiment in group:
+            test, best = experiment.sets["test"], group[0]
+            tested = p_values(best.sets["test"], test, results) if experiment is not best else {}
+            row = {"name": experiment.name, "test_set": number} | {key: experiment.settings.get(key) for key in keys}
+            row["dev_chrf"] = experiment.metrics.get("dev", {}).get("chrf")
+            by_seed = {other.settings["seed"]: other.metrics["test"] for other in over_seeds[experiment]}
             for name in METRICS:
                 low, high = test.scores.get("intervals", {}).get(name, (None, None))
                 values = [scores[name] for scores in by_seed.values()]
                 mean, spread = (fmean(values), stdev(values)) if len(values) > 1 else (None, None)
                 figures = {"low": low, "high": high, "p": tested.get(name), "mean": mean, "spread": spread}
                 row |= {name: test.scores[name]} | {f"{name}_{kind}": value for kind, value in figures.items()}
-            train = own.metrics["train"]
+            train = experiment.metrics["train"]
             row |= {"seeds": len(by_seed), "updates": train["steps"], "training_seconds": train["seconds"]}
             rows.append(row | {"tested_against": best.name if tested else None})
     return keys, rows
 
 
 def compare(first: Experiment, second: Experiment, results: Path) -> list[list[str]]:
-    """A table of the sets that both were scored on."""
+    """Return a table of the sets that both were scored on."""
     rows = [["set", "metric", first.name, second.name, "difference", "p", ""]]
     for one in first.sets.values():
-        for other in (own for own in second.sets.values() if own.identity == one.identity):
+        for other in (scored for scored in second.sets.values() if scored.identity == one.identity):
             for name, p in p_values(one, other, results).items():
                 a, b = one.scores[name], other.scores[name]
                 verdict = "significant" if p < LEVEL else "may be chance"
@@ -60,27 +64,29 @@ def compare(first: Experiment, second: Experiment, results: Path) -> list[list[s
 
 
 def p_values(first: ScoredSet, second: ScoredSet, results: Path) -> dict[str, float]:
-    """Remembered, because each new experiment rebuilds the table of all."""
+    """Run the paired test. Its result is cached, because each new experiment rebuilds the table of all."""
     texts = json.dumps([first.outputs, second.outputs, first.references, first.language])
     folder, file = results / ".paired", P_VALUES.named(f"{hashlib.sha256(texts.encode()).hexdigest()[:32]}.json")
     if (folder / file).exists():
         return file.read(folder)
-    found = paired_test(first.outputs, second.outputs, first.references, first.language)
+    tested = metrics.paired_test(first.outputs, second.outputs, first.references, first.language)
     with suppress(OSError):  # the folder may be another user's
-        file.write(folder, found)
-    return found
+        file.write(folder, tested)
+    return tested
 
 
 def _differing(experiments: Sequence[Experiment]) -> list[str]:
     idle = [
         key for key, field in KEYS.items() if key.startswith(("train.", "evaluate.")) and not field.metadata["counts"]
     ]
-    keys = dict.fromkeys(key for own in experiments for key in own.settings if not key.startswith((*UNRELATED, *idle)))
-    return [key for key in keys if len({repr(own.settings.get(key)) for own in experiments}) > 1]
+    keys = dict.fromkeys(
+        key for experiment in experiments for key in experiment.settings if not key.startswith((*UNRELATED, *idle))
+    )
+    return [key for key in keys if len({repr(experiment.settings.get(key)) for experiment in experiments}) > 1]
 
 
-def _but_seed(experiment: Experiment, keys: Sequence[str]) -> str:
-    """Files can change under one path, so the steps that read them count too."""
+def _all_but_the_seed(experiment: Experiment, keys: Sequence[str]) -> str:
+    """Describe all of an experiment but its seed. A file can change under one path, so its step's key counts too."""
     steps = [experiment.metrics["steps"][step] for step in ("parent", "tokenize")]
     return repr([steps, [experiment.settings.get(key) for key in keys if key != "seed"]])
 

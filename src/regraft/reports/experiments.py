@@ -16,26 +16,39 @@ from regraft.base.errors import InputError
 from regraft.base.records import Record, RecordFile
 from regraft.base.step_folder import STATS
 from regraft.config.schema import KEYS
+from regraft.inference.decoded_sets import without_tag
 
 METRICS: RecordFile[Record] = RecordFile("metrics.json")
 PAGE = "report.html"
+PUBLISHED_FOLDERS = "model|ctranslate2"
+PUBLISHED_FILES = "|".join(
+    [
+        r"(?:dev|test)(?:\.[\w-]+)?\.(?:src|hyp|ref\d*)",
+        r"(?:metrics|layers|provenance)\.json|(?:dropped|log|rows)\.jsonl|report\.html|config\.yaml|trained_on\.npy",
+        f"(?:{PUBLISHED_FOLDERS})/[^/]+",
+    ]
+)
+"""Patterns for what `report` writes into an experiment's folder."""
 
 log = logging.getLogger(__name__)
 
 
 class ScoredSet(NamedTuple):
     stem: str
-    """Of its files: `test`, `test.NAME` or `dev`."""
+    """The start of its files' names: `test`, `test.NAME` or `dev`."""
     scores: Record
     language: str
     sources: list[str]
     outputs: list[str]
     references: list[list[str]]
+    tags: tuple[str, ...]
+    """Those of all the experiment's sets. One may stand before each source."""
 
     @property
     def identity(self) -> str:
-        """By the references alone, because two experiments may put different tags before the same sources."""
-        return hashlib.sha256(json.dumps(self.references).encode()).hexdigest()
+        """Equal for two sets with the same sources and references, whatever tags stand before the sources."""
+        sources = [without_tag(source, self.tags) for source in self.sources]
+        return hashlib.sha256(json.dumps([sources, self.references]).encode()).hexdigest()
 
 
 class Experiment:
@@ -44,7 +57,7 @@ class Experiment:
 
     @cached_property
     def settings(self) -> Record:
-        """By dotted key. A key that is younger than the experiment has its default."""
+        """The config by dotted key. A key that is younger than the experiment has its default."""
         defaults = {key: field.default for key, field in KEYS.items() if field.default is not MISSING}
         return defaults | dict(_flat(OmegaConf.to_container(OmegaConf.load(self.folder / "config.yaml"), resolve=True)))
 
@@ -53,7 +66,7 @@ class Experiment:
         return {stem: self._set(stem, scores) for stem, scores in scores_by_stem(self.metrics).items()}
 
     def curve(self, name: str) -> list[tuple[int, float]]:
-        """A figure of the training log, by update."""
+        """Return one figure of the training log, by update."""
         log = self.folder / "log.jsonl"
         entries = map(json.loads, log.read_bytes().splitlines() if log.exists() else ())
         return [(entry["step"], entry[name]) for entry in entries if name in entry]
@@ -65,7 +78,12 @@ class Experiment:
         if {len(texts) for texts in (sources, outputs, *references)} != {scores["sentences"]}:
             raise InputError(f"{self.folder}: the {stem} files have been edited. Delete them and run it again.")
         languages = self.metrics["corpus"].get(stem, {}).get("languages", [self.settings["data.target_lang"]])
-        return ScoredSet(stem, scores, languages[-1], sources, outputs, references)
+        return ScoredSet(stem, scores, languages[-1], sources, outputs, references, self._tags())
+
+    def _tags(self) -> tuple[str, ...]:
+        corpus = self.metrics["corpus"]
+        sets = [*corpus.get("corpora", {}).values(), *(corpus.get(stem, {}) for stem in scores_by_stem(self.metrics))]
+        return tuple(f"{counts['tag']} " for counts in sets if counts.get("tag"))
 
 
 def scores_by_stem(metrics: Record) -> dict[str, Record]:
@@ -74,34 +92,34 @@ def scores_by_stem(metrics: Record) -> dict[str, Record]:
 
 
 def finished_folders(results: Path) -> dict[str, Path]:
-    """By name. A folder with a dot in front is a draft."""
+    """Return the folder of each finished experiment by its name. A folder with a dot in front is a draft."""
     return {path.parent.name: path.parent for path in sorted((results / "experiments").glob(f"[!.]*/{METRICS.name}"))}
 
 
 def finished(results: Path) -> list[Experiment]:
-    """One that cannot be read is named and left out."""
-    found = []
+    """Read all finished experiments. One that cannot be read is named and left out."""
+    experiments = []
     for name, folder in finished_folders(results).items():
         try:
             if (experiment := Experiment(folder)).sets:
-                found.append(experiment)
+                experiments.append(experiment)
         except Exception as error:  # its files are the user's to edit
             log.info("%s is left out of the comparison, as it cannot be read: %s", name, error)
-    return found
+    return experiments
 
 
-def is_published(folder: Path) -> bool:
-    """Whether the experiment's folder still holds all that the report step in `folder` put there."""
+def is_published(folder: Path, results: Path) -> bool:
+    """Tell whether the experiment's folder still holds all that the report step in `folder` put there."""
     if not (folder / STATS).exists():
         return False
-    stats, results = STATS.read(folder), folder.parents[2]
+    stats = STATS.read(folder)
     experiment = results / "experiments" / stats["name"]
     files = [results / PAGE, *(experiment / name for name in stats["published"])]
     return made_by(experiment) == folder.name and all(map(Path.exists, files))
 
 
 def made_by(experiment: Path) -> str | None:
-    """The key of its report step."""
+    """Return the key of the report step that wrote an experiment's folder."""
     return METRICS.read(experiment)["steps"]["report"] if (experiment / METRICS).exists() else None
 
 

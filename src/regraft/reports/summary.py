@@ -21,19 +21,22 @@ def summary(experiment: Path) -> str:
     lines = [""]
     for triple in triples[:: max(1, len(triples) // SAMPLES)][:SAMPLES]:
         lines += [
-            f"{label:<10} {_shown(text)}" for label, text in zip(("source", "reference", "output"), triple, strict=True)
+            f"{label:<10} {_for_terminal(text)}"
+            for label, text in zip(("source", "reference", "output"), triple, strict=True)
         ]
         lines.append("")
     lines += [f"warning: {warning}" for warning in metrics["warnings"]]
     for stem, scores in sorted(scores_by_stem(metrics).items()):
-        chrf, bleu = _both(scores)
+        chrf, bleu = _chrf_and_bleu(scores)
         lines.append(
             f"{stem:<10} chrF {chrf}, BLEU {bleu}, "
             f"exact match {scores['exact_match']:.1f}% ({scores['sentences']:,} sentences)"
         )
         for name, baseline in metrics.get("baselines", {}).items():
             lines.append(
-                "{:<10} chrF {}, BLEU {}: {}".format("", *_both(scores_by_stem(baseline)[stem]), BASELINES[name])
+                "{:<10} chrF {}, BLEU {}: {}".format(
+                    "", *_chrf_and_bleu(scores_by_stem(baseline)[stem]), BASELINES[name]
+                )
             )
     return "\n".join([*lines, f"{'report':<10} {experiment / PAGE}", f"{'model':<10} {experiment / 'model'}"])
 
@@ -44,7 +47,7 @@ def sweep_summary(results: Path, outcomes: dict[str, str | None]) -> str:
     stems = ["dev", "test"] if any("dev" in metrics for metrics in done.values()) else ["test"]
     rows = [["experiment", *(f"{stem} {title}" for stem in stems for title in ("chrF", "BLEU"))]]
     for name, metrics in done.items():
-        by_stem = (_both(metrics[stem]) if stem in metrics else ["", ""] for stem in stems)
+        by_stem = (_chrf_and_bleu(metrics[stem]) if stem in metrics else ["", ""] for stem in stems)
         rows.append([name, *chain.from_iterable(by_stem)])
     failures = [f"{name}: {reason}" for name, reason in outcomes.items() if reason]
     return "\n".join(["", *([aligned(rows), f"report: {results / PAGE}"] if rows[1:] else []), *failures])
@@ -59,11 +62,11 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _both(scores: Record) -> list[str]:
+def _chrf_and_bleu(scores: Record) -> list[str]:
     return [with_interval(scores[name], *scores.get("intervals", {}).get(name, ())) for name in ("chrf", "bleu")]
 
 
-def _shown(text: str) -> str:
-    """Short, and without the control characters that a terminal would obey."""
+def _for_terminal(text: str) -> str:
+    """Shorten a text, and remove the control characters that a terminal would obey."""
     text = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
     return text if len(text) <= 200 else text[:199] + "…"

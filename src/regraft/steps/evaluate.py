@@ -15,7 +15,6 @@ from regraft.inference.search import Search, fastest_search
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model
 from regraft.models.ranks import Ranks, join
-from regraft.steps.score import score_sets
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
 
 log = logging.getLogger(__name__)
@@ -54,9 +53,6 @@ def evaluate(
             stats["dev"] = {"name": part.name, "outputs_cut": cut}
         else:
             stats["tests"][part.name] = {"outputs_cut": cut}
-
-    if ranks.is_first:  # Until the graph has a `score` step, the report reads the scores from here.
-        stats.update(score_sets(corpus, out, stats))  # type: ignore[typeddict-item]
 
     return stats
 

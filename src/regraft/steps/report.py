@@ -2,94 +2,103 @@
 
 import json
 import logging
+import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
-from omegaconf import OmegaConf
 
 from regraft.base.records import Record, RecordFile
 from regraft.base.step_folder import STATS
-from regraft.base.storage import files_in, move, remove, scratch, write_text
-from regraft.corpus.fingerprints import TRAINED_ON, gather
+from regraft.base.storage import files_in, link_or_copy, move, remove, scratch, write_text
+from regraft.config.saving import as_yaml
+from regraft.corpus.fingerprints import gather
 from regraft.corpus.store import DROPPED
 from regraft.reports.card import model_card
 from regraft.reports.experiments import METRICS, PAGE, Experiment, made_by, scores_by_stem
 from regraft.reports.pages.experiment import experiment_page
 from regraft.reports.pages.overview import write_overview
+from regraft.reports.summary import BASELINES
 
 PROVENANCE: RecordFile[Record] = RecordFile("provenance.json")
 DECODING: RecordFile[Record] = RecordFile("decoding.json")
-OUTPUTS = [f"{split}.{suffix}" for split in ("dev", "test") for suffix in ("src", "ref", "hyp")]
 COPIED = {"log.jsonl": "train", "layers.json": "train", "rows.jsonl": "remap"}
-OWN_FILES = [
-    METRICS.name,
-    PAGE,
-    "config.yaml",
-    "model",
-    "ctranslate2",
-    DROPPED,
-    TRAINED_ON,
-    PROVENANCE.name,
-    *COPIED,
-    *OUTPUTS,
-]
-"""What a later run under the same name replaces, with further test sets' files. All else is the user's."""
+"""The files that are published as they are, each with its step."""
+OPTIONAL = ("ctranslate2", *COPIED, "dev.src", "dev.ref", "dev.hyp")
+"""What one run may publish and the next one not."""
+SPLITS = ("test", "tests", "dev")
 
 log = logging.getLogger(__name__)
 
 
-def report(name: str, folder: Path, out: Path, report: Path | None = None, **steps: Path) -> Record:
-    """`steps` are the folders of the experiment's other steps. A parent experiment's `report` only has to exist."""
-    metrics = _metrics(steps, folder)
-    made = {step: metrics[step].pop("provenance", None) for step in steps if step in metrics}
-    config: Any = OmegaConf.to_container(OmegaConf.load(folder / "experiment.yaml"), resolve=True)
-    results = folder.parents[2]
-    experiments = results / "experiments"
+def report(name: str, config: Record, more: dict[str, Path], folder: Path, results: Path, out: Path) -> Record:
+    """`more` are the folders of the experiment's other steps. A parent experiment's `report` only has to exist."""
+    steps = {role: path for role, path in more.items() if role != "report"}
+    metrics, experiments = _metrics(steps, folder), results / "experiments"
     experiments.mkdir(exist_ok=True)
-    with FileLock(folder.parent / ".lock"), scratch(experiments) as draft:
-        # Without the permissions: safetensors makes files that only their owner can read.
-        shutil.copytree(steps["train"] / "model", draft / "model", copy_function=shutil.copyfile)
-        shutil.copy(steps["evaluate"] / "generation_config.json", draft / "model")
-        shutil.copy(folder / "experiment.yaml", draft / "config.yaml")
-        for output in metrics["outputs"]:
-            shutil.copyfile(steps["evaluate"] / output, draft / output)
-        for file, step in COPIED.items():
-            if (steps[step] / file).exists():
-                shutil.copyfile(steps[step] / file, draft / file)
-        PROVENANCE.write(draft, {"precision": metrics["train"]["precision"], "steps": made})
-        with (draft / DROPPED).open("wb") as dropped:
-            for step in ("corpus", "tokenize"):
-                with (steps[step] / DROPPED).open("rb") as part:
-                    shutil.copyfileobj(part, dropped)
-        gather([steps["parent"], steps["corpus"]], draft)
-        if "export" in steps:
-            shutil.copytree(steps["export"] / "ctranslate2", draft / "ctranslate2")
-            DECODING.write(draft / "ctranslate2", _decoding(config, steps))
-        write_text(draft / "model" / "README.md", model_card(config, metrics))
-        METRICS.write(draft, metrics)
-        write_text(draft / PAGE, experiment_page(Experiment(draft), steps["tokenize"]))
+    with FileLock(results / ".report.lock"), scratch(experiments) as draft:
+        _write_files(draft, steps, config, metrics)
         files = files_in(draft)
-
-        experiment = experiments / name
-        experiment.mkdir(exist_ok=True)
-        if made_by(experiment) not in (None, folder.name):
-            log.info("replacing the earlier run in %s; its steps stay, so going back to it is quick", experiment)
-        # The metrics go first and come back last, so a folder that has them is whole.
-        earlier = METRICS.read(experiment).get("outputs", []) if (experiment / METRICS).exists() else []
-        own_files = list(dict.fromkeys([*OWN_FILES, *(Path(name).name for name in earlier), *metrics["outputs"]]))
-        for own in own_files:
-            remove(experiment / own)
-        for own in reversed(own_files):
-            if (draft / own).exists():
-                move(draft / own, experiment / own)
+        if made_by(experiments / name) not in (None, folder.name):
+            log.info(
+                "replacing the earlier run in %s; its steps stay, so going back to it is quick", experiments / name
+            )
+        _publish(draft, experiments / name)
         write_overview(results)
     return {"name": name, "published": files}
 
 
+def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: Record) -> None:
+    provenance = {role: metrics[role].pop("provenance", None) for role in steps if role in metrics}
+    PROVENANCE.write(draft, {"precision": metrics["train"]["precision"], "steps": provenance})
+    write_text(draft / "config.yaml", as_yaml(config))
+
+    _share_model(steps["train"] / "model", draft / "model")
+    shutil.copyfile(steps["evaluate"] / "generation_config.json", draft / "model" / "generation_config.json")
+    write_text(draft / "model" / "README.md", model_card(config, metrics))
+    if "export" in steps:
+        _share_model(steps["export"] / "ctranslate2", draft / "ctranslate2")
+        DECODING.write(draft / "ctranslate2", _decoding(config, steps))
+
+    for file, role in (COPIED | dict.fromkeys(metrics["outputs"], "evaluate")).items():
+        if (steps[role] / file).exists():
+            shutil.copyfile(steps[role] / file, draft / file)
+    with (draft / DROPPED).open("wb") as dropped:
+        for role in ("corpus", "tokenize"):
+            with (steps[role] / DROPPED).open("rb") as part:
+                shutil.copyfileobj(part, dropped)
+    gather([steps["parent"], steps["corpus"]], draft)
+    METRICS.write(draft, metrics)
+    write_text(draft / PAGE, experiment_page(Experiment(draft), steps["tokenize"]))
+
+
+def _share_model(source: Path, target: Path) -> None:
+    """Copy a model's folder. The weights are linked, and the small files, which users may edit, are not."""
+    weights = [path for path in source.iterdir() if path.suffix in (".safetensors", ".bin")]
+    ignored = shutil.ignore_patterns(*(path.name for path in weights))
+    shutil.copytree(source, target, ignore=ignored, copy_function=shutil.copyfile)
+    for path in weights:
+        link_or_copy(path, target / path.name)
+        # safetensors makes files that only their owner can read, and a rule that reads the model goes by its time.
+        with suppress(PermissionError):  # it may be another user's
+            shutil.copymode(target / "config.json", target / path.name)
+            os.utime(target / path.name)
+
+
+def _publish(draft: Path, experiment: Path) -> None:
+    """Replace an earlier run's files. The metrics go first and come back last, so a folder with them is whole."""
+    experiment.mkdir(exist_ok=True)
+    earlier = METRICS.read(experiment).get("outputs", []) if (experiment / METRICS).exists() else []
+    remove(experiment / METRICS)
+    for name in [*(Path(output).name for output in earlier), *OPTIONAL]:
+        remove(experiment / name)
+    for path in sorted(draft.iterdir(), key=lambda path: path.name == METRICS.name):
+        move(path, experiment / path.name)
+
+
 def _decoding(config: Record, steps: dict[str, Path]) -> Record:
-    """What CTranslate2 needs to decode as `generate` does, and has no place for."""
+    """Return what CTranslate2 needs to decode as `generate` does, and has no place for."""
     settings = json.loads((steps["evaluate"] / "generation_config.json").read_bytes())
     options = {
         "beam_size": config["evaluate"]["beam"],
@@ -103,21 +112,25 @@ def _decoding(config: Record, steps: dict[str, Path]) -> Record:
 
 
 def _metrics(steps: dict[str, Path], folder: Path) -> Record:
-    stats = {step: STATS.read(path) for step, path in steps.items()}
-    baselines = {step.partition("_")[2]: _scores(stats.pop(step)) for step in steps if "_" in step}
+    """Return the content of `metrics.json`: the scores, and then each step's statistics under its role."""
+    stats = {role: STATS.read(path) for role, path in steps.items()}
+    baselines = {}
+    for name in (name for name in BASELINES if f"score_{name}" in stats):
+        baselines[name] = _pop_sets(stats.pop(f"score_{name}"))
+        stats.pop(f"evaluate_{name}", None)
+    scores, _ = _pop_sets(stats["score"]), _pop_sets(stats["evaluate"])
     warnings = [warning for record in stats.values() for warning in record.pop("warnings")]
     outputs = [name for name in stats["evaluate"]["outputs"] if name.startswith(("dev.", "test."))]
     for record in stats.values():
         del record["outputs"]
-    scores = _scores(stats["evaluate"])
-    keys = {step: path.name for step, path in (steps | {"report": folder}).items()}
+    keys = {role: path.name for role, path in (steps | {"report": folder}).items()}
     compared = {"baselines": baselines, "forgetting": _forgetting(scores, baselines.get("parent"), stats["corpus"])}
     return scores | compared | stats | {"warnings": warnings, "outputs": outputs, "steps": keys}
 
 
-def _scores(evaluation: Record) -> Record:
-    """Takes them out of an evaluation's statistics."""
-    return {split: evaluation.pop(split) for split in ("test", "tests", "dev") if split in evaluation}
+def _pop_sets(stats: Record) -> Record:
+    """Take the entries about the scored sets out of a step's statistics."""
+    return {split: stats.pop(split) for split in SPLITS if split in stats}
 
 
 def _forgetting(child: Record, parent: Record | None, corpus: Record) -> Record:

@@ -7,7 +7,7 @@ from typing import NotRequired, TypedDict, cast
 from regraft.base.step_folder import read_stats
 from regraft.corpus.store import Part, read_parts
 from regraft.inference import metrics
-from regraft.inference.decoded_sets import DecodedSet, EvaluateStats, read_texts
+from regraft.inference.decoded_sets import DecodedSet, EvaluateStats, read_texts, without_tag
 
 
 class SetScores(DecodedSet, metrics.Scores):
@@ -24,11 +24,7 @@ class ScoreStats(TypedDict):
 
 def score(corpus: Path, evaluate: Path, out: Path) -> ScoreStats:
     """Score each set that `evaluate` has decoded. The statistics are the step's only output."""
-    return score_sets(corpus, evaluate, read_stats(evaluate, EvaluateStats))
-
-
-def score_sets(corpus: Path, evaluate: Path, decoded: EvaluateStats) -> ScoreStats:
-    parts = read_parts(corpus)
+    decoded, parts = read_stats(evaluate, EvaluateStats), read_parts(corpus)
     tags = [f"{part.tag} " for part in parts if part.tag]
     stats: ScoreStats = {"tests": {}}
     for part in parts:
@@ -44,11 +40,7 @@ def score_sets(corpus: Path, evaluate: Path, decoded: EvaluateStats) -> ScoreSta
 def _score_set(evaluate: Path, part: Part, tags: Sequence[str], decoded: DecodedSet) -> SetScores:
     texts, language = read_texts(evaluate, part.stem), part.languages[1]
     scores = metrics.score(texts.outputs, texts.references, language)
-    copied = metrics.score([_without_tag(source, tags) for source in texts.sources], texts.references, language)
+    copied = metrics.score([without_tag(source, tags) for source in texts.sources], texts.references, language)
     return cast(
         SetScores, {**scores, "copying_the_source": metrics.estimates(copied), "outputs_cut": decoded["outputs_cut"]}
     )
-
-
-def _without_tag(source: str, tags: Sequence[str]) -> str:
-    return next((source.removeprefix(tag) for tag in tags if source.startswith(tag)), source)

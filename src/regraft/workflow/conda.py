@@ -10,7 +10,7 @@ from regraft.base.storage import write_text
 
 
 def write_environment(folder: Path) -> Path:
-    """Returns the environment's file. With `folder` on its path, that environment imports this very regraft.
+    """Return the environment's file. With `folder` on its path, that environment imports this very regraft.
 
     Snakemake copies the file away from `requirements.txt`, and makes a new environment only when the file changes.
     So the pins are written into it.

@@ -1,80 +1,111 @@
-"""A step's key, its folder, and the frozen config that its job reads."""
+"""The graph of an experiment: the kinds of step, the steps with their named inputs, and the key of each."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from omegaconf import OmegaConf
-
-from regraft.base.records import Record, RecordFile
-from regraft.base.step_folder import FAILED, STATS, is_finished
-from regraft.base.storage import write_text
-from regraft.config.compose import as_text
-from regraft.config.data_schema import SetConfig
+from regraft.base.digests import InputFile
+from regraft.base.records import Record
 from regraft.config.datasets import DataSet
-from regraft.config.schema import Config, SlurmConfig
-from regraft.reports.experiments import is_published
+from regraft.config.schema import Config
 
-VERSIONS = {
-    "fetch": 1,
-    "corpus": 2,
-    "parent": 1,
-    "vocab": 1,
-    "remap": 2,
-    "tokenize": 2,
-    "train": 1,
-    "evaluate": 2,
-    "export": 1,
-    "report": 2,
-}
-"""Raise a step's number when the same inputs come to give another output."""
 
-LAUNCHED = ".launched"
-"""The folder that has, for each name, the key of the report that was last asked for."""
+@dataclass(frozen=True)
+class Setup:
+    """What the settings of an experiment's steps are taken from."""
 
-QUIET_HYDRA = {
-    "defaults": ["_self_", {"override hydra/job_logging": "none"}, {"override hydra/hydra_logging": "none"}],
-    "hydra": {"run": {"dir": "."}, "output_subdir": None},
-}
-"""Without this, each job would make a timestamped folder and a log of Hydra's own."""
+    cfg: Config
+    """The config, in which each setting that another one overrules is blank."""
+    sets: Sequence[DataSet]
+    files: Mapping[str, Mapping[str, InputFile]] = field(default_factory=dict)
+    """The user's files, by the name of the step that reads them and then by their role."""
+    baseline: str | None = None
+    """The baseline that the steps belong to: `parent` or `remapped`."""
+
+
+class Resources(NamedTuple):
+    """What a job asks of each node of a cluster."""
+
+    threads: int
+    mem_mb: int
+    minutes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepKind:
+    """The one declaration of a step. Its Snakemake rule and its script's command line are made from it."""
+
+    name: str
+    summary: str
+    function: str
+    """Written `MODULE:NAME`. It gets the settings and the input folders as arguments of the same names."""
+    version: int
+    """Raise it when the same inputs come to give another output. See `Step.enters_keys` for version 0."""
+    settings: Callable[[Setup], Record] = lambda setup: {}
+    inputs: Sequence[str] = ()
+    """The roles of the inputs that it always needs. Unless the plan says otherwise, the step of that name fills one."""
+    optional_inputs: Mapping[str, Callable[[Setup], object]] = field(default_factory=dict)
+    """Further roles, each with the condition under which it is needed."""
+    takes_more_inputs: bool = False
+    """Whether it accepts inputs under any other roles too."""
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    """The main files beside `stats.json`, by name. The first is the one by which a script checks an input folder."""
+    is_wanted: Callable[[Setup], object] = lambda setup: True
+    resources: Resources | None
+    """None for a step that runs on the login node, because it needs the network."""
+    uses_all_cores: bool = False
+    uses_ranks: bool = False
+
+    def roles(self, setup: Setup) -> list[str]:
+        """Return the roles of the inputs that it needs in this setup."""
+        return [*self.inputs, *(role for role, is_needed in self.optional_inputs.items() if is_needed(setup))]
+
+    def step(self, setup: Setup, inputs: Mapping[str, "Step"]) -> "Step":
+        return Step(self, self.settings(setup), inputs, setup.files.get(self.name, {}), setup.cfg, setup.baseline)
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """The settings and the inputs reach the step's function as arguments of the same names."""
-
-    name: str
-    settings: dict[str, Any]
-    inputs: tuple["Step", ...] = ()
-    files: dict[str, dict[str, str]] = field(default_factory=dict)
-    """The path and the digest of each of the user's files, by its role."""
-    experiment: Config | None = None
-    """The whole config, for the report to publish."""
-    ranks: dict[str, int] | None = None
-    """The `devices` and `nodes` of a step that runs on several."""
-    weights: int = 0
-    """About how many the model of a training has."""
+    kind: StepKind
+    settings: Record = field(default_factory=dict)
+    inputs: Mapping[str, "Step"] = field(default_factory=dict)
+    """By role."""
+    files: Mapping[str, InputFile] = field(default_factory=dict)
+    """The user's files, by role."""
+    cfg: Config | None = None
+    """The experiment's config. It says where the step runs, and is not part of the key."""
     baseline: str | None = None
-    """The one that it serves."""
+    parameter_count: int = 0
+    """Of the model that the step trains: estimated, for planning memory."""
+    stored_key: str | None = None
+    """The key under which an earlier launch stored the step, which holds whatever the settings are now."""
 
     @property
-    def role(self) -> str:
-        """Its name as an input. A report has several evaluations."""
-        return f"{self.name}_{self.baseline}" if self.baseline and self.name == "evaluate" else self.name
+    def name(self) -> str:
+        return self.kind.name
+
+    @cached_property
+    def hashed_settings(self) -> Record:
+        return {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")}
+
+    @property
+    def enters_keys(self) -> bool:
+        """A step of version 0 was split off another with the same result, so later steps keep the keys they had."""
+        return bool(self.kind.version or self.hashed_settings)
 
     @cached_property
     def key(self) -> str:
         identity = {
-            "step": [self.name, VERSIONS[self.name]],
-            "settings": {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")},
-            "inputs": {step.role: step.key for step in self.inputs},
+            "step": [self.name, self.kind.version],
+            "settings": self.hashed_settings,
+            "inputs": {role: step.key for role, step in self.inputs.items() if step.enters_keys},
             "files": {role: file["sha256"] for role, file in self.files.items()},
         }
-        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+        return self.stored_key or hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
     def folder(self) -> Path:
@@ -82,106 +113,30 @@ class Step:
         return Path("steps", self.name, self.key)
 
 
-def pending(last: Step, results: Path) -> list[Step]:
-    """The steps that have to run for `last`, in order."""
-    seen = set()
+def with_inputs(*targets: Step) -> list[Step]:
+    """Return these steps and all that they need, each once and after its inputs."""
+    ordered: dict[str, Step] = {}
 
-    def missing(step: Step) -> Iterator[Step]:
-        if step.key not in seen:
-            seen.add(step.key)
-            if not _is_done(step, results):
-                for upstream in step.inputs:
-                    yield from missing(upstream)
-                yield step
+    def visit(step: Step) -> None:
+        if step.key not in ordered:
+            for upstream in step.inputs.values():
+                visit(upstream)
+            ordered[step.key] = step
 
-    return list(missing(last))
-
-
-def with_inputs(*lasts: Step) -> list[Step]:
-    """These steps and all that they need, each once."""
-    found, steps = dict[str, Step](), list(lasts)
-    for step in steps:
-        if found.setdefault(step.key, step) is step:
-            steps += [upstream for upstream in step.inputs if upstream.key not in found]
-    return list(found.values())
-
-
-def prepare(
-    last: Step, results: Path, labels: Mapping[str, str] | None = None, at_once: Mapping[str, int] | None = None
-) -> Path:
-    """Write each step's frozen config, and return the file that Snakemake must make, relative to `results`.
-
-    `labels` stand before what the steps say, by key. `at_once` is how many steps of a name share the cores.
-    """
-    slurm = _plain(last.experiment.slurm if last.experiment else SlurmConfig())
-    for step in with_inputs(last):
-        label = [(labels or {}).get(step.key), step.baseline and f"{step.baseline} baseline"]
-        running = {"label": ", ".join(filter(None, label)), "at_once": (at_once or {}).get(step.name, 1)}
-        _freeze(step, running | {"slurm": slurm}, results / step.folder)
-        if step.experiment:
-            path = results / LAUNCHED / f"{step.experiment.name}.json"
-            if not path.exists() or RecordFile[Record](path.name).read(path.parent)["report"] != step.key:
-                RecordFile[Record](path.name).write(path.parent, {"report": step.key})
-    # Snakemake knows only a step's main outputs. This is how it learns that another one has been deleted.
-    for step in pending(last, results):
-        (results / step.folder / FAILED).unlink(missing_ok=True)
-        # Asked again, because another launch may have finished it since.
-        if (results / step.folder / STATS).exists() and not _is_done(step, results):
-            (results / step.folder / STATS).unlink(missing_ok=True)
-    return last.folder / STATS
-
-
-def read_frozen(folder: Path) -> Record:
-    return _parsed((folder / "config.yaml").read_text(encoding="utf-8"))
-
-
-@cache
-def _parsed(text: str) -> Record:
-    frozen: Any = OmegaConf.to_container(OmegaConf.create(text), resolve=True)
-    return dict(frozen)
-
-
-def _is_done(step: Step, results: Path) -> bool:
-    return (is_published if step.experiment else is_finished)(results / step.folder)
+    for target in targets:
+        visit(target)
+    return list(ordered.values())
 
 
 def _counted(value: Any) -> Any:
+    """Leave out the fields that do not count, and those at their default, so that a new option changes no key."""
     if isinstance(value, list):
-        return [_counted(inner) for inner in value]
+        return [_counted(item) for item in value]
     if not is_dataclass(value):
         return value
-    return {
+    counted = {
         entry.name: getattr(value, entry.name)
         for entry in fields(value)
         if entry.metadata["counts"] and getattr(value, entry.name) != entry.default
-    } | ({"path": value.path} if isinstance(value, DataSet) and value.on_hub else {})
-
-
-def _plain(value: Any) -> Any:
-    """As YAML holds it. A data set shows only the keys that are set, and is its path where that is all."""
-    if isinstance(value, list):
-        return [_plain(inner) for inner in value]
-    if isinstance(value, SetConfig):
-        keys = {entry.name: own for entry in fields(value) if (own := getattr(value, entry.name)) != entry.default}
-        return value.path if keys.keys() == {"path"} else keys
-    value = vars(value) if is_dataclass(value) else value
-    return {name: _plain(inner) for name, inner in value.items()} if isinstance(value, dict) else value
-
-
-def _freeze(step: Step, running: Record, folder: Path) -> None:
-    frozen = {
-        "format": 1,
-        "step": step.name,
-        "key": step.key,
-        "settings": _plain(step.settings),
-        "inputs": {upstream.role: upstream.key for upstream in step.inputs},
-        "files": step.files,
-        "ranks": step.ranks,
-    } | running
-    files = {"config.yaml": as_text(frozen) | QUIET_HYDRA}
-    if step.experiment:
-        files["experiment.yaml"] = as_text(_plain(step.experiment))
-    for name, values in files.items():
-        text = OmegaConf.to_yaml(values)
-        if not (folder / name).exists() or (folder / name).read_bytes() != text.encode():
-            write_text(folder / name, text)
+    }
+    return counted | ({"path": value.path} if isinstance(value, DataSet) and value.on_hub else {})

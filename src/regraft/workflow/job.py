@@ -1,29 +1,25 @@
-"""Runs a step's function in its folder: once, under a lock, and with all of its outputs or none."""
+"""Runs a job in its step's folder: once, under a lock, and with all of its outputs or none."""
 
-import gc
 import logging
+import os
 import sys
 import time
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from dataclasses import is_dataclass
-from functools import cache
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any, get_args, get_type_hints
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
-from omegaconf import DictConfig, OmegaConf
 
 from regraft.base import signals
-from regraft.base.digests import digest
+from regraft.base.digests import has_changed
 from regraft.base.errors import InputError, in_plain_words
 from regraft.base.logs import log_to
-from regraft.base.records import Record
-from regraft.base.step_folder import FAILED, LOCK, STATS, is_finished
-from regraft.base.storage import files_in, move, scratch, write_text
+from regraft.base.step_folder import ATTEMPT, CHECKPOINTS, FAILED, LOCK, LOG, STATS, attempt_of
+from regraft.base.storage import files_in, move, remove, scratch, write_text
+from regraft.workflow.call import call
+from regraft.workflow.catalog import KINDS
 from regraft.workflow.gpus import claimed
-from regraft.workflow.provenance import provenance
+from regraft.workflow.launch import Job, Launch
 from regraft.workflow.torchrun import run_on_ranks
 
 REPORTED = 65
@@ -34,70 +30,39 @@ STOPPED = 75
 log = logging.getLogger(__name__)
 
 
-def read_log(folder: Path) -> str:
-    return (folder / "log").read_text(errors="replace") if (folder / "log").exists() else ""
-
-
-def input_folders(frozen: Record, results: Path) -> dict[str, Path]:
-    """By role, which starts with the step's name."""
-    return {role: results / "steps" / role.partition("_")[0] / key for role, key in frozen["inputs"].items()}
-
-
-def run(frozen: DictConfig, function: str) -> None:
-    """The body of every script in `workflow/scripts`. The working folder is the results folder.
-
-    `function` is written `MODULE:NAME`. Importing it takes seconds, in which a signal must already be answered.
-    """
-    folder = Path("steps", frozen.step, frozen.key).absolute()
+def run(job: Job, launch: Launch, results: Path) -> None:
+    """Make the job's outputs, unless they are there. A job that does not finish exits the process."""
+    # torch's threads spin while they wait for each other. With the default count, one other busy process makes a
+    # training three times as slow.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    results = results.absolute()
+    folder = results / job.folder
     try:
         signals.listen()
-        warnings = log_to(folder / "log", frozen.step, frozen.get("label"), frozen.get("at_once", 1) > 1)
+        warnings = log_to(folder, job.step, job.label, job.at_once > 1)
         with _lock(folder):
-            if not is_finished(folder):
-                _make(OmegaConf.to_container(frozen, resolve=True), function, folder, warnings)
+            if _has_work(job, launch, results):
+                _record(folder, launch, None)
+                _make(job, results, warnings)
+                _record(folder, launch, "finished")
     except signals.Stopped as reason:
         log.info("%s", reason)
+        _record(folder, launch, "stopped")
         sys.exit(STOPPED)
     except KeyboardInterrupt:
+        _record(folder, launch, "stopped")
         sys.exit(130)
     except Exception as error:
         plain = in_plain_words(error)
-        message = plain or f"This is a fault in regraft. Please report it with {folder / 'log'}."
+        message = plain or f"This is a fault in regraft. Please report it with {folder / LOG}."
         log.error("%s", message, exc_info=not plain)
         with suppress(OSError):
             write_text(folder / FAILED, message)
+        _record(folder, launch, "failed")
         sys.exit(REPORTED)
 
 
-def call(function: str, frozen: Record, folder: Path, out: Path) -> Record:
-    step = _imported(function)
-    hints = get_type_hints(step)
-    arguments = {name: _typed(value, hints[name]) for name, value in frozen["settings"].items()}
-    arguments |= input_folders(frozen, Path.cwd())
-    if frozen["files"]:
-        arguments["files"] = {role: Path(file["path"]) for role, file in frozen["files"].items()}
-    if "folder" in hints:
-        arguments["folder"] = folder
-    stats = step(**arguments, out=out)
-    digests = {
-        role: {"file": Path(file["path"]).name, "sha256": file["sha256"]} for role, file in frozen["files"].items()
-    }
-    return stats | {"provenance": provenance() | {"inputs": digests}}
-
-
-@cache
-def _imported(function: str) -> Callable[..., Record]:
-    """Looking for garbage among the objects of torch and transformers would add over a second to every step."""
-    gc.disable()
-    try:
-        step: Callable[..., Record] = resolve_name(function)
-    finally:
-        gc.freeze()
-        gc.enable()
-    return step
-
-
-def _lock(folder: Path) -> Any:
+def _lock(folder: Path) -> AbstractContextManager[Any]:
     lock = FileLock(folder / LOCK)
     try:
         return lock.acquire(blocking=False)
@@ -106,35 +71,44 @@ def _lock(folder: Path) -> Any:
         return lock.acquire()
 
 
-def _make(frozen: Any, function: str, folder: Path, warnings: list[str]) -> None:
-    started = time.monotonic()
-    ranks = frozen["ranks"]
-    for mark in (STATS.name, FAILED):
-        (folder / mark).unlink(missing_ok=True)
-    with scratch(folder) as out, claimed(ranks["devices"]) if ranks else nullcontext():
-        if ranks and ranks["devices"] * ranks["nodes"] > 1:
-            task = {"function": function, "frozen": frozen}
-            stats = run_on_ranks(task, ranks["devices"], ranks["nodes"], out)
+def _has_work(job: Job, launch: Launch, results: Path) -> bool:
+    """A forced job first discards the earlier work. It does so only once, so that its own retries resume."""
+    if job.folder not in launch.forced:
+        return not job.is_done(results)
+    if attempt := attempt_of(launch.id, results / job.folder):
+        return attempt["outcome"] != "finished"
+    _discard(results / job.folder)
+    for folder in launch.downstream([job.folder]) - {job.folder}:
+        with suppress(Timeout), FileLock(results / folder / LOCK, blocking=False):  # another run may be making it
+            _discard(results / folder)
+    return True
+
+
+def _discard(folder: Path) -> None:
+    remove(folder / STATS)
+    remove(folder / CHECKPOINTS)
+
+
+def _record(folder: Path, launch: Launch, outcome: Literal["finished", "stopped", "failed"] | None) -> None:
+    with suppress(OSError):  # a full disk gets its own message
+        ATTEMPT.write(folder, {"launch": launch.id, "outcome": outcome})
+
+
+def _make(job: Job, results: Path, warnings: list[str]) -> None:
+    started, kind, folder = time.monotonic(), KINDS[job.step], results / job.folder
+    remove(folder / STATS)
+    remove(folder / FAILED)
+    with scratch(folder) as out, claimed(job.devices) if kind.uses_ranks else nullcontext():
+        if job.devices * job.nodes > 1:
+            stats = run_on_ranks(kind.function, job, results, out)
             warnings += stats.pop("warnings")
         else:
-            stats = call(function, frozen, folder, out)
-        for file in frozen["files"].values():
-            if digest(Path(file["path"]), Path()) != file["sha256"]:
-                raise InputError(f"{file['path']} changed after the run had started. Run again.")
+            stats = call(kind.function, job, results, out)
+        for file in filter(has_changed, job.files.values()):
+            raise InputError(f"{file['path']} changed after the run had started. Run again.")
         outputs = files_in(out)
         for path in list(out.iterdir()):
             move(path, folder / path.name)
     seconds = round(time.monotonic() - started, 1)
     STATS.write(folder, {"seconds": seconds} | stats | {"warnings": warnings, "outputs": outputs})
     log.debug("finished in %s s", seconds)
-
-
-def _typed(value: Any, hint: Any) -> Any:
-    """A section of the config, or each in a list of them, as its dataclass. Any other value as it is."""
-    kinds = [hint]
-    for kind in kinds:
-        kinds += get_args(kind)
-    section: Any = next(filter(is_dataclass, kinds), None)
-    if not section or value is None:
-        return value
-    return [section(**inner) for inner in value] if isinstance(value, list) else section(**value)

@@ -1,4 +1,4 @@
-"""`regraft run`: plans the experiments, and has Snakemake make what is missing."""
+"""`regraft run`: has Snakemake make what a launch is missing, and shows how it goes."""
 
 import os
 import signal
@@ -9,127 +9,168 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import psutil
 
-from regraft import PIPELINE
+from regraft import SNAKEFILE
 from regraft.base import signals
 from regraft.base.errors import InputError
 from regraft.base.processes import end_with_parent
-from regraft.base.step_folder import FAILED
-from regraft.config.schema import Config
+from regraft.base.step_folder import FAILED, LOG, attempt_of
 from regraft.reports.summary import summary, sweep_summary
-from regraft.workflow.graph import Step, pending, read_frozen
-from regraft.workflow.job import REPORTED, STOPPED
-from regraft.workflow.profiles import profile_flags
-from regraft.workflow.slurm import check_cluster
-from regraft.workflow.sweep_plan import plan_all, prepare_all
+from regraft.workflow.launch import Job, Launch
+from regraft.workflow.options import has_braces
+from regraft.workflow.profiles import with_profiles
+from regraft.workflow.resume import fresh_start_warnings
 
+PLAN_VARIABLE, RESULTS_VARIABLE = "REGRAFT_PLAN", "REGRAFT_RESULTS"
+"""The environment variables that hand the launch's file and the results folder to the Snakefile."""
+DISPLAY_FLAGS = {"--dag", "--rulegraph", "--filegraph", "--d3dag", "--summary", "--detailed-summary"}
+"""With these, stdout is Snakemake's alone, so that it can go into a pipe."""
 STDERR = 2
-IN_PLACE = {"REGRAFT_WORKDIR": "."}
 
 
-def launch(
-    configs: Sequence[Config], results: Path, config_dir: Path | None, dry_run: bool, slurm: bool, own_flags: list[str]
-) -> int:
-    """Returns the exit status."""
-    if slurm:
-        check_cluster()
-    elif (nodes := max(cfg.train.nodes for cfg in configs)) > 1 and not own_flags and "SLURM_JOB_ID" not in os.environ:
+class Command(NamedTuple):
+    arguments: list[str]
+    folder: Path
+    environment: dict[str, str]
+
+
+def start(launch: Launch, results: Path, dry_run: bool, slurm: bool, snakemake_flags: Sequence[str]) -> int:
+    """Return the exit status."""
+    nodes = max(job.nodes for job in launch.jobs.values())
+    if nodes > 1 and not (slurm or snakemake_flags or "SLURM_JOB_ID" in os.environ):
         raise InputError(f"train.nodes={nodes} needs Slurm. Add --slurm, or set train.nodes=1.")
-    reports = plan_all(configs, results, config_dir)
-    to_run = list({step.key: step for report in reports for step in pending(report, results)}.values())
-    if not to_run:
+    for warning in fresh_start_warnings(launch, results):
+        print(warning, file=sys.stderr)
+    pending = launch.pending(results)
+    if not pending and not snakemake_flags:
         print("Nothing to be done.", file=sys.stderr)
-    if dry_run and not own_flags:
-        print("".join(f"{step.name:<10} {results / step.folder}\n" for step in to_run), end="")
-        return 0
 
-    targets, sweeps = prepare_all(reports, results), len(reports) > 1
-    flags = profile_flags(["default", "slurm"][: 1 + slurm], ["-n"] * dry_run + ["--keep-going"] * sweeps + own_flags)
-    command = [sys.executable, "-P", "-m", "snakemake", *map(str, targets), "--snakefile", str(PIPELINE / "Snakefile")]
-    command += flags
-    failed = (to_run or own_flags) and (
-        _on_slurm(command, results, to_run) if slurm else _here(command, results, bool(own_flags))
-    )
-    if not dry_run and (text := outcome(reports, results)):
+    failed = False
+    if snakemake_flags or (pending and not dry_run):
+        with tempfile.TemporaryDirectory() as temporary:
+            command = _command(launch, results, Path(temporary), slurm, snakemake_flags, dry_run)
+            if slurm:
+                failed = _run_on_slurm(command, launch, results)
+            else:
+                failed = _run_here(command, launch, results, verbose=bool(snakemake_flags))
+    elif dry_run:
+        print("".join(f"{job.step:<10} {results / job.folder}\n" for job in pending), end="")
+    else:
+        with launch.live(results):  # only to record what each name now stands for
+            pass
+
+    only_shows = dry_run or not DISPLAY_FLAGS.isdisjoint(snakemake_flags)
+    if not only_shows and (text := outcome(launch, results)):
         print(text, flush=True)
     if failed:
         print(f"regraft: stopped; the same command goes on from here. Logs: {results / 'steps'}", file=sys.stderr)
-    return int(bool(failed))
+    return int(failed)
 
 
-def outcome(reports: Sequence[Step], results: Path) -> str:
-    """What to print at the end."""
+def outcome(launch: Launch, results: Path) -> str:
+    """Return what to print at the end: the scores, or why an experiment has none."""
     reasons: dict[str, str | None] = {}
-    for report in reports:
-        marks = [results / step.folder / FAILED for step in pending(report, results)]
-        failures = [f"{mark.parts[-3]} failed: {mark.read_text()}" for mark in marks if mark.exists()]
-        reasons[report.settings["name"]] = next(iter(failures), "not finished") if marks else None
+    for target in launch.targets:
+        pending = launch.pending(results, [target])
+        marks = {job.step: mark for job in pending if (mark := results / job.folder / FAILED).exists()}
+        failures = [f"{step} failed: {mark.read_text()}" for step, mark in marks.items()]
+        reasons[launch.jobs[target].settings["name"]] = next(iter(failures), "not finished") if pending else None
     if len(reasons) > 1:
         return sweep_summary(results, reasons)
     [(name, reason)] = reasons.items()
     return "" if reason else summary(results / "experiments" / name)
 
 
-def _here(command: list[str], results: Path, verbose: bool) -> int:
-    """The steps speak for themselves, on Snakemake's stdout. Its own words matter only if none says why it ended."""
-    with tempfile.TemporaryFile("w+", errors="replace") as words, signals.deferred():
-        streams: tuple[int | None, IO[str] | None] = (None, None) if verbose else (STDERR, words)
-        snakemake = psutil.Popen(command, cwd=results, env=os.environ | IN_PLACE, stdout=streams[0], stderr=streams[1])
-        told, ending = set[psutil.Process](), False
-        while snakemake.poll() is None:
-            # A signal may have come to this process alone. On SIGTERM, Snakemake starts no more steps.
-            with suppress(psutil.NoSuchProcess):
-                if signals.received and not ending:
-                    snakemake.terminate()
-                    ending = True
-                for step in set(snakemake.children() if signals.received else ()) - told:
-                    told.add(step)
-                    step.send_signal(signal.SIGINT)
-            time.sleep(0.05)
-        if signals.received:
-            psutil.wait_procs(told)
-            raise KeyboardInterrupt
-        words.seek(0)
-        said = words.read()
-    if snakemake.returncode and not any(f"exit status {code}" in said for code in (REPORTED, STOPPED)):
-        killed = "regraft: a step was killed. If memory ran out, lower train.max_tokens or evaluate.max_tokens.\n"
-        sys.stderr.write(killed if "SIGKILL" in said else said)
-    return int(snakemake.returncode)
+def _command(
+    launch: Launch, results: Path, temporary: Path, slurm: bool, flags: Sequence[str], dry_run: bool
+) -> Command:
+    """Snakemake works in the results folder, unless the user's flags may hold paths that start from here."""
+    launch.write(temporary)
+    folder, relative = Path.cwd(), Path(os.path.relpath(results.resolve(), Path.cwd().resolve()))
+    if not flags or has_braces(relative):
+        folder, relative = results, Path()
+        results.mkdir(parents=True, exist_ok=True)
+    arguments = [sys.executable, "-P", "-m", "snakemake", "--snakefile", SNAKEFILE, *(["-n"] if dry_run else [])]
+    arguments += with_profiles(["default", "slurm"] if slurm else ["default"], flags, temporary)
+    handed = {PLAN_VARIABLE: str(temporary / f"{launch.id}.json"), RESULTS_VARIABLE: str(relative)}
+    return Command(arguments, folder, os.environ | handed)
 
 
-def _on_slurm(command: list[str], results: Path, steps: Sequence[Step]) -> int:
-    """Show the jobs' logs as they grow. Snakemake cancels its jobs on one SIGINT, and on no other signal."""
-    logs = {step: results / step.folder / "log" for step in steps}
-    labels = {step: read_frozen(results / step.folder)["label"] for step in steps}
-    names = {step: f"{step.name} ({label})" if label else step.name for step, label in labels.items()}
-    shown = {step: path.stat().st_size if path.exists() else 0 for step, path in logs.items()}
+def _run_here(command: Command, launch: Launch, results: Path, verbose: bool) -> bool:
+    """Return whether it failed. The steps print to Snakemake's stdout; its stderr matters only if none says why."""
+    with tempfile.TemporaryFile("w+", errors="replace") as snakemake_log, signals.deferred():
+        streams: tuple[int | None, IO[str] | None] = (None, None) if verbose else (STDERR, snakemake_log)
+        snakemake = psutil.Popen(
+            command.arguments, cwd=command.folder, env=command.environment, stdout=streams[0], stderr=streams[1]
+        )
+        _wait_passing_on_signals(snakemake)
+        attempts = filter(None, (attempt_of(launch.id, results / folder) for folder in launch.jobs))
+        outcomes = {attempt["outcome"] for attempt in attempts}
+        if snakemake.returncode and None in outcomes:
+            advice = "If memory ran out, lower train.max_tokens or evaluate.max_tokens."
+            print(f"regraft: a step was killed. {advice}", file=sys.stderr)
+        elif snakemake.returncode and outcomes <= {"finished"}:
+            snakemake_log.seek(0)
+            sys.stderr.write(snakemake_log.read())
+    return bool(snakemake.returncode)
+
+
+def _wait_passing_on_signals(snakemake: psutil.Popen) -> None:
+    """A signal may have come to this process alone. Snakemake is then told to start no more steps, and each to stop."""
+    interrupted, is_ending = set[psutil.Process](), False
+    while snakemake.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            if signals.received and not is_ending:
+                snakemake.terminate()
+                is_ending = True
+            for step in set(snakemake.children() if signals.received else ()) - interrupted:
+                interrupted.add(step)
+                step.send_signal(signal.SIGINT)
+        time.sleep(0.05)
+    if signals.received:
+        psutil.wait_procs(interrupted)
+        raise KeyboardInterrupt
+
+
+def _run_on_slurm(command: Command, launch: Launch, results: Path) -> bool:
+    """Return whether it failed. Snakemake cancels its jobs on one SIGINT, and on no other signal."""
+    tails = [_LogTail(job, results) for job in launch.jobs.values()]
     with signals.deferred():
         snakemake = subprocess.Popen(
-            command, cwd=results, env=os.environ | IN_PLACE, start_new_session=True, preexec_fn=end_with_parent
+            command.arguments,
+            cwd=command.folder,
+            env=command.environment,
+            start_new_session=True,
+            preexec_fn=end_with_parent,
         )
-        running, told = True, False
-        while running:
+        is_running, is_interrupted = True, False
+        while is_running:
             time.sleep(0.5)
-            running = snakemake.poll() is None
-            if running and signals.received and not told:
+            is_running = snakemake.poll() is None
+            if is_running and signals.received and not is_interrupted:
                 os.killpg(snakemake.pid, signal.SIGINT)
-                told = True
-            for step, path in logs.items():
-                shown[step] += _show(names[step], path, shown[step])
-    if told:
+                is_interrupted = True
+            for tail in tails:
+                tail.print_new_lines()
+    if is_interrupted:
         raise KeyboardInterrupt
-    return snakemake.returncode
+    return bool(snakemake.returncode)
 
 
-def _show(step: str, log: Path, start: int) -> int:
-    """The whole lines after `start`. Returns how many bytes they had."""
-    if not log.exists():
-        return 0
-    with log.open("rb") as file:
-        file.seek(start)
-        lines = [line for line in file if line.endswith(b"\n")]
-    sys.stderr.writelines(f"{step}: {line.decode(errors='replace')}" for line in lines)
-    return sum(map(len, lines))
+class _LogTail:
+    """Follows the log of a job on another node."""
+
+    def __init__(self, job: Job, results: Path) -> None:
+        self.path = results / job.folder / LOG
+        self.name = f"{job.step} ({job.label})" if job.label else job.step
+        self.printed_bytes = self.path.stat().st_size if self.path.exists() else 0
+
+    def print_new_lines(self) -> None:
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            file.seek(self.printed_bytes)
+            lines = [line for line in file if line.endswith(b"\n")]
+            sys.stderr.writelines(f"{self.name}: {line.decode(errors='replace')}" for line in lines)
+            self.printed_bytes += sum(map(len, lines))

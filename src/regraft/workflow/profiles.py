@@ -1,33 +1,23 @@
-"""Snakemake's profiles as flags. It silently ignores a profile that has brackets in its path."""
+"""Puts regraft's Snakemake profiles beneath the site's."""
 
+import os
+import shutil
 from collections.abc import Sequence
-
-import yaml
+from pathlib import Path
 
 from regraft import PIPELINE
 
 
-def profile_flags(names: Sequence[str], own: Sequence[str]) -> list[str]:
-    """Later profiles win, and the user's `own` flags over all. A table of theirs adds to the profile's."""
-    settings: dict[str, object] = {}
-    flags, rest = [], list(own)
-    for name in names:
-        settings |= yaml.safe_load((PIPELINE / "profiles" / name / "config.yaml").read_bytes())
-    for name, value in settings.items():
-        flag, values = f"--{name}", [] if value is True else _values(value)
-        if isinstance(value, dict) and flag in rest:
-            rest[rest.index(flag) + 1 : rest.index(flag) + 1] = values
-        else:
-            flags += [flag, *values]
-    return [*flags, "--workflow-profile", "none", *rest]
+def with_profiles(names: Sequence[str], flags: Sequence[str], temporary: Path) -> list[str]:
+    """Return the user's `flags` with the named profiles before them. Of several profiles, the last one wins.
 
-
-def _values(value: object) -> list[str]:
-    """`KEY=VALUE` for a table, and `RULE:KEY=VALUE` for a table of tables."""
-    if not isinstance(value, dict):
-        return [str(value)]
-    return [
-        f"{key}{':' if isinstance(inner, dict) else '='}{text}"
-        for key, inner in value.items()
-        for text in _values(inner)
-    ]
+    The profiles are copied to the `temporary` folder, because Snakemake ignores one that has brackets in its path.
+    """
+    profiles = [str(shutil.copytree(PIPELINE / "profiles" / name, temporary / name)) for name in names]
+    flags = [part for flag in flags for part in (flag.split("=", 1) if flag.startswith("--profile=") else [flag])]
+    if "--profile" not in flags:
+        # Snakemake ignores this variable once any profile is named.
+        profiles += filter(None, [os.environ.get("SNAKEMAKE_PROFILE")])
+    elif flags[(place := flags.index("--profile")) + 1 :][:1] == ["none"]:
+        del flags[place : place + 2]
+    return [*(f"--profile={profile}" for profile in profiles if profile != "none"), "--workflow-profile=none", *flags]

@@ -16,7 +16,7 @@ from regraft.base.processes import cores
 from regraft.base.records import Record
 
 PACKAGES = "regraft torch transformers tokenizers sentencepiece numpy sacrebleu ctranslate2 pyarrow snakemake"
-"""Those that can change a result."""
+"""The packages that can change a result."""
 
 
 def provenance() -> Record:

@@ -1,4 +1,4 @@
-"""Lays several experiments into one graph, and shares the machine out among them."""
+"""Joins several experiments in one launch, and divides the machine among them."""
 
 import os
 from collections import Counter
@@ -9,48 +9,65 @@ import psutil
 
 from regraft.base.errors import InputError
 from regraft.config.schema import Config
-from regraft.workflow.graph import Step, prepare, with_inputs
+from regraft.workflow.catalog import REPORT, TRAIN
+from regraft.workflow.graph import Step, with_inputs
+from regraft.workflow.launch import Job, Launch
 from regraft.workflow.plan import plan
 
-BYTES_PER_WEIGHT, BYTES_BESIDE = 24, 2 * 2**30
-"""Of a training on a CPU, with room to spare."""
+BYTES_PER_PARAMETER, OVERHEAD_BYTES = 24, 2 * 2**30
+"""The memory of a training on a CPU, with room to spare."""
 
 
-def plan_all(configs: Sequence[Config], results: Path, config_dir: Path | None = None) -> list[Step]:
-    """The report step of each experiment."""
+def plan_all(configs: Sequence[Config], results: Path, config_dir: Path | None = None) -> Launch:
     reports = []
     for cfg in configs:
         try:
             reports.append(plan(cfg, results, config_dir)["report"])
         except InputError as error:
             raise InputError(f"{cfg.name}: {error}" if len(configs) > 1 else str(error)) from None
-    names = Counter(step.experiment.name for step in with_inputs(*reports) if step.experiment)
+    return launch_for(reports)
+
+
+def launch_for(reports: Sequence[Step]) -> Launch:
+    """Make a job of each step that these report steps need."""
+    steps = with_inputs(*reports)
+    names = Counter(step.settings["name"] for step in steps if step.kind is REPORT)
     for name in (name for name, count in names.items() if count > 1):
         raise InputError(f"Two different experiments of this run are named {name}. Give one another name.")
-    return reports
+
+    jobs = [Job.of(step) for step in steps]
+    counts, owners = Counter(step.name for step in steps), _sole_owners(reports)
+    at_once = min(
+        len(reports), *(_room_for(step, job) for step, job in zip(steps, jobs, strict=True) if step.kind is TRAIN)
+    )
+    for step, job in zip(steps, jobs, strict=True):
+        job.at_once = min(at_once, counts[step.name])
+        job.label = ", ".join(filter(None, [owners.get(step.key), step.baseline and f"{step.baseline} baseline"]))
+    return Launch({job.folder: job for job in jobs}, [str(report.folder) for report in reports])
 
 
-def prepare_all(reports: Sequence[Step], results: Path) -> list[Path]:
-    """The files that Snakemake must make. A step that only one point needs speaks under that point's name."""
-    steps = with_inputs(*reports)
+def _sole_owners(reports: Sequence[Step]) -> dict[str, str]:
+    """In a sweep, name the experiment of each step that only one point needs. The result is by the step's key."""
     users = Counter(step.key for report in reports for step in with_inputs(report))
-    kinds, trainings = Counter(step.name for step in steps), [step for step in steps if step.name == "train"]
-    at_once = min(len(reports), *map(_room_for, trainings))
-    targets = []
-    for report in reports:
-        # A parent experiment's report comes after its child's, and so names its own steps.
-        experiments = [step for step in with_inputs(report) if step.experiment]
-        named = {step.key: own.settings["name"] for own in experiments for step in with_inputs(own)}
-        labels = {key: name for key, name in named.items() if users[key] == 1 < len(reports)}
-        targets.append(prepare(report, results, labels, {name: min(at_once, count) for name, count in kinds.items()}))
-    return targets
+    owners: dict[str, str] = {}
+    # A parent experiment's report comes before its child's, and so names its steps.
+    for report in (step for step in with_inputs(*reports) if step.kind is REPORT):
+        for step in with_inputs(report):
+            owners.setdefault(step.key, report.settings["name"])
+    return {key: name for key, name in owners.items() if users[key] == 1 and len(reports) > 1}
 
 
-def _room_for(training: Step) -> int:
-    """How many like it the machine takes at once."""
-    devices, visible = (training.ranks or {})["devices"], os.environ.get("CUDA_VISIBLE_DEVICES")
-    gpus = len(list(Path("/dev").glob("nvidia[0-9]*")))
-    if gpus := gpus if visible is None else min(gpus, len(visible.split(",")) * (visible not in ("", "-1"))):
-        return max(1, gpus // devices)
-    by_memory = psutil.virtual_memory().total // (BYTES_PER_WEIGHT * training.weights + BYTES_BESIDE)
-    return max(1, min(len(os.sched_getaffinity(0)), int(by_memory)) // devices)
+def _room_for(training: Step, job: Job) -> int:
+    """Return how many such trainings fit on this machine."""
+    if gpus := _visible_gpus():
+        return max(1, gpus // job.devices)
+    by_memory = psutil.virtual_memory().total // (BYTES_PER_PARAMETER * training.parameter_count + OVERHEAD_BYTES)
+    return max(1, min(len(os.sched_getaffinity(0)), int(by_memory)) // job.devices)
+
+
+def _visible_gpus() -> int:
+    """Count the GPUs without importing torch."""
+    present, visible = len(list(Path("/dev").glob("nvidia[0-9]*"))), os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return present
+    return 0 if visible in ("", "-1") else min(present, len(visible.split(",")))

@@ -1,72 +1,112 @@
-"""Runs a step's function on several ranks, and gives its result or the first rank's error."""
+"""Runs a step's function on several ranks, and returns its result or raises the first rank's error."""
 
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
+from typing import TypedDict
 
 from regraft.base import signals
 from regraft.base.errors import InputError
 from regraft.base.processes import cores, end_with_parent
 from regraft.base.records import Record, RecordFile
+from regraft.workflow.launch import Job
 
-EXCHANGE = ".ranks"
-"""The folder, inside the step's draft, through which the step and its ranks talk. They may be on other nodes."""
+
+class Task(TypedDict):
+    function: str
+    job: Record
+    results: str
+
+
+class KilledRank(TypedDict):
+    rank: int
+    signal: str
+
+
+MAILBOX_VARIABLE = "REGRAFT_MAILBOX"
+"""Names the folder through which the step and its ranks talk. It is inside the step's draft, which all nodes see."""
+TASK: RecordFile[Task] = RecordFile("task.json")
+RESULT: RecordFile[Record] = RecordFile("result.json")
+KILLED: RecordFile[KilledRank] = RecordFile("killed.json")
+TORCHRUN_FOLDER = "torchrun"
+"""Where torchrun makes a folder for each rank, in which `@record` stores the rank's `error.json`."""
 STDERR = 2
-ERRORS = {"input": InputError, "stopped": signals.Stopped, "interrupted": KeyboardInterrupt, "fault": RuntimeError}
 
 
-def run_on_ranks(task: Record, devices: int, nodes: int, out: Path) -> Record:
-    """`task` is for `worker.py`. Returns the step's statistics and warnings."""
-    exchange = (out / EXCHANGE).relative_to(Path.cwd())  # torchrun would read `${` in a path as a macro
-    RecordFile[Record]("task.json").write(exchange, task | {"devices": devices, "nodes": nodes})
-    command = [sys.executable, "-P", "-m", "regraft.workflow.worker", "node", str(exchange)]
-    environment = {"REGRAFT_RANKS": str(devices * nodes), "OMP_NUM_THREADS": str(max(1, cores() // devices))}
-    if nodes > 1:
-        if "SLURM_JOB_ID" not in os.environ:
-            raise InputError(f"train.nodes={nodes} needs Slurm. Add --slurm, or set train.nodes=1.")
-        layout = [f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", f"--cpus-per-task={cores()}"]
-        command = ["srun", *layout, "--kill-on-bad-exit=1", "--unbuffered", *command]
-    with (exchange / "torchrun.log").open("wb") as chatter, signals.deferred():
+def run_on_ranks(function: str, job: Job, results: Path, out: Path) -> Record:
+    """Return the step's statistics and warnings. `worker.py` is the other side."""
+    mailbox = out / ".ranks"
+    TASK.write(mailbox, {"function": function, "job": asdict(job), "results": str(results)})
+    environment = {
+        MAILBOX_VARIABLE: str(mailbox),  # not an argument, in which torchrun would read `${` as a macro
+        "REGRAFT_RANKS": str(job.devices * job.nodes),
+        "OMP_NUM_THREADS": str(max(1, cores() // job.devices)),
+    }
+    with (mailbox / "torchrun.log").open("wb") as torchrun_log, signals.deferred():
         # In a session of its own, because torchrun answers Ctrl-C by killing its ranks before they have saved.
         process = subprocess.Popen(
-            command,
+            _command(job.nodes),
             env=os.environ | environment,
             stdin=subprocess.DEVNULL,
             stdout=STDERR,
-            stderr=chatter,
+            stderr=torchrun_log,
             start_new_session=True,
             preexec_fn=end_with_parent,
         )
         try:
-            while process.poll() is None and not (exchange / "error.json").exists():
+            while process.poll() is None and not _recorded_error(mailbox):
                 for number in signals.received:
-                    (exchange / f"signal-{number}").touch()
+                    (mailbox / f"signal-{number}").touch()
                 time.sleep(0.05)
         finally:
             process.kill()  # and so its ranks, which may be waiting for the one that failed
             process.wait()
-        told_to_end = signal.SIGTERM in signals.received
-    if (exchange / "error.json").exists():
-        error = json.loads((exchange / "error.json").read_bytes())
-        raise ERRORS[error["kind"]](error["message"])
-    if not (exchange / "result.json").exists():
-        if told_to_end:
-            raise signals.Stopped("stopped by SIGTERM")
-        raise _unexplained((exchange / "torchrun.log").read_text(errors="replace"))
-    result = RecordFile[Record]("result.json").read(exchange)
-    shutil.rmtree(exchange)
+        was_terminated = signal.SIGTERM in signals.received
+    if error := _recorded_error(mailbox):
+        raise error
+    if not (mailbox / RESULT).exists():
+        raise signals.Stopped("stopped by SIGTERM") if was_terminated else _unrecorded_error(mailbox)
+    result = RESULT.read(mailbox)
+    shutil.rmtree(mailbox)
     return result
 
 
-def _unexplained(chatter: str) -> Exception:
-    """No rank has said why it ended."""
-    if killed := re.search(r"Root Cause.*?rank *: (\d+).*?exitcode *: -(\d+)", chatter, re.DOTALL):
-        name = signal.Signals(int(killed[2])).name
-        return InputError(f"Rank {killed[1]} was ended by {name}. If memory ran out, lower train.max_tokens.")
-    return RuntimeError(f"The ranks ended without a result:\n{chatter[-3000:]}")
+def _command(nodes: int) -> list[str]:
+    command = [sys.executable, "-P", "-m", "regraft.workflow.worker", "node"]
+    if nodes == 1:
+        return command
+    if "SLURM_JOB_ID" not in os.environ:
+        raise InputError(f"train.nodes={nodes} needs Slurm. Add --slurm, or set train.nodes=1.")
+    layout = [f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", f"--cpus-per-task={cores()}"]
+    return ["srun", *layout, "--kill-on-bad-exit=1", "--unbuffered", *command]
+
+
+def _recorded_error(mailbox: Path) -> Exception | None:
+    """Return the oldest error that a rank has recorded."""
+    files = (mailbox / TORCHRUN_FOLDER).glob("**/error.json")
+    for file in sorted(files, key=lambda file: file.stat().st_mtime_ns):
+        with suppress(ValueError):  # it is still being written
+            recorded = json.loads(file.read_bytes())["message"]
+            kind, _, message = recorded["message"].partition(": ")
+            expected = {error.__name__: error for error in (InputError, signals.Stopped)}
+            if kind in expected:
+                return expected[kind](message)
+            return RuntimeError(f"{message}\n{recorded['extraInfo']['py_callstack']}")
+    return None
+
+
+def _unrecorded_error(mailbox: Path) -> Exception:
+    if (mailbox / KILLED).exists():
+        killed = KILLED.read(mailbox)
+        return InputError(
+            f"Rank {killed['rank']} was ended by {killed['signal']}. If memory ran out, lower train.max_tokens."
+        )
+    torchrun_log = (mailbox / "torchrun.log").read_text(errors="replace")
+    return RuntimeError(f"The ranks ended without a result:\n{torchrun_log[-3000:]}")

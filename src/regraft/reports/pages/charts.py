@@ -18,9 +18,11 @@ class Chart(NamedTuple):
 
 
 def chart(series: Mapping[str, Sequence[Point]]) -> Chart | None:
-    """None where there is nothing to draw."""
-    series = {name: own[:: -(len(own) // MOST_POINTS + 1)][::-1] for name, own in series.items()}
-    if not (points := [point for own in series.values() for point in own]):
+    """Place the series in a chart. There is none where there is nothing to draw."""
+    series = {
+        name: line_points[:: -(len(line_points) // MOST_POINTS + 1)][::-1] for name, line_points in series.items()
+    }
+    if not (points := [point for line_points in series.values() for point in line_points]):
         return None
     xs, ys = _ticks(0, max(1, *(x for x, _ in points))), _ticks(min(y for _, y in points), max(y for _, y in points))
 
@@ -28,14 +30,14 @@ def chart(series: Mapping[str, Sequence[Point]]) -> Chart | None:
         return round(WIDTH * x / xs[-1], 1), round(HEIGHT * (ys[-1] - y) / (ys[-1] - ys[0]), 1)
 
     return Chart(
-        {name: [place(*point) for point in own] for name, own in series.items()},
+        {name: [place(*point) for point in line_points] for name, line_points in series.items()},
         [(place(x, 0)[0], f"{x:,.10g}") for x in xs],
         [(place(0, y)[1], f"{y:,.4g}") for y in ys],
     )
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    """Round values that enclose both."""
+    """Return round values that enclose both ends."""
     span = max(high - low, abs(high) / 100, 1e-3)
     unit = 10 ** math.floor(math.log10(span / 6))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= span / 6)

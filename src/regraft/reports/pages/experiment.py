@@ -19,7 +19,7 @@ LENGTH_GROUPS = 5
 
 def experiment_page(experiment: Experiment, tokenize: Path) -> str:
     metrics, curve = experiment.metrics, experiment.curve
-    baselines = {name: scores_by_stem(own) for name, own in metrics.get("baselines", {}).items()}
+    baselines = {name: scores_by_stem(scores) for name, scores in metrics.get("baselines", {}).items()}
     return render(
         "experiment.html",
         settings=experiment.settings,
@@ -31,35 +31,43 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
         dev_chrf=chart({"dev": curve("dev_chrf")}),
         buckets=_buckets(TokenizedPairs(tokenize, "train")),
         lengths=_by_length(experiment.sets["test"], Sentences(tokenize, "test.source")),
-        sentences={stem: _worst_first(own) for stem, own in experiment.sets.items()},
+        sentences={stem: _worst_first(scored) for stem, scored in experiment.sets.items()},
     )
 
 
 def _buckets(pairs: TokenizedPairs) -> list[Record]:
     """The padding is that of a batch which holds the bucket's longest source and its longest target."""
-    lengths, found = [np.diff(side.offsets) for side in (pairs.source, pairs.target)], []
+    lengths, table = [np.diff(side.offsets) for side in (pairs.source, pairs.target)], []
     for width in np.unique(pairs.widths):
-        own = [side[pairs.widths == width] for side in lengths]
-        padding = 1 - sum(side.sum() for side in own) / sum(side.max() * len(side) for side in own)
-        found.append({"shortest": np.maximum(*own).min(), "width": width, "pairs": len(own[0]), "padding": padding})
-    return found
+        in_bucket = [side[pairs.widths == width] for side in lengths]
+        padding = 1 - sum(side.sum() for side in in_bucket) / sum(side.max() * len(side) for side in in_bucket)
+        table.append(
+            {"shortest": np.maximum(*in_bucket).min(), "width": width, "pairs": len(in_bucket[0]), "padding": padding}
+        )
+    return table
 
 
 def _by_length(test: ScoredSet, sources: Sentences) -> list[Record]:
-    lengths, found = np.diff(sources.offsets), []
+    lengths, table = np.diff(sources.offsets), []
     groups = np.searchsorted(np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS), lengths)
     for rows in (np.flatnonzero(groups == group) for group in np.unique(groups)):
         outputs, *references = ([texts[row] for row in rows] for texts in (test.outputs, *test.references))
         ends = {"shortest": lengths[rows].min(), "longest": lengths[rows].max()}
         ratio = sum(map(len, outputs)) / max(1, sum(map(len, references[0])))
-        found.append(ends | {"sentences": len(rows), "chrf": chrf(outputs, references), "ratio": ratio})
-    return found
+        table.append(ends | {"sentences": len(rows), "chrf": chrf(outputs, references), "ratio": ratio})
+    return table
 
 
 def _worst_first(scored: ScoredSet) -> list[Record]:
     rows = [
-        {"line": line, "source": source, "output": output, "references": own, "chrf": chrf([output], [*zip(own)])}
-        for line, (source, output, *own) in enumerate(
+        {
+            "line": line,
+            "source": source,
+            "output": output,
+            "references": references,
+            "chrf": chrf([output], [*zip(references)]),
+        }
+        for line, (source, output, *references) in enumerate(
             zip(scored.sources, scored.outputs, *scored.references, strict=True), 1
         )
     ]

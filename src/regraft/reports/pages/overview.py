@@ -15,7 +15,7 @@ from regraft.reports.pages.charts import chart
 
 
 def write_overview(results: Path) -> None:
-    experiments = {own.name: own for own in finished(results)}
+    experiments = {experiment.name: experiment for experiment in finished(results)}
     keys, rows = table(list(experiments.values()), results)
     ordered = [experiments[row["name"]] for row in rows]
     curves = {"Dev loss": "dev_loss", "Training loss": "loss", "Dev chrF, by greedy search": "dev_chrf"}
@@ -25,8 +25,15 @@ def write_overview(results: Path) -> None:
         rows=rows,
         metrics=METRICS,
         level=LEVEL,
-        links={own.name: f"experiments/{quote(own.name)}/{PAGE}" for own in ordered if (own.folder / PAGE).exists()},
-        charts={title: chart({own.name: own.curve(name) for own in ordered}) for title, name in curves.items()},
+        links={
+            experiment.name: f"experiments/{quote(experiment.name)}/{PAGE}"
+            for experiment in ordered
+            if (experiment.folder / PAGE).exists()
+        },
+        charts={
+            title: chart({experiment.name: experiment.curve(name) for experiment in ordered})
+            for title, name in curves.items()
+        },
     )
     write_text(results / "report.csv", _as_csv(rows))
     write_text(results / PAGE, page)

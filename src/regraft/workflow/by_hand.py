@@ -1,0 +1,160 @@
+"""One step on any folders, without Snakemake. Its settings come from the config as they do in the workflow."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from regraft.base.errors import InputError, suggest
+from regraft.base.paths import nearest
+from regraft.base.step_folder import CHECKPOINTS, LOG, STATS, saved_updates
+from regraft.config.compose import compose, default_name
+from regraft.config.datasets import DataSet, sets_of
+from regraft.config.schema import Config
+from regraft.corpus.store import main_languages, read_parts
+from regraft.parents.families import read_config
+from regraft.parents.files import vocab_files
+from regraft.workflow import frozen, job
+from regraft.workflow.catalog import CORPUS, FETCH, KINDS, PARENT, REPORT, VOCAB
+from regraft.workflow.graph import Setup, Step, StepKind
+from regraft.workflow.launch import Job, Launch
+from regraft.workflow.plan import Planner
+from regraft.workflow.plan_model import check_against_parent, stored_model, without_unused
+
+INPUTS, OUT = "inputs.", "out"
+
+
+@dataclass(frozen=True)
+class HandRun:
+    kind: StepKind
+    cfg: Config
+    inputs: dict[str, Path]
+    out: Path | None
+    planner: Planner
+
+    @classmethod
+    def parse(cls, kind: StepKind, arguments: Sequence[str], config_dir: Path | None) -> Self:
+        folders, overrides = {}, []
+        for argument in arguments:
+            key, _, value = argument.lstrip("+").partition("=")
+            if key == OUT or key.startswith(INPUTS):
+                if not value:
+                    raise InputError(f"{argument}: give a folder, as in {key}=FOLDER.")
+                folders[key] = Path(value).expanduser().absolute()
+            else:
+                overrides.append(argument)
+        out = folders.pop(OUT, None)
+        inputs = {key.removeprefix(INPUTS): folder for key, folder in folders.items()}
+        cfg = compose(overrides, config_dir=config_dir, needs_data=kind in (FETCH, CORPUS))
+        return cls(kind, cfg, inputs, out, Planner(Path("results"), config_dir))
+
+    def run(self) -> None:
+        _check_inputs(self.kind, self.inputs)
+        if not self.out:
+            raise InputError("Name the folder to write, as in out=FOLDER.")
+        hand_job = replace(
+            Job.of(self._step()), folder=".", inputs={role: str(path) for role, path in self.inputs.items()}
+        )
+        _claim(self.out, hand_job)
+        if hand_job.is_done(self.out):
+            print(f"{self.out} is finished already.", file=sys.stderr)
+            return
+        hand_job.freeze(self.out)
+        job.run(hand_job, Launch({hand_job.folder: hand_job}, []), self.out)
+
+    def _step(self) -> Step:
+        inputs = {role: Step(self.kind, stored_key=_identity(folder)) for role, folder in self.inputs.items()}
+        if self.kind is PARENT:
+            return Step(PARENT, inputs=inputs, cfg=self.cfg) if inputs else self._named_parent()
+        setup = self._setup()
+        if not self.kind.is_wanted(setup) and self.kind is FETCH:
+            raise InputError("The config names no data to fetch. Give a path such as data.train=hf:NAME.")
+        for role in (role for role in self.kind.roles(setup) if role not in inputs):
+            raise InputError(f"inputs.{role}=FOLDER is missing. It is the out folder of run_{role}.py.")
+        return self.kind.step(setup, inputs)
+
+    def _named_parent(self) -> Step:
+        if (step := self.planner.parent(self.cfg).step).inputs:
+            raise InputError(
+                f"parent.experiment: {self.cfg.parent.experiment} is an experiment file. "
+                "Give the folders of its steps as inputs.corpus, inputs.parent and inputs.train."
+            )
+        return step
+
+    def _setup(self) -> Setup:
+        cfg, files = _with_facts_of_inputs(self.cfg, self.inputs), {}
+        sets = sets_of(cfg.data, bool(cfg.fetch.package))
+        if self.kind in (FETCH, CORPUS):
+            sets, files["corpus"] = self.planner.data(cfg)
+        elif not sets and "corpus" in self.inputs:
+            sets = _stored_corpora(self.inputs["corpus"])
+        if self.kind is VOCAB:
+            files["vocab"] = self.planner.described(vocab_files(cfg.vocab, cfg.data.root))
+
+        parent = stored_model(Step(PARENT), self.inputs["parent"]) if "parent" in self.inputs else None
+        if parent:
+            check_against_parent(cfg, parent, sets)
+        baseline = "remapped" if "remap" in self.inputs and "remap" in self.kind.optional_inputs else None
+        return Setup(cfg if self.kind is REPORT else without_unused(cfg, parent, sets), sets, files, baseline)
+
+
+def _check_inputs(kind: StepKind, inputs: dict[str, Path]) -> None:
+    roles = ["corpus", "parent", "train"] if kind is PARENT else [*kind.inputs, *kind.optional_inputs]
+    for role, folder in inputs.items():
+        if role not in roles and not kind.takes_more_inputs:
+            hint = suggest(role, roles, f"It takes {', '.join(roles) or 'none'}.")
+            raise InputError(f"inputs.{role} is not an input of {kind.name}. {hint}")
+        if not folder.is_dir():
+            raise InputError(f"inputs.{role}: {folder} is not a folder. {nearest(folder, 'Check the path.')}")
+        maker = KINDS.get(role)
+        mark = next(iter(maker.outputs.values()), STATS.name) if maker else STATS.name
+        if not (folder / mark).exists():
+            script = f"run_{role}.py" if maker else "a script that has finished"
+            raise InputError(f"inputs.{role}: {folder} has no {mark}. Give the out folder of {script}.")
+    if kind is PARENT and 0 < len(inputs) < len(roles):
+        raise InputError("A trained child as the parent needs inputs.corpus, inputs.parent and inputs.train.")
+
+
+def _with_facts_of_inputs(cfg: Config, inputs: dict[str, Path]) -> Config:
+    """The languages and the prefix were settled by earlier steps, so they need not be given again."""
+    if "corpus" in inputs:
+        source, target = main_languages(inputs["corpus"])
+        data = replace(cfg.data, source_lang=source, target_lang=target)
+        cfg = replace(cfg, name=cfg.name or default_name(data), data=data)
+    if "vocab" in inputs:
+        prefix = read_config(inputs["vocab"] / "tokenizer").get("prefix") or ""
+        if cfg.parent.prefix not in ("", prefix):
+            raise InputError(f"parent.prefix: inputs.vocab was made with {prefix!r}. Give that, or leave the key out.")
+        cfg = replace(cfg, parent=replace(cfg.parent, prefix=prefix))
+    return cfg
+
+
+def _stored_corpora(corpus: Path) -> list[DataSet]:
+    """Describe the training corpora as far as later steps ask about them."""
+    return [
+        DataSet(
+            key=f"data.corpora.{part.name}", source_lang=part.languages[0], target_lang=part.languages[1], tag=part.tag
+        )
+        for part in read_parts(corpus, "train")
+    ]
+
+
+def _identity(folder: Path) -> str:
+    """Return the key of the step that made a folder, or its path where no step did."""
+    is_step = (folder / frozen.STEP_CONFIG).exists() and (folder / STATS).exists()
+    return frozen.read_step(folder)["key"] if is_step else os.fspath(folder.resolve())
+
+
+def _claim(out: Path, hand_job: Job) -> None:
+    """Refuse a folder in which this run would overwrite other work, or resume from it."""
+    out.mkdir(parents=True, exist_ok=True)
+    if not any(out.iterdir()):
+        return
+    if not ((out / frozen.STEP_CONFIG).exists() and (out / LOG).exists()):
+        raise InputError(f"out: {out} holds other files. Give a new or empty folder.")
+    if frozen.read_step(out)["key"] != hand_job.key:
+        if (out / STATS).exists() or saved_updates(out / CHECKPOINTS):
+            raise InputError(f"out: {out} holds a run with other settings or inputs. Give a new folder, or delete it.")
+        (out / frozen.STEP_CONFIG).unlink()

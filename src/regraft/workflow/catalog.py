@@ -1,0 +1,137 @@
+"""Every step, declared once, and each after those that it reads."""
+
+from regraft.workflow.graph import Resources, StepKind
+from regraft.workflow.plan_sets import corpus_settings, fetch_settings, mix_settings, needs_fetch
+
+FETCH = StepKind(
+    name="fetch",
+    summary="Download the data that is not on the disk.",
+    function="regraft.steps.fetch:fetch",
+    version=1,
+    settings=fetch_settings,
+    is_wanted=needs_fetch,
+    resources=None,
+)
+CORPUS = StepKind(
+    name="corpus",
+    summary="Read, clean and split the pairs.",
+    function="regraft.steps.corpus:build_corpus",
+    version=2,
+    settings=corpus_settings,
+    optional_inputs={"fetch": needs_fetch},
+    outputs={"train": "train.jsonl", "dev": "dev.jsonl", "test": "test.jsonl"},
+    resources=Resources(threads=1, mem_mb=8000, minutes=120),
+)
+PARENT = StepKind(  # its settings and inputs depend on how the model is named: see plan_model.py
+    name="parent",
+    summary="Check the parent model, and store it in fp32.",
+    function="regraft.steps.parent:make_parent",
+    version=1,
+    outputs={"config": "model/config.json"},
+    resources=Resources(threads=2, mem_mb=16000, minutes=30),
+)
+VOCAB = StepKind(
+    name="vocab",
+    summary="Build the child's tokenizer.",
+    function="regraft.steps.vocab:build_vocab",
+    version=1,
+    settings=lambda setup: {
+        "cfg": setup.cfg.vocab,
+        "prefix": setup.cfg.parent.prefix,
+        "languages": {"source": setup.cfg.data.source_lang, "target": setup.cfg.data.target_lang},
+    },
+    inputs=["corpus", "parent"],
+    outputs={"tokenizer": "tokenizer/tokenizer_config.json"},
+    resources=Resources(threads=8, mem_mb=8000, minutes=120),
+    uses_all_cores=True,
+)
+REMAP = StepKind(
+    name="remap",
+    summary="Rewrite the parent's checkpoint for the child's vocabulary.",
+    function="regraft.steps.remap:remap",
+    version=2,
+    settings=lambda setup: {
+        "cfg": setup.cfg.remap,
+        "seed": setup.cfg.seed if setup.cfg.remap.init == "random" else None,
+    },
+    inputs=["corpus", "parent", "vocab"],
+    outputs={"weights": "model/model.safetensors", "tokenizer": "model/tokenizer_config.json"},
+    resources=Resources(threads=2, mem_mb=16000, minutes=30),
+)
+TOKENIZE = StepKind(
+    name="tokenize",
+    summary="Turn each set into token ids, in buckets by length.",
+    function="regraft.steps.tokenize:tokenize",
+    version=2,
+    settings=lambda setup: {
+        "cfg": setup.cfg.tokenize,
+        "prefix": setup.cfg.parent.prefix,
+        "max_dropped": setup.cfg.clean.max_dropped,
+        "skip": "train" if setup.baseline else None,
+    },
+    inputs=["corpus", "vocab"],
+    outputs={"sources": "test.source.ids", "targets": "test.target.ids"},
+    resources=Resources(threads=8, mem_mb=8000, minutes=60),
+    uses_all_cores=True,
+)
+TRAIN = StepKind(
+    name="train",
+    summary="Train the remapped model. Further inputs are more tokenized corpora.",
+    function="regraft.steps.train:train",
+    version=1,
+    settings=lambda setup: {"cfg": setup.cfg.train, "seed": setup.cfg.seed} | mix_settings(setup),
+    inputs=["remap", "tokenize"],
+    optional_inputs={"corpus": lambda setup: setup.cfg.train.best_by == "chrf"},
+    takes_more_inputs=True,
+    outputs={"weights": "model/model.safetensors", "history": "history.json"},
+    resources=Resources(threads=8, mem_mb=32000, minutes=240),
+    uses_all_cores=True,
+    uses_ranks=True,
+)
+EVALUATE = StepKind(
+    name="evaluate",
+    summary="Translate the test sets with the trained model, or with the remapped one as a baseline.",
+    function="regraft.steps.evaluate:evaluate",
+    version=2,
+    settings=lambda setup: {"cfg": setup.cfg.evaluate},
+    inputs=["corpus", "tokenize"],
+    optional_inputs={"train": lambda setup: not setup.baseline, "remap": lambda setup: setup.baseline},
+    outputs={"outputs": "test.hyp", "decoding": "generation_config.json"},
+    resources=Resources(threads=8, mem_mb=16000, minutes=120),
+    uses_all_cores=True,
+    uses_ranks=True,
+)
+SCORE = StepKind(
+    name="score",
+    summary="Score the translations against their references.",
+    function="regraft.steps.score:score",
+    version=0,
+    inputs=["corpus", "evaluate"],
+    resources=Resources(threads=1, mem_mb=8000, minutes=60),
+)
+EXPORT = StepKind(
+    name="export",
+    summary="Convert the trained model for CTranslate2.",
+    function="regraft.steps.export:export",
+    version=1,
+    settings=lambda setup: {"cfg": setup.cfg.export},
+    inputs=["tokenize", "train"],
+    outputs={"model": "ctranslate2/model.bin"},
+    is_wanted=lambda setup: setup.cfg.export.enabled,
+    resources=Resources(threads=4, mem_mb=16000, minutes=30),
+    uses_all_cores=True,
+)
+REPORT = StepKind(  # the plan gives it every other step of the experiment
+    name="report",
+    summary="Gather the model, its outputs and all statistics in experiments/NAME, and write the pages.",
+    function="regraft.steps.report:report",
+    version=2,
+    settings=lambda setup: {"name": setup.cfg.name},
+    inputs=["corpus", "parent", "vocab", "remap", "tokenize", "train", "evaluate", "score"],
+    takes_more_inputs=True,
+    resources=Resources(threads=1, mem_mb=4000, minutes=15),
+)
+
+KINDS = {
+    kind.name: kind for kind in (FETCH, CORPUS, PARENT, VOCAB, REMAP, TOKENIZE, TRAIN, EVALUATE, SCORE, EXPORT, REPORT)
+}

@@ -1,0 +1,141 @@
+"""The step that gives a named model, and what the model means for the other settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from regraft.base.digests import describe
+from regraft.base.errors import InputError
+from regraft.base.language_tags import check_code
+from regraft.base.records import Record
+from regraft.base.step_folder import STATS, is_finished
+from regraft.config.datasets import DataSet
+from regraft.config.schema import Config, NetworkConfig, VocabConfig
+from regraft.formats.naming import fit
+from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
+from regraft.parents.files import hub_config, model_files
+from regraft.workflow.catalog import PARENT
+from regraft.workflow.graph import Step
+
+
+class PlannedModel(NamedTuple):
+    """A model as the plan knows it, before any weights are read."""
+
+    step: Step
+    family: Family
+    has_separate_tables: bool
+    parameter_count: int
+    """Estimated, for planning memory."""
+    is_new: bool = False
+    """A new network has a shape, but no weights or vocabulary."""
+    report: Step | None = None
+    """Of the experiment that trains it, which is published too."""
+
+    def run_by(self, cfg: Config) -> "PlannedModel":
+        """Give its step to an experiment, whose Slurm settings then hold for it."""
+        return self._replace(step=replace(self.step, cfg=cfg))
+
+    def child_has_separate_tables(self, vocab: VocabConfig) -> bool:
+        return self.has_separate_tables if vocab.separate is None else vocab.separate
+
+
+def new_network(network: NetworkConfig) -> PlannedModel:
+    shape = {"d_model": network.width, "d_ff": network.feed_forward, "num_layers": network.layers}
+    step = Step(PARENT, {"network": network})
+    return PlannedModel(step, FAMILIES["marian"], False, estimate_parameter_count(shape), is_new=True)
+
+
+def saved_model(name: str, revision: str | None, results: Path, key: str) -> PlannedModel:
+    """Plan a model in a folder or on the hub. `key` is the config key that names it."""
+    if files := model_files(name, key):
+        step = Step(PARENT, files={role: describe(path, results) for role, path in files.items()})
+        return _described(step, read_config(files["config.json"].parent))
+    step = Step(PARENT, {"hub": name, "revision": revision})
+    folder = results / step.folder / "model" if is_finished(results / step.folder) else hub_config(name, revision)
+    return _described(step, read_config(folder, name))
+
+
+def stored_model(step: Step, folder: Path) -> PlannedModel:
+    """Describe the model in the folder of a finished parent step."""
+    is_new = (folder / STATS).exists() and "weights" not in STATS.read(folder)
+    return _described(step, read_config(folder / "model"))._replace(is_new=is_new)
+
+
+def trained_model(parent: PlannedModel, cfg: Config, steps: Mapping[str, Step]) -> PlannedModel:
+    """Plan the child that an experiment's `steps` train from `parent`."""
+    return parent._replace(
+        step=Step(PARENT, inputs={role: steps[role] for role in ("corpus", "parent", "train")}),
+        has_separate_tables=parent.child_has_separate_tables(cfg.vocab),
+        is_new=False,
+        report=steps["report"],
+    )
+
+
+def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataSet]) -> None:
+    vocab, family = cfg.vocab, parent.family
+    if cfg.train.precision == "fp16" and family.overflows_fp16:
+        raise InputError(f"{family.name} models overflow in fp16. Set train.precision to bf16 or fp32.")
+    by_side = vocab.side != "both" or vocab.source_file or vocab.target_file
+    if not family.can_separate_tables and (vocab.separate or by_side):
+        raise InputError(
+            f"{family.name} models have one vocabulary for both sides. "
+            "Unset vocab.separate, vocab.side, vocab.source_file and vocab.target_file."
+        )
+    if parent.has_separate_tables and vocab.separate is False:
+        raise InputError("vocab.separate=false: the parent's separate tables cannot be joined. Unset it.")
+    separate = parent.child_has_separate_tables(vocab)
+    if by_side and not separate:
+        raise InputError("A setting for one side needs a table for each side. Set vocab.separate=true.")
+    if vocab.file and separate:
+        raise InputError("vocab.file: the sides are separate here. Use vocab.source_file and vocab.target_file.")
+
+    related = {"remap.source_like": cfg.remap.source_like, "remap.target_like": cfg.remap.target_like}
+    if family.first_token == "language":
+        codes = {"data.source_lang": cfg.data.source_lang, "data.target_lang": cfg.data.target_lang}
+        codes |= {data.option(key): getattr(data, key) for data in sets for key in ("source_lang", "target_lang")}
+        for key, code in (codes | related).items():
+            if code:
+                check_code(key, code)
+    elif any(related.values()):
+        raise InputError(f"{family.name} models have no language tags. Unset {' and '.join(related)}.")
+    else:
+        _check_targets_are_told_apart([data for data in sets if data.is_trained_on])
+
+
+def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[DataSet]) -> Config:
+    """Blank each setting that another one overrules, so that changing it reruns nothing."""
+    vocab = cfg.vocab
+    sides = ["source", "target"] if vocab.side == "both" else [vocab.side]
+    has_files = vocab.file or all(getattr(vocab, f"{side}_file") for side in sides)
+    has_new_pieces = vocab.mode in ("replace", "merge")
+    adds_rows = has_new_pieces or vocab.extra_tokens or any(data.tag for data in sets)
+    init = cfg.remap.init if adds_rows else "mean"
+    return replace(
+        cfg,
+        vocab=replace(
+            vocab,
+            size=vocab.size if has_new_pieces and not has_files else 0,
+            separate=None if parent and vocab.separate == parent.has_separate_tables else vocab.separate,
+        ),
+        remap=replace(cfg.remap, init="random" if parent and parent.is_new else init),
+        train=cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=0.0),
+        evaluate=replace(cfg.evaluate, length_penalty=1.0) if cfg.evaluate.beam == 1 else cfg.evaluate,
+    )
+
+
+def _described(step: Step, config: Record) -> PlannedModel:
+    family = FAMILIES[config["model_type"]]
+    return PlannedModel(step, family, has_separate_tables(config), estimate_parameter_count(config))
+
+
+def _check_targets_are_told_apart(corpora: Sequence[DataSet]) -> None:
+    """Without language tags, only the source can tell a model which language is wanted."""
+    seen: dict[tuple[str | None, str | None], DataSet] = {}
+    for data in corpora:
+        first = seen.setdefault((data.source_lang, data.tag), data)
+        if not fit(str(first.target_lang), str(data.target_lang)):
+            raise InputError(
+                f"{first.key} and {data.key} translate {data.source_lang} into different languages, and nothing tells "
+                f"the model which. Give one a tag, as in {data.key}.tag='<2{data.target_lang}>'."
+            )

@@ -1,0 +1,55 @@
+"""Keeps a half-done training within reach when its command has come to mean other settings or another method."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from regraft.base.errors import InputError
+from regraft.base.step_folder import CHECKPOINTS, is_finished, saved_updates
+from regraft.config.datasets import sets_of
+from regraft.config.saving import read_saved
+from regraft.workflow import frozen
+from regraft.workflow.catalog import KINDS, TRAIN
+from regraft.workflow.graph import Setup, Step
+from regraft.workflow.launch import Launch
+from regraft.workflow.plan import experiment_steps
+from regraft.workflow.plan_model import stored_model, without_unused
+from regraft.workflow.sweep_plan import launch_for
+
+
+def fresh_start_warnings(launch: Launch, results: Path) -> Iterator[str]:
+    """Yield a message for each experiment whose last launch left a training that this one would not go on with."""
+    for name, report in launch.reports.items():
+        last = frozen.last_launch(results, name)
+        training = last and frozen.stopped_training(results, last["report"])
+        if last and training and training != results / report.inputs["train"]:
+            command = ["regraft", "run", "--resume", last["report"], "--results", str(results.absolute())]
+            yield (
+                f"regraft: warning: {name} has a training that stopped after update "
+                f"{saved_updates(training / CHECKPOINTS)[-1]}. Its settings, data or method differ from this "
+                f"command's, which starts afresh. To finish the stopped one, run:\n  {shlex.join(command)}"
+            )
+
+
+def resumed(report_key: str, overrides: Sequence[str], results: Path) -> Launch:
+    """Plan the rest of a stopped run. Its training keeps its key, and reads the steps that it was started on."""
+    report = frozen.report_folder(results, report_key)
+    if not report_key.isalnum() or not (report / frozen.EXPERIMENT).exists():
+        raise InputError(f"--resume {report_key}: {results} has no such run. Check the key and --results.")
+    cfg = read_saved(report / frozen.EXPERIMENT, overrides)
+    folders = {role: Path(folder) for role, folder in frozen.read_step(report)["inputs"].items()}
+
+    stored = {}
+    for name in list(KINDS)[: list(KINDS).index(TRAIN.name)]:
+        if name in folders:
+            if not is_finished(results / folders[name]):
+                raise InputError(f"--resume {report_key}: {results / folders[name]} is not whole. Start a new run.")
+            stored[name] = Step(KINDS[name], stored_key=folders[name].name)
+    parent = stored_model(stored["parent"], results / folders["parent"])
+    setup = Setup(cfg, sets_of(cfg.data, bool(cfg.fetch.package)))
+    training = TRAIN.step(
+        replace(setup, cfg=without_unused(cfg, parent, setup.sets)), {role: stored[role] for role in TRAIN.roles(setup)}
+    )
+    stored[TRAIN.name] = replace(training, stored_key=folders[TRAIN.name].name)
+    return launch_for([experiment_steps(setup, parent, stored)["report"]])

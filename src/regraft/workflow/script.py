@@ -1,0 +1,57 @@
+"""The command line of the scripts in `workflow/scripts`, by which a step runs by hand or as a job of a launch."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from regraft.base.errors import InputError, in_plain_words
+from regraft.config.saving import as_yaml, plain
+from regraft.workflow import job
+from regraft.workflow.catalog import KINDS
+from regraft.workflow.graph import StepKind
+from regraft.workflow.launch import launch_of_job
+
+
+def main(step: str, argv: Sequence[str] | None = None) -> None:
+    kind = KINDS[step]
+    args = _parser(kind).parse_intermixed_args(argv)
+    try:
+        if args.job:
+            results = args.job.parent.parent.parent
+            launch = launch_of_job(results)
+            job.run(launch.jobs[f"steps/{step}/{args.job.name}"], launch, results)
+        else:
+            _run_by_hand(kind, args)
+    except (InputError, OSError) as error:
+        print(f"run_{step}.py: error: {in_plain_words(error)}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _run_by_hand(kind: StepKind, args: argparse.Namespace) -> None:
+    from regraft.workflow.by_hand import HandRun  # a job plans nothing, and starts sooner without it
+
+    hand_run = HandRun.parse(kind, args.overrides, args.config_dir)
+    if args.cfg:
+        folders = {"inputs": {role: str(folder) for role, folder in hand_run.inputs.items()}}
+        print(as_yaml(folders | {"out": hand_run.out and str(hand_run.out)} | plain(hand_run.cfg)), end="")
+    else:
+        hand_run.run()
+
+
+def _parser(kind: StepKind) -> argparse.ArgumentParser:
+    inputs = [f"inputs.{role}=FOLDER" for role in kind.inputs]
+    inputs += [f"[inputs.{role}=FOLDER]" for role in kind.optional_inputs]
+    inputs += ["[inputs.ROLE=FOLDER ...]"] if kind.takes_more_inputs else []
+    parser = argparse.ArgumentParser(
+        f"run_{kind.name}.py",
+        usage=" ".join(["%(prog)s", *inputs, "out=FOLDER [KEY=VALUE ...]"]),
+        description=kind.summary,
+        epilog="An input is the `out` folder of the script of that name. docs/config.md lists the keys.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a config key or group to set; ~KEY unsets")
+    parser.add_argument("-c", "--cfg", choices=["job"], help="print the composed config, and run nothing")
+    parser.add_argument("--config-dir", metavar="DIR", type=Path, help="a folder of your own config groups")
+    parser.add_argument("--job", type=Path, help=argparse.SUPPRESS)  # how Snakemake names a step's folder
+    return parser

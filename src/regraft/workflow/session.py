@@ -1,0 +1,131 @@
+"""One run of Snakemake over regraft's rules: it plans when a rule first needs it, and records only a real run."""
+
+import atexit
+import os
+import sys
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from regraft import SNAKEFILE
+from regraft.base.errors import InputError, in_plain_words
+from regraft.base.step_folder import STATS
+from regraft.config.schema import Config
+from regraft.config.sweeps import compose_sweep
+from regraft.workflow import patches
+from regraft.workflow.catalog import KINDS
+from regraft.workflow.launch import LAUNCH_VARIABLE, Launch, launch_of_job
+from regraft.workflow.launcher import PLAN_VARIABLE, RESULTS_VARIABLE, outcome
+from regraft.workflow.options import read_options
+from regraft.workflow.resume import fresh_start_warnings
+from regraft.workflow.slurm import Retries, download_parent
+from regraft.workflow.sweep_plan import plan_all
+
+
+class Session:
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        self.workflow = workflow
+        self.is_alone = Path(str(workflow.main_snakefile)).resolve() == Path(SNAKEFILE).resolve()
+        """Whether regraft's Snakefile is the whole workflow, and not a part of another."""
+        with _exiting_on_bad_input():
+            self.options = read_options(config, is_shared=not self.is_alone)
+        self.handed_plan = os.environ.get(PLAN_VARIABLE) if self.is_alone else None
+        """The file with the launch that `regraft run` has planned."""
+        self.declared_results = Path(os.environ[RESULTS_VARIABLE]) if self.handed_plan else self.options.results
+        self.results = Path(workflow.modifier.modify_path(str(self.declared_results), property="output"))
+        """The results folder, after a module's `prefix`."""
+        self.due: set[str] = set()
+        """The folders of the steps that have to run, known once the launch is."""
+        self._retries: dict[str, Retries] = {}
+
+        patches.veto_retries(self._is_hopeless)
+        if self.is_alone:
+            patches.fix_quoting()
+            patches.default_to_all_cores(workflow)
+        if workflow.is_main_process:
+            os.environ[LAUNCH_VARIABLE] = Path(self.handed_plan).stem if self.handed_plan else _launch_id()
+            workflow.register_envvars(LAUNCH_VARIABLE)
+
+    @cached_property
+    def configs(self) -> list[Config]:
+        with _exiting_on_bad_input():
+            return compose_sweep(self.options.overrides, config_dir=self.options.config_dir)
+
+    @cached_property
+    def launch(self) -> Launch:
+        """The first use comes while Snakemake builds its graph, when it is known whether jobs will run."""
+        if not self.workflow.is_main_process:
+            return launch_of_job(self.results)
+        with _exiting_on_bad_input():
+            launch = self._planned()
+            launch = launch.forcing(folder for folder in launch.jobs if self._is_forced(launch, folder))
+            if self._runs_jobs:
+                self._begin(launch)
+            self.due = launch.downstream(launch.forced) | {job.folder for job in launch.pending(self.results)}
+        # Snakemake sees only a step's declared outputs, and would take a step that lacks another for finished.
+        stats = (self.results / folder / STATS for folder in self.due)
+        self.workflow.dag.forcefiles.update(str(path) for path in stats if path.exists())
+        return launch
+
+    def print_outcome(self) -> None:
+        """`regraft run` prints it by itself."""
+        if "launch" in vars(self) and not self.handed_plan and (text := outcome(self.launch, self.results.absolute())):
+            print(text)
+
+    def _planned(self) -> Launch:
+        if self.handed_plan:
+            return Launch.read(Path(self.handed_plan).parent, Path(self.handed_plan).stem)
+        launch = plan_all(self.configs, self.results, self.options.config_dir)
+        for warning in fresh_start_warnings(launch, self.results):
+            print(warning, file=sys.stderr)
+        return replace(launch, id=_launch_id())
+
+    def _is_forced(self, launch: Launch, folder: str) -> bool:
+        dag = self.workflow.dag
+        outputs = [
+            str(self.results / folder / file)
+            for file in (STATS.name, *KINDS[launch.jobs[folder].step].outputs.values())
+        ]
+        return not dag.forcefiles.isdisjoint(outputs) or any(rule.is_producer(outputs[0]) for rule in dag.forcerules)
+
+    @property
+    def _runs_jobs(self) -> bool:
+        """False for a dry run, `--touch`, `--dag`, `--summary`, `--report` and the like."""
+        workflow = self.workflow
+        return workflow.executor_plugin is not None and not workflow.dryrun and not workflow.touch
+
+    def _begin(self, launch: Launch) -> None:
+        workflow, until_exit = self.workflow, ExitStack()
+        results = self.results.absolute()
+        atexit.register(until_exit.close)
+        until_exit.enter_context(launch.live(results, workflow.remote_execution_settings.immediate_submit))
+        self._retries = {str(self.results / folder): Retries(results / folder) for folder in launch.jobs}
+        if self.is_alone and len(launch.targets) > 1:
+            workflow.execution_settings.keep_going = True
+        if workflow.non_local_exec:
+            for job in [*launch.pending(results), *(launch.jobs[folder] for folder in launch.forced)]:
+                download_parent(job, results)
+
+    def _is_hopeless(self, snakemake_job: Any) -> bool:
+        """Never true of a job that is not one of regraft's."""
+        folder = next((str(Path(file).parent) for file in snakemake_job.output if Path(file).name == STATS.name), "")
+        return folder in self._retries and not self._retries[folder].allows_another(snakemake_job.attempt)
+
+
+@cache
+def _launch_id() -> str:
+    """All modules of one workflow share it, as they share the environment that carries it to the jobs."""
+    return uuid.uuid4().hex[:16]
+
+
+@contextmanager
+def _exiting_on_bad_input() -> Iterator[None]:
+    """Snakemake would show any exception with a traceback."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        sys.exit(f"regraft: error: {in_plain_words(error)}")
