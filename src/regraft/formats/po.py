@@ -13,10 +13,10 @@ from typing import Any
 import polib
 
 from regraft.base.errors import InputError
+from regraft.base.languages import fit
 from regraft.config.data_schema import is_encoding
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import LONGEST_RECORD, Entry
-from regraft.formats.naming import fit
 from regraft.formats.text import CHUNK, open_bytes, read_lines
 
 BATCH_LINES = 5000

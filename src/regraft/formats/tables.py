@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from regraft.base.errors import InputError
+from regraft.base.languages import language_of
 from regraft.config.datasets import DataSet
 from regraft.formats.columns import SAMPLE, SIDES, Columns, Header, as_text
 from regraft.formats.entry import Entry
-from regraft.formats.naming import language_of
 
 TITLE_ROWS = 20
 """The most rows above a header."""

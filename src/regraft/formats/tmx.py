@@ -7,9 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from regraft.base.errors import InputError
+from regraft.base.languages import EXACT, OTHER_REGION, fit
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
-from regraft.formats.naming import EXACT, OTHER_REGION, fit
 from regraft.formats.xml_units import Element, children, read_units, text_of
 
 LANG = "{http://www.w3.org/XML/1998/namespace}lang"

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from regraft.base.errors import InputError
+from regraft.base.languages import fit
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
-from regraft.formats.naming import fit
 from regraft.formats.xml_units import Element, children, name_of, read_units, text_of
 
 UNTRANSLATED_STATES = {"new", "needs-translation"}
