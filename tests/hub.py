@@ -14,19 +14,20 @@ COMMIT = "c0ffee" + "0" * 34
 
 @contextmanager
 def serving(name, card, files):
-    """Yields the address, and the list of the paths that were asked for."""
-    files, asked = files | {"README.md": f"---\n{yaml.safe_dump(card)}---\n".encode()}, []
+    """Serve one data set, and yield the address and a growing list of the requested paths."""
+    files = files | {"README.md": f"---\n{yaml.safe_dump(card)}---\n".encode()}
+    requested = []
     listing = [{"type": "file", "path": path, "size": len(data), "oid": COMMIT} for path, data in files.items()]
 
     class Hub(BaseHTTPRequestHandler):
         def answer(self):
-            asked.append(path := unquote(urlsplit(self.path).path))
+            requested.append(path := unquote(urlsplit(self.path).path))
             file = path.partition(f"/datasets/{name}/resolve/{COMMIT}/")[2]
             if file in files:
                 body = files[file]
             elif "/paths-info/" in path:
                 wanted = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())["paths"]
-                body = json.dumps([own for own in listing if own["path"] in wanted]).encode()
+                body = json.dumps([entry for entry in listing if entry["path"] in wanted]).encode()
             elif path == f"/api/datasets/{name}/tree/{COMMIT}":
                 body = json.dumps(listing).encode()
             elif path.startswith(f"/api/datasets/{name}/revision/"):
@@ -46,8 +47,8 @@ def serving(name, card, files):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever).start()
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", asked
+            yield f"http://127.0.0.1:{server.server_port}", requested
         finally:
             server.shutdown()

@@ -67,8 +67,8 @@ def test_any_pairs_come_back_the_same_and_aligned(tmp_path, monkeypatch, name):
     monkeypatch.setattr(po, "BATCH_LINES", 10)
     parts = [part for part in AWKWARD if part not in CANNOT_HOLD.get(name, "")]
     for seed in range(15):
-        dice = random.Random(seed)
-        texts = ["".join(dice.choices(parts, k=dice.randint(1, 6))).strip() or "x" for _ in range(120)]
+        rng = random.Random(seed)
+        texts = ["".join(rng.choices(parts, k=rng.randint(1, 6))).strip() or "x" for _ in range(120)]
         pairs = list(zip(texts[::2], texts[1::2], strict=True))
         WRITERS[name](tmp_path / name, pairs)
         assert pairs_in(tmp_path / name) == pairs, seed
@@ -104,8 +104,8 @@ def test_ways_of_saving_lines_give_the_same_pairs(saved, source):
 
 def test_blank_lines_keep_their_place(saved):
     saved("a.cs", "x\n\nz\n\n\n")
-    found = [entry[:3] for entry in entries(saved("a.en", "\n\nc\nd\n\n"))]
-    assert found == [(1, "", "x"), (2, "", ""), (3, "c", "z"), (4, "d", "")]
+    read = [entry[:3] for entry in entries(saved("a.en", "\n\nc\nd\n\n"))]
+    assert read == [(1, "", "x"), (2, "", ""), (3, "c", "z"), (4, "d", "")]
 
 
 @pytest.mark.parametrize(
@@ -334,7 +334,8 @@ def test_a_workbook_with_entities_is_refused(tmp_path):
     WRITERS["book.xlsx"](tmp_path / "a.xlsx", PAIRS)
     with zipfile.ZipFile(tmp_path / "a.xlsx") as plain, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as changed:
         for name in plain.namelist():
-            changed.writestr(name, BOMB.encode() * name.endswith("sheet1.xml") + plain.read(name))
+            declarations = BOMB.encode() if name.endswith("sheet1.xml") else b""
+            changed.writestr(name, declarations + plain.read(name))
     with pytest.raises(InputError, match="EntitiesForbidden"):
         entries(tmp_path / "b.xlsx")
 
@@ -358,19 +359,19 @@ def test_a_saved_data_set_gives_the_split_for_its_use_and_only_its_own_files(tmp
 def test_a_data_set_on_the_hub_is_fetched_at_one_commit(run_steps, monkeypatch, capsys):
     import datasets
 
-    card, asked = {"configs": [{"data_files": [{"path": "en-el/*"}]}]}, []
+    card, requested = {"configs": [{"data_files": [{"path": "en-el/*"}]}]}, []
     info = SimpleNamespace(sha="c0ffee", card_data=SimpleNamespace(to_dict=lambda: card))
     rows = datasets.Dataset.from_list([{"translation": {"en": en, "el": el}} for en, el in toy_pairs(30)])
 
     def load_dataset(*arguments, revision):
-        asked.append((*arguments, revision))
+        requested.append((*arguments, revision))
         return {"train": rows.select(range(20)), "other": rows.select(range(20, 30))}
 
-    monkeypatch.setattr(hub.HfApi, "dataset_info", lambda _, name, revision: asked.append(revision) or info)
+    monkeypatch.setattr(hub.HfApi, "dataset_info", lambda _, name, revision: requested.append(revision) or info)
     monkeypatch.setattr(datasets, "load_dataset", load_dataset)
     settings = "data.subset=en-el", "data.revision=v1", "data.test.split=other"
     folders = run_steps("corpus", *settings, train="hf:some/books", test="hf:some/books")
-    assert asked == ["v1", ("some/books", "en-el", "c0ffee")] * 2
+    assert requested == ["v1", ("some/books", "en-el", "c0ffee")] * 2
     assert list(read_pairs(folders["corpus"] / "test.jsonl")) == toy_pairs(30)[20:]
     assert read_record(folders["fetch"] / "stats.json")["revisions"]["data.train"] == "c0ffee"
 
@@ -383,17 +384,17 @@ def test_a_data_set_on_the_hub_is_fetched_at_one_commit(run_steps, monkeypatch, 
 def test_the_real_library_reads_a_subset_and_a_split_at_a_revision(tmp_path, monkeypatch):
     files = {f"{subset}.jsonl": json.dumps({"en": subset, "cs": "ž"}).encode() for subset in ("first", "second")}
     configs = [{"config_name": name[:-6], "data_files": [{"split": "extra", "path": name}]} for name in files]
-    with serving("some/books", {"configs": configs}, files) as (address, asked):
-        own = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    with serving("some/books", {"configs": configs}, files) as (address, requested):
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         command = [sys.executable, "-m", "regraft", "preview", "hf:some/books", "--source-lang=en", "--target-lang=cs"]
-        done = subprocess.run(
+        preview = subprocess.run(
             [*command, "data.subset=second", "data.split=extra", "data.revision=v1"],
-            env=own | {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"},
+            env=environment | {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"},
             capture_output=True,
             text=True,
         )
-    assert done.stdout == '{"source": "second", "target": "ž"}\n', done.stderr
-    assert next(path for path in asked if "books" in path) == "/api/datasets/some/books/revision/v1"
+    assert preview.stdout == '{"source": "second", "target": "ž"}\n', preview.stderr
+    assert next(path for path in requested if "books" in path) == "/api/datasets/some/books/revision/v1"
 
 
 def test_preview_prints_the_pairs_before_cleaning(saved, capsys):

@@ -19,15 +19,16 @@ LEXICON = {
 
 
 def toy_pairs(count, seed=0):
-    """Distinct English word lists, each with its Greek word for word."""
-    dice, pairs = random.Random(seed), {}
+    """Return distinct lists of English words, each with its word-for-word Greek translation."""
+    rng, pairs = random.Random(seed), {}
     while len(pairs) < count:
-        words = dice.sample(sorted(LEXICON), dice.randint(2, 4))
+        words = rng.sample(sorted(LEXICON), rng.randint(2, 4))
         pairs[" ".join(words)] = " ".join(LEXICON[word] for word in words)
     return list(pairs.items())
 
 
 def write_lines(stem, pairs):
+    """Write the pairs to STEM.en and STEM.el, and return the stem."""
     for language, side in zip(("en", "el"), zip(*pairs, strict=True), strict=True):
         stem.with_name(f"{stem.name}.{language}").write_bytes("".join(f"{line}\n" for line in side).encode())
     return stem

@@ -117,3 +117,4 @@ WRITERS = {
     "catalogue.po": po,
 }
 CANNOT_HOLD = {"lines.en": "\n", "plain.tsv": "\n\t"}
+"""The characters that a sentence cannot have in each of these formats."""

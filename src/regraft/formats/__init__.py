@@ -1,1 +1,1 @@
-"""Reads the user's files. `reading.read_set` is the way in; each other module knows one format or one concern."""
+"""Reads the user's files. `reading.read_set` is the entry point; each other module has one format or one concern."""

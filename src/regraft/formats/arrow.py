@@ -10,12 +10,12 @@ import pyarrow.parquet
 
 from regraft.base.errors import InputError, gist, suggest
 from regraft.config.datasets import DataSet
-from regraft.formats.columns import SAMPLE
+from regraft.formats.columns import SAMPLE_ROWS
 from regraft.formats.entry import Entry
 from regraft.formats.records import choose_columns, flatten
 from regraft.formats.text import open_bytes
 
-BATCH = 256
+BATCH_ROWS = 256
 USUAL_SPLITS = {"train": ["train"], "dev": ["validation", "dev", "valid", "val"], "test": ["test"]}
 
 
@@ -23,16 +23,16 @@ def read_parquet(path: Path, data: DataSet) -> Iterator[Entry]:
     with open_bytes(path) as file:
         try:
             parquet = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-            yield from _entries(path, parquet.iter_batches(BATCH), data)
+            yield from _entries(path, parquet.iter_batches(BATCH_ROWS), data)
         except (pyarrow.ArrowException, OSError, UnicodeError) as error:
             raise InputError(f"{path} does not load as Parquet ({gist(error)}). Copy or save it again.") from None
 
 
 def read_saved(folder: Path, data: DataSet) -> Iterator[Entry]:
-    """A folder that `save_to_disk` wrote, for one split."""
+    """Read the folder that `save_to_disk` wrote for one split."""
     try:
         dataset = datasets_library(data).load_from_disk(str(folder))
-        yield from _entries(folder, dataset.data.table.to_batches(BATCH), data)
+        yield from _entries(folder, dataset.data.table.to_batches(BATCH_ROWS), data)
     except InputError:
         raise
     except Exception as error:  # the library passes on those of JSON, Arrow and its own checks
@@ -40,14 +40,14 @@ def read_saved(folder: Path, data: DataSet) -> Iterator[Entry]:
 
 
 def saved_files(folder: Path, data: DataSet) -> list[Path]:
-    """The files of the split that `data` asks for, `state.json` first. None of them lies outside `folder`."""
+    """List the files of the split that `data` asks for, `state.json` first. Refuse any outside its folder."""
     if (folder / "dataset_dict.json").exists():
         splits = [path.parent.name for path in folder.glob("*/state.json")]
         folder /= choose_split(sorted(splits), data)
     try:
         names = [file["filename"] for file in json.loads((folder / "state.json").read_bytes())["_data_files"]]
-        own = {path.name for path in folder.iterdir()}
-        if foreign := [name for name in names if name not in own]:
+        present = {path.name for path in folder.iterdir()}
+        if foreign := [name for name in names if name not in present]:
             raise InputError(
                 f"{folder}/state.json names {foreign[0]}, which is not in that folder. Save the set again."
             )
@@ -57,18 +57,18 @@ def saved_files(folder: Path, data: DataSet) -> list[Path]:
 
 
 def choose_split(splits: list[str], data: DataSet) -> str:
-    wanted = (
-        [data.split]
-        if data.split
-        else USUAL_SPLITS["train" if data.is_training else data.key.split(".")[1].rstrip("s")]
-    )
-    if found := [split for split in wanted if split in splits]:
-        return found[0]
+    """Return the split that the config names, or else the one whose name is usual for the set's purpose."""
+    purpose = "train" if data.is_training else "dev" if data.key == "data.dev" else "test"
+    wanted = [data.split] if data.split else USUAL_SPLITS[purpose]
+    for split in wanted:
+        if split in splits:
+            return split
     hint = suggest(wanted[0], splits, f"Set {data.option('split')} to one of {', '.join(splits)}.")
     raise InputError(f"{data.key}: {data.path} has no split {wanted[0]}. {hint}")
 
 
 def datasets_library(data: DataSet) -> Any:
+    """Import the optional `datasets` library, or say how to install it."""
     try:
         import datasets
     except ImportError:
@@ -81,12 +81,12 @@ def _entries(path: Path, batches: Iterable[Any], data: DataSet) -> Iterator[Entr
     columns, row = None, 0
     for batch in filter(len, batches):
         if columns is None:
-            sample = [flatten(record, str(path)) for record in batch[:SAMPLE].to_pylist()]
+            sample = [flatten(record, str(path)) for record in batch[:SAMPLE_ROWS].to_pylist()]
             columns = choose_columns(path, sample, data, "row")
-            # The others may be large, as sound and pictures are.
-            used = [
+            # Only the columns in use are converted, because others may be large, as sound and pictures are.
+            used_fields = [
                 name for name in batch.schema.names if any(f"{key}.".startswith(f"{name}.") for key in columns.used)
             ]
-        for record in batch.select(used).to_pylist():
+        for record in batch.select(used_fields).to_pylist():
             row += 1
             yield columns.entry(row, flatten(record, str(path)))

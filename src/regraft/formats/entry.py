@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 LONGEST_RECORD = 1_000_000
-"""Characters in a line, row or record; bytes in a unit of XML or a record of a JSON array."""
+"""The most characters in a line, row or record, and the most bytes in a unit of XML or a record of a JSON array."""
 DEEPEST = 100
-"""Levels of nesting in JSON and XML."""
+"""The most levels of nesting in JSON and XML."""
 
 
 class Entry(NamedTuple):
     line: int
-    """Where it starts in its file. A row's number, in the formats that have no lines."""
+    """The line on which the entry starts, or its row's number in a format that has no lines."""
     source: str
     target: str
     skipped: str = ""
-    """Why it is no pair."""
+    """The reason why the entry is not a usable pair, or "" if it is one."""
     references: Sequence[str] = ()
-    """Beside the target."""
+    """Further translations beside the target."""
     weight: Any = None
     word_weights: Any = None

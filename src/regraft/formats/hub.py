@@ -15,18 +15,17 @@ log = logging.getLogger(__name__)
 
 
 def download(data: DataSet, file: Path) -> str:
-    """Returns the commit that was read."""
+    """Write the set's split to `file`, and return the commit that was read."""
     name, datasets = str(data.path).removeprefix(HUB), datasets_library(data)
-    # Else it would also call on a download counter and on the hub's viewer.
+    # Otherwise the library would also contact a download counter and the hub's viewer.
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = datasets.config.USE_PARQUET_EXPORT = False
     log.info("fetching %s", name)
     if Path(name).exists():
         raise InputError(f"{data.key}: the folder {Path(name).absolute()} would be taken for {name}. Move it away.")
     try:
         info = HfApi().dataset_info(name, revision=data.revision)
-        if outside := [
-            text for text in _data_files(info.card_data.to_dict() if info.card_data else {}) if _leads_out(text)
-        ]:
+        card = info.card_data.to_dict() if info.card_data else {}
+        if outside := [pattern for pattern in _data_files(card) if _leaves_repository(pattern)]:
             raise InputError(f"{data.key}: {name} takes files from {outside[0]}. Download those yourself.")
         splits = datasets.load_dataset(name, data.subset, revision=info.sha)
         splits[choose_split(list(map(str, splits)), data)].to_parquet(str(file))
@@ -41,17 +40,17 @@ def download(data: DataSet, file: Path) -> str:
 
 
 def _data_files(card: dict[str, Any]) -> list[str]:
-    """Every text under the card's `configs` but their descriptions. `datasets` would open any address there."""
-    values, texts = [card.get("configs")], []
-    for value in values:
+    """Collect every text under the card's `configs` but the descriptions. `datasets` would open any address there."""
+    to_visit, texts = [card.get("configs")], []
+    for value in to_visit:
         if isinstance(value, dict):
-            values += [inner for key, inner in value.items() if key != "description"]
+            to_visit += [inner for key, inner in value.items() if key != "description"]
         elif isinstance(value, list):
-            values += value
+            to_visit += value
         elif isinstance(value, str):
             texts.append(value)
     return texts
 
 
-def _leads_out(pattern: str) -> bool:
+def _leaves_repository(pattern: str) -> bool:
     return "://" in pattern or "::" in pattern or pattern.startswith("/") or ".." in pattern.split("/")

@@ -16,29 +16,30 @@ from regraft.formats.records import read_records
 from regraft.formats.text import BOM, decoded, open_bytes, read_lines
 
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, strict=False).decode
-"""Numbers stay as they are written."""
+"""This decoder keeps numbers as the text that they are written in."""
 _STRINGS = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _PARTS = re.compile(rb"[^\n]{1,1000}\n?|\n")
-"""The parser is fed in these, so that it never gets far past a limit."""
+"""The parser is fed in parts of this form, so that it never gets far past a limit."""
 _LONE_SURROGATE = re.compile(rb"[^\\]\\u[dD][89abAB]\w\w[^\\]")
-"""The parser would make a question mark of it."""
+"""The parser would silently turn half of a surrogate pair into a question mark."""
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def read_json(path: Path, data: DataSet) -> Iterator[Entry]:
-    """Each of the two suffixes is in use for both forms, so the start of the file decides."""
+    """Read JSON or JSON Lines. People use both suffixes for both forms, so the start of the file decides."""
     with open_bytes(path) as file:
         start = next(decoded(file, str(path), data)).lstrip(f"{BOM} \t\r\n")
-    first, _, rest = start.partition("\n")
-    first = first.rstrip()
+    first_line, _, rest = start.partition("\n")
+    first_line = first_line.rstrip()
     if data.format == "jsonl":
-        as_lines = first != "{" and not first.startswith("[")
+        as_lines = first_line != "{" and not first_line.startswith("[")
     else:
-        as_lines = first.startswith("{") and first.endswith("}") and bool(rest.strip())
-    return read_records(path, (_lines if as_lines else _document)(path, data), data, "line")
+        as_lines = first_line.startswith("{") and first_line.endswith("}") and bool(rest.strip())
+    records = _line_records(path, data) if as_lines else _document_records(path, data)
+    return read_records(path, records, data, "line")
 
 
-def _lines(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
+def _line_records(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(read_lines(path, data), 1):
         if not line:
             continue
@@ -47,7 +48,7 @@ def _lines(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
         try:
             record = _decode(line)
             if _SURROGATE.search(line):
-                json.dumps(record, ensure_ascii=False).encode()
+                json.dumps(record, ensure_ascii=False).encode()  # raises for half of a surrogate pair
         except ValueError as error:
             if not data.skip_bad_rows:
                 reason = error.msg if isinstance(error, json.JSONDecodeError) else "half of a surrogate pair"
@@ -67,54 +68,63 @@ def _depth(line: str) -> int:
     return deepest
 
 
-def _document(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
-    """The objects in a list at the top or under a key. Where the top holds no such list, it is a record itself."""
-    top: Any = None
-    record: Any = None
-    lists: set[str] = set()
-    depth = top_start = start = start_size = 0
-    for line, size, prefix, event, value in _events(path, data):
-        depth += event.startswith("start_") - event.startswith("end_")
+def _document_records(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
+    """Stream the objects in a list at the top or under a key. A top object without such a list is a record itself."""
+    top_builder: Any = None
+    record_builder: Any = None
+    list_keys: set[str] = set()
+    depth = top_line = record_line = start_offset = 0
+    for line, offset, prefix, event, value in _events(path, data):
+        if event.startswith("start_"):
+            depth += 1
+        elif event.startswith("end_"):
+            depth -= 1
         if depth > DEEPEST:
             raise InputError(f"{path}, line {line}: nested over {DEEPEST} deep. Flatten the record.")
-        if record is None and event == "start_map":
+
+        # ijson's prefix is `item` for an element of a list at the top, and `KEY.item` for one under a key.
+        if record_builder is None and event == "start_map":
             if depth == 1:
-                top, top_start, start_size = ijson.ObjectBuilder(), line, size
+                top_builder, top_line, start_offset = ijson.ObjectBuilder(), line, offset
             elif depth <= 3 and (prefix == "item" or (depth == 3 and prefix.endswith(".item"))):
-                top, record, start, start_size, level = None, ijson.ObjectBuilder(), line, size, depth
-                lists.add(key := prefix.removesuffix(".item"))
-                if len(lists) > 1 and not data.subset:
-                    names = " and ".join(sorted(lists))
+                top_builder, record_builder = None, ijson.ObjectBuilder()
+                record_line, record_depth, start_offset = line, depth, offset
+                list_key = prefix.removesuffix(".item")
+                list_keys.add(list_key)
+                if len(list_keys) > 1 and not data.subset:
+                    names = " and ".join(sorted(list_keys))
                     raise InputError(f"{path} has the lists {names}. Choose one with {data.option('subset')}.")
-        elif record is None and prefix == "item" and event != "end_map":
-            yield line, value
-        if builder := record or top:
-            if size - start_size > LONGEST_RECORD:
-                raise _too_long(path, start if record else top_start)
+        elif record_builder is None and prefix == "item" and event != "end_map":
+            yield line, value  # not a record, which the caller reports
+
+        if builder := record_builder or top_builder:
+            if offset - start_offset > LONGEST_RECORD:
+                raise _too_long(path, record_line if record_builder else top_line)
             builder.event(event, value)
-        if record and depth < level:
-            if key in (data.subset or key, "item"):
-                yield start, record.value
-            record = None
-        elif top and not depth:
-            yield from ((top_start, record) for record in _rows(top.value))
-            top = None
+        if record_builder and depth < record_depth:
+            if not data.subset or list_key in (data.subset, "item"):
+                yield record_line, record_builder.value
+            record_builder = None
+        elif top_builder and not depth:
+            yield from ((top_line, row) for row in _columns_to_rows(top_builder.value))
+            top_builder = None
 
 
-def _rows(top: dict[str, Any]) -> list[dict[str, Any]]:
-    """The rows of a table that is stored column by column, as pandas does by default. Anything else is one record."""
-    columns = {name: dict(enumerate(own)) if isinstance(own, list) else own for name, own in top.items()}
-    rows = [list(own) if isinstance(own, dict) else [] for own in columns.values()]
-    if not rows or not rows[0] or rows.count(rows[0]) < len(rows) or not all(str(row).isdigit() for row in rows[0]):
+def _columns_to_rows(top: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the rows of a table that is stored column by column, as pandas does. Any other object is one row."""
+    columns = {name: dict(enumerate(cells)) if isinstance(cells, list) else cells for name, cells in top.items()}
+    indices = [list(cells) if isinstance(cells, dict) else [] for cells in columns.values()]
+    columns_agree = indices and indices[0] and all(index == indices[0] for index in indices)
+    if not columns_agree or not all(str(row).isdigit() for row in indices[0]):
         return [top]
-    return [{name: own[row] for name, own in columns.items()} for row in rows[0]]
+    return [{name: cells[row] for name, cells in columns.items()} for row in indices[0]]
 
 
 def _events(path: Path, data: DataSet) -> Iterator[tuple[int, int, str, str, Any]]:
-    """The parser's events, each after its line and the bytes read so far."""
+    """Yield the parser's events as (line, bytes read so far, prefix, event, value)."""
     events = ijson.sendable_list()
     parser = ijson.parse_coro(events, multiple_values=True)
-    line, size, last = 1, 0, 0
+    line, offset, last_event_offset = 1, 0, 0
     with open_bytes(path) as file:
         texts = decoded(file, str(path), data)
         try:
@@ -123,14 +133,15 @@ def _events(path: Path, data: DataSet) -> Iterator[tuple[int, int, str, str, Any
                     if _LONE_SURROGATE.search(part):
                         raise ValueError("half of a surrogate pair")
                     parser.send(part)
-                    size += len(part)
-                    yield from ((line, size, prefix, event, value) for prefix, event, value in events)
-                    last = size if events or part.isspace() else last
-                    if size - last > LONGEST_RECORD:
+                    offset += len(part)
+                    yield from ((line, offset, prefix, event, value) for prefix, event, value in events)
+                    if events or part.isspace():
+                        last_event_offset = offset
+                    if offset - last_event_offset > LONGEST_RECORD:
                         raise _too_long(path, line)
                     events.clear()
-                    line += part.endswith(b"\n")
-            if size:
+                    line += part.count(b"\n")
+            if offset:
                 parser.close()
         except (ijson.JSONError, ValueError) as error:
             reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)

@@ -11,23 +11,24 @@ from regraft.formats.text import read_lines
 
 
 def read_line_pairs(source: Path, target: Path, data: DataSet) -> Iterator[Entry]:
-    """Line n of one file with line n of the other. Blank lines past the last pair are ignored."""
-    last_text, done, ended = [0, 0], 0, False
+    """Pair line n of one file with line n of the other. Blank lines past the last pair are ignored."""
+    last_source_line = last_target_line = last_yielded = 0
+    lengths_differ = False
     for number, pair in enumerate(zip_longest(read_lines(source, data), read_lines(target, data)), 1):
         if pair[0]:
-            last_text[0] = number
+            last_source_line = number
         if pair[1]:
-            last_text[1] = number
+            last_target_line = number
         if None in pair:
-            ended = True
+            lengths_differ = True
         elif pair[0] or pair[1]:
-            if number > done + 1:
-                yield from (Entry(blank, "", "") for blank in range(done + 1, number))
+            if number > last_yielded + 1:
+                yield from (Entry(blank, "", "") for blank in range(last_yielded + 1, number))
             yield Entry(number, *pair)
-            done = number
+            last_yielded = number
     # One side may end in a blank line where the other has text, but only if the files are equally long.
-    if ended and last_text[0] != last_text[1]:
+    if lengths_differ and last_source_line != last_target_line:
         raise InputError(
-            f"{source} has {last_text[0]:,} lines and {target} has {last_text[1]:,}. "
+            f"{source} has {last_source_line:,} lines and {target} has {last_target_line:,}. "
             "Each line of one must translate the same line of the other: mend the files."
         )

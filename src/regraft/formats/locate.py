@@ -16,24 +16,24 @@ SUFFIXES = {
     **dict.fromkeys([".xliff", ".xlf", ".sdlxliff", ".mqxliff", ".mxliff"], "xliff"),
     **{f".{name}": name for name in ("csv", "json", "parquet", "tmx", "po")},
 }
-SAVED_MARKS = ("state.json", "dataset_dict.json")
+SAVED_DATASET_FILES = ("state.json", "dataset_dict.json")
 
 
 def locate_set(data: DataSet, root: str | None) -> tuple[DataSet, dict[str, Path]]:
-    """The set with its format, and its files by role. One that is to be fetched has no `pairs` file yet."""
+    """Return the set with its format filled in, and its files by role. A set to be fetched has no `pairs` file yet."""
     files: dict[str, Path] = {}
     if data.on_hub:
         data = replace(data, format="parquet")
     elif data.path:
         path = from_root(root, data.path)
-        data = replace(data, format=data.format or _format(path, data))
-        files = _own_files(path, data)
-    unread = ["where", "reference_columns", "sentence_weights_column", "word_weights_column"]
-    if data.format not in WITH_COLUMNS and (unread := [name for name in unread if getattr(data, name)]):
-        raise InputError(f"{data.key} has no columns, so {unread[0]} cannot hold for it. Set that only where it can.")
+        data = replace(data, format=data.format or _guess_format(path, data))
+        files = _pair_files(path, data)
+    for name in ("where", "reference_columns", "sentence_weights_column", "word_weights_column"):
+        if data.format not in WITH_COLUMNS and getattr(data, name):
+            raise InputError(f"{data.key} has no columns, so {name} cannot hold for it. Set that only where it can.")
 
-    beside = {"weight": "sentence_weights_file", "word_weights": "word_weights_file"}
-    for role, name in beside.items():
+    weight_file_keys = {"weight": "sentence_weights_file", "word_weights": "word_weights_file"}
+    for role, name in weight_file_keys.items():
         if given := getattr(data, name):
             files[role] = existing_file(data.option(name), root, given)
     for number, given in enumerate(data.reference_files or (), 2):
@@ -41,15 +41,15 @@ def locate_set(data: DataSet, root: str | None) -> tuple[DataSet, dict[str, Path
     return data, files
 
 
-def _format(path: Path, data: DataSet) -> str:
-    if any((path / mark).is_file() for mark in SAVED_MARKS):
+def _guess_format(path: Path, data: DataSet) -> str:
+    if any((path / name).is_file() for name in SAVED_DATASET_FILES):
         return "dataset"
     if not path.is_file() or (suffix := unpacked(path).suffix)[1:] in data.languages:
         return "lines"
     return SUFFIXES.get(suffix.lower(), "lines")
 
 
-def _own_files(path: Path, data: DataSet) -> dict[str, Path]:
+def _pair_files(path: Path, data: DataSet) -> dict[str, Path]:
     if data.format == "lines":
         return _line_files(path, data)
     if data.format != "dataset":
@@ -61,14 +61,16 @@ def _own_files(path: Path, data: DataSet) -> dict[str, Path]:
 
 
 def _line_files(path: Path, data: DataSet) -> dict[str, Path]:
-    plain = path.with_suffix("") if path.suffix.lower() in OPENERS else path
-    stem = str(plain.with_suffix("") if path.is_file() and plain.suffix[1:] in data.languages else path)
+    """Find the two line-aligned files, either perhaps compressed, from their stem or from the name of one."""
+    uncompressed = path.with_suffix("") if path.suffix.lower() in OPENERS else path
+    names_one_side = path.is_file() and uncompressed.suffix[1:] in data.languages
+    stem = str(uncompressed.with_suffix("") if names_one_side else path)
     sides = {side: f"{stem}.{language}" for side, language in zip(("source", "target"), data.languages, strict=True)}
-    found = {
+    files_by_side = {
         side: [file for suffix in ("", *OPENERS) if (file := Path(name + suffix)).is_file()]
         for side, name in sides.items()
     }
-    if not any(found.values()):
+    if not any(files_by_side.values()):
         wanted = f"a file of pairs, or the stem of NAME.{data.source_lang} and NAME.{data.target_lang}"
         if path.is_file():
             raise InputError(
@@ -79,11 +81,11 @@ def _line_files(path: Path, data: DataSet) -> dict[str, Path]:
             raise InputError(f"{data.key}: {path} is a folder, and no saved data set. Give {wanted}.")
         hint = nearest(path, f"Give {wanted}, or {HUB}NAME for a data set on the hub.")
         raise InputError(f"{data.key}: found nothing at {path}. {hint}")
-    for side, files in found.items():
+    for side, files in files_by_side.items():
         if not files:
             others = sorted(file.name for file in path.parent.iterdir() if str(file).startswith(f"{stem}."))
             key = data.option(f"{side}_lang")
             raise InputError(f"{data.key}: {sides[side]} is missing. Check {key}; there are {', '.join(others)}.")
         if len(files) > 1:
             raise InputError(f"{data.key}: both {files[0]} and {files[1]} exist. Move one of them away.")
-    return {side: files[0] for side, files in found.items()}
+    return {side: files[0] for side, files in files_by_side.items()}

@@ -1,4 +1,4 @@
-"""Reads a set in any format, together with the files that run beside it."""
+"""Reads a set in any format, together with the files that have a line for each of its pairs."""
 
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
@@ -22,12 +22,13 @@ READERS = {
     "xliff": "xliff.read_xliff",
     "po": "po.read_po",
 }
-"""Imported on use, because some parsers are slow to load."""
-NO_RECORDS = {"above the header", "repeated header"}
+"""Each reader is imported on use, because some parsers are slow to load."""
+NOT_RECORDS = {"above the header", "repeated header"}
+"""An entry that is skipped for one of these reasons has no line in a file of weights or references."""
 
 
 def read_set(data: DataSet, files: Mapping[str, Path]) -> Iterator[Entry]:
-    """`files` are by their roles, as `data_files.locate_set` gives them."""
+    """Stream a set's entries. `files` has its files by role, as `locate.locate_set` gives them."""
     if data.format == "lines":
         entries = read_line_pairs(files["source"], files["target"], data)
     else:
@@ -36,23 +37,27 @@ def read_set(data: DataSet, files: Mapping[str, Path]) -> Iterator[Entry]:
         entries = reader(files["pairs"].parent if data.format == "dataset" else files["pairs"], data)
     for role, path in files.items():
         if role in ("weight", "word_weights") or role.startswith("reference"):
-            entries = _beside(entries, role, path, data)
+            entries = _with_parallel_file(entries, role, path, data)
     return entries
 
 
-def _beside(entries: Iterator[Entry], role: str, path: Path, data: DataSet) -> Iterator[Entry]:
-    """Line n of `path` belongs to record n, whether that is skipped or not."""
-    lines, records, paired = read_lines(path, data), 0, 0
+def _with_parallel_file(entries: Iterator[Entry], role: str, path: Path, data: DataSet) -> Iterator[Entry]:
+    """Add line n of a file of weights or references to record n, whether that record is skipped or not."""
+    lines, record_count, paired = read_lines(path, data), 0, 0
     for entry in entries:
-        if entry.skipped in NO_RECORDS:
+        if entry.skipped in NOT_RECORDS:
             yield entry
             continue
-        records += 1
+        record_count += 1
         if (line := next(lines, None)) is not None:
             paired += 1
             if role.startswith("reference"):
                 yield entry._replace(references=[*entry.references, line])
             else:
                 yield entry._replace(**{role: line})  # type: ignore[arg-type]
-    if (last := max((number for number, line in enumerate(lines, paired + 1) if line), default=paired)) != records:
-        raise InputError(f"{path} has {last:,} lines, and {data.key} has {records:,} pairs. Give a line for each pair.")
+    # Blank lines after the last record do not count.
+    line_count = max((number for number, line in enumerate(lines, paired + 1) if line), default=paired)
+    if line_count != record_count:
+        raise InputError(
+            f"{path} has {line_count:,} lines, and {data.key} has {record_count:,} pairs. Give a line for each pair."
+        )

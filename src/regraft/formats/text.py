@@ -44,7 +44,15 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
     ".zst": zstd.open,
     ".zip": _open_zip,
 }
-_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+_DECOMPRESSION_ERRORS = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+)
 
 
 @contextmanager
@@ -58,14 +66,14 @@ def open_bytes(path: Path) -> Iterator[Any]:
             yield file
     except BrokenPipeError:
         raise
-    except _DAMAGE as error:
+    except _DECOMPRESSION_ERRORS as error:
         raise InputError(
             f"{path} is not a whole {path.suffix} file ({gist(error)}). Compress or copy it again."
         ) from None
 
 
 def unpacked(path: Path) -> Path:
-    """The name that the file has once it is unpacked."""
+    """Return the name that the file has once it is unpacked."""
     if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             return path.with_name(Path(_only_member(archive)).name)
@@ -73,7 +81,7 @@ def unpacked(path: Path) -> Path:
 
 
 def read_lines(path: Path, data: DataSet | None = None) -> Iterator[str]:
-    """Without white space at their ends."""
+    """Yield a file's lines, without white space at their ends."""
     for lines in read_chunks(path, data):
         yield from map(str.strip, lines)
 
@@ -84,28 +92,34 @@ def read_chunks(path: Path, data: DataSet | None = None) -> Iterator[list[str]]:
 
 
 def line_chunks(file: Any, name: str, data: DataSet | None = None) -> Iterator[list[str]]:
-    """The lines of a buffered binary file, as many at a time as have arrived, without their LF.
+    """Yield the lines of a buffered binary file, as many at a time as have arrived, without their LF.
 
     Taking CR or U+2028 for an end too would shift all later pairs. CR ends lines only in a file that has no LF.
     """
-    done, rest, end = 0, "", "\n"
+    lines_yielded, pending, line_end = 0, "", "\n"
     for text in decoded(file, name, data):
-        rest += text
-        if not done and "\n" not in rest and "\r" in rest[:-1] and (not text or len(rest) > LONGEST_RECORD):
-            end = "\r"
-        lines = (rest.replace(end + BOM, end) if BOM in rest else rest).split(end)
-        if lines[0].startswith(BOM):  # files that were joined have one in the middle
-            lines[0] = lines[0][1:]
+        pending += text
+        at_end = not text
+        only_cr_so_far = not lines_yielded and "\n" not in pending and "\r" in pending[:-1]
+        if only_cr_so_far and (at_end or len(pending) > LONGEST_RECORD):
+            line_end = "\r"
+        if BOM in pending:  # files that were joined have one at the start of a later line too
+            pending = pending.replace(line_end + BOM, line_end).removeprefix(BOM)
+        lines = pending.split(line_end)
         if len(lines[0]) > LONGEST_RECORD:
-            raise InputError(f"{name}, line {done + 1}: over {LONGEST_RECORD:,} characters. Put one pair on a line.")
-        rest = lines.pop()
-        if lines := [*lines, rest] if rest and not text else lines:
+            raise InputError(
+                f"{name}, line {lines_yielded + 1}: over {LONGEST_RECORD:,} characters. Put one pair on a line."
+            )
+        pending = lines.pop()
+        if at_end and pending:
+            lines.append(pending)
+        if lines:
             yield lines
-            done += len(lines)
+            lines_yielded += len(lines)
 
 
 def decoded(file: Any, name: str, data: DataSet | None = None) -> Iterator[str]:
-    """The text in parts. Only the last is empty."""
+    """Yield a binary file's text in parts. The last part is empty, and no other is."""
     encoding = (data and data.encoding) or "UTF-8"
     remedy = "Save the file as UTF-8" + (
         f", or set {data.option('encoding')}, as to cp1252 or utf-16." if data else "."

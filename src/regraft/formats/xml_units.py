@@ -11,23 +11,24 @@ from regraft.formats.entry import DEEPEST, LONGEST_RECORD
 from regraft.formats.text import CHUNK, open_bytes
 
 Element = Any
-LONGEST_BETWEEN = 200_000_000
-"""Bytes in one value outside the units. XLIFF may hold the whole original document there."""
+LONGEST_OUTSIDE_UNITS = 200_000_000
+"""The most bytes in one value outside the units. XLIFF may hold the whole original document there."""
 NATIVE_CODE = {"bpt", "ept", "ph", "it", "ut"}
 
 
 def read_units(path: Path, root: str, names: Collection[str]) -> Iterator[Element]:
-    """Each element with one of the `names`, whole and with its ancestors. All else is freed as the reading goes on."""
+    """Yield each element with one of the `names`, whole and with its ancestors. All else is freed along the way."""
     depth, unit, unit_start = 0, None, 0
-    for size, event, element in _events(path):
+    for offset, event, element in _events(path):
         if event == "start":
             if not depth:
                 _check_root(path, element, root)
-            if (depth := depth + 1) > DEEPEST:
+            depth += 1
+            if depth > DEEPEST:
                 raise InputError(f"{path}, line {element.sourceline}: nested over {DEEPEST} deep. Flatten the markup.")
             if unit is None and name_of(element) in names:
-                unit, unit_start = element, size
-        if unit is not None and size - unit_start > LONGEST_RECORD:
+                unit, unit_start = element, offset
+        if unit is not None and offset - unit_start > LONGEST_RECORD:
             raise InputError(f"{path}, line {unit.sourceline}: a unit of over {LONGEST_RECORD:,} bytes. Segment it.")
         if event == "end":
             depth -= 1
@@ -51,7 +52,7 @@ def children(element: Element, name: str) -> list[Element]:
 
 
 def text_of(element: Element) -> str:
-    """With the text inside inline markup, and without the code that stands for the original's formatting."""
+    """Return an element's text, including that in inline markup, but not the original format's native code."""
     parts = [element.text or ""]
     for child in element:
         if name_of(child) == "cp":  # XLIFF 2's way to write a control character
@@ -78,28 +79,31 @@ def _check_root(path: Path, element: Element, root: str) -> None:
 
 
 def _events(path: Path) -> Iterator[tuple[int, str, Element]]:
-    """With the bytes read so far. Each chunk gives an empty event too, so that a long text is noticed."""
+    """Yield (bytes read so far, event, element). Each chunk adds an empty event, so that a long text is noticed."""
     options = {"resolve_entities": False, "load_dtd": False, "no_network": True, "huge_tree": True}
     parser = etree.XMLPullParser(("start", "end"), remove_comments=True, remove_pis=True, **options)
-    size = last = 0
+    offset = last_event_offset = 0
     with open_bytes(path) as file:
         while True:
-            chunk, fault = file.read(CHUNK), None
+            chunk, syntax_error = file.read(CHUNK), None
             try:
-                parser.feed(chunk) if chunk else parser.close()
+                if chunk:
+                    parser.feed(chunk)
+                else:
+                    parser.close()
             except etree.XMLSyntaxError as error:
-                fault = error
-            size += len(chunk)
+                syntax_error = error
+            offset += len(chunk)
             for event, element in parser.read_events():
-                last = size
-                yield size, event, element
-            if fault:
-                reason = fault.msg.partition(", line")[0].strip()
+                last_event_offset = offset
+                yield offset, event, element
+            if syntax_error:
+                reason = syntax_error.msg.partition(", line")[0].strip()
                 raise InputError(
-                    f"{path}, line {fault.lineno or 1}: not valid XML ({reason}). Mend or export it again."
+                    f"{path}, line {syntax_error.lineno or 1}: not valid XML ({reason}). Mend or export it again."
                 )
-            if size - last > LONGEST_BETWEEN:
-                raise InputError(f"{path} has a text of over {LONGEST_BETWEEN:,} bytes. Export it without that.")
+            if offset - last_event_offset > LONGEST_OUTSIDE_UNITS:
+                raise InputError(f"{path} has a text of over {LONGEST_OUTSIDE_UNITS:,} bytes. Export it without that.")
             if not chunk:
                 return
-            yield size, "", None
+            yield offset, "", None
