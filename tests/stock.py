@@ -1,5 +1,7 @@
 """Looks at a model as a user without regraft does."""
 
+from functools import cache
+
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
@@ -10,20 +12,41 @@ def lines(path):
 
 def translate(folder, sources, **settings):
     tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
-    inputs = (tokenizer(model.config.prefix + text, return_tensors="pt") for text in sources)
-    outputs = (model.generate(**own, **settings)[0] for own in inputs)
+    return generate(model, tokenizer, sources, **settings)
+
+
+def generate(model, tokenizer, sources, **settings):
+    """Translate each source alone, with the model's prefix in front."""
+    encodings = (tokenizer(model.config.prefix + text, return_tensors="pt") for text in sources)
+    outputs = (model.generate(**encoding, **settings)[0] for encoding in encodings)
     return [tokenizer.decode(ids, skip_special_tokens=True) for ids in outputs]
 
 
 def load(folder):
-    """The model, and the ids of its source and target tokens."""
+    """Return the model, the ids of its source tokens and the ids of its target tokens."""
     model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
     source = tokenizer.get_vocab() | getattr(tokenizer, "lang_token_to_id", {})
     source = {token: index for token, index in source.items() if index < model.config.vocab_size}
     return model, source, getattr(tokenizer, "target_encoder", source)
 
 
+load_parent = cache(load)
+"""The same as `load`, for a folder and a model that no test changes."""
+
+
+@torch.no_grad()
+def mean_loss(model, pairs):
+    """Return the cross-entropy for each target token of some (source ids, target ids)."""
+    total = 0.0
+    for source, target in pairs:
+        decoder_input = [model.config.decoder_start_token_id, *target[:-1]]
+        logits = model(torch.tensor([source]), decoder_input_ids=torch.tensor([decoder_input])).logits[0]
+        total += torch.nn.functional.cross_entropy(logits, torch.tensor(target), reduction="sum").item()
+    return total / sum(len(target) for _, target in pairs)
+
+
 def rows(model, side, ids):
+    """Return all that the model stores for some ids of one side, with the target's tensors side by side."""
     if side == "source":
         return model.get_encoder().embed_tokens.weight[ids]
     bias = [model.final_logits_bias.T] if hasattr(model, "final_logits_bias") else []
@@ -31,8 +54,9 @@ def rows(model, side, ids):
 
 
 @torch.no_grad()
-def assert_shares_rows_and_logits(parent_folder, child_folder):
-    (parent, *old), (child, *new) = load(parent_folder), load(child_folder)
+def assert_shares_rows_and_logits(loaded_parent, loaded_child):
+    """Check that two results of `load` have equal rows, logits and tying on the tokens that both have."""
+    (parent, *old), (child, *new) = loaded_parent, loaded_child
     before, after = [], []
     for side, old_ids, new_ids in zip(("source", "target"), old, new, strict=True):
         shared = sorted(old_ids.keys() & new_ids.keys())

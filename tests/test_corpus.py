@@ -14,17 +14,17 @@ from toy import toy_pairs, write_lines
 
 @pytest.fixture
 def build(run_steps, tmp_path_factory):
-    """Sets are given as pairs. Those that are not train, dev or test become named corpora."""
+    """Run the corpus step on sets that are given as lists of pairs. Any but train, dev and test is a named corpus."""
 
     def build(*overrides, **sets):
         folder = tmp_path_factory.mktemp("corpus")
         paths = {name: write_lines(folder / name, pairs) for name, pairs in sets.items()}
-        own = {split: paths.pop(split) for split in ("train", "dev", "test") if split in paths}
+        split_paths = {split: paths.pop(split) for split in ("train", "dev", "test") if split in paths}
         named = [f"data.corpora.{name}={path}" for name, path in paths.items()]
-        made = run_steps("corpus", *named, *overrides, **{"train": None} | own)["corpus"]
-        splits = {split: list(read_pairs(made / f"{split}.jsonl")) for split in ("train", "dev", "test")}
-        dropped = list(read_stored(made / "dropped.jsonl"))
-        return SimpleNamespace(**splits, folder=made, stats=read_record(made / "stats.json"), dropped=dropped)
+        step = run_steps("corpus", *named, *overrides, **{"train": None} | split_paths)["corpus"]
+        splits = {split: list(read_pairs(step / f"{split}.jsonl")) for split in ("train", "dev", "test")}
+        dropped = list(read_stored(step / "dropped.jsonl"))
+        return SimpleNamespace(**splits, folder=step, stats=read_record(step / "stats.json"), dropped=dropped)
 
     return build
 
@@ -35,18 +35,20 @@ HELD_OUT = {"dev": [("one", "ένα")], "test": [("two", "δύο")]}
 def test_a_split_shares_no_source_and_accounts_for_every_pair(build):
     pairs = toy_pairs(100)
     pairs += [(source.upper().replace(" ", "  "), f"{target}!") for source, target in pairs] + [("", "alone")]
-    made = build("data.dev_size=10", "data.test_size=0.2", train=pairs)
-    sources = [{" ".join(pair.source.lower().split()) for pair in kept} for kept in (made.train, made.dev, made.test)]
-    assert [len(kept) for kept in (made.train, made.dev, made.test)] == [140, 10, 20]
+    corpus = build("data.dev_size=10", "data.test_size=0.2", train=pairs)
+    sources = [
+        {" ".join(pair.source.lower().split()) for pair in kept} for kept in (corpus.train, corpus.dev, corpus.test)
+    ]
+    assert [len(kept) for kept in (corpus.train, corpus.dev, corpus.test)] == [140, 10, 20]
     assert sum(map(len, sources)) == len(set().union(*sources)) == 100
-    assert made.stats["train"]["dropped"] == {"empty side": 1, "source in dev or test": 30}
-    assert (made.stats["train"]["read"], made.stats["train"]["kept"]) == (201, 170)
+    assert corpus.stats["train"]["dropped"] == {"empty side": 1, "source in dev or test": 30}
+    assert (corpus.stats["train"]["read"], corpus.stats["train"]["kept"]) == (201, 170)
 
 
 def test_the_test_set_depends_on_the_split_seed_but_not_on_order_or_dev(build):
     pairs = toy_pairs(200)
-    first, turned = build(train=pairs).test, build("data.dev_size=50", train=pairs[::-1]).test
-    assert set(first) == set(turned) != set(build("data.split_seed=1", train=pairs).test)
+    first, reordered = build(train=pairs).test, build("data.dev_size=50", train=pairs[::-1]).test
+    assert set(first) == set(reordered) != set(build("data.split_seed=1", train=pairs).test)
 
 
 def test_a_training_sample_is_seeded_and_counted(build):
@@ -60,9 +62,9 @@ def test_a_training_sample_is_seeded_and_counted(build):
 def test_given_sets_are_unchanged_and_kept_out_of_the_others(build):
     pairs = toy_pairs(40)
     test = [*pairs[:15], ("", "no source"), pairs[0], ("same", "same"), ("a", "long " * 2000 + "end")]
-    made = build("data.dev_size=4", train=pairs, test=test)
-    assert made.test == test
-    assert sorted(made.train + made.dev) == sorted(pairs[15:])
+    corpus = build("data.dev_size=4", train=pairs, test=test)
+    assert corpus.test == test
+    assert sorted(corpus.train + corpus.dev) == sorted(pairs[15:])
     assert build("data.keep_overlap=true", train=pairs, dev=test, test=test).train == pairs
 
 
@@ -80,18 +82,18 @@ def test_given_sets_are_unchanged_and_kept_out_of_the_others(build):
 )
 def test_each_rule_drops_its_pair_with_its_origin_and_has_a_switch(build, pair, reason, on, off):
     pairs = [*toy_pairs(20), ("2024", "2024"), pair]
-    made = build(*on, train=pairs, **HELD_OUT)
-    assert (made.train, made.stats["train"]["dropped"]) == (pairs[:-1], {reason: 1})
+    corpus = build(*on, train=pairs, **HELD_OUT)
+    assert (corpus.train, corpus.stats["train"]["dropped"]) == (pairs[:-1], {reason: 1})
     origin = {"reason": reason, "set": "train", "file": "train.en and train.el", "line": 22}
-    assert made.dropped == [origin | {"source": pair[0], "target": pair[1]}]
+    assert corpus.dropped == [origin | {"source": pair[0], "target": pair[1]}]
     assert build(off, train=pairs, **HELD_OUT).train == pairs
 
 
 @pytest.mark.parametrize(("letter", "per_word"), [("猫", 1), ("ก", 6)], ids=["Chinese", "Thai"])
 def test_the_ratio_is_fair_to_scripts_without_spaces(build, letter, per_word):
     pairs = [("word " * count + "end", letter * per_word * (count + 1)) for count in range(40)]
-    made = build(train=[*pairs, ("word " * 40, letter)], **HELD_OUT)
-    assert made.train == pairs
+    corpus = build(train=[*pairs, ("word " * 40, letter)], **HELD_OUT)
+    assert corpus.train == pairs
 
 
 @pytest.mark.parametrize(
@@ -116,12 +118,15 @@ def test_a_run_that_loses_most_of_its_data_stops_and_says_why(build, capsys, ove
 def test_several_corpora_are_tagged_split_once_and_counted_apart(build):
     first, second = toy_pairs(120)[:60], toy_pairs(120)[60:]
     overrides = "data.corpora.b.tag=<b>", "data.corpora.b.weight=50", "data.corpora.b.train_only=true"
-    made = build(*overrides, "data.corpora.c.weight=0", a=first, b=first + second, c=second)
-    assert set(made.dev + made.test) < set(first)
-    held_out = {pair.source for pair in made.dev + made.test}
+    corpus = build(*overrides, "data.corpora.c.weight=0", a=first, b=first + second, c=second)
+    assert set(corpus.dev + corpus.test) < set(first)
+    held_out = {pair.source for pair in corpus.dev + corpus.test}
     kept = [pair for pair in first + second if pair[0] not in held_out]
-    assert made.train == kept[:54] + [(f"<b> {source}", target) for source, target in kept]
-    assert {name: (own["read"], own["pairs"], own["dropped"]) for name, own in made.stats["corpora"].items()} == {
+    assert corpus.train == kept[:54] + [(f"<b> {source}", target) for source, target in kept]
+    counts = {
+        name: (stats["read"], stats["pairs"], stats["dropped"]) for name, stats in corpus.stats["corpora"].items()
+    }
+    assert counts == {
         "a": (60, 54, {}),
         "b": (120, 114, {"source in dev or test": 6}),
         "c": (60, 0, {"weight 0": 60}),
@@ -130,33 +135,33 @@ def test_several_corpora_are_tagged_split_once_and_counted_apart(build):
 
 def test_a_test_sentence_is_kept_out_of_the_opposite_direction_too(build, tmp_path):
     pairs = toy_pairs(20)
-    turned = "data.corpora.back.source_lang=el", "data.corpora.back.target_lang=en"
-    made = build(*turned, train=pairs, back=pairs, dev=pairs[:1], test=pairs[1:2])
-    assert made.train == pairs[2:] + [pair[::-1] for pair in pairs[2:]]
+    reversed_direction = "data.corpora.back.source_lang=el", "data.corpora.back.target_lang=en"
+    corpus = build(*reversed_direction, train=pairs, back=pairs, dev=pairs[:1], test=pairs[1:2])
+    assert corpus.train == pairs[2:] + [pair[::-1] for pair in pairs[2:]]
 
 
 def test_a_sample_is_bounded_and_holds_a_small_corpus_whole(build):
     pairs = toy_pairs(3000)
-    made = build(large=pairs[20:], small=pairs[:20], **HELD_OUT)
-    sample = sample_pairs(made.folder, 20_000)
-    assert sample == sample_pairs(made.folder, 20_000)
+    corpus = build(large=pairs[20:], small=pairs[:20], **HELD_OUT)
+    sample = sample_pairs(corpus.folder, 20_000)
+    assert sample == sample_pairs(corpus.folder, 20_000)
     assert set(pairs[:20]) < set(sample)
     assert 150 < len(sample) < 300
 
 
 def lengths(count, seed=0):
-    dice = np.random.default_rng(seed)
-    source = dice.lognormal(4, 0.4, count)
-    return source.astype(int), (source * dice.lognormal(0, 0.25, count)).astype(int)
+    rng = np.random.default_rng(seed)
+    source = rng.lognormal(4, 0.4, count)
+    return source.astype(int), (source * rng.lognormal(0, 0.25, count)).astype(int)
 
 
-@pytest.mark.parametrize(("row", "by"), [(0, 1), (700, 1), (1234, -3), (1500, 40), (1900, 2)])
-def test_a_shift_is_found_at_its_place(row, by):
+@pytest.mark.parametrize(("row", "offset"), [(0, 1), (700, 1), (1234, -3), (1500, 40), (1900, 2)])
+def test_a_shift_is_found_at_its_place(row, offset):
     source, target = lengths(2000)
-    target[row:] = np.roll(target, by)[row:]
+    target[row:] = np.roll(target, offset)[row:]
     [shift] = find_shifts(source, target)
-    assert shift.by == by
-    assert abs(shift.row - row) <= 10 + abs(by)
+    assert shift.offset == offset
+    assert abs(shift.row - row) <= 10 + abs(offset)
 
 
 def test_aligned_corpora_show_no_shift_and_shuffled_ones_do():
@@ -168,8 +173,8 @@ def test_aligned_corpora_show_no_shift_and_shuffled_ones_do():
 
 
 def test_the_warning_of_a_shift_names_the_line(build):
-    dice = random.Random(0)
-    sizes = [dice.randint(2, 30) for _ in range(400)]
+    rng = random.Random(0)
+    sizes = [rng.randint(2, 30) for _ in range(400)]
     sources, targets = ([f"{word * size}{row}" for row, size in enumerate(sizes)] for word in ("dog ", "γάτα "))
     del targets[250]
     [warning] = build("clean.max_ratio=null", train=list(zip(sources, targets, strict=False))).stats["warnings"]

@@ -2,92 +2,144 @@
 
 import json
 import re
+from dataclasses import replace
+from functools import partial
 
 import ctranslate2
 import pytest
 import torch
-from transformers import AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from regraft.base.errors import InputError
 from regraft.base.language_tags import find_tag, new_tag
 from regraft.batches.token_store import TokenizedPairs
+from regraft.config.schema import RemapConfig, VocabConfig
 from regraft.corpus.store import read_pairs
-from regraft.models.io import load_model
-from regraft.training.trainer import Learner
+from regraft.parents.families import FAMILIES
+from regraft.steps.remap import remap
+from regraft.steps.vocab import build_vocab
 from runs import read_record
-from stock import assert_shares_rows_and_logits, lines, load, rows, translate
-from tiny import KINDS, M2M_CODES, MBART_CODES, NLLB_CODES
+from stock import assert_shares_rows_and_logits, generate, lines, load, load_parent, mean_loss, rows
+from tiny import KINDS, M2M_CODES, MBART_CODES, NLLB_CODES, T5_KINDS
 from toy import toy_pairs, write_lines
 
 MODES = ["replace", "merge", "trim", "keep"]
 SHORT = "data.dev_size=4", "data.test_size=4", "evaluate.beam=1", "evaluate.max_length=60", "train.dropout=0"
 GREEK_TAGS = {"m2m100": "__el__", "nllb": "ell_Grek", "mbart": "el_XX"}
+LANGUAGES = {"source": "en", "target": "el"}
+MEMORIZED = [("horse tree book", "am"), ("dog", "die"), ("cat milk", "und")]
+"""Every parent can spell these pairs and soon learns them. Decoding sorts by length, which changes their order."""
+MEMORIZING = [
+    *("data.keep_overlap=true", "clean.duplicates=false", "evaluate.beam=1", "evaluate.max_length=60"),
+    *("train.relative_lr=false", "train.lr=0.01", "train.warmup_steps=2", "train.decay_share=0.2"),
+    *("train.batch_tokens=512", "train.dropout=0"),
+]
+CODE = "dog ( a<d ) {    __VAR__ = {e}; }"
+
+
+@pytest.fixture
+def run_shared(run_steps, tmp_path_factory):
+    """Run steps in a results folder in which earlier tests may have finished some of them."""
+    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")
 
 
 @pytest.fixture(scope="module")
-def spellable(tmp_path_factory):
-    """A task that `keep` and `trim` can spell."""
-    pairs = [(source, "dog") for source, _ in toy_pairs(100)]
-    return write_lines(tmp_path_factory.mktemp("data") / "short", pairs)
+def memorized(tmp_path_factory):
+    """Return the three sets. Train repeats the pairs, so that a vocabulary learns their words as pieces."""
+    folder = tmp_path_factory.mktemp("data")
+    once = write_lines(folder / "once", MEMORIZED)
+    return {"train": write_lines(folder / "repeated", MEMORIZED * 3), "dev": once, "test": once}
+
+
+@pytest.fixture(scope="module")
+def code_pairs(tmp_path_factory):
+    texts = [f"{source} {CODE}" for source, _ in toy_pairs(60)]
+    return write_lines(tmp_path_factory.mktemp("data") / "code", [(text, text) for text in texts])
+
+
+@pytest.fixture(scope="module")
+def finished():
+    """Keep the folders that `step_folder` has returned."""
+    return {}
+
+
+@pytest.fixture
+def step_folder(run_shared, finished):
+    """Return the folder of a step, and plan it only once in the module. Planning takes longer than a tiny step."""
+
+    def step_folder(step, *overrides, **paths):
+        key = step, *overrides, *paths.items()
+        if key not in finished:
+            finished[key] = run_shared(step, *overrides, **paths)[step]
+        return finished[key]
+
+    return step_folder
 
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_family_works_in_a_mode(run_steps, configure, parents, spellable, tmp_path, kind, mode):
-    settings = *SHORT, f"vocab.mode={mode}", "train.max_steps=20", "train.relative_lr=false", "train.lr=0.01"
-    folders = run_steps("report", *settings, parent=parents[kind], train=spellable)
-    experiment = tmp_path / "results" / "experiments" / "en-el"
+def test_a_family_works_in_a_mode(run_shared, parents, memorized, kind, mode):
+    updates = 14 if kind in T5_KINDS else 28  # the tiny T5s are larger, and need fewer
+    settings = *MEMORIZING, f"vocab.mode={mode}", f"train.max_steps={updates}"
+    folders = run_shared("report", *settings, parent=parents[kind], **memorized)
+    experiment = folders["report"].parents[2] / "experiments" / "en-el"
     metrics = read_record(experiment / "metrics.json")
-    assert_shares_rows_and_logits(parents[kind], folders["remap"] / "model")
+    remapped = load(folders["remap"] / "model")
+    assert_shares_rows_and_logits(load_parent(parents[kind]), remapped)
 
+    trained = AutoModelForSeq2SeqLM.from_pretrained(experiment / "model")
     dev = TokenizedPairs(folders["tokenize"], "dev")
-    before, after = (
-        Learner(load_model(folder / "model"), configure().train).loss(dev) for folder in (folders["remap"], experiment)
-    )
-    assert after == pytest.approx(metrics["train"]["dev_loss"], rel=1e-4), "the saved model is the trained one"
+    dev_ids = [(dev.source[row], dev.target[row]) for row in dev.rows]
+    before, after = mean_loss(remapped[0], dev_ids), mean_loss(trained, dev_ids)
+    assert after == pytest.approx(metrics["train"]["dev_loss"], rel=1e-4, abs=1e-6), "the trained model is saved"
     assert after < 0.7 * before
 
-    sources, outputs = lines(experiment / "test.src"), lines(experiment / "test.hyp")
+    sources, targets = map(list, zip(*MEMORIZED, strict=True))
+    assert lines(experiment / "test.src") == sources
+    assert lines(experiment / "test.hyp") == targets
     assert metrics["test"]["outputs_cut"] == 0
-    assert translate(experiment / "model", sources) == outputs
+    assert generate(trained, AutoTokenizer.from_pretrained(experiment / "model"), sources) == targets
     for name in ("config.json", "generation_config.json"):
         assert not re.search("min_length|no_repeat", (experiment / "model" / name).read_text())
     assert metrics["export"]["log_probability_differences"]["float32"] < 1e-3
-    assert translate_exported(experiment, sources) == outputs
+    assert translate_exported(experiment, sources) == targets
 
 
 def translate_exported(experiment, sources):
-    """As docs/using.md shows it."""
+    """Translate with the exported model, in the way that docs/using.md shows."""
     tokenizer = AutoTokenizer.from_pretrained(experiment / "ctranslate2")
     translator = ctranslate2.Translator(str(experiment / "ctranslate2"), intra_threads=1)
     config = json.loads((experiment / "ctranslate2" / "decoding.json").read_text())
     ids = getattr(tokenizer, "target_encoder", None) or tokenizer.get_vocab()
     tokens = {index: token for token, index in tokenizer.get_vocab().items()}
     batch = [[tokens[index] for index in tokenizer(config["prefix"] + text).input_ids] for text in sources]
-    found = translator.translate_batch(batch, [config["target_prefix"]] * len(batch), **config["options"])
-    return [tokenizer.decode([ids[token] for token in each.hypotheses[0]], skip_special_tokens=True) for each in found]
+    translations = translator.translate_batch(batch, [config["target_prefix"]] * len(batch), **config["options"])
+    outputs = [[ids[token] for token in translation.hypotheses[0]] for translation in translations]
+    return [tokenizer.decode(output, skip_special_tokens=True) for output in outputs]
 
 
 @pytest.mark.parametrize("mode", ["merge", "trim", "keep"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_parents_language_is_split_as_before(run_steps, parents, kind, mode):
-    folders = run_steps("vocab", f"vocab.mode={mode}", parent=parents[kind])
-    old, new = (AutoTokenizer.from_pretrained(place) for place in (parents[kind], folders["vocab"] / "tokenizer"))
-    texts = [pair.source for pair in read_pairs(folders["corpus"] / "train.jsonl")]
+def test_the_parents_language_is_split_as_before(step_folder, parents, tmp_path, kind, mode):
+    corpus, parent = step_folder("corpus"), step_folder("parent", parent=parents[kind])
+    build_vocab(VocabConfig(mode=mode, size=8000), "", LANGUAGES, corpus, parent, tmp_path)
+    old, new = (AutoTokenizer.from_pretrained(folder) for folder in (parents[kind], tmp_path / "tokenizer"))
+    old_splits = {source: old.tokenize(source) for source, _ in read_pairs(corpus / "train.jsonl")}
     if mode == "merge":  # a word that the parent splits may get a new piece
-        texts = [text for text in texts if len(old.tokenize(text)) == len(text.split())]
-    assert texts
-    assert [new.tokenize(text) for text in texts] == [old.tokenize(text) for text in texts]
+        old_splits = {text: pieces for text, pieces in old_splits.items() if len(pieces) == len(text.split())}
+    assert old_splits
+    assert {text: new.tokenize(text) for text in old_splits} == old_splits
     assert ("q" in new.get_vocab()) == (mode != "trim" or kind == "bart")
     if mode == "trim":
         assert len(new) < len(old)
 
 
 @pytest.mark.parametrize("mode", ["replace", "merge"])
-@pytest.mark.parametrize("kind", KINDS[3:])
-def test_a_new_language_survives_and_gets_its_own_pieces(run_steps, parents, kind, mode):
-    folder = run_steps("vocab", f"vocab.mode={mode}", parent=parents[kind])["vocab"] / "tokenizer"
-    tokenizer = AutoTokenizer.from_pretrained(folder)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in T5_KINDS])
+def test_a_new_language_survives_and_gets_its_own_pieces(step_folder, parents, tmp_path, kind, mode):
+    corpus, parent = step_folder("corpus"), step_folder("parent", parent=parents[kind])
+    build_vocab(VocabConfig(mode=mode, size=8000), "", LANGUAGES, corpus, parent, tmp_path)
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path / "tokenizer")
     text = "γάτα  kůň 猫，😀 {a}\t<b> m² </s> <pad> <0x41> ell_Grek __el__ en_XX"
     assert tokenizer.decode(tokenizer(text_target=text).input_ids, skip_special_tokens=True) == text
     assert len(tokenizer(text_target="γάτα σκύλος νερό", add_special_tokens=False).input_ids) == 3
@@ -95,33 +147,32 @@ def test_a_new_language_survives_and_gets_its_own_pieces(run_steps, parents, kin
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("kind", ["t5", "marian", "nllb", "bart"])
-def test_extra_tokens_stay_whole_and_code_keeps_its_spaces(run_steps, parents, tmp_path, kind, mode):
-    code = "dog ( a<d ) {    __VAR__ = {e}; }"
-    data = write_lines(tmp_path / "code", [(f"{source} {code}", f"{source} {code}") for source, _ in toy_pairs(60)])
-    settings = f"vocab.mode={mode}", "vocab.extra_tokens={ } < ( ) = ; __VAR__", "clean.copies=false"
-    tokenizer = AutoTokenizer.from_pretrained(
-        run_steps("remap", *settings, parent=parents[kind], train=data)["remap"] / "model"
+def test_extra_tokens_stay_whole_and_code_keeps_its_spaces(step_folder, parents, code_pairs, tmp_path, kind, mode):
+    corpus = step_folder("corpus", "clean.copies=false", train=code_pairs)
+    parent = step_folder("parent", parent=parents[kind])
+    build_vocab(
+        VocabConfig(mode=mode, size=8000, extra_tokens="{ } < ( ) = ; __VAR__"), "", LANGUAGES, corpus, parent, tmp_path
     )
-    assert {"{", "}", "<", "__VAR__"} <= set(tokenizer.tokenize(code))
-    assert tokenizer.decode(tokenizer(code).input_ids, skip_special_tokens=True) == code
+    remap(RemapConfig(init="align"), None, corpus, parent, vocab=tmp_path, out=tmp_path)
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path / "model")
+    assert {"{", "}", "<", "__VAR__"} <= set(tokenizer.tokenize(CODE))
+    assert tokenizer.decode(tokenizer(CODE).input_ids, skip_special_tokens=True) == CODE
 
 
 @pytest.mark.parametrize("kind", GREEK_TAGS)
-def test_each_side_starts_with_its_languages_tag(run_steps, parents, kind):
-    folders = run_steps("train", "train.max_steps=0", parent=parents[kind])
+def test_each_side_starts_with_its_languages_tag(run_shared, parents, kind):
+    folders = run_shared("train", "train.max_steps=0", parent=parents[kind])
     model, ids, _ = load(folders["train"] / "model")
-    stored, tokenizer = (
-        TokenizedPairs(folders["tokenize"], "test"),
-        AutoTokenizer.from_pretrained(folders["train"] / "model"),
-    )
+    stored = TokenizedPairs(folders["tokenize"], "test")
+    tokenizer = AutoTokenizer.from_pretrained(folders["train"] / "model")
     assert stored.source[0][0] == tokenizer("dog").input_ids[0] == ids[find_tag("en", list(ids))]
     assert stored.target[0][0] == model.generation_config.forced_bos_token_id == ids[GREEK_TAGS[kind]]
     assert model.config.pad_token_id == 1
 
 
 @pytest.mark.parametrize("kind", ["bart", "mbart"])
-def test_the_forced_first_token_is_not_given_twice_in_a_row(run_steps, parents, kind):
-    folder = run_steps("remap", parent=parents[kind])["remap"] / "model"
+def test_the_forced_first_token_is_not_given_twice_in_a_row(run_shared, parents, kind):
+    folder = run_shared("remap", parent=parents[kind])["remap"] / "model"
     model = load(folder)[0]
     first = model.generation_config.forced_bos_token_id
     model.final_logits_bias[0, first] = 100
@@ -130,7 +181,7 @@ def test_the_forced_first_token_is_not_given_twice_in_a_row(run_steps, parents, 
 
 
 def test_a_new_tag_starts_from_the_language_that_is_named(run_steps, parents, capsys):
-    parent, old, _ = load(parents["mbart"])
+    parent, old, _ = load_parent(parents["mbart"])
     child, new, _ = load(run_steps("remap", "remap.target_like=ces_Latn", parent=parents["mbart"])["remap"] / "model")
     assert torch.equal(rows(child, "target", new["el_XX"]), rows(parent, "target", old["cs_CZ"]))
     assert "lacks el, which gets the tag el_XX" in capsys.readouterr().err
@@ -162,39 +213,38 @@ def test_a_language_is_found_however_it_is_written(code, tags):
 
 
 @pytest.mark.parametrize("kind", ["marian", "marian_separate"])
-def test_one_side_is_replaced_while_the_other_is_kept(run_steps, parents, kind):
+def test_one_side_is_replaced_while_the_other_is_kept(run_shared, parents, kind):
     settings = *SHORT, "vocab.separate=true", "vocab.side=target", "train.max_steps=2"
-    folders = run_steps("export", *settings, parent=parents[kind])
-    assert_shares_rows_and_logits(parents[kind], folders["remap"] / "model")
-    (_, old_source, _), (_, source, target) = load(parents[kind]), load(folders["train"] / "model")
+    folders = run_shared("export", *settings, parent=parents[kind])
+    assert_shares_rows_and_logits(load_parent(parents[kind]), load(folders["remap"] / "model"))
+    (_, old_source, _), (_, source, target) = load_parent(parents[kind]), load(folders["train"] / "model")
     assert source.keys() == old_source.keys()
     assert "▁γάτα" in target
     assert "▁dog" not in target
 
 
-def test_a_trained_marian_child_suits_ctranslate2s_own_converter(run_steps, parents):
-    model, ids, _ = load(run_steps("train", "train.max_steps=5", parent=parents["marian"])["train"] / "model")
+def test_a_trained_marian_child_suits_ctranslate2s_own_converter(run_shared, parents):
+    model, ids, _ = load(run_shared("train", "train.max_steps=5", parent=parents["marian"])["train"] / "model")
     assert ids["<pad>"] == len(ids) - 1 == model.config.decoder_start_token_id
     assert not model.lm_head.weight[-1].any()
     assert (model.generation_config.suppress_tokens, model.generation_config.bad_words_ids) == ([ids["<pad>"]], None)
 
 
-def test_an_opus_target_tag_in_the_prefix_stays_one_token(run_steps, parents):
-    folder = run_steps("vocab", "parent.prefix=>>ell<< ", parent=parents["marian"])["vocab"] / "tokenizer"
+def test_an_opus_target_tag_in_the_prefix_stays_one_token(run_shared, parents):
+    folder = run_shared("vocab", "parent.prefix=>>ell<< ", parent=parents["marian"])["vocab"] / "tokenizer"
     tokenizer = AutoTokenizer.from_pretrained(folder)
     assert tokenizer.convert_ids_to_tokens(tokenizer(">>ell<< dog").input_ids)[0] == ">>ell<<"
 
 
-def test_a_prefix_that_the_parent_does_not_expect_gets_a_warning(run_steps, parents):
+def test_a_prefix_that_the_parent_does_not_expect_gets_a_warning(run_shared, parents):
     def warnings(prefix, parent):
-        return read_record(run_steps("vocab", f"parent.prefix={prefix}", parent=parent)["vocab"] / "stats.json")[
-            "warnings"
-        ]
+        folder = run_shared("vocab", f"parent.prefix={prefix}", parent=parent)["vocab"]
+        return read_record(folder / "stats.json")["warnings"]
 
-    tagged = run_steps("remap", "parent.prefix=>>ell<< ", parent=parents["marian"])["remap"] / "model"
+    tagged = run_shared("remap", "parent.prefix=>>ell<< ", parent=parents["marian"])["remap"] / "model"
     assert warnings(">>ell<< ", tagged) == []
     assert "Did you mean >>ell<<?" in warnings(">>el<< ", tagged)[0]
-    prefixed = run_steps("remap", "parent.prefix=go: ")["remap"] / "model"
+    prefixed = run_shared("remap", "parent.prefix=go: ")["remap"] / "model"
     assert "trained with parent.prefix='go: '" in warnings("", prefixed)[0]
 
 
@@ -204,6 +254,15 @@ def test_sentences_are_held_to_the_models_positions(run_steps, parents, tmp_path
     run_steps("report", "train.max_steps=1", "evaluate.beam=1", parent=parents["bart"], train=data, dev=test, test=test)
     counts = read_record(tmp_path / "results" / "experiments" / "en-el" / "metrics.json")["tokenize"]
     assert (counts["train"]["dropped"], counts["test"]["cut"]) == (1, 1)
+
+
+def test_a_family_without_an_export_loader_is_evaluated_and_told_to_skip_the_export(run_steps, monkeypatch, capsys):
+    monkeypatch.setitem(FAMILIES, "t5", replace(FAMILIES["t5"], ct2_loader=None))
+    settings = "data.test_size=2", "train.max_steps=0", "evaluate.beam=1", "evaluate.max_length=4"
+    assert (run_steps("evaluate", *settings)["evaluate"] / "stats.json").exists()
+    with pytest.raises(SystemExit):
+        run_steps("export", *settings)
+    assert "T5, Flan-T5 models cannot be exported to CTranslate2. Set export.enabled=false" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

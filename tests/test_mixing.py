@@ -1,10 +1,10 @@
 """Several corpora, loss weights, and several test sets."""
 
-import contextlib
 import json
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -20,7 +20,8 @@ from regraft.config.schema import MixConfig
 from regraft.corpus.store import read_stored
 from regraft.models.io import load_model
 from regraft.steps import evaluate
-from regraft.training.trainer import Learner
+from regraft.training.trainer import Trainer
+from regraft.workflow.job import REPORTED
 from runs import read_record
 from stock import lines, translate
 from toy import toy_pairs, write_lines
@@ -73,6 +74,12 @@ def test_a_mix_is_trained_as_drawn_and_its_weights_rerun_only_the_training(run_s
 
 
 @pytest.fixture
+def run_shared(run_steps, tmp_path_factory):
+    """Run steps in a results folder in which earlier tests may have finished some of them."""
+    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")
+
+
+@pytest.fixture
 def weighted(tmp_path):
     rows = [
         ("dog cat", "σκύλος γάτα", 2, [0.5, 3]),
@@ -92,42 +99,48 @@ COLUMNS = "data.train.sentence_weights_column=w", "data.train.word_weights_colum
 
 
 @pytest.mark.parametrize("kind", ["t5", "marian", "bart", "nllb"])
-def test_each_piece_gets_its_words_weight(run_steps, parents, weighted, kind):
-    folders = run_steps("tokenize", *COLUMNS, parent=parents[kind], **weighted)
+def test_each_piece_gets_its_words_weight(run_shared, parents, weighted, kind):
+    folders = run_shared("tokenize", *COLUMNS, parent=parents[kind], **weighted)
     stats = read_record(folders["corpus"] / "stats.json")["train"]
     assert (stats["dropped"], stats["word_weights_fitted"]) == ({"weight 0": 1, "word weights do not fit": 1}, 2)
     pairs = TokenizedPairs(folders["tokenize"], "train")
     tokenizer = AutoTokenizer.from_pretrained(folders["vocab"] / "tokenizer")
-    for row, words in enumerate(
-        [{1: "σκύλος", 6: "γάτα", 2: ""}, {4: "γάτα", 0: "xyz", 1: "σκύλος"}, {5: "σκύλος", 6: "άλογο", 1: ""}]
-    ):
+    expected = [{1: "σκύλος", 6: "γάτα", 2: ""}, {4: "γάτα", 0: "xyz", 1: "σκύλος"}, {5: "σκύλος", 6: "άλογο", 1: ""}]
+    for row, words in enumerate(expected):
         ids, [weights] = np.array(pairs.target[row]), pairs.loss_weights(np.array([row]))
-        found = {
+        words_by_weight = {
             weight: tokenizer.decode(ids[weights == weight], skip_special_tokens=True).strip() for weight in weights
         }
-        assert found == words
+        assert words_by_weight == words
 
 
-def test_the_loss_is_weighted_by_corpus_sentence_and_word(run_steps, configure, weighted):
-    folders = run_steps("train", *COLUMNS, "train.max_steps=0", **weighted)
-    learner = Learner(load_model(folders["remap"] / "model", dropout=0.0), replace(configure().train, max_sentences=2))
+def test_the_loss_is_weighted_by_corpus_sentence_and_word(run_shared, configure, weighted):
+    folders = run_shared("train", *COLUMNS, "train.max_steps=0", **weighted)
+    trainer = Trainer(load_model(folders["remap"] / "model", dropout=0.0), replace(configure().train, max_sentences=2))
     pairs, rows = TokenizedPairs(folders["tokenize"], "train"), np.arange(5)
     expected = 0.0
     for row in rows:
-        source, labels = (torch.tensor([side[row]], device=learner.device) for side in (pairs.source, pairs.target))
-        losses = cross_entropy(learner.model(input_ids=source, labels=labels).logits[0], labels[0], reduction="none")
+        source, labels = (torch.tensor([side[row]], device=trainer.device) for side in (pairs.source, pairs.target))
+        losses = cross_entropy(trainer.model(input_ids=source, labels=labels).logits[0], labels[0], reduction="none")
         weights = pairs.loss_weights(np.array([row]))
         expected += (losses.detach().cpu().numpy() * weights).sum() * (1 if row < 2 else 0.25)
     pairs.describe_corpora(["a", "b"], [2, len(pairs.rows) - 2], [1, 0.25])
-    assert learner.update(pairs, rows, 0.0)().loss == pytest.approx(
+    assert trainer.update(pairs, rows, 0.0)().loss == pytest.approx(
         expected / pairs.target.lengths(rows).sum(), rel=1e-5
     )
+
+
+def test_a_file_of_weights_gives_each_pair_its_weight(run_steps, weighted, tmp_path, capsys):
+    (tmp_path / "w").write_text("1\n0\n2.5\n\n")
+    paths = weighted | {"train": write_lines(tmp_path / "a", toy_pairs(3))}
+    folder = run_steps("corpus", f"data.train.sentence_weights_file={tmp_path / 'w'}", **paths)["corpus"]
+    assert [(pair["line"], pair["weight"]) for pair in read_stored(folder / "train.jsonl")] == [(1, 1), (3, 2.5)]
+    assert "train has 2 pairs (dropped: 1 weight 0)" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ("weights", "message"),
     [
-        ("1\n0\n2.5\n\n", "train has 2 pairs (dropped: 1 weight 0)"),
         ("1\n2\n", "has 2 lines, and data.train has 3 pairs"),
         ("1\n2\n3\n4\n", "has 4 lines, and data.train has 3 pairs"),
         ("1\n0,5\n1\n", "beside line 2 of a.en and a.el: the weight '0,5' is not a number"),
@@ -135,11 +148,12 @@ def test_the_loss_is_weighted_by_corpus_sentence_and_word(run_steps, configure, 
         ("1\nnan\n1\n", "the weight 'nan' is not a number"),
     ],
 )
-def test_a_file_of_weights_runs_beside_the_pairs(run_steps, weighted, tmp_path, capsys, weights, message):
+def test_a_file_of_weights_that_does_not_fit_stops_the_run(run_steps, weighted, tmp_path, capsys, weights, message):
     (tmp_path / "w").write_text(weights)
     paths = weighted | {"train": write_lines(tmp_path / "a", toy_pairs(3))}
-    with contextlib.suppress(SystemExit):
+    with pytest.raises(SystemExit) as stopped:
         run_steps("corpus", f"data.train.sentence_weights_file={tmp_path / 'w'}", **paths)
+    assert stopped.value.code == REPORTED
     assert message in capsys.readouterr().err
 
 
@@ -183,7 +197,7 @@ def test_a_tag_is_one_piece_and_stands_in_the_card_and_the_sources(run_steps, tm
     sources = lines(experiment / "test.src")
     assert all(source.startswith("<toy> ") for source in sources)
     assert translate(experiment / "model", sources) == lines(experiment / "test.hyp")
-    assert [(own["reason"], own["set"], own["line"]) for own in read_stored(experiment / "dropped.jsonl")] == [
+    assert [(pair["reason"], pair["set"], pair["line"]) for pair in read_stored(experiment / "dropped.jsonl")] == [
         ("over tokenize.max_length", "long", 1)
     ]
     assert read_record(folders["train"] / "stats.json")["pairs_per_epoch"] == {"train": 360, "long": 0}
@@ -203,14 +217,12 @@ def test_a_multilingual_parent_gives_each_corpus_its_own_languages(run_steps, pa
     for key, name in {"data.corpora.other": "other", "data.tests.held": "held"}.items():
         settings += [f"{key}={tmp_path / name}.tsv", f"{key}.target_lang=ha"]
     folders = run_steps("evaluate", *QUICK, *settings, parent=parents["nllb"])
-    tokenizer, pairs = (
-        AutoTokenizer.from_pretrained(folders["train"] / "model"),
-        TokenizedPairs(folders["tokenize"], "train"),
-    )
-    firsts = [pairs.target[0][0], pairs.target[len(pairs.rows) - 1][0]]
-    assert tokenizer.convert_ids_to_tokens(firsts) == ["ell_Grek", "hau_Latn"]
-    assert forced == firsts
-    assert tokenizer.decode(firsts, skip_special_tokens=True) == ""
+    tokenizer = AutoTokenizer.from_pretrained(folders["train"] / "model")
+    pairs = TokenizedPairs(folders["tokenize"], "train")
+    tag_ids = [pairs.target[0][0], pairs.target[len(pairs.rows) - 1][0]]
+    assert tokenizer.convert_ids_to_tokens(tag_ids) == ["ell_Grek", "hau_Latn"]
+    assert forced == tag_ids
+    assert tokenizer.decode(tag_ids, skip_special_tokens=True) == ""
 
 
 def test_a_child_is_warned_of_test_sentences_that_any_ancestor_saw(run_steps, tmp_path):

@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 import pytest
 from transformers import AutoTokenizer
@@ -20,23 +21,29 @@ TEXTS = [
 ]
 
 
+@pytest.fixture
+def run_shared(run_steps, tmp_path_factory):
+    """Run steps in a results folder in which earlier tests may have finished some of them."""
+    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")
+
+
 def load(folders):
     return AutoTokenizer.from_pretrained(folders["vocab"] / "tokenizer")
 
 
 @pytest.mark.parametrize("kind", ["t5", "mt5"])
 @pytest.mark.parametrize("mode", ["replace", "merge"])
-def test_any_text_survives(run_steps, parents, mode, kind):
-    tokenizer = load(run_steps("vocab", f"vocab.mode={mode}", parent=parents[kind]))
-    dice = random.Random(0)
+def test_any_text_survives(run_shared, parents, mode, kind):
+    tokenizer = load(run_shared("vocab", f"vocab.mode={mode}", parent=parents[kind]))
+    rng = random.Random(0)
     parts = [*"".join(TEXTS), *" ".join(TEXTS).split(), *LEXICON, *LEXICON.values()]
-    for text in TEXTS + ["".join(dice.choices(parts, k=8)) for _ in range(500)]:
+    for text in TEXTS + ["".join(rng.choices(parts, k=8)) for _ in range(500)]:
         assert tokenizer.decode(tokenizer(text).input_ids, skip_special_tokens=True) == text
 
 
 @pytest.mark.parametrize("mode", ["replace", "merge", "keep"])
-def test_text_never_ends_or_pads_a_sentence(run_steps, mode):
-    tokenizer = load(run_steps("vocab", f"vocab.mode={mode}"))
+def test_text_never_ends_or_pads_a_sentence(run_shared, mode):
+    tokenizer = load(run_shared("vocab", f"vocab.mode={mode}"))
     *body, end = tokenizer("dog </s> cat<pad>tree</s>").input_ids
     assert end == tokenizer.eos_token_id
     assert not {tokenizer.eos_token_id, tokenizer.pad_token_id} & set(body)
@@ -44,9 +51,9 @@ def test_text_never_ends_or_pads_a_sentence(run_steps, mode):
 
 @pytest.mark.parametrize("kind", ["t5", "mt5"])
 @pytest.mark.parametrize("mode", ["merge", "keep"])
-def test_the_parents_pieces_keep_their_ids_and_its_language_its_split(run_steps, parents, mode, kind):
+def test_the_parents_pieces_keep_their_ids_and_its_language_its_split(run_shared, parents, mode, kind):
     old = AutoTokenizer.from_pretrained(parents[kind])
-    new = load(run_steps("vocab", f"vocab.mode={mode}", parent=parents[kind]))
+    new = load(run_shared("vocab", f"vocab.mode={mode}", parent=parents[kind]))
     assert old.get_vocab().items() <= new.get_vocab().items()
     assert sorted(new.get_vocab().values()) == list(range(len(new)))
     english = [source for source, _ in toy_pairs(50)]
@@ -54,20 +61,20 @@ def test_the_parents_pieces_keep_their_ids_and_its_language_its_split(run_steps,
     assert new.tokenize("γάτα") == (["▁γάτα"] if mode == "merge" else old.tokenize("γάτα"))
 
 
-def test_keep_warns_with_the_share_that_the_parent_cannot_spell(run_steps, tmp_path):
+def test_keep_warns_with_the_share_that_the_parent_cannot_spell(run_shared, tmp_path):
     pairs = [(source, "cat ψ") for source, _ in toy_pairs(60)]
-    folders = run_steps("vocab", "vocab.mode=keep", train=write_lines(tmp_path / "a", pairs))
+    folders = run_shared("vocab", "vocab.mode=keep", train=write_lines(tmp_path / "a", pairs))
     [warning] = read_record(folders["vocab"] / "stats.json")["warnings"]
     assert "cannot spell 25% of the target text, such as ψ" in warning
 
 
-def test_the_size_is_only_an_upper_bound(run_steps, tmp_path):
-    few = load(run_steps("vocab", "vocab.size=32000", train=write_lines(tmp_path / "few", toy_pairs(60))))
+def test_the_size_is_only_an_upper_bound(run_shared, tmp_path):
+    few = load(run_shared("vocab", "vocab.size=32000", train=write_lines(tmp_path / "few", toy_pairs(60))))
     assert len(few) < 1000
 
-    dice = random.Random(0)
-    chinese = [(source, "".join(chr(0x4E00 + dice.randrange(3000)) for _ in range(20))) for source, _ in toy_pairs(200)]
-    tight = load(run_steps("vocab", "vocab.size=300", train=write_lines(tmp_path / "zh", chinese)))
+    rng = random.Random(0)
+    chinese = [(source, "".join(chr(0x4E00 + rng.randrange(3000)) for _ in range(20))) for source, _ in toy_pairs(200)]
+    tight = load(run_shared("vocab", "vocab.size=300", train=write_lines(tmp_path / "zh", chinese)))
     assert len(tight) <= 300
     assert tight.decode(tight(chinese[0][1]).input_ids, skip_special_tokens=True) == chinese[0][1]
 

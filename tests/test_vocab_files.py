@@ -1,6 +1,8 @@
 """The user's own tokens: `vocab.file`, `vocab.extra_tokens` and `regraft update-vocab`."""
 
 import re
+import shutil
+from functools import partial
 
 import pytest
 import sentencepiece
@@ -10,14 +12,20 @@ from transformers import AutoTokenizer
 from regraft.base.errors import InputError
 from regraft.cli import main
 from regraft.vocabulary.user_files import read_tokens
-from stock import assert_shares_rows_and_logits, lines, load
-from tiny import KINDS, train_spm
+from stock import assert_shares_rows_and_logits, lines, load, load_parent
+from tiny import KINDS, shard, train_spm
 from toy import toy_pairs
 
 TEXTS = [text for pair in toy_pairs(100) for text in pair]
 
 
-def own_model(path, **options):
+@pytest.fixture
+def run_shared(run_steps, tmp_path_factory):
+    """Run steps in a results folder in which earlier tests may have finished some of them."""
+    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")
+
+
+def write_spm(path, **options):
     path.write_bytes(train_spm(TEXTS, **{"vocab_size": 90} | options)[0])
     return path
 
@@ -38,43 +46,43 @@ def snapshot(folder):
 
 @pytest.mark.parametrize("model_type", ["unigram", "bpe"])
 @pytest.mark.parametrize("kind", ["t5", "marian", "nllb", "bart"])
-def test_an_own_model_splits_text_as_sentencepiece_does(run_steps, parents, tmp_path, kind, model_type):
-    file = own_model(tmp_path / "own.model", model_type=model_type)
-    folder = run_steps("remap", f"vocab.file={file}", parent=parents[kind])["remap"] / "model"
-    tokenizer, own = AutoTokenizer.from_pretrained(folder), sentencepiece.SentencePieceProcessor(str(file))
+def test_a_users_model_splits_text_as_sentencepiece_does(run_shared, parents, tmp_path, kind, model_type):
+    file = write_spm(tmp_path / "own.model", model_type=model_type)
+    folder = run_shared("remap", f"vocab.file={file}", parent=parents[kind])["remap"] / "model"
+    tokenizer, reference = AutoTokenizer.from_pretrained(folder), sentencepiece.SentencePieceProcessor(str(file))
     texts = [*TEXTS, "  ｄog   γάτα "]
-    assert [tokenizer.tokenize(text) for text in texts] == own.encode(texts, out_type=str)
-    (parent, old, _), (child, new, _) = load(parents[kind]), load(folder)
+    assert [tokenizer.tokenize(text) for text in texts] == reference.encode(texts, out_type=str)
+    (parent, old, _), (child, new, _) = load_parent(parents[kind]), load(folder)
     space = "Ġ" if kind == "bart" else "▁"
     assert torch.equal(child.lm_head.weight[new["▁"]], parent.lm_head.weight[old[space]])
 
 
 @pytest.mark.parametrize("mode", ["replace", "merge"])
 @pytest.mark.parametrize("kind", ["t5", "m2m100", "bart"])
-def test_listed_words_are_whole_and_others_are_spelt(run_steps, parents, tmp_path, kind, mode):
+def test_listed_words_are_whole_and_others_are_spelt(run_shared, parents, tmp_path, kind, mode):
     file = write_list(tmp_path / "words.txt", ["<blank>", "<s>", "</s>", "γάτα 17", "dog\t4", "."])
-    folder = run_steps("remap", f"vocab.file={file}", f"vocab.mode={mode}", parent=parents[kind])["remap"] / "model"
+    folder = run_shared("remap", f"vocab.file={file}", f"vocab.mode={mode}", parent=parents[kind])["remap"] / "model"
     tokenizer = AutoTokenizer.from_pretrained(folder)
     assert len(tokenizer.tokenize("dog γάτα.")) == 3
     assert tokenizer.decode(tokenizer("νερό cat").input_ids, skip_special_tokens=True) == "νερό cat"
 
 
 @pytest.mark.parametrize(("token", "message"), [("</s>", "a meaning of its own"), ("ｘ²", "cannot stay whole")])
-def test_an_extra_token_that_cannot_work_is_refused(run_steps, capsys, token, message):
+def test_an_extra_token_that_cannot_work_is_refused(run_shared, capsys, token, message):
     with pytest.raises(SystemExit):
-        run_steps("vocab", "vocab.mode=keep", f"vocab.extra_tokens={token}")
+        run_shared("vocab", "vocab.mode=keep", f"vocab.extra_tokens={token}")
     assert message in capsys.readouterr().err
 
 
-def test_separate_sides_take_a_file_each(run_steps, tmp_path):
-    source, target = write_list(tmp_path / "en.txt", ["dog"]), own_model(tmp_path / "el.model")
+def test_separate_sides_take_a_file_each(run_shared, tmp_path):
+    source, target = write_list(tmp_path / "en.txt", ["dog"]), write_spm(tmp_path / "el.model")
     settings = (
         "parent=scratch_tiny",
         "vocab.separate=true",
         f"vocab.source_file={source}",
         f"vocab.target_file={target}",
     )
-    _, source_ids, target_ids = load(run_steps("remap", *settings, parent=None)["remap"] / "model")
+    _, source_ids, target_ids = load(run_shared("remap", *settings, parent=None)["remap"] / "model")
     assert len(source_ids) == 3 + 256 + 2
     assert target_ids.keys() == {"</s>", "<unk>", "<pad>", *read_tokens(target)}
 
@@ -97,24 +105,23 @@ def test_a_broken_vocabulary_file_is_refused(tmp_path, name, content, message):
 @pytest.mark.parametrize("mode", ["merge", "replace"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_update_vocab_moves_rows_by_token(parents, tmp_path, capsys, kind, mode):
-    before, (_, old_source, old_target) = snapshot(parents[kind]), load(parents[kind])
+    before = snapshot(parents[kind])
+    _, old_source, old_target = load_parent(parents[kind])
     wanted = ["zebra", "o", "e", "d", "a", "okapi"]
-    flags = {"src_vocab": old_source, "tgt_vocab": old_target} | dict.fromkeys(
-        ["new_src_vocab", "new_tgt_vocab"], wanted
-    )
+    flags = {"src_vocab": old_source, "tgt_vocab": old_target, "new_src_vocab": wanted, "new_tgt_vocab": wanted}
     files = {flag: write_list(tmp_path / flag, tokens) for flag, tokens in flags.items()}
     assert update(parents[kind], tmp_path / "out", mode=mode, **files) == 0
     assert snapshot(parents[kind]) == before
-    assert_shares_rows_and_logits(parents[kind], tmp_path / "out")
+    child = load(tmp_path / "out")
+    assert_shares_rows_and_logits(load_parent(parents[kind]), child)
 
-    model, source, _ = load(tmp_path / "out")
+    model, source, _ = child
     listed = lines(tmp_path / "out" / ("src_vocab.txt" if kind == "marian_separate" else "vocab.txt"))
     assert listed == sorted(source, key=source.get)
     assert set(wanted) <= source.keys()
     assert ("w" in source) == (mode == "merge")
-    kept, added, dropped = (
-        len(part) for part in (source.keys() & old_source, source.keys() - old_source, old_source.keys() - source)
-    )
+    kept = len(source.keys() & old_source)
+    added, dropped = len(source) - kept, len(old_source) - kept
     assert f"kept {kept}, added {added}, dropped {dropped}" in capsys.readouterr().out.splitlines()[0]
     tokenizer = AutoTokenizer.from_pretrained(tmp_path / "out")
     assert model.generate(**tokenizer("dead", return_tensors="pt"), max_new_tokens=3).shape[1] > 1
@@ -124,10 +131,18 @@ def test_update_vocab_moves_rows_by_token(parents, tmp_path, capsys, kind, mode)
 def test_update_vocab_takes_sentencepiece_models(parents, tmp_path, mode):
     files = {
         "src_vocab": parents["t5"] / "spiece.model",
-        "new_src_vocab": own_model(tmp_path / "own.model", vocab_size=200),
+        "new_src_vocab": write_spm(tmp_path / "own.model", vocab_size=200),
     }
     assert update(parents["t5"], tmp_path / "out", mode=mode, **files) == 0
     assert AutoTokenizer.from_pretrained(tmp_path / "out").tokenize("γάτα dog") == ["▁γάτα", "▁dog"]
+
+
+def test_update_vocab_gives_the_same_weights_for_a_model_in_shards(parents, tmp_path):
+    sharded = shard(shutil.copytree(parents["flan"], tmp_path / "sharded"))
+    tokens = write_list(tmp_path / "new.txt", ["zebra", "okapi"])
+    for name, model in {"from_one_file": parents["flan"], "from_shards": sharded}.items():
+        assert update(model, tmp_path / name, new_src_vocab=tokens) == 0
+    assert snapshot(tmp_path / "from_shards") == snapshot(tmp_path / "from_one_file")
 
 
 def test_update_vocab_refuses_what_does_not_fit(parents, tmp_path, capsys):
@@ -136,7 +151,7 @@ def test_update_vocab_refuses_what_does_not_fit(parents, tmp_path, capsys):
         assert not (tmp_path / "out").exists()
         return capsys.readouterr().err
 
-    short, size = write_list(tmp_path / "short.txt", ["a", "b"]), len(load(parents["t5"])[1])
+    short, size = write_list(tmp_path / "short.txt", ["a", "b"]), len(load_parent(parents["t5"])[1])
     assert f"has 2 tokens, and the checkpoint has {size}" in refusal(parents["t5"], tmp_path / "out", src_vocab=short)
     for output in (parents["t5"], parents["t5"] / "inside", tmp_path):
         assert "a new or empty folder" in refusal(parents["t5"], output)

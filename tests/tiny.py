@@ -5,7 +5,8 @@ import json
 
 import sentencepiece
 import torch
-from safetensors.torch import save_file
+from huggingface_hub import save_torch_state_dict
+from safetensors.torch import load_file, save_file
 from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoConfig, AutoModelForSeq2SeqLM
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M_CODES
@@ -14,14 +15,14 @@ from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as
 
 from toy import toy_pairs
 
-KINDS = ["t5", "flan", "mt5", "marian", "marian_untied", "marian_separate", "m2m100", "nllb", "mbart", "bart"]
+T5_KINDS = ["t5", "flan", "mt5"]
 ENGLISH = [source for source, _ in toy_pairs(300)] + ["the quick brown fox jumps over a lazy dog"] * 3
 GERMAN = ["der hund und die katze", "das haus am wasser", "ein brot und milch für das pferd"] * 9
 BART_IDS = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 2}
 
 
 def train_spm(texts, **options):
-    """The model's bytes and its pieces."""
+    """Train a SentencePiece model, and return its bytes and its pieces."""
     model = io.BytesIO()
     settings = {"vocab_size": 400, "hard_vocab_limit": False, "character_coverage": 1.0, "minloglevel": 2} | options
     sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(texts), model_writer=model, **settings)
@@ -74,7 +75,7 @@ def multilingual(kind):
         config |= {"vocab_size": len(pieces) + 1 + len(M2M_CODES["m2m100"]) + 8, "encoder_layerdrop": 0.5}
     elif kind == "nllb":
         ids = numbered(["<s>", "<pad>", "</s>", "<unk>", *pieces[3:]])
-        merges = [[piece[:at], piece[at:]] for piece in pieces[3:] for at in range(1, len(piece))]
+        merges = [[piece[:cut_at], piece[cut_at:]] for piece in pieces[3:] for cut_at in range(1, len(piece))]
         added = numbered([*ids, *NLLB_CODES, "<mask>"])
         flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False) | {"special": True}
         specials = [token for token in added if token not in pieces[3:]]
@@ -90,22 +91,33 @@ def multilingual(kind):
 
 
 def bart(_):
-    learner = ByteLevelBPETokenizer()
-    learner.train_from_iterator(ENGLISH, 330, special_tokens=["<s>", "<pad>", "</s>", "<unk>"], show_progress=False)
-    model = json.loads(learner.to_str())["model"]
+    bpe = ByteLevelBPETokenizer()
+    bpe.train_from_iterator(ENGLISH, 330, special_tokens=["<s>", "<pad>", "</s>", "<unk>"], show_progress=False)
+    model = json.loads(bpe.to_str())["model"]
     merges = "#version: 0.2\n" + "".join(f"{left} {right}\n" for left, right in model["merges"])
     # As in bart-large-cnn, <mask> has no row.
     config = {"model_type": "bart", "vocab_size": len(model["vocab"]), "forced_bos_token_id": 0} | BART_IDS
     return config, {"vocab.json": model["vocab"] | {"<mask>": len(model["vocab"])}, "merges.txt": merges.encode()}
 
 
+CONFIG_AND_FILES = {
+    **dict.fromkeys(T5_KINDS, t5),
+    **dict.fromkeys(["marian", "marian_untied", "marian_separate"], marian),
+    **dict.fromkeys(["m2m100", "nllb", "mbart"], multilingual),
+    "bart": bart,
+}
+"""For each kind, the function that returns its config and its tokenizer's files."""
+KINDS = list(CONFIG_AND_FILES)
+
+
 def write_parent(folder, kind):
-    """A network whose pieces spell only English, and German on Marian's target side."""
-    layout = t5 if kind in KINDS[:3] else marian if "marian" in kind else bart if kind == "bart" else multilingual
-    config, files = layout(kind)
-    if layout is not t5:
+    """Write a random model whose pieces spell only English, and German on Marian's target side."""
+    config, files = CONFIG_AND_FILES[kind](kind)
+    if kind not in T5_KINDS:
         stack = {"layers": 1, "attention_heads": 2, "ffn_dim": 64}
-        config |= {f"{half}_{key}": value for half in ("encoder", "decoder") for key, value in stack.items()}
+        config |= {
+            f"{stack_name}_{key}": value for stack_name in ("encoder", "decoder") for key, value in stack.items()
+        }
         config |= {"d_model": 32, "max_position_embeddings": 64, "init_std": 0.1}
     files["config.json"] = config | {"task_specific_params": {"summarization": {"min_length": 30}}}
     files["generation_config.json"] = {"min_length": 30, "no_repeat_ngram_size": 2, "num_beams": 3}
@@ -116,14 +128,23 @@ def write_parent(folder, kind):
 
     torch.manual_seed(0)
     network = AutoModelForSeq2SeqLM.from_config(AutoConfig.from_pretrained(folder))
-    old_style = kind in ("mt5", "marian", "marian_untied")  # a pickle, which holds each tied tensor under every name
-    tensors = dict(network.state_dict() if old_style else network.named_parameters())
+    as_pickle = kind in ("mt5", "marian", "marian_untied")  # a pickle holds each tied tensor under every name
+    tensors = dict(network.state_dict() if as_pickle else network.named_parameters())
     if hasattr(network, "final_logits_bias"):
         tensors["final_logits_bias"] = torch.randn_like(network.final_logits_bias)
     if kind in ("flan", "mt5", "marian_untied"):
         tensors["lm_head.weight"] = 0.1 * torch.randn_like(network.lm_head.weight)
-    if old_style:
+    if as_pickle:
         torch.save(tensors, folder / "pytorch_model.bin")
     else:
         save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
+    return folder
+
+
+def shard(folder):
+    """Split a model's `model.safetensors` into shards with an index, as transformers stores a large model."""
+    tensors = {name: tensor.clone() for name, tensor in load_file(folder / "model.safetensors").items()}
+    (folder / "model.safetensors").unlink()
+    save_torch_state_dict(tensors, folder, max_shard_size="100KB")
+    assert len(list(folder.glob("model-*-of-*.safetensors"))) > 2
     return folder

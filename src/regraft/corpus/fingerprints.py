@@ -10,54 +10,57 @@ from numpy.typing import NDArray
 
 from regraft.corpus.store import read_parts
 
-Prints = NDArray[np.uint64]
+Fingerprints = NDArray[np.uint64]
 
 TRAINED_ON = "trained_on.npy"
-"""The sorted fingerprints of both sides of the training pairs."""
+"""This file holds the sorted fingerprints of both sides of the training pairs."""
 
 log = logging.getLogger(__name__)
 
 
 def fold(text: str) -> str:
-    """The same for texts that differ only in case or spacing."""
+    """Remove case and white space, so that texts that differ only in those become equal."""
     return "".join(text.casefold().split())
 
 
 def fingerprint(text: str) -> bytes:
-    """Stored with finished models, so it must never change."""
+    """Hash a text to 8 bytes. The hashes are stored with finished models, so this function must never change."""
     return blake2b(f"0 {text}".encode(), digest_size=8).digest()
 
 
-def as_prints(joined: bytes | bytearray) -> Prints:
+def unpack_fingerprints(joined: bytes | bytearray) -> Fingerprints:
     return np.frombuffer(joined, ">u8").astype(np.uint64)
 
 
-def among(prints: Prints, ascending: Prints) -> NDArray[np.bool_]:
+def is_among(fingerprints: Fingerprints, ascending: Fingerprints) -> NDArray[np.bool_]:
+    """Tell for each fingerprint whether the sorted array `ascending` holds it."""
     if not len(ascending):
-        return np.zeros(prints.shape, bool)
-    return np.asarray(ascending.take(np.searchsorted(ascending, prints), mode="clip") == prints)
+        return np.zeros(fingerprints.shape, bool)
+    return np.asarray(ascending.take(np.searchsorted(ascending, fingerprints), mode="clip") == fingerprints)
 
 
-def save_sorted(path: Path, parts: Iterable[Prints]) -> None:
-    prints = np.concatenate(list(parts))
-    prints.sort()
-    np.save(path, prints)
+def save_sorted(path: Path, parts: Iterable[Fingerprints]) -> None:
+    fingerprints = np.concatenate(list(parts))
+    fingerprints.sort()
+    np.save(path, fingerprints)
 
 
 def gather(folders: Iterable[Path], out: Path) -> None:
-    """Store in `out` all that the `folders` know of what a model was trained on."""
-    if found := [np.load(path, mmap_mode="r") for folder in folders if (path := folder / TRAINED_ON).exists()]:
-        save_sorted(out / TRAINED_ON, found)
+    """Merge the `TRAINED_ON` files of those `folders` that have one into such a file in `out`."""
+    paths = [folder / TRAINED_ON for folder in folders if (folder / TRAINED_ON).exists()]
+    if paths:
+        save_sorted(out / TRAINED_ON, [np.load(path, mmap_mode="r") for path in paths])
 
 
 def warn_of_leaks(parent: Path, corpus: Path) -> None:
+    """Warn of test pairs whose source or reference the parent or one of its ancestors was trained on."""
     if not (parent / TRAINED_ON).exists():
         return
-    known = np.load(parent / TRAINED_ON, mmap_mode="r")
+    trained_on = np.load(parent / TRAINED_ON, mmap_mode="r")
     for part in read_parts(corpus):
         if part.stem.startswith("test"):
-            prints = np.load(corpus / f"{part.stem}.prints.npy")
-            seen = among(prints, known) & (prints != as_prints(fingerprint("")))
+            fingerprints = np.load(corpus / f"{part.stem}.prints.npy")
+            seen = is_among(fingerprints, trained_on) & (fingerprints != unpack_fingerprints(fingerprint("")))
             if count := seen.any(axis=1).sum():
                 log.warning(
                     "The parent was trained on %d of the %d pairs of %s (%d sources, %d references), "

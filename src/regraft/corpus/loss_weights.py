@@ -1,4 +1,4 @@
-"""The loss weights of sentences and words, as users write them."""
+"""Reads the loss weights of sentences and words, as users write them."""
 
 import re
 from typing import Any
@@ -9,33 +9,37 @@ from regraft.config.data_schema import LOSS_WEIGHT
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 
-ZERO = "weight 0"
-MISFIT = "word weights do not fit"
+ZERO_WEIGHT = "weight 0"
+WEIGHTS_DO_NOT_FIT = "word weights do not fit"
 
 
 def add_weights(record: Record, entry: Entry, data: DataSet, origin: str) -> str:
-    """Put the entry's weights into `record`. Returns the reason to drop the pair, if there is one."""
+    """Put the entry's weights into `record`. Return the reason to drop the pair, or "" to keep it."""
     if entry.weight is not None:
-        record["weight"] = _number(entry.weight, entry, data, "sentence_weights", origin)
+        record["weight"] = _parse_weight(entry.weight, entry, data, "sentence_weights", origin)
         if not record["weight"]:
-            return ZERO
+            return ZERO_WEIGHT
     if entry.word_weights is None:
         return ""
-    given = entry.word_weights
-    if not isinstance(given, list):
-        listed = re.fullmatch(r"\[(.*)]", text := str(given).strip(), re.DOTALL)
-        given = (listed[1].replace(",", " ") if listed else text.replace(", ", " ")).split()
-    weights = [_number(value, entry, data, "word_weights", origin) for value in given]
-    missing = len(entry.target.split()) - len(weights)
-    if missing and abs(missing) >= data.word_weights_tolerance:
-        return MISFIT
-    record["word_weights"] = weights[:missing] if missing < 0 else weights + [1.0] * missing
-    if missing:
+    values = entry.word_weights if isinstance(entry.word_weights, list) else _split_list(str(entry.word_weights))
+    weights = [_parse_weight(value, entry, data, "word_weights", origin) for value in values]
+    missing_count = len(entry.target.split()) - len(weights)
+    if missing_count and abs(missing_count) >= data.word_weights_tolerance:
+        return WEIGHTS_DO_NOT_FIT
+    record["word_weights"] = weights[:missing_count] if missing_count < 0 else weights + [1.0] * missing_count
+    if missing_count:
         record["fitted"] = True
     return ""
 
 
-def _number(value: Any, entry: Entry, data: DataSet, kind: str, origin: str) -> float:
+def _split_list(text: str) -> list[str]:
+    """Split `[1,2]`, `1, 2` or `1 2`. A bare `0,5` stays whole and is refused later, as it may mean 0.5."""
+    if bracketed := re.fullmatch(r"\[(.*)]", text.strip(), re.DOTALL):
+        return bracketed[1].replace(",", " ").split()
+    return text.strip().replace(", ", " ").split()
+
+
+def _parse_weight(value: Any, entry: Entry, data: DataSet, kind: str, origin: str) -> float:
     try:
         if LOSS_WEIGHT.test(number := float(value)):
             return number

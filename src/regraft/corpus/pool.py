@@ -10,73 +10,81 @@ from numpy.typing import NDArray
 from regraft.base.records import Record
 from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig
-from regraft.corpus.fingerprints import as_prints, fingerprint, fold
-from regraft.corpus.loss_weights import ZERO, add_weights
+from regraft.corpus.fingerprints import fingerprint, fold, unpack_fingerprints
+from regraft.corpus.loss_weights import ZERO_WEIGHT, add_weights
 from regraft.corpus.store import as_line
 from regraft.formats.entry import Entry
 
 Mask = NDArray[np.bool_]
 
-EMPTY, SHORT, LONG, COPY = "empty side", "too short", "too long", "untranslated copy"
+EMPTY, TOO_SHORT, TOO_LONG, COPY = "empty side", "too short", "too long", "untranslated copy"
 
 
 class Pool:
-    """Each pair has a fate: to stay in train, to go to another split, or a reason to be dropped."""
+    """Tracks each pair's outcome: "" while it stays in train, the name of another split, or the reason for its drop."""
 
     def __init__(self, corpora: Iterable[tuple[DataSet, str, Iterable[Entry]]], clean: CleanConfig, file: BinaryIO):
-        """`corpora` come with the names of their files."""
+        """Read the `corpora`, each given as (settings, file name, entries), and write every pair's text to `file`."""
         self.codes = {"": 0}
+        """The byte that stands for each outcome in `outcomes`."""
         self.spans: list[slice] = []
         """The rows of each corpus."""
-        fates, lengths, lines = bytearray(), array("I"), array("I")
-        sources, targets, wholes = bytearray(), bytearray(), bytearray()
+        outcomes, lengths, lines = bytearray(), array("I"), array("I")
+        sources, targets, pairs = bytearray(), bytearray(), bytearray()
         for data, origin, entries in corpora:
-            start, tag, languages = len(fates), f"{data.tag} " if data.tag else "", " ".join(data.languages)
-            silenced = "" if data.is_trained_on else ZERO
+            start = len(outcomes)
+            tag = f"{data.tag} " if data.tag else ""
+            languages = " ".join(data.languages)
+            corpus_reason = "" if data.is_trained_on else ZERO_WEIGHT
             for entry in entries:
                 line, source, target, skipped = entry[:4]
                 record: Record = {"source": tag + source, "target": target, "line": line}
                 folded_source, folded_target = fold(source), fold(target)
-                reason = skipped or silenced or _fault(clean, source, target, folded_source == folded_target)
+                sides_match = folded_source == folded_target
+                reason = skipped or corpus_reason or _reason_to_drop(clean, source, target, sides_match)
                 if not reason and (entry.weight is not None or entry.word_weights is not None):
                     reason = add_weights(record, entry, data, origin)
                 file.write(as_line(record))
-                fates.append(self.code(reason) if reason else 0)
+                outcomes.append(self.code(reason) if reason else 0)
                 lines.append(line)
                 lengths.extend((0, 0) if skipped else (len(source.encode()), len(target.encode())))
                 sources += fingerprint(folded_source)
                 targets += fingerprint(folded_target)
-                wholes += fingerprint(f"{languages} {tag}{source}\0{target}")
-            self.spans.append(slice(start, len(fates)))
-        self.fates = np.frombuffer(fates, np.uint8)
+                pairs += fingerprint(f"{languages} {tag}{source}\0{target}")
+            self.spans.append(slice(start, len(outcomes)))
+        self.outcomes = np.frombuffer(outcomes, np.uint8)
         self.lines = np.frombuffer(lines, np.uint32)
         self.lengths = np.frombuffer(lengths, np.uint32).reshape(-1, 2)
-        """In UTF-8 bytes, of which a Chinese character has as many as a short syllable."""
-        self.sources, self.targets, self.wholes = map(as_prints, (sources, targets, wholes))
+        """The lengths of both sides in UTF-8 bytes, of which a Chinese character has as many as a short syllable."""
+        self.source_fingerprints = unpack_fingerprints(sources)
+        self.target_fingerprints = unpack_fingerprints(targets)
+        self.pair_fingerprints = unpack_fingerprints(pairs)
 
     @property
     def kept(self) -> Mask:
-        return np.asarray(self.fates == 0)
+        return np.asarray(self.outcomes == 0)
 
-    def code(self, fate: str) -> int:
-        return self.codes.setdefault(fate, len(self.codes))
+    def code(self, outcome: str) -> int:
+        return self.codes.setdefault(outcome, len(self.codes))
 
-    def decide(self, rows: Mask | NDArray[np.int64], fate: str, span: slice = slice(None)) -> None:
-        """For those of the `rows` within `span` that are still kept."""
-        fates = self.fates[span]
-        fates[rows] = np.where(fates[rows] == 0, self.code(fate), fates[rows])
+    def assign(self, rows: Mask | NDArray[np.int64], outcome: str, span: slice = slice(None)) -> None:
+        """Give `outcome` to those `rows` that are still kept. The rows are counted from the start of `span`."""
+        outcomes = self.outcomes[span]
+        outcomes[rows] = np.where(outcomes[rows] == 0, self.code(outcome), outcomes[rows])
 
     def count(self, span: slice = slice(None)) -> dict[str, int]:
-        counts = np.bincount(self.fates[span], minlength=len(self.codes))
-        return {fate: int(counts[code]) for fate, code in self.codes.items() if counts[code]}
+        """Count the pairs in `span` by their outcome."""
+        counts = np.bincount(self.outcomes[span], minlength=len(self.codes))
+        return {outcome: int(counts[code]) for outcome, code in self.codes.items() if counts[code]}
 
 
-def _fault(clean: CleanConfig, source: str, target: str, same: bool) -> str:
+def _reason_to_drop(clean: CleanConfig, source: str, target: str, sides_match: bool) -> str:
+    """Apply the rules that look at one pair alone. Return "" for a pair that passes them."""
     if not source or not target:
         if clean.empty:
             return EMPTY
     elif clean.min_length and min(len(source), len(target)) < clean.min_length:
-        return SHORT
+        return TOO_SHORT
     if clean.max_length and (len(source) > clean.max_length or len(target) > clean.max_length):
-        return LONG
-    return COPY if same and clean.copies and any(map(str.isalpha, source)) else ""
+        return TOO_LONG
+    return COPY if sides_match and clean.copies and any(map(str.isalpha, source)) else ""

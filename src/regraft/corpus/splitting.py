@@ -8,51 +8,56 @@ import numpy as np
 from regraft.base.errors import InputError
 from regraft.config.data_schema import SplitConfig
 from regraft.corpus.cleaning import OVERLAP
-from regraft.corpus.fingerprints import Prints, among
+from regraft.corpus.fingerprints import Fingerprints, is_among
 from regraft.corpus.pool import Mask, Pool
 
-BEYOND = "beyond data.train_size"
+BEYOND_TRAIN_SIZE = "beyond data.train_size"
 SHUFFLE = 0x9E3779B97F4A7C15
 """Multiplying by an odd number reorders 64-bit values, and merges none."""
 
 
-def drop_overlap(pool: Pool, held_out: Prints, turned: Sequence[bool]) -> None:
-    """A corpus that is `turned` has another target language, so a held-out source may be its target too."""
+def drop_overlap(pool: Pool, held_out: Fingerprints, has_other_target_language: Sequence[bool]) -> None:
+    """Drop the pairs whose source is `held_out`. In a corpus with another target language, the target counts too."""
     held_out = np.sort(held_out)
-    for span, both in zip(pool.spans, turned, strict=True):
-        for side in (pool.sources, pool.targets)[: 1 + both]:
-            pool.decide(among(side[span], held_out), OVERLAP, span)
+    for span, check_targets in zip(pool.spans, has_other_target_language, strict=True):
+        pool.assign(is_among(pool.source_fingerprints[span], held_out), OVERLAP, span)
+        if check_targets:
+            pool.assign(is_among(pool.target_fingerprints[span], held_out), OVERLAP, span)
 
 
-def split_off(pool: Pool, cfg: SplitConfig, splits: Sequence[str], eligible: Mask) -> Prints:
+def split_off(pool: Pool, cfg: SplitConfig, splits: Sequence[str], eligible: Mask) -> Fingerprints:
     """Send the first pair of some sources to each split, and return those sources.
 
     The first split chooses first, so that the size of dev does not move test.
     """
     rows = np.flatnonzero(pool.kept & eligible)
-    order = pool.sources[rows] * np.uint64((2 * SHUFFLE * cfg.split_seed + 1) % 2**64)
-    firsts = rows[np.unique(order, return_index=True)[1]]
-    sizes = {split: _count(getattr(cfg, f"{split}_size"), len(firsts)) for split in splits}
-    if sum(sizes.values()) >= len(firsts):
+    shuffled = pool.source_fingerprints[rows] * np.uint64((2 * SHUFFLE * cfg.split_seed + 1) % 2**64)
+    first_rows = rows[np.unique(shuffled, return_index=True)[1]]
+    sizes = {split: _size_in_pairs(getattr(cfg, f"{split}_size"), len(first_rows)) for split in splits}
+    if sum(sizes.values()) >= len(first_rows):
         wanted = " and ".join(f"{size:,} for {split}" for split, size in sizes.items())
         raise InputError(
-            f"The training pairs have {len(firsts):,} distinct sources to split: too few to take {wanted}. "
+            f"The training pairs have {len(first_rows):,} distinct sources to split: too few to take {wanted}. "
             "Lower data.dev_size and data.test_size, or give more pairs."
         )
     taken = 0
     for split, size in sizes.items():
-        pool.decide(firsts[taken : taken + size], split)
+        pool.assign(first_rows[taken : taken + size], split)
         taken += size
-    return pool.sources[firsts[:taken]]
+    return pool.source_fingerprints[first_rows[:taken]]
 
 
 def keep_sample(pool: Pool, size: float, seed: int) -> None:
+    """Drop all but a random sample of the training pairs."""
     rows = np.flatnonzero(pool.kept)
-    if (count := _count(size, len(rows))) < len(rows):
-        pool.decide(np.delete(rows, random.Random(seed).sample(range(len(rows)), count)), BEYOND)
+    count = _size_in_pairs(size, len(rows))
+    if count < len(rows):
+        sample = random.Random(seed).sample(range(len(rows)), count)
+        pool.assign(np.delete(rows, sample), BEYOND_TRAIN_SIZE)
 
 
-def _count(size: float | None, total: int) -> int:
+def _size_in_pairs(size: float | None, total: int) -> int:
+    """Turn a size into a count. One below 1 is a share of `total`, and None is 5% but at most 1,000."""
     if size is None:
         return max(1, min(1000, round(0.05 * total)))
     return max(1, round(size * total if size < 1 else size))

@@ -8,14 +8,35 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, cast
 
 import orjson
 
 from regraft.base.records import Record, RecordFile
 
 DROPPED = "dropped.jsonl"
-SETS: RecordFile[Record] = RecordFile("sets.json")
+
+
+class PartRecord(TypedDict):
+    """The fields of a `Part`, as `sets.json` holds them."""
+
+    name: str
+    stem: str
+    origin: str
+    languages: list[str]
+    tag: str | None
+    weighted: bool
+    start: int
+    end: int
+
+
+class SetsRecord(TypedDict):
+    languages: list[str]
+    """The experiment's source and target language. A set may have others."""
+    sets: list[PartRecord]
+
+
+SETS: RecordFile[SetsRecord] = RecordFile("sets.json")
 
 
 class Pair(NamedTuple):
@@ -33,11 +54,11 @@ class Part:
     """The name of the user's file."""
     languages: list[str]
     tag: str | None = None
-    """It already stands before each source."""
+    """The set's tag, which already stands before each stored source."""
     weighted: bool = False
     start: int = 0
     end: int = 0
-    """In bytes."""
+    """`start` and `end` are byte offsets into the file."""
 
     def read(self, corpus: Path) -> bytes:
         with (corpus / f"{self.stem}.jsonl").open("rb") as file:
@@ -46,22 +67,24 @@ class Part:
 
     def lines(self, corpus: Path) -> Iterator[bytes]:
         with (corpus / f"{self.stem}.jsonl").open("rb") as file:
-            at = file.seek(self.start)
-            while at < self.end:
-                at += len(line := file.readline())
+            position = file.seek(self.start)
+            while position < self.end:
+                position += len(line := file.readline())
                 yield line
 
     def dropped(self, record: Record, reason: str) -> bytes:
-        """A line of `dropped.jsonl`."""
+        """Format a dropped pair of this set as a line of `dropped.jsonl`."""
         origin = {"reason": reason, "set": self.name, "file": self.origin}
         return as_line(origin | {key: record[key] for key in ("line", "source", "target")})
 
 
 def write_parts(corpus: Path, parts: Iterable[Part], languages: Sequence[str]) -> None:
-    SETS.write(corpus, {"languages": languages, "sets": [asdict(part) for part in parts]})
+    records = [cast(PartRecord, asdict(part)) for part in parts]
+    SETS.write(corpus, {"languages": list(languages), "sets": records})
 
 
 def read_parts(corpus: Path, stem: str | None = None) -> list[Part]:
+    """Return the sets of a corpus step, or only those that are stored under `stem`."""
     parts = [Part(**part) for part in SETS.read(corpus)["sets"]]
     return [part for part in parts if stem in (None, part.stem)]
 
@@ -80,7 +103,7 @@ def read_stored(path: Path) -> Iterator[Record]:
 
 
 def read_references(path: Path) -> list[tuple[str, ...]]:
-    """The targets, and then each further reference, which is empty where a pair has none."""
+    """Return a column of targets, then one for each further reference, which is empty where a pair has none."""
     rows = ([record["target"], *record.get("references", ())] for record in read_stored(path))
     return list(zip_longest(*rows, fillvalue=""))
 
@@ -90,15 +113,19 @@ def read_pairs(path: Path) -> Iterator[Pair]:
 
 
 def sample_pairs(corpus: Path, size: int, parts: Sequence[Part] | None = None) -> list[Pair]:
-    """Training pairs from all over, of about `size` bytes together. The same corpus always gives the same ones.
+    """Draw training pairs of about `size` bytes in all. The same corpus always gives the same ones.
 
     Each corpus gets an equal share, or all that it has, so that a small one is not lost beside a large one.
     """
-    parts, dice, pairs = parts or read_parts(corpus, "train"), random.Random(0), []
-    for done, part in enumerate(sorted(parts, key=lambda part: part.end - part.start)):
-        taken = min(part.end - part.start, size // (len(parts) - done))
-        size, share = size - taken, taken / max(1, part.end - part.start)
-        pairs += [_pair(orjson.loads(line)) for line in part.lines(corpus) if dice.random() < share]
+    smallest_first = sorted(parts or read_parts(corpus, "train"), key=lambda part: part.end - part.start)
+    rng = random.Random(0)
+    pairs, bytes_left = [], size
+    for index, part in enumerate(smallest_first):
+        part_bytes = part.end - part.start
+        taken_bytes = min(part_bytes, bytes_left // (len(smallest_first) - index))
+        bytes_left -= taken_bytes
+        share = taken_bytes / max(1, part_bytes)
+        pairs += [_pair(orjson.loads(line)) for line in part.lines(corpus) if rng.random() < share]
     return pairs
 
 

@@ -1,6 +1,7 @@
 """Loads and saves models as stock Hugging Face folders."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,29 +9,30 @@ from typing import Any
 
 import torch
 import transformers
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM
 
 from regraft.base.errors import InputError, gist
 from regraft.base.records import Record
-from regraft.parents.families import FAMILIES, read_config, sized_config
-from regraft.vocabulary.tables import SIDES, Vocabulary
+from regraft.parents.families import FAMILIES, read_config
+from regraft.vocabulary.tables import Vocabulary
 
 Model = Any
 """A transformers encoder-decoder. Its classes share no type that has `generate` and a typed forward."""
 
 WEIGHTS_FILE = "model.safetensors"
+SHARD_INDEX_FILE = "model.safetensors.index.json"
 IGNORED = -100
-"""Pads the labels."""
+"""This label pads the targets, and the loss skips it."""
 
-# It warns on each load of an untied head, and draws a bar for each file.
+# transformers warns on each load of an untied head, and draws a bar for each file.
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
-    """Around the first reading of a user's model."""
+    """Turn any failure in the first reading of a user's model into an InputError."""
     try:
         yield
     except InputError:
@@ -40,13 +42,13 @@ def loading(name: str) -> Iterator[None]:
 
 
 def load_model(folder: Path, dropout: float | None = None) -> Model:
-    """In fp32. Runs no code from the folder, and leaves no tensor at random."""
+    """Load a model in fp32 without running any code from its folder. Refuse one with missing or misshapen tensors."""
     config = read_config(folder)
     family = FAMILIES[config["model_type"]]
-    changes: Record = {}
+    overrides: Record = {}
     if dropout is not None:
-        changes = {key: min(dropout, config.get(key, 0.0)) for key in family.minor_dropout_keys}
-        changes[family.dropout_key] = dropout
+        overrides = {key: min(dropout, config.get(key, 0.0)) for key in family.minor_dropout_keys}
+        overrides[family.dropout_key] = dropout
     model, report = AutoModelForSeq2SeqLM.from_pretrained(
         folder,
         dtype=torch.float32,
@@ -55,9 +57,10 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
         local_files_only=True,
         ignore_mismatched_sizes=True,
         output_loading_info=True,
-        **changes,
+        **overrides,
     )
-    for name, stored, wanted in sorted(report["mismatched_keys"]):
+    if report["mismatched_keys"]:
+        name, stored, wanted = min(report["mismatched_keys"])
         raise InputError(
             f"{folder}: {name} has the shape {tuple(stored)}, and config.json asks for {tuple(wanted)}. "
             "Use the config that was saved with these weights."
@@ -70,45 +73,63 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
 
 
 def save_model(model: Model, folder: Path) -> None:
+    """Save a model with all its weights in one file, however large, because the workflow expects that file."""
     if FAMILIES[model.config.model_type].declares_untied:
         # transformers calls every T5 tied. Other readers of the folder would believe it, and drop a separate head.
         model.config.tie_word_embeddings = model.get_output_embeddings().weight is model.get_input_embeddings().weight
-    model.save_pretrained(folder)
+    model.save_pretrained(folder, max_shard_size=sys.maxsize)
+
+
+def read_weights(folder: Path) -> dict[str, torch.Tensor]:
+    """Read the stored tensors of a model in safetensors, from one file or from all its shards."""
+    if (folder / WEIGHTS_FILE).exists():
+        return load_file(folder / WEIGHTS_FILE)
+    shard_by_tensor = json.loads((folder / SHARD_INDEX_FILE).read_bytes())["weight_map"]
+    tensors: dict[str, torch.Tensor] = {}
+    for shard in sorted(set(shard_by_tensor.values())):
+        tensors |= load_file(folder / shard)
+    return tensors
 
 
 def logits_for(model: Model, source: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """[pairs, target length, pieces], each place seeing the labels before it."""
+    """Compute the logits under teacher forcing, as [pairs, target length, pieces]."""
     pad = model.config.pad_token_id
-    before = labels.masked_fill(labels == IGNORED, pad).roll(1, dims=1)
-    before[:, 0] = model.config.decoder_start_token_id
-    logits: torch.Tensor = model(source, attention_mask=source != pad, decoder_input_ids=before, use_cache=False).logits
+    decoder_input = labels.masked_fill(labels == IGNORED, pad).roll(1, dims=1)
+    decoder_input[:, 0] = model.config.decoder_start_token_id
+    output = model(source, attention_mask=source != pad, decoder_input_ids=decoder_input, use_cache=False)
+    logits: torch.Tensor = output.logits
     return logits
 
 
-def child_config(parent: Record, new: Vocabulary, prefix: str) -> Record:
-    """The parent's `config.json` for another vocabulary, without what it says about the parent's own task."""
-    kept = {key: value for key, value in parent.items() if key != "task_specific_params" and "_token_id" not in key}
-    sizes = (len(new.sides[side].table) for side in SIDES)
-    unset = dict.fromkeys(["bos_token_id", "forced_eos_token_id"] if "forced_eos_token_id" in parent else [])
-    tokenizer = "MarianTokenizer" if new.family.two_sided else "TokenizersBackend"
-    own = unset | _special_ids(new) | {"prefix": prefix, "tokenizer_class": tokenizer}
-    return sized_config(kept, next(sizes), next(sizes), new.separate) | dict(new.family.config) | own
+def child_config(parent: Record, child: Vocabulary, prefix: str) -> Record:
+    """Rewrite the parent's `config.json` for the child's vocabulary, leaving out the settings of the parent's task."""
+    layout = child.family.tokenizer_layout
+    config = {key: value for key, value in parent.items() if key != "task_specific_params" and "_token_id" not in key}
+    config |= layout.size_settings(len(child.sides["source"].table), len(child.sides["target"].table), child.separate)
+    config |= child.family.config
+    if "forced_eos_token_id" in parent:
+        # If these were left out, the family's config class would fill in its default ids.
+        config |= {"bos_token_id": None, "forced_eos_token_id": None}
+    return config | _special_ids(child) | {"prefix": prefix, "tokenizer_class": layout.tokenizer_class}
 
 
-def write_checkpoint(tensors: dict[str, torch.Tensor], new: Vocabulary, folder: Path, **decoding: Any) -> None:
-    """The weights, and a `generation_config.json` in which every id is the child's."""
+def write_checkpoint(tensors: dict[str, torch.Tensor], child: Vocabulary, folder: Path, **decoding: Any) -> None:
+    """Write the weights, and a `generation_config.json` with the `decoding` settings and the child's special ids."""
     save_file(tensors, folder / WEIGHTS_FILE, metadata={"format": "pt"})
-    target, settings = new.sides["target"], decoding | _special_ids(new)
-    if target.first:
-        settings["forced_bos_token_id"] = first = target.ids[target.first]
+    target = child.sides["target"]
+    settings = decoding | _special_ids(child)
+    if target.first_token:
+        first_id = target.ids[target.first_token]
+        settings["forced_bos_token_id"] = first_id
         # Early in its training, BART would give the forced token again and again, and no text.
-        settings["bad_words_ids"] = [[first, first]]
-    if new.family.pad_is_start:
+        settings["bad_words_ids"] = [[first_id, first_id]]
+    if child.family.pad_is_start:
         settings["suppress_tokens"] = [settings["pad_token_id"]]
     (folder / "generation_config.json").write_text(json.dumps(settings, indent=2))
 
 
-def _special_ids(new: Vocabulary) -> Record:
-    tokens = {role: token for role, token in new.named.items() if role != "unk_token"}
-    ids = new.sides["target"].ids
-    return {f"{role}_id": ids[token] for role, token in (tokens | {"decoder_start_token": new.start}).items()}
+def _special_ids(vocabulary: Vocabulary) -> Record:
+    """Return the config entries such as `pad_token_id`. A config has none for the unknown token."""
+    tokens = {role: token for role, token in vocabulary.token_by_role.items() if role != "unk_token"}
+    tokens["decoder_start_token"] = vocabulary.decoder_start
+    return {f"{role}_id": vocabulary.sides["target"].ids[token] for role, token in tokens.items()}

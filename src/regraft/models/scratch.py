@@ -15,12 +15,21 @@ POSITIONS = 1024
 
 
 def write_shape(cfg: NetworkConfig, folder: Path) -> None:
-    """A Marian model, which is the original Transformer, without weights and with no piece but the space."""
-    table, named = ["</s>", "<unk>", SPACE, "<pad>"], {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
-    sides = dict.fromkeys(SIDES, Side(Segmenter({SPACE: 0.0}), table))
-    write_vocabulary(Vocabulary(FAMILIES["marian"], sides, False, named, "<pad>", [*named.values()], POSITIONS), folder)
-    stack = {"layers": cfg.layers, "attention_heads": cfg.heads, "ffn_dim": cfg.feed_forward}
-    settings = {f"{half}_{key}": value for half in ("encoder", "decoder") for key, value in stack.items()}
+    """Write the config and an empty tokenizer of a Marian model, which is the original Transformer, but no weights."""
+    table = ["</s>", "<unk>", SPACE, "<pad>"]
+    token_by_role = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+    vocabulary = Vocabulary(
+        family=FAMILIES["marian"],
+        sides=dict.fromkeys(SIDES, Side(Segmenter({SPACE: 0.0}), table)),
+        separate=False,
+        token_by_role=token_by_role,
+        decoder_start="<pad>",
+        specials=list(token_by_role.values()),
+        longest=POSITIONS,
+    )
+    write_vocabulary(vocabulary, folder)
+    sizes = {"layers": cfg.layers, "attention_heads": cfg.heads, "ffn_dim": cfg.feed_forward}
+    settings = {f"{stack}_{key}": size for stack in ("encoder", "decoder") for key, size in sizes.items()}
     MarianConfig.from_dict(
         settings
         | {
@@ -38,13 +47,14 @@ def write_shape(cfg: NetworkConfig, folder: Path) -> None:
 
 @torch.no_grad()
 def new_weights(folder: Path, seed: int) -> dict[str, torch.Tensor]:
-    """For the `config.json` in `folder`, each tied tensor once."""
+    """Draw initial weights for the `config.json` in `folder`. A tied tensor is returned under one name only."""
     torch.manual_seed(seed)
     model = AutoModelForSeq2SeqLM.from_config(AutoConfig.from_pretrained(folder))
     for stack in (model.get_encoder(), model.get_decoder()):
         # The model multiplies by the root of the width. Smaller rows would drown in the position encodings.
-        stack.embed_tokens.weight.normal_(std=model.config.d_model**-0.5)[model.config.pad_token_id] = 0
-        # transformers' 0.02 is about this at a width of 512. A narrow network learns far more slowly from it.
+        stack.embed_tokens.weight.normal_(std=model.config.d_model**-0.5)
+        stack.embed_tokens.weight[model.config.pad_token_id] = 0
+        # This is near transformers' std of 0.02 at a width of 512. A narrow network learns far more slowly from 0.02.
         for module in stack.layers.modules():
             if isinstance(module, torch.nn.Linear):
                 torch.nn.init.xavier_uniform_(module.weight, gain=0.5)

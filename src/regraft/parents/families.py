@@ -1,4 +1,4 @@
-"""All that differs between the families of parents."""
+"""Describes each family of parent models. Whatever differs between the families stands here."""
 
 import json
 from collections.abc import Mapping
@@ -8,40 +8,54 @@ from typing import Literal
 
 from regraft.base.errors import InputError
 from regraft.base.records import Record
+from regraft.parents.layouts import MarianLayout, TokenizerLayout
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
     name: str
     vocab_tensors: Mapping[str, str]
-    """Every name under which a checkpoint may store a tensor that is indexed by pieces, and the side of those."""
-    anatomy: Literal["bart", "t5"] = "bart"
-    """Whose names its layers have."""
+    """Maps each name under which a checkpoint may store a tensor with a row per piece to the side of those pieces."""
+    tokenizer_layout: TokenizerLayout = field(default_factory=TokenizerLayout)
+    anatomy: Literal["bart", "t5"] | None = None
+    """The model whose layer names this family shares. Without one, the fast forward cannot run the family."""
+    ct2_loader: str | None = None
+    """The class in `ctranslate2.converters.transformers` that knows the layers. Without one, there is no export."""
     first_token: Literal["none", "bos", "language"] = "none"
-    """What stands before the text on both sides."""
-    two_sided: bool = False
-    """The tokenizer has a SentencePiece model for each side, and the sides may have separate tables."""
+    """The kind of token that stands before the text on both sides."""
     pad_is_start: bool = False
-    """Marian's own toolkit has no pad row and starts from zeros, so other converters want that row last and zero."""
+    """The decoder starts from the pad row. Converters want that row last and zero, as Marian's toolkit has none."""
     declares_untied: bool = False
-    """`tie_word_embeddings=false` frees the head alone. Elsewhere it would also part the encoder from the decoder."""
+    """`tie_word_embeddings=false` unties only the output layer. In other families it also unties the two embeddings."""
     dropout_key: str = "dropout"
     minor_dropout_keys: tuple[str, ...] = ("attention_dropout", "activation_dropout")
     fixed_tensors: tuple[str, ...] = ()
-    """Parameters that are computed on loading, and so must not be trained."""
+    """These parameters are computed on loading, and so must not be trained."""
     relative_lr: bool = False
     overflows_fp16: bool = False
     config: Mapping[str, object] = field(default_factory=dict)
-    """Entries of the child's `config.json`."""
-    export_loader: str = "BartLoader"
-    """The class in `ctranslate2.converters.transformers` that knows the layers."""
+    """These entries are written into the child's `config.json`."""
+
+    @property
+    def two_sided(self) -> bool:
+        """Tell whether the tokenizer splits a target differently from a source."""
+        return self.tokenizer_layout.has_segmenter_per_side
 
     @property
     def can_separate_tables(self) -> bool:
-        return self.two_sided
+        """Tell whether the source and the target may each have an embedding table."""
+        return self.tokenizer_layout.has_segmenter_per_side
+
+    @property
+    def export_loader(self) -> str:
+        """Return `ct2_loader`, or raise the error at which decoding falls back from CTranslate2 to transformers."""
+        if self.ct2_loader is None:
+            raise NotImplementedError(f"it has no loader for {self.name} models")
+        return self.ct2_loader
 
 
-def _tables(prefix: str) -> dict[str, str]:
+def _vocab_tensors(prefix: str) -> dict[str, str]:
+    """Name the tensors with a row per piece. `remap_tensors` relies on the order of the first three."""
     return {
         f"{prefix}shared.weight": "both",
         f"{prefix}encoder.embed_tokens.weight": "source",
@@ -51,54 +65,75 @@ def _tables(prefix: str) -> dict[str, str]:
     }
 
 
-def _layout(normalize_before: bool, normalize_embedding: bool) -> dict[str, object]:
-    """CTranslate2 reads the first two. LayerDrop would leave tensors without a gradient."""
-    norms = {"normalize_before": normalize_before, "normalize_embedding": normalize_embedding}
-    return norms | {"encoder_layerdrop": 0.0, "decoder_layerdrop": 0.0}
+def _layer_settings(*, normalize_before: bool, normalize_embedding: bool) -> dict[str, object]:
+    """Say where the layer norms stand, for CTranslate2, and turn off LayerDrop, which leaves gradients missing."""
+    return {
+        "normalize_before": normalize_before,
+        "normalize_embedding": normalize_embedding,
+        "encoder_layerdrop": 0.0,
+        "decoder_layerdrop": 0.0,
+    }
 
 
 _T5 = Family(
     name="T5, Flan-T5",
-    vocab_tensors=_tables(""),
+    vocab_tensors=_vocab_tensors(""),
     anatomy="t5",
     declares_untied=True,
     dropout_key="dropout_rate",
     minor_dropout_keys=(),
     relative_lr=True,
     overflows_fp16=True,
-    export_loader="T5Loader",
+    ct2_loader="T5Loader",
 )
-_BART = Family(name="BART", vocab_tensors=_tables("model."), first_token="bos", config=_layout(False, True))
+_BART = Family(
+    name="BART",
+    vocab_tensors=_vocab_tensors("model."),
+    anatomy="bart",
+    ct2_loader="BartLoader",
+    first_token="bos",
+    config=_layer_settings(normalize_before=False, normalize_embedding=True),
+)
 
 FAMILIES = {
     "t5": _T5,
-    "mt5": replace(_T5, name="mT5", export_loader="MT5Loader"),
-    "marian": Family(
+    "mt5": replace(_T5, name="mT5", ct2_loader="MT5Loader"),
+    "marian": replace(
+        _BART,
         name="Marian (OPUS-MT)",
-        vocab_tensors=_tables("model."),
-        two_sided=True,
+        tokenizer_layout=MarianLayout(),
+        first_token="none",
         pad_is_start=True,
         fixed_tensors=("model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight"),
-        config=_layout(False, False),
+        config=_layer_settings(normalize_before=False, normalize_embedding=False),
     ),
     "m2m_100": replace(
-        _BART, name="M2M100, NLLB", first_token="language", config=_layout(True, False), export_loader="M2M100Loader"
+        _BART,
+        name="M2M100, NLLB",
+        ct2_loader="M2M100Loader",
+        first_token="language",
+        config=_layer_settings(normalize_before=True, normalize_embedding=False),
     ),
-    "mbart": replace(_BART, name="mBART-50", first_token="language", config=_layout(True, True)),
+    "mbart": replace(
+        _BART,
+        name="mBART-50",
+        first_token="language",
+        config=_layer_settings(normalize_before=True, normalize_embedding=True),
+    ),
     "bart": _BART,
 }
-"""By the `model_type` of `config.json`."""
+"""The keys are the values of `model_type` in `config.json`."""
 
 
 def read_config(folder: Path, name: str | None = None) -> Record:
-    """The `config.json` of a model of a known family. Messages call the model `name`."""
+    """Read a model's `config.json`, and refuse a model of an unknown family. Messages call the model `name`."""
     try:
         config: Record = json.loads((folder / "config.json").read_bytes())
-        known = config["model_type"] in FAMILIES
+        is_known = config["model_type"] in FAMILIES
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{name or folder}: config.json names no model_type. Give a transformers model.") from None
-    if not known or config.get("tokenizer_class") == "MBartTokenizer":
-        kind = "mBART-25" if known else config["model_type"]
+    if not is_known or config.get("tokenizer_class") == "MBartTokenizer":
+        kind = "mBART-25" if is_known else config["model_type"]
         names = ", ".join(family.name for family in FAMILIES.values())
         raise InputError(f"{name or folder} is a {kind} model. The parents that work are {names}.")
     return config
@@ -109,18 +144,14 @@ def has_separate_tables(config: Record) -> bool:
 
 
 def table_sizes(config: Record) -> dict[str, int]:
-    """The rows of each side, as a whole config gives them."""
-    target = config["decoder_vocab_size" if has_separate_tables(config) else "vocab_size"]
-    return {"source": config["vocab_size"], "target": target}
+    """Return the number of rows on each side. `config` must have its defaults filled in, as a saved one has."""
+    target_rows = config["decoder_vocab_size" if has_separate_tables(config) else "vocab_size"]
+    return {"source": config["vocab_size"], "target": target_rows}
 
 
 def estimate_parameter_count(config: Record) -> int:
-    width, inner = config.get("d_model", 512), config.get("d_ff") or config.get("encoder_ffn_dim", 2048)
+    """Estimate a model's size from its `config.json`, for planning memory."""
+    width = config.get("d_model", 512)
+    feed_forward_width = config.get("d_ff") or config.get("encoder_ffn_dim", 2048)
     layers = 2 * (config.get("num_layers") or config.get("encoder_layers", 6))
-    return int(width * (config.get("vocab_size", 32_000) + layers * (6 * width + 3 * inner)))
-
-
-def sized_config(config: Record, source: int, target: int, separate: bool) -> Record:
-    """`config` for tables of other sizes."""
-    marian = {"decoder_vocab_size": target, "share_encoder_decoder_embeddings": not separate}
-    return config | {"vocab_size": source} | (marian if FAMILIES[config["model_type"]].two_sided else {})
+    return int(width * (config.get("vocab_size", 32_000) + layers * (6 * width + 3 * feed_forward_width)))

@@ -1,31 +1,47 @@
-"""The `corpus` step: clean train, dev and test pairs in the inner format, with no source of train in the others."""
+"""The `corpus` step: reads, cleans and splits the pairs, and keeps the sources of dev and test out of train."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
 
 from regraft.base.errors import InputError, reasons
-from regraft.base.records import Record
 from regraft.base.storage import move
 from regraft.config.data_schema import SplitConfig
 from regraft.config.datasets import DataSet, splits_to_take
 from regraft.config.schema import CleanConfig
 from regraft.corpus import cleaning, splitting
-from regraft.corpus.fingerprints import TRAINED_ON, Prints, among, as_prints, fingerprint, fold, save_sorted
+from regraft.corpus.fingerprints import (
+    TRAINED_ON,
+    Fingerprints,
+    fingerprint,
+    fold,
+    is_among,
+    save_sorted,
+    unpack_fingerprints,
+)
 from regraft.corpus.pool import Pool
 from regraft.corpus.store import DROPPED, Part, as_line, write_parts
 from regraft.formats.entry import Entry
 from regraft.formats.reading import read_set
 from regraft.steps.fetch import fetched_file
+from regraft.steps.stats import CorpusStats, SetStats
 
 log = logging.getLogger(__name__)
+
+
+class OpenSet(NamedTuple):
+    """A set's settings, the record of where it will be stored, and its entries, which are still to be read."""
+
+    data: DataSet
+    part: Part
+    entries: Iterator[Entry]
 
 
 def build_corpus(
@@ -37,74 +53,87 @@ def build_corpus(
     out: Path,
     files: dict[str, Path] | None = None,
     fetch: Path | None = None,
-) -> Record:
-    """`files` are named `KEY ROLE`, by their set's key. `folder` gets the dropped pairs of a run that stops."""
-    to_take = splits_to_take(cfg, sets)
-    opened = list(_open(sets, to_take, files or {}, fetch))
-    corpora = [(data, part, entries) for data, part, entries in opened if data.is_training]
-    given = [(part, entries) for data, part, entries in opened if not data.is_training]
-    _check_tags(
-        [part for _, part, _ in corpora],
-        [part for data, part, _ in opened if not data.is_training and not data.parent_task],
-    )
+) -> CorpusStats:
+    """Store the train, dev and test sets in `out`.
 
-    with (out / DROPPED).open("wb") as dropped, (out / "pool").open("w+b") as waiting:
-        stats = {part.stem: _store_given(part, entries, out, dropped) for part, entries in given}
-        for data, part, _ in opened:
-            if data.parent_task:
-                stats[part.stem]["parent_task"] = True
-        held_out = _given_sources([part for part, _ in given], out)
-        pool = Pool(((data, part.origin, entries) for data, part, entries in corpora), clean, waiting)
-        parts = [part for _, part, _ in corpora]
+    The keys of `files` are `KEY ROLE`, where KEY is a set's config key. If the step stops because too many pairs
+    are unfit, it leaves the dropped ones in its `folder`.
+    """
+    splits = splits_to_take(cfg, sets)
+    opened = list(_open_sets(sets, splits, files or {}, fetch))
+    corpora = [open_set for open_set in opened if open_set.data.is_training]
+    given = [open_set for open_set in opened if not open_set.data.is_training]
+    train_parts, given_parts = [corpus.part for corpus in corpora], [open_set.part for open_set in given]
+    _check_tags(train_parts, [part for data, part, _ in given if not data.parent_task])
+
+    with (out / DROPPED).open("wb") as dropped, (out / "pool").open("w+b") as pool_file:
+        stats = {open_set.part.stem: _store_given(open_set, out, dropped) for open_set in given}
+        held_out = _given_sources(given_parts, out)
+        pool = Pool(((data, part.origin, entries) for data, part, entries in corpora), clean, pool_file)
         try:
-            _clean(pool, cfg, clean, [data for data, _, _ in corpora], parts, held_out, to_take, languages)
+            _clean_and_split(pool, cfg, clean, corpora, held_out, splits, languages)
         except InputError as error:
-            _store_pool(pool, waiting, parts, to_take, out, dropped)
+            _store_pool(pool, pool_file, train_parts, splits, out, dropped)
             move(out / DROPPED, folder / DROPPED)
             raise InputError(f"{error} The dropped pairs are in {folder / DROPPED}.") from None
-        fitted = _store_pool(pool, waiting, parts, to_take, out, dropped)
+        fitted_count = _store_pool(pool, pool_file, train_parts, splits, out, dropped)
     (out / "pool").unlink()
 
-    taken = [Part(split, split, "", languages, end=(out / f"{split}.jsonl").stat().st_size) for split in to_take]
-    write_parts(out, [*parts, *taken, *(part for part, _ in given)], languages)
-    save_sorted(out / TRAINED_ON, (side[pool.kept] for side in (pool.sources, pool.targets)))
-    for split in to_take:
-        rows = pool.fates == pool.code(split)
-        np.save(out / f"{split}.prints.npy", np.column_stack([pool.sources[rows], pool.targets[rows]]))
-        stats[split] = {"pairs": int(rows.sum()), "split_off": True, "dropped": {}}
-    stats = {"train": _tally(pool.count()) | {"word_weights_fitted": fitted}} | dict(sorted(stats.items()))
+    split_parts = [Part(split, split, "", languages, end=(out / f"{split}.jsonl").stat().st_size) for split in splits]
+    write_parts(out, [*train_parts, *split_parts, *given_parts], languages)
+    fingerprints = pool.source_fingerprints, pool.target_fingerprints
+    save_sorted(out / TRAINED_ON, (side[pool.kept] for side in fingerprints))
+    for split in splits:
+        in_split = pool.outcomes == pool.code(split)
+        np.save(out / f"{split}.prints.npy", np.column_stack([side[in_split] for side in fingerprints]))
+        stats[split] = {"pairs": int(in_split.sum()), "split_off": True, "dropped": {}}
+
+    train_stats = _tally(pool.count())
+    train_stats["word_weights_fitted"] = fitted_count
+    stats = {"train": train_stats} | {stem: stats[stem] for stem in sorted(stats)}
     for stem, counts in stats.items():
         log.info("%s has %s pairs%s", stem, f"{counts['pairs']:,}", reasons(counts["dropped"]))
-    if fitted:
-        log.warning("Lists of word weights that were fitted to their targets: %d.", fitted)
-    by_corpus = zip(parts, pool.spans, strict=True)
-    return stats | {"corpora": {part.name: _tally(pool.count(span)) | _about(part) for part, span in by_corpus}}
+    if fitted_count:
+        log.warning("Lists of word weights that were fitted to their targets: %d.", fitted_count)
+    by_corpus = {
+        part.name: _describe(part, pool.count(span)) for part, span in zip(train_parts, pool.spans, strict=True)
+    }
+    return {**stats, "corpora": by_corpus}
 
 
-def _open(
-    sets: Sequence[DataSet], to_take: Sequence[str], files: dict[str, Path], fetch: Path | None
-) -> Iterator[tuple[DataSet, Part, Iterator[Entry]]]:
-    has_test = "test" in to_take
+def _open_sets(
+    sets: Sequence[DataSet], splits: Sequence[str], files: dict[str, Path], fetch: Path | None
+) -> Iterator[OpenSet]:
+    """Open each set, and choose the stem that it is stored under. Only the first test set is plain `test`."""
+    has_test = "test" in splits
     for data in sets:
-        own = {role.partition(" ")[2]: path for role, path in files.items() if role.startswith(f"{data.key} ")}
-        origin = " and ".join(own[role].name for role in ("source", "target", "pairs") if role in own)
+        paths = {name.partition(" ")[2]: path for name, path in files.items() if name.startswith(f"{data.key} ")}
+        origin = " and ".join(paths[role].name for role in ("source", "target", "pairs") if role in paths)
         if data.format == "dataset":
             origin = Path(str(data.path)).name
         elif fetch and not origin:
-            own["pairs"] = fetched_file(fetch, data)
-            origin = data.path or own["pairs"].name
-        stem = "train" if data.is_training else "dev" if data.key == "data.dev" else "test" + f".{data.name}" * has_test
-        has_test |= stem == "test"
-        weighted = any(own.get(role) for role in ("weight", "word_weights")) or bool(
-            data.sentence_weights_column or data.word_weights_column
-        )
-        yield data, Part(data.name, stem, origin, list(data.languages), data.tag, weighted), read_set(data, own)
+            paths["pairs"] = fetched_file(fetch, data)
+            origin = data.path or paths["pairs"].name
+
+        if data.is_training:
+            stem = "train"
+        elif data.key == "data.dev":
+            stem = "dev"
+        else:
+            stem = f"test.{data.name}" if has_test else "test"
+            has_test = True
+
+        has_weight_file = "weight" in paths or "word_weights" in paths
+        weighted = has_weight_file or bool(data.sentence_weights_column or data.word_weights_column)
+        part = Part(data.name, stem, origin, list(data.languages), data.tag, weighted)
+        yield OpenSet(data, part, read_set(data, paths))
 
 
-def _store_given(part: Part, entries: Iterable[Entry], out: Path, dropped: BinaryIO) -> Record:
-    """A dev or test set, with every pair that it has."""
+def _store_given(given: OpenSet, out: Path, dropped: BinaryIO) -> SetStats:
+    """Store a dev or test set that the user gave, without cleaning it."""
+    data, part, entries = given
     skipped: Counter[str] = Counter()
-    prints, shape = bytearray(), []
+    fingerprints, lines, lengths = bytearray(), [], []
     with (out / f"{part.stem}.jsonl").open("wb") as file:
         for line, source, target, reason, references, *_ in entries:
             record = {"source": f"{part.tag} {source}" if part.tag else source, "target": target, "line": line}
@@ -113,81 +142,98 @@ def _store_given(part: Part, entries: Iterable[Entry], out: Path, dropped: Binar
                 dropped.write(part.dropped(record, reason))
             else:
                 file.write(as_line(record | ({"references": references} if references else {})))
-                prints += fingerprint(fold(source)) + fingerprint(fold(target))
-                shape.append((line, len(source.encode()), len(target.encode())))
+                fingerprints += fingerprint(fold(source)) + fingerprint(fold(target))
+                lines.append(line)
+                lengths.append((len(source.encode()), len(target.encode())))
         part.end = file.tell()
-    if not shape:
+    if not lines:
         raise _no_pairs(part, skipped)
-    np.save(out / f"{part.stem}.prints.npy", as_prints(prints).reshape(-1, 2))
-    cleaning.warn_of_shifts(part.origin, np.array(shape)[:, 0], np.array(shape)[:, 1:])
-    return _tally({"": len(shape), **skipped}) | _about(part)
+    np.save(out / f"{part.stem}.prints.npy", unpack_fingerprints(fingerprints).reshape(-1, 2))
+    cleaning.warn_of_shifts(part.origin, np.array(lines), np.array(lengths))
+    stats = _describe(part, {"": len(lines), **skipped})
+    if data.parent_task:
+        stats["parent_task"] = True
+    return stats
 
 
-def _given_sources(parts: Sequence[Part], out: Path) -> Prints:
+def _given_sources(parts: Sequence[Part], out: Path) -> Fingerprints:
+    """Return the sorted fingerprints of the given sets' sources, and warn if dev shares any with a test set."""
     sources = {part.stem: np.load(out / f"{part.stem}.prints.npy")[:, 0] for part in parts}
-    for stem in sources.keys() - {"dev"} if "dev" in sources else ():
-        if shared := len(np.intersect1d(sources["dev"], sources[stem])):
-            log.warning("Sources that stand in both dev and %s: %d. Both sets are used as given.", stem, shared)
+    if "dev" in sources:
+        for stem in sources:
+            if stem != "dev" and (shared := len(np.intersect1d(sources["dev"], sources[stem]))):
+                log.warning("Sources that stand in both dev and %s: %d. Both sets are used as given.", stem, shared)
     return np.sort(np.concatenate([np.empty(0, np.uint64), *sources.values()]))
 
 
-def _clean(
+def _clean_and_split(
     pool: Pool,
     cfg: SplitConfig,
     clean: CleanConfig,
-    corpora: Sequence[DataSet],
-    parts: Sequence[Part],
-    held_out: Prints,
-    to_take: Sequence[str],
+    corpora: Sequence[OpenSet],
+    held_out: Fingerprints,
+    splits: Sequence[str],
     languages: Sequence[str],
 ) -> None:
-    turned = [data.target_lang != languages[1] for data in corpora]
-    eligible = ~among(pool.sources, held_out)
-    for data, part, span in zip(corpora, parts, pool.spans, strict=True):
-        if data.is_trained_on and not {"", *cleaning.REMEDIES} & pool.count(span).keys():
+    """Decide the outcome of each pair in the pool. `held_out` are the sources of the given dev and test sets."""
+    has_other_target_language = [corpus.data.target_lang != languages[1] for corpus in corpora]
+    may_be_split_off = ~is_among(pool.source_fingerprints, held_out)
+    for (data, part, _), span in zip(corpora, pool.spans, strict=True):
+        # Unfit pairs count as pairs here, because a later check has better advice for them.
+        has_pairs = any(outcome == "" or outcome in cleaning.REMEDIES for outcome in pool.count(span))
+        if data.is_trained_on and not has_pairs:
             raise _no_pairs(part, pool.count(span))
         cleaning.warn_of_shifts(part.origin, pool.lines[span], pool.lengths[span])
-        eligible[span] &= data.gives_splits(languages)
+        may_be_split_off[span] &= data.gives_splits(languages)
     if not cfg.keep_overlap:
-        splitting.drop_overlap(pool, held_out, turned)
+        splitting.drop_overlap(pool, held_out, has_other_target_language)
     if clean.max_ratio:
-        cleaning.drop_lopsided(pool, clean.max_ratio)
+        cleaning.drop_by_length_ratio(pool, clean.max_ratio)
     if clean.duplicates:
         cleaning.drop_duplicates(pool)
 
-    name = parts[0].origin if len(parts) == 1 else "All corpora"
-    cleaning.check_losses(name, int(pool.kept.sum()), pool.count(), clean.max_dropped, fatal=True)
-    for part, span in zip(parts, pool.spans, strict=True):
-        cleaning.check_losses(part.origin, int(pool.kept[span].sum()), pool.count(span), clean.max_dropped, fatal=False)
-    if to_take:
-        splitting.drop_overlap(pool, splitting.split_off(pool, cfg, to_take, eligible), turned)
+    name = corpora[0].part.origin if len(corpora) == 1 else "All corpora"
+    cleaning.check_dropped_share(name, int(pool.kept.sum()), pool.count(), clean.max_dropped, fatal=True)
+    for corpus, span in zip(corpora, pool.spans, strict=True):
+        kept = int(pool.kept[span].sum())
+        cleaning.check_dropped_share(corpus.part.origin, kept, pool.count(span), clean.max_dropped, fatal=False)
+    if splits:
+        split_off_sources = splitting.split_off(pool, cfg, splits, may_be_split_off)
+        splitting.drop_overlap(pool, split_off_sources, has_other_target_language)
     if cfg.train_size:
         splitting.keep_sample(pool, cfg.train_size, cfg.split_seed)
 
 
 def _store_pool(
-    pool: Pool, waiting: BinaryIO, parts: Sequence[Part], splits: Sequence[str], out: Path, dropped: BinaryIO
+    pool: Pool, pool_file: BinaryIO, parts: Sequence[Part], splits: Sequence[str], out: Path, dropped: BinaryIO
 ) -> int:
-    """Write each pair where its fate sends it, and return how many in train had their word weights fitted."""
-    fates, fitted = list(pool.codes), 0
-    waiting.seek(0)
+    """Write each pair to the file for its outcome, and return how many in train had their word weights fitted."""
+    outcome_by_code = list(pool.codes)
+    fitted_count = 0
+    pool_file.seek(0)
     with ExitStack() as stack:
-        files = {fate: stack.enter_context((out / f"{fate or 'train'}.jsonl").open("wb")) for fate in ("", *splits)}
+        train = stack.enter_context((out / "train.jsonl").open("wb"))
+        split_files = {split: stack.enter_context((out / f"{split}.jsonl").open("wb")) for split in splits}
         for part, span in zip(parts, pool.spans, strict=True):
-            part.start = files[""].tell()
-            for code, line in zip(pool.fates[span].data, islice(waiting, span.stop - span.start), strict=True):
-                if file := files.get(fates[code]):
-                    file.write(line)
-                    fitted += not code and part.weighted and "fitted" in orjson.loads(line)
+            part.start = train.tell()
+            for code, line in zip(pool.outcomes[span].data, islice(pool_file, span.stop - span.start), strict=True):
+                outcome = outcome_by_code[code]
+                if not outcome:
+                    train.write(line)
+                    if part.weighted and "fitted" in orjson.loads(line):
+                        fitted_count += 1
+                elif outcome in split_files:
+                    split_files[outcome].write(line)
                 else:
-                    dropped.write(part.dropped(orjson.loads(line), fates[code]))
-            part.end = files[""].tell()
+                    dropped.write(part.dropped(orjson.loads(line), outcome))
+            part.end = train.tell()
     dropped.flush()
-    return fitted
+    return fitted_count
 
 
-def _check_tags(corpora: Sequence[Part], others: Sequence[Part]) -> None:
-    for part in others:
+def _check_tags(corpora: Sequence[Part], given: Sequence[Part]) -> None:
+    """Warn of a dev or test set whose tag the model will never see in training."""
+    for part in given:
         if part.tag not in {corpus.tag for corpus in corpora}:
             tags = " or ".join(dict.fromkeys(corpus.tag or "none" for corpus in corpora))
             log.warning(
@@ -195,16 +241,16 @@ def _check_tags(corpora: Sequence[Part], others: Sequence[Part]) -> None:
             )
 
 
-def _tally(fates: dict[str, int]) -> Record:
-    """What was read is what was kept and what was dropped. Of the kept pairs, some may have gone to dev and test."""
-    dropped = {fate: count for fate, count in fates.items() if fate not in ("", "dev", "test")}
-    read = sum(fates.values())
+def _tally(outcomes: dict[str, int]) -> SetStats:
+    """Sum up the number of pairs with each outcome. Pairs that were split off for dev and test count as kept."""
+    dropped = {outcome: count for outcome, count in outcomes.items() if outcome not in ("", "dev", "test")}
+    read = sum(outcomes.values())
     kept = read - sum(dropped.values())
-    return {"read": read, "kept": kept, "pairs": fates.get("", 0), "split_off": False, "dropped": dropped}
+    return {"read": read, "kept": kept, "pairs": outcomes.get("", 0), "split_off": False, "dropped": dropped}
 
 
-def _about(part: Part) -> Record:
-    return {"name": part.name, "file": part.origin, "languages": part.languages, "tag": part.tag}
+def _describe(part: Part, outcomes: dict[str, int]) -> SetStats:
+    return {**_tally(outcomes), "name": part.name, "file": part.origin, "languages": part.languages, "tag": part.tag}
 
 
 def _no_pairs(part: Part, dropped: dict[str, int]) -> InputError:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from regraft.base.errors import InputError
-from regraft.base.records import Record
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import ExportConfig
 from regraft.inference.ct2 import TOLERANCES, Names, convert, difference, log_probabilities, suppress_in_weights
 from regraft.models.io import load_model
+from regraft.steps.stats import ExportStats
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
 
 CHECKED_PAIRS = 16
@@ -21,35 +21,45 @@ CHECKED_PAIRS = 16
 log = logging.getLogger(__name__)
 
 
-def export(cfg: ExportConfig, tokenize: Path, train: Path, out: Path) -> Record:
-    folder, vocabulary = train / "model", read_vocabulary(train / "model")
+def export(cfg: ExportConfig, tokenize: Path, train: Path, out: Path) -> ExportStats:
+    """Convert the trained model into `out/ctranslate2`, and refuse a conversion that scores dev pairs differently."""
+    folder = train / "model"
+    vocabulary = read_vocabulary(folder)
+    if vocabulary.family.ct2_loader is None:
+        raise InputError(
+            f"{vocabulary.family.name} models cannot be exported to CTranslate2. "
+            "Set export.enabled=false; the training is kept."
+        )
     model, dev = load_model(folder), TokenizedPairs(tokenize, "dev")
-    names = Names(vocabulary.sides["source"].table, vocabulary.sides["target"].table, vocabulary.named["unk_token"])
+    source, target = vocabulary.sides["source"], vocabulary.sides["target"]
+    names = Names(source.table, target.table, vocabulary.token_by_role["unk_token"])
     suppress_in_weights(model)
-    rows = np.argsort(dev.widths, kind="stable")[len(dev.rows) // 2 :][:CHECKED_PAIRS]
+    by_length = np.argsort(dev.widths, kind="stable")
+    median = len(by_length) // 2
+    rows = by_length[median : median + CHECKED_PAIRS]
     pairs = [(dev.source[row], dev.target[row]) for row in rows]
     expected = log_probabilities(model, pairs)
 
     differences: dict[str, float] = {}
-    with tempfile.TemporaryDirectory(dir=out) as exact:
+    with tempfile.TemporaryDirectory(dir=out) as float32_folder:
         # Rounding to int8 could hide a fault, so the conversion is checked in float32 first.
-        for quantization, target in {"float32": Path(exact), cfg.quantization: out / "ctranslate2"}.items():
-            convert(model, names, quantization, target)
-            found = difference(
-                ctranslate2.Translator(str(target), intra_threads=torch.get_num_threads()), names, pairs, expected
-            )
-            if not found <= TOLERANCES[quantization]:
+        destinations = {"float32": Path(float32_folder), cfg.quantization: out / "ctranslate2"}
+        for quantization, destination in destinations.items():
+            convert(model, names, quantization, destination)
+            translator = ctranslate2.Translator(str(destination), intra_threads=torch.get_num_threads())
+            distance = difference(translator, names, pairs, expected)
+            del translator  # frees its copy of the weights before the next conversion
+            if not distance <= TOLERANCES[quantization]:  # NaN fails too
                 remedy = "export.quantization=float32" if differences else "export.enabled=false"
                 raise InputError(
-                    f"The {quantization} export's log-probabilities are off by {found:.2g} a token, "
+                    f"The {quantization} export's log-probabilities are off by {distance:.2g} a token, "
                     f"and may be by {TOLERANCES[quantization]}. Set {remedy}; the training is kept."
                 )
-            differences[quantization] = found
+            differences[quantization] = distance
     copy_tokenizer(folder, out / "ctranslate2")
     log.info("%s, within %.1g of the model's log-probabilities", cfg.quantization, differences[cfg.quantization])
-    first = vocabulary.sides["target"].first
     return {
         "quantization": cfg.quantization,
-        "target_prefix": [first] if first else [],
+        "target_prefix": [target.first_token] if target.first_token else [],
         "log_probability_differences": differences,
     }

@@ -1,19 +1,21 @@
 """The `parent` step: a copy of the parent that later steps can trust, in safetensors and fp32."""
 
+import filecmp
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
 from huggingface_hub import metadata_load
 
-from regraft.base.records import Record
-from regraft.base.step_folder import STATS
+from regraft.base.step_folder import read_stats
 from regraft.config.schema import NetworkConfig
 from regraft.corpus.fingerprints import gather
-from regraft.models.io import load_model, loading, save_model
+from regraft.models.io import WEIGHTS_FILE, load_model, loading, save_model
 from regraft.models.scratch import write_shape
 from regraft.parents.files import SNAPSHOT, hub_snapshot, model_files
 from regraft.reports.experiments import METRICS
+from regraft.steps.stats import ParentStats
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
 
 log = logging.getLogger(__name__)
@@ -29,29 +31,46 @@ def make_parent(
     train: Path | None = None,
     parent: Path | None = None,
     corpus: Path | None = None,
-) -> Record:
-    """From the `hub`, the `files` of a folder, a new `network`, or the steps of another experiment."""
+) -> ParentStats:
+    """Store the parent in `out/model`.
+
+    It comes from one of four places: the `hub`, the `files` of a model's folder, the shape of a new `network`, or
+    the `train`, `parent` and `corpus` steps of another experiment.
+    """
     if network:
         write_shape(network, out / "model")
         return {"model": None, "revision": None, "licence": None}
     if train and parent and corpus:
         gather([parent, corpus], out)
-        return _origin(STATS.read(parent)) | {
-            "weights": copy_model(train / "model", out / "model", "the parent experiment")
-        }
+        parameter_count = copy_model(train / "model", out / "model", "the parent experiment")
+        _share_weights(train, out)
+        return {**_first_ancestor(read_stats(parent, ParentStats)), "weights": parameter_count}
+
     source = files["config.json"].parent if files else _snapshot(str(hub), revision, folder)
-    model_files(str(source))
+    model_files(str(source))  # refuses a folder that lacks a part
     name = hub or str(source)
-    weights = copy_model(source, out / "model", name)
-    log.info("%s has %s weights", name, f"{weights:,}")
-    if (source.parent / METRICS).exists() and source.parents[1].name == "experiments":
-        gather([source.parent], out)
-        return _origin(METRICS.read(source.parent)["parent"]) | {"experiment": source.parent.name, "weights": weights}
-    return {"model": name, "revision": source.name if hub else None, "licence": _licence(source), "weights": weights}
+    parameter_count = copy_model(source, out / "model", name)
+    log.info("%s has %s weights", name, f"{parameter_count:,}")
+    experiment = source.parent
+    if (experiment / METRICS).exists() and experiment.parent.name == "experiments":
+        metrics = METRICS.read(experiment)
+        gather([experiment], out)
+        _share_weights(experiment.parents[1] / "steps" / "train" / metrics["steps"]["train"], out)
+        return {**_first_ancestor(metrics["parent"]), "experiment": experiment.name, "weights": parameter_count}
+    commit = source.name if hub else None
+    return {"model": name, "revision": commit, "licence": _licence(source), "weights": parameter_count}
+
+
+def is_new_network(parent: Path) -> bool:
+    """Tell whether a finished parent step holds only the shape of a network, and no weights.
+
+    `model` cannot tell, because it is None for the trained descendants of a new network too.
+    """
+    return "weights" not in read_stats(parent, ParentStats)
 
 
 def copy_model(folder: Path, copy: Path, name: str) -> int:
-    """Check that the weights, the config and the tokenizer fit each other, and return the number of weights."""
+    """Copy a model whose weights, config and tokenizer fit each other, and return its number of parameters."""
     with loading(name):
         model = load_model(folder)
         # The parent's decoding habits are not the child's, and need not even be valid.
@@ -62,21 +81,35 @@ def copy_model(folder: Path, copy: Path, name: str) -> int:
     return int(model.num_parameters())
 
 
+def _share_weights(train: Path, out: Path) -> None:
+    """Replace the copied weights by a hard link to those of the `train` step, if the two files have the same bytes.
+
+    Only a step's file is safe to share, because nothing rewrites it. A user may overwrite any other in place.
+    """
+    trained, copy = train / "model" / WEIGHTS_FILE, out / "model" / WEIGHTS_FILE
+    link = copy.with_suffix(".link")
+    with suppress(OSError):  # the step was deleted, is on another file system, or on one without hard links
+        if filecmp.cmp(trained, copy, shallow=False):
+            link.hardlink_to(trained)
+            link.replace(copy)
+    link.unlink(missing_ok=True)
+
+
 def _snapshot(name: str, revision: str | None, folder: Path) -> Path:
-    """On a cluster, the head has downloaded it."""
+    """Return the folder of a model from the hub. Download it, unless a cluster's head node already has."""
     if (folder / SNAPSHOT).exists() and (fetched := Path((folder / SNAPSHOT).read_text())).is_dir():
         return fetched
     log.info("fetching %s", name)
     return hub_snapshot(name, revision)
 
 
-def _origin(stats: Record) -> Record:
-    """A child of a child still owes its first parent's licence."""
-    return {key: stats[key] for key in ("model", "revision", "licence")}
+def _first_ancestor(stats: ParentStats) -> ParentStats:
+    """Keep what a parent's statistics say of the first ancestor, whose licence binds all its descendants."""
+    return {"model": stats["model"], "revision": stats["revision"], "licence": stats["licence"]}
 
 
 def _licence(folder: Path) -> str | None:
-    """As the model card states it. A card that is missing or broken states none."""
+    """Return the licence that the model card states, or None if the card is missing or broken."""
     try:
         licence = (metadata_load(folder / "README.md") or {}).get("license")
     except (OSError, ValueError, yaml.YAMLError):

@@ -21,10 +21,11 @@ from pyarrow.json import ParseOptions, ReadOptions, read_json
 from regraft.base.errors import InputError
 from regraft.base.processes import in_parallel
 from regraft.base.records import Record
-from regraft.base.step_folder import STATS
+from regraft.base.step_folder import read_stats
 from regraft.batches.token_store import ID, WEIGHT, Chunk, TokenizedPairs, write_tokens
 from regraft.config.schema import TokenizeConfig
 from regraft.corpus.store import DROPPED, Part, read_parts
+from regraft.steps.stats import TokenizedSetStats, TokenizeStats, VocabStats
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
 from regraft.vocabulary.tables import SIDES
 from regraft.vocabulary.word_cache import Encoder
@@ -39,50 +40,65 @@ log = logging.getLogger(__name__)
 
 
 class Task(NamedTuple):
+    """The work of one process: about `CHUNK_BYTES` of one set."""
+
     corpus: Path
     vocab: Path
     part: Part
     prefix: str
-    limit: int
+    max_length: int
     weighted: bool
 
 
 def tokenize(
     cfg: TokenizeConfig, prefix: str, max_dropped: float, corpus: Path, vocab: Path, out: Path, skip: str | None = None
-) -> Record:
-    """A baseline has no use for the set `train`, and names it to `skip`."""
+) -> TokenizeStats:
+    """Store the ids of every set but the one with the stem `skip`. A baseline, which is not trained, skips `train`."""
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # the processes share the cores out
-    stats, longest = {}, _tokenizer(vocab).model_max_length
+    model_max_length = _tokenizer(vocab).model_max_length
+    stats: TokenizeStats = {}
     for stem in dict.fromkeys(part.stem for part in read_parts(corpus) if part.stem != skip):
-        parts, limit = read_parts(corpus, stem), min(cfg.max_length, longest) if stem == "train" else longest
+        parts = read_parts(corpus, stem)
+        max_length = min(cfg.max_length, model_max_length) if stem == "train" else model_max_length
         weighted = any(part.weighted for part in parts)
-        tasks = [
-            Task(corpus, vocab, piece, prefix, limit, weighted) for part in parts for piece in _divided(corpus, part)
-        ]
-        sizes, counts = Counter(dict.fromkeys((part.name for part in parts), 0)), Counter(dropped=0, cut=0)
-        lengths = write_tokens(out, stem, _counted(tasks, sizes, counts, out / DROPPED))
-        if not len(lengths) or counts["dropped"] > max_dropped * (len(lengths) + counts["dropped"]):
+        chunks = [chunk for part in parts for chunk in _split_into_chunks(corpus, part)]
+        tasks = [Task(corpus, vocab, chunk, prefix, max_length, weighted) for chunk in chunks]
+        pairs_by_set = Counter({part.name: 0 for part in parts})
+        too_long = Counter(dropped=0, cut=0)
+        lengths = write_tokens(out, stem, _encode_and_count(tasks, pairs_by_set, too_long, out / DROPPED))
+
+        dropped, cut = too_long["dropped"], too_long["cut"]
+        total = len(lengths) + dropped
+        if not len(lengths) or dropped > max_dropped * total:
             raise InputError(
-                f"{counts['dropped']:,} of {len(lengths) + counts['dropped']:,} training pairs are longer than "
-                f"tokenize.max_length={limit}. Raise it, or clean.max_dropped to go on with the rest."
+                f"{dropped:,} of {total:,} training pairs are longer than "
+                f"tokenize.max_length={max_length}. Raise it, or clean.max_dropped to go on with the rest."
             )
-        if counts["dropped"]:
-            log.warning("Training pairs dropped as longer than tokenize.max_length=%d: %d.", limit, counts["dropped"])
-        if counts["cut"]:
-            log.warning("Pairs of %s of which the model sees only %d pieces: %d.", stem, longest, counts["cut"])
-        buckets = np.bincount(TokenizedPairs(out, stem).widths)
-        source, target = lengths.sum(axis=0).tolist()
-        stats[stem] = {
-            "pairs": len(lengths),
-            **counts,
-            "source_tokens": source,
-            "target_tokens": target,
-            "buckets": {int(width): int(buckets[width]) for width in np.flatnonzero(buckets)},
-        } | ({"corpora": dict(sizes)} if stem == "train" else {})
+        if dropped:
+            log.warning("Training pairs dropped as longer than tokenize.max_length=%d: %d.", max_length, dropped)
+        if cut:
+            log.warning("Pairs of %s of which the model sees only %d pieces: %d.", stem, model_max_length, cut)
+        stats[stem] = _set_stats(lengths, TokenizedPairs(out, stem), dropped, cut)
+        if stem == "train":
+            stats[stem]["corpora"] = dict(pairs_by_set)
     return stats
 
 
-def _divided(corpus: Path, part: Part) -> Iterator[Part]:
+def _set_stats(lengths: NDArray[np.int32], pairs: TokenizedPairs, dropped: int, cut: int) -> TokenizedSetStats:
+    source_tokens, target_tokens = lengths.sum(axis=0).tolist()
+    pairs_by_width = np.bincount(pairs.widths)
+    return {
+        "pairs": len(lengths),
+        "dropped": dropped,
+        "cut": cut,
+        "source_tokens": source_tokens,
+        "target_tokens": target_tokens,
+        "buckets": {str(width): int(pairs_by_width[width]) for width in np.flatnonzero(pairs_by_width)},
+    }
+
+
+def _split_into_chunks(corpus: Path, part: Part) -> Iterator[Part]:
+    """Cut a set at the ends of lines into parts of about `CHUNK_BYTES`."""
     with (corpus / f"{part.stem}.jsonl").open("rb") as file:
         start = part.start
         while start < part.end:
@@ -91,55 +107,82 @@ def _divided(corpus: Path, part: Part) -> Iterator[Part]:
             start = end
 
 
-def _counted(tasks: list[Task], sizes: Counter[str], counts: Counter[str], dropped: Path) -> Iterator[Chunk]:
+def _encode_and_count(
+    tasks: list[Task], pairs_by_set: Counter[str], too_long: Counter[str], dropped: Path
+) -> Iterator[Chunk]:
+    """Yield each task's ids in order. On the way, update both counters and append to the file of `dropped` pairs."""
     with dropped.open("ab") as file:
-        for task, (chunk, too_long) in zip(tasks, in_parallel(_encode, tasks), strict=True):
-            sizes[task.part.name] += len(chunk.lengths)
-            counts["dropped" if task.part.stem == "train" else "cut"] += len(too_long)
-            file.writelines(too_long if task.part.stem == "train" else ())
+        for task, (chunk, long_lines) in zip(tasks, in_parallel(_encode, tasks), strict=True):
+            pairs_by_set[task.part.name] += len(chunk.lengths)
+            if task.part.stem == "train":
+                too_long["dropped"] += len(long_lines)
+                file.writelines(long_lines)
+            else:
+                too_long["cut"] += len(long_lines)
             yield chunk
 
 
 def _encode(task: Task) -> tuple[Chunk, list[bytes]]:
-    """The pairs of a task, and a line of `dropped.jsonl` for each that is too long. Only train loses those."""
-    part, text = task.part, task.part.read(task.corpus)
-    encoders = [_encoder(task.vocab, *side) for side in zip(SIDES, part.languages, strict=True)]
+    """Return a task's ids, and a line of `dropped.jsonl` for each pair that is too long.
+
+    Such pairs are left out of train, and truncated in dev and test.
+    """
+    part = task.part
+    text = part.read(task.corpus)
+    source_encoder = _encoder(task.vocab, "source", part.languages[0])
+    target_encoder = _encoder(task.vocab, "target", part.languages[1])
     table = read_json(pa.BufferReader(text), ReadOptions(use_threads=False, block_size=len(text)), FIELDS)
-    sources, targets = (table[side].combine_chunks() for side in SIDES)
-    texts = pc.binary_join_element_wise(task.prefix, sources, ""), targets
-    sides = [encoder.many(side) for encoder, side in zip(encoders, texts, strict=True)]
-    long = _lengths(sides).max(axis=1) > task.limit
-    lines = text.split(b"\n") if task.weighted or long.any() else []
-    too_long = [part.dropped(orjson.loads(lines[row]), TOO_LONG) for row in np.flatnonzero(long)]
-    places = table["line"].to_numpy()
+    sources = pc.binary_join_element_wise(task.prefix, table["source"].combine_chunks(), "")
+    sides = [source_encoder.many(sources), target_encoder.many(table["target"].combine_chunks())]
+
+    is_long = _lengths(sides).max(axis=1) > task.max_length
+    lines = text.split(b"\n") if task.weighted or is_long.any() else []
+    long_lines = [part.dropped(orjson.loads(lines[row]), TOO_LONG) for row in np.flatnonzero(is_long)]
+    line_numbers = table["line"].to_numpy()
     if part.stem == "train":
-        places = places[~long]
-        sides = [side.filter(~long) for side in sides]
-    else:  # as the tokenizer's own `truncation=True` does: the end-of-sentence token stays
-        last, room = -ID.itemsize, (task.limit - 1) * ID.itemsize
-        sides = [pa.array(ids[:last][:room] + ids[last:] for ids in side.to_pylist()) for side in sides]
+        line_numbers = line_numbers[~is_long]
+        sides = [side.filter(~is_long) for side in sides]
+    else:
+        sides = [pa.array(_truncated(ids, task.max_length) for ids in side.to_pylist()) for side in sides]
+
     lengths = _lengths(sides)
-    kept = zip(compress(lines, ~long), lengths[:, 1], strict=True) if task.weighted else ()
-    weights = b"".join(_piece_weights(orjson.loads(line), length, encoders[1]) for line, length in kept)
+    weights = b""
+    if task.weighted:
+        kept = zip(compress(lines, ~is_long), lengths[:, 1], strict=True)
+        weights = b"".join(_piece_weights(orjson.loads(line), length, target_encoder) for line, length in kept)
     source_ids, target_ids = (b"".join(side.to_pylist()) for side in sides)
-    return Chunk(source_ids, target_ids, lengths, places.tobytes(), weights), too_long
+    return Chunk(source_ids, target_ids, lengths, line_numbers.tobytes(), weights), long_lines
+
+
+def _truncated(ids: bytes, max_length: int) -> bytes:
+    """Cut packed ids as the tokenizer's `truncation=True` does, keeping the end-of-sentence token."""
+    body, end = ids[: -ID.itemsize], ids[-ID.itemsize :]
+    return body[: (max_length - 1) * ID.itemsize] + end
 
 
 def _lengths(sides: list[Any]) -> NDArray[np.int32]:
+    """Count the tokens in Arrow arrays of packed ids, as [pairs, sides]."""
     return np.column_stack([pc.binary_length(side).to_numpy() // ID.itemsize for side in sides])
 
 
 def _piece_weights(record: Record, length: int, encoder: Encoder) -> bytes:
-    """Each piece has its word's weight. The special tokens have only the sentence's."""
+    """Give each piece of a target its word's weight times the sentence's. Special tokens get only the sentence's."""
+
+    def token_count(text: str) -> int:
+        return len(encoder.whole_text(text)) // ID.itemsize
+
     weights = np.ones(length, WEIGHT)
-    if by_word := record.get("word_weights"):
-        text = record["target"]
-        ends, at = [0, *(word.end() for word in re.finditer(r"\S+", text))], len(encoder.one("")) // ID.itemsize - 1
-        # A word has the pieces that it adds to the word before it.
-        for weight, before, start, end in zip(by_word, [0, *ends], ends, ends[1:], strict=False):
-            count = (len(encoder.one(text[before:end])) - len(encoder.one(text[before:start]))) // ID.itemsize
-            weights[:-1][at : at + count] = weight
-            at += count
+    if word_weights := record.get("word_weights"):
+        target = record["target"]
+        word_ends = [0, *(word.end() for word in re.finditer(r"\S+", target))]
+        position = token_count("") - 1  # after any special token in front
+        before_end_token = weights[:-1]
+        words = zip(word_weights, [0, *word_ends], word_ends, word_ends[1:], strict=False)
+        for weight, previous_start, start, end in words:
+            # A word has the pieces that it adds to the word before it.
+            count = token_count(target[previous_start:end]) - token_count(target[previous_start:start])
+            before_end_token[position : position + count] = weight
+            position += count
     return bytes((weights * record.get("weight", 1.0)).tobytes())
 
 
@@ -150,5 +193,6 @@ def _tokenizer(vocab: Path) -> Any:
 
 @lru_cache(4)
 def _encoder(vocab: Path, side: str, language: str) -> Encoder:
-    tokenizer, tag = _tokenizer(vocab), STATS.read(vocab)["language_tags"].get(language)
-    return Encoder(tokenizer, side, tag and tokenizer.convert_tokens_to_ids(tag))
+    tokenizer = _tokenizer(vocab)
+    tag = read_stats(vocab, VocabStats)["language_tags"].get(language)
+    return Encoder(tokenizer, side, tokenizer.convert_tokens_to_ids(tag) if tag else None)

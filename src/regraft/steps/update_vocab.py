@@ -1,4 +1,4 @@
-"""The remapping alone, with the vocabulary files and the modes of `onmt-update-vocab`."""
+"""Remaps a model without training it, with the vocabulary files and the modes of `onmt-update-vocab`."""
 
 import json
 import tempfile
@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from safetensors.torch import load_file
-
 from regraft.base.errors import InputError
 from regraft.base.language_tags import tags_among
 from regraft.base.records import Record
 from regraft.base.storage import write_text
 from regraft.models.graft.rows import remap_tensors, rows_by_side
-from regraft.models.io import WEIGHTS_FILE, child_config, write_checkpoint
+from regraft.models.graft.stats import RowCounts
+from regraft.models.io import child_config, read_weights, write_checkpoint
 from regraft.parents.families import read_config
 from regraft.parents.files import model_files
 from regraft.steps.parent import copy_model
@@ -28,8 +27,11 @@ DECODING_KEYS = ("num_beams", "max_length", "length_penalty")
 
 def update_vocab(
     model: Path, output: Path, old_files: Mapping[str, Path], new_files: Mapping[str, Path], mode: str, init: str
-) -> dict[str, Record]:
-    """The files are by side. Returns the counts of rows, by the name of each table's list in `output`."""
+) -> dict[str, RowCounts]:
+    """Write `model` to `output` with the vocabulary of `new_files`. Both mappings of files have the sides as keys.
+
+    Return the counts of rows, by the name of each table's list of tokens in `output`.
+    """
     model_files(str(model), key="--model_dir")
     if not new_files:
         raise InputError("Give --new_src_vocab, --new_tgt_vocab or both.")
@@ -41,64 +43,69 @@ def update_vocab(
     with tempfile.TemporaryDirectory(dir=output.parent) as folder:
         parent, child = Path(folder, "parent"), Path(folder, "child")
         copy_model(model, parent, str(model))
-        old, config = read_vocabulary(parent), read_config(parent)
+        old_vocab, config = read_vocabulary(parent), read_config(parent)
         for side, path in old_files.items():
-            _check_fit(path, tokens[path], old, old.sides[side])
+            _check_old_file(path, tokens[path], old_vocab, old_vocab.sides[side])
         sides: dict[str, Side] = {}
-        for group in old.groups:
+        for group in old_vocab.side_groups:
             paths = list(dict.fromkeys(new_files[side] for side in group if side in new_files))
-            sides |= _updated(old, group, {path: tokens[path] for path in paths}, mode)
-        new = old.with_sides(sides)
+            sides |= _update_table(old_vocab, group, {path: tokens[path] for path in paths}, mode)
+        new_vocab = old_vocab.with_sides(sides)
 
-        rows = rows_by_side(old, new, init)
-        tables = {LIST_FILES[group]: rows[group[0]] for group in new.groups}
+        rows = rows_by_side(old_vocab, new_vocab, init)
+        tables = {LIST_FILES[group]: rows[group[0]] for group in new_vocab.side_groups}
         for table in tables.values():
             table.borrow()
-        write_vocabulary(new, child)
-        write_text(child / "config.json", json.dumps(child_config(config, new, config.get("prefix") or ""), indent=2))
-        write_checkpoint(remap_tensors(load_file(parent / WEIGHTS_FILE), new, rows, 0), new, child, **_decoding(model))
+        write_vocabulary(new_vocab, child)
+        new_config = child_config(config, new_vocab, config.get("prefix") or "")
+        write_text(child / "config.json", json.dumps(new_config, indent=2))
+        tensors = remap_tensors(read_weights(parent), new_vocab, rows, seed=0)
+        write_checkpoint(tensors, new_vocab, child, **_decoding_settings(model))
         for file, table in tables.items():
             write_text(child / file, "".join(f"{_as_listed(token)}\n" for token in table.tokens))
         child.rename(output)
     return {file: table.counts() for file, table in tables.items()}
 
 
-def _updated(old: Vocabulary, group: Sequence[str], files: Mapping[Path, list[str]], mode: str) -> dict[str, Side]:
-    """The sides of one table. For a joint table, the files of both sides count together."""
-    sides = {name: old.sides[name] for name in group}
+def _update_table(
+    old_vocab: Vocabulary, group: Sequence[str], files: Mapping[Path, list[str]], mode: str
+) -> dict[str, Side]:
+    """Update one table from the tokens of some `files`, and return the sides in `group` that use it."""
+    sides = {name: old_vocab.sides[name] for name in group}
     if not files:
         return sides
-    first = sides[group[0]]
-    known = {_as_listed(token): token for token in first.table}
+    old_side = sides[group[0]]
+    unescaped = {_as_listed(token): token for token in old_side.table}
     listed = [
-        first.segmenter.notation(token) if is_spm(path) else known.get(token, token)
+        old_side.segmenter.notation(token) if is_spm(path) else unescaped.get(token, token)
         for path, tokens in files.items()
         for token in tokens
     ]
-    listed = [token for token in listed if token not in MARKERS or token in first.ids]
-    pieces = dict.fromkeys((token for token in listed if token not in {*MARKERS, *old.specials}), 0.0)
-    models = [read_segmenter(path) for path in files if is_spm(path) and not first.segmenter.byte_level]
+    listed = [token for token in listed if token not in MARKERS or token in old_side.ids]
+    specials = {*MARKERS, *old_vocab.specials}
+    pieces = {token: 0.0 for token in listed if token not in specials}
+    spm_models = [read_segmenter(path) for path in files if is_spm(path) and not old_side.segmenter.byte_level]
 
-    def segmenter(before: Segmenter) -> Segmenter:
+    def updated(segmenter: Segmenter) -> Segmenter:
         if mode == "merge":
-            return before.extended(
-                pieces | {piece: score for model in models for piece, score in model.scores.items() if piece in pieces}
-            )
-        return (models[0] if models else before).restricted(pieces).extended(pieces)
+            scores = {piece: score for model in spm_models for piece, score in model.scores.items() if piece in pieces}
+            return segmenter.extended(pieces | scores)
+        base = spm_models[0] if spm_models else segmenter
+        return base.restricted(pieces).extended(pieces)
 
-    kept = first.table if mode == "merge" else [token for token in old.essentials if token in old.named.values()]
-    table = [*kept, *listed, *old.essentials, *tags_among(old.specials)]
-    segmenters = {before: segmenter(before) for before in {side.segmenter for side in sides.values()}}
-    if not old.family.two_sided:
-        table += segmenters[first.segmenter].scores
+    segmenters = {segmenter: updated(segmenter) for segmenter in {side.segmenter for side in sides.values()}}
+    kept = old_side.table if mode == "merge" else old_vocab.role_tokens
+    table = [*kept, *listed, *old_vocab.essentials, *tags_among(old_vocab.specials)]
+    table += old_vocab.family.tokenizer_layout.pieces_needing_rows(segmenters[old_side.segmenter].scores)
     return {name: replace(side, segmenter=segmenters[side.segmenter], table=table) for name, side in sides.items()}
 
 
-def _check_fit(path: Path, tokens: Sequence[str], old: Vocabulary, side: Side) -> None:
-    """The old file may list the table, or the pieces of the side's SentencePiece model, with or without specials."""
-    ignored = {*MARKERS, *old.specials}
+def _check_old_file(path: Path, tokens: Sequence[str], old_vocab: Vocabulary, side: Side) -> None:
+    """Refuse an old file that lists neither the side's table nor its segmenter's pieces, special tokens aside."""
+    ignored = {*MARKERS, *old_vocab.specials}
     given = set(tokens) - ignored
-    table, pieces = ({_as_listed(token) for token in known} - ignored for known in (side.table, side.segmenter.scores))
+    table = {_as_listed(token) for token in side.table} - ignored
+    pieces = {_as_listed(piece) for piece in side.segmenter.scores} - ignored
     if given not in (table, pieces):
         raise InputError(
             f"{path} has {len(tokens):,} tokens, and the checkpoint has {len(side.table):,}. Only one of them has "
@@ -107,12 +114,12 @@ def _check_fit(path: Path, tokens: Sequence[str], old: Vocabulary, side: Side) -
 
 
 def _as_listed(token: str) -> str:
-    """A line cannot hold white space."""
+    """Escape the white space in a token, which a line of a list cannot hold."""
     return "".join(f"\\u{ord(letter):04x}" if letter.isspace() else letter for letter in token)
 
 
-def _decoding(model: Path) -> Record:
-    """The model's own search settings, with a length limit in any case."""
+def _decoding_settings(model: Path) -> Record:
+    """Return the model's search settings, with a default length limit if it has none."""
     path = model / "generation_config.json"
     saved = read_config(model) | (json.loads(path.read_bytes()) if path.exists() else {})
     return {"max_length": 256} | {key: saved[key] for key in DECODING_KEYS if saved.get(key) is not None}

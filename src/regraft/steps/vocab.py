@@ -3,34 +3,56 @@
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regraft.base.errors import InputError, suggest
 from regraft.base.language_tags import find_tag, new_tag, tags_among
-from regraft.base.records import Record
 from regraft.config.schema import VocabConfig
 from regraft.corpus.fingerprints import warn_of_leaks
-from regraft.corpus.store import read_pairs, read_parts, sample_pairs
+from regraft.corpus.store import Pair, read_pairs, read_parts, sample_pairs
 from regraft.models.io import child_config
 from regraft.parents.families import read_config
+from regraft.parents.layouts import OPUS_TAG
+from regraft.steps.stats import VocabStats
 from regraft.vocabulary import induce
-from regraft.vocabulary.coverage import measure_fit
+from regraft.vocabulary.coverage import compare_coverage
 from regraft.vocabulary.hf_tokenizer import read_vocabulary, write_vocabulary
 from regraft.vocabulary.segmenter import BYTES, SPACE, Segmenter
 from regraft.vocabulary.tables import Side, Vocabulary
 from regraft.vocabulary.user_files import read_segmenter
 
-LEARNING_BYTES = 100_000_000
-MEASURING_BYTES = 2_000_000
-MARIAN_TAG = re.compile(r">>\S+?<<")
-"""Starts the source of an OPUS-MT model that has several target languages."""
+LEARNING_SAMPLE_BYTES = 100_000_000
+COVERAGE_SAMPLE_BYTES = 2_000_000
 WHOLE_TAG = re.compile(r"[\W_]\S*[\W_]")
-"""A corpus's tag that becomes one piece. A plain word would be cut out of other words too."""
+"""A corpus's tag of this form becomes one piece. A plain word would be cut out of other words too."""
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrainingTexts:
+    """The sentences of the training pairs, as a segmenter will see them."""
+
+    corpus: Path
+    prefix: str
+    strips_opus_tag: bool
+
+    def stream(self, sides: Sequence[str]) -> Iterator[str]:
+        """Yield the given sides of all pairs."""
+        return self._texts(read_pairs(self.corpus / "train.jsonl"), sides)
+
+    def sample(self, sides: Sequence[str]) -> list[str]:
+        """Return the given sides of a sample that fits in memory."""
+        return list(self._texts(sample_pairs(self.corpus, LEARNING_SAMPLE_BYTES), sides))
+
+    def _texts(self, pairs: Iterable[Pair], sides: Sequence[str]) -> Iterator[str]:
+        for pair in pairs:
+            source = self.prefix + pair.source
+            if self.strips_opus_tag:
+                source = OPUS_TAG.sub("", source, count=1)
+            yield from (source if side == "source" else pair.target for side in sides)
 
 
 def build_vocab(
@@ -41,126 +63,150 @@ def build_vocab(
     parent: Path,
     out: Path,
     files: dict[str, Path] | None = None,
-) -> Record:
-    """`languages` are by side, and `files` by side or as `both`. The folder gets the child's `config.json` too."""
-    old, config = read_vocabulary(parent / "model"), read_config(parent / "model")
+) -> VocabStats:
+    """Write the child's tokenizer and its `config.json` to `out/tokenizer`.
+
+    `languages` has the code of each side. `files` has the user's vocabulary files, by side or under `both`.
+    """
+    parent_vocab, parent_config = read_vocabulary(parent / "model"), read_config(parent / "model")
     warn_of_leaks(parent, corpus)
     parts = read_parts(corpus)
-    starts = list(dict.fromkeys(prefix + (part.tag or "") for part in parts if part.stem == "train"))
-    _check_prefix(prefix, starts, config.get("prefix"), old)
-    language_tags = _language_tags(old, languages, [code for part in parts for code in part.languages])
-    base = replace(
-        old,
-        sides={
-            side: replace(own, first=language_tags.get(languages[side], own.first)) for side, own in old.sides.items()
-        },
-        specials=list(dict.fromkeys([*old.specials, *language_tags.values()])),
-        separate=old.separate if cfg.separate is None else cfg.separate,
-    )
-    marian_tags = [tag[0] for start in starts if old.family.two_sided and (tag := MARIAN_TAG.match(start))]
-    reserved = list(dict.fromkeys([*base.essentials, *language_tags.values(), *marian_tags]))
-    tags = [part.tag for part in parts if part.tag and WHOLE_TAG.fullmatch(part.tag) and part.tag not in marian_tags]
-    cfg = replace(cfg, extra_tokens=" ".join(dict.fromkeys([*cfg.extra_tokens.split(), *tags])))
-    for token in cfg.extra_tokens.split():
-        if token in {*old.specials, *reserved, *BYTES} or SPACE in token:
-            key = "A corpus's tag" if token in tags else "vocab.extra_tokens"
-            raise InputError(f"{key}: {token} has a meaning of its own to the tokenizer. Choose another.")
-    texts = partial(_texts, corpus, prefix, bool(marian_tags))
+    source_starts = list(dict.fromkeys(prefix + (part.tag or "") for part in parts if part.stem == "train"))
+    _check_prefix(prefix, source_starts, parent_config.get("prefix"), parent_vocab)
+
+    language_tags = _language_tags(parent_vocab, languages, [code for part in parts for code in part.languages])
+    base = _with_language_tags(parent_vocab, languages, language_tags)
+    if cfg.separate is not None:
+        base = replace(base, separate=cfg.separate)
+    opus_tags = [tag for start in source_starts if (tag := base.family.tokenizer_layout.target_tag(start))]
+    reserved = list(dict.fromkeys([*base.essentials, *language_tags.values(), *opus_tags]))
+    corpus_tags = [part.tag for part in parts if part.tag and part.tag not in opus_tags]
+    cfg = _with_tags_as_extra_tokens(cfg, corpus_tags, forbidden={*parent_vocab.specials, *reserved, *BYTES})
+
+    texts = TrainingTexts(corpus, prefix, strips_opus_tag=bool(opus_tags))
     sides: dict[str, Side] = {}
-    for group in base.groups:
-        file = next((path for role, path in (files or {}).items() if role in ("both", *group)), None)
-        applies = cfg.side in ("both", *group)
-        sides |= _build_table(cfg if applies else replace(cfg, mode="keep"), base, group, reserved, texts, file)
-    new = base.with_sides(sides)
-    _check_extra_tokens(cfg.extra_tokens.split(), new)
+    for group in base.side_groups:
+        file = next((path for side, path in (files or {}).items() if side in ("both", *group)), None)
+        table_cfg = cfg if cfg.side in ("both", *group) else replace(cfg, mode="keep")
+        sides |= _build_table(table_cfg, base, group, reserved, texts, file)
+    child_vocab = base.with_sides(sides)
+    _check_extra_tokens(cfg.extra_tokens.split(), child_vocab)
 
-    write_vocabulary(new, out / "tokenizer")
-    (out / "tokenizer" / "config.json").write_text(json.dumps(child_config(config, new, prefix), indent=2))
-    return measure_fit(old, new, sample_pairs(corpus, MEASURING_BYTES)) | {"language_tags": language_tags}
-
-
-def _texts(corpus: Path, prefix: str, marian_tags: bool, sides: Sequence[str], everything: bool) -> Iterator[str]:
-    for source, target in read_pairs(corpus / "train.jsonl") if everything else sample_pairs(corpus, LEARNING_BYTES):
-        source = MARIAN_TAG.sub("", prefix + source, count=1) if marian_tags else prefix + source
-        yield from (source if side == "source" else target for side in sides)
+    write_vocabulary(child_vocab, out / "tokenizer")
+    config = child_config(parent_config, child_vocab, prefix)
+    (out / "tokenizer" / "config.json").write_text(json.dumps(config, indent=2))
+    sample = sample_pairs(corpus, COVERAGE_SAMPLE_BYTES)
+    return {
+        "separate": child_vocab.separate,
+        "source": compare_coverage(parent_vocab, child_vocab, "source", sample),
+        "target": compare_coverage(parent_vocab, child_vocab, "target", sample),
+        "language_tags": language_tags,
+    }
 
 
 def _build_table(
     cfg: VocabConfig,
-    old: Vocabulary,
+    base: Vocabulary,
     group: Sequence[str],
     reserved: Sequence[str],
-    texts: Callable[[Sequence[str], bool], Iterable[str]],
+    texts: TrainingTexts,
     file: Path | None,
 ) -> dict[str, Side]:
-    """The sides of one table."""
+    """Build one table, and return the sides in `group` that use it. The `reserved` tokens always get a row."""
     # A joint Marian table has a segmenter for each side, until it is replaced.
-    one = cfg.mode == "replace" or old.sides[group[0]].segmenter is old.sides[group[-1]].segmenter
-    units = [group] if one else [[side] for side in group]
-    size = (cfg.size - len(reserved) - len(BYTES)) // len(units) + len(BYTES)
+    shares_segmenter = cfg.mode == "replace" or base.sides[group[0]].segmenter is base.sides[group[-1]].segmenter
+    segmenter_groups = [group] if shares_segmenter else [[side] for side in group]
+    size = (cfg.size - len(reserved) - len(BYTES)) // len(segmenter_groups) + len(BYTES)
     segmenters: dict[str, Segmenter] = {}
-    for unit in units:
-        segmenter = _segmenter(cfg, old.sides[unit[0]].segmenter, partial(texts, unit), size, file)
-        segmenters |= dict.fromkeys(unit, segmenter.restricted(segmenter.scores.keys() - {*old.specials, *reserved}))
+    for sides in segmenter_groups:
+        segmenter = _build_segmenter(cfg, base.sides[sides[0]].segmenter, texts, sides, size, file)
+        segmenters |= dict.fromkeys(sides, segmenter.restricted(segmenter.scores.keys() - {*base.specials, *reserved}))
 
     pieces = dict.fromkeys(piece for segmenter in segmenters.values() for piece in segmenter.scores)
-    table = list(old.sides[group[0]].table)
+    kept = list(base.sides[group[0]].table)
     if cfg.mode == "replace":
-        table = []
+        kept = []
     elif cfg.mode == "trim":
-        table = [token for token in table if token in pieces or token in reserved]
-    if cfg.mode in ("keep", "trim") and old.family.two_sided:
-        # Marian's SentencePiece models know pieces that have no row. They stay unknown.
-        pieces = dict.fromkeys(cfg.extra_tokens.split())
-    table += [*reserved, *pieces]
-    return {side: replace(old.sides[side], segmenter=segmenters[side], table=table) for side in group}
+        kept = [token for token in kept if token in pieces or token in reserved]
+    if cfg.mode in ("keep", "trim"):
+        added = [*base.family.tokenizer_layout.pieces_needing_rows(pieces), *cfg.extra_tokens.split()]
+    else:
+        added = list(pieces)
+    table = [*kept, *reserved, *added]  # `with_sides` removes the repeats
+    return {side: replace(base.sides[side], segmenter=segmenters[side], table=table) for side in group}
 
 
-def _segmenter(
-    cfg: VocabConfig, old: Segmenter, texts: Callable[[bool], Iterable[str]], size: int, file: Path | None
+def _build_segmenter(
+    cfg: VocabConfig, parent: Segmenter, texts: TrainingTexts, sides: Sequence[str], size: int, file: Path | None
 ) -> Segmenter:
+    """Make the segmenter of some `sides` as `cfg.mode` asks, from the user's `file` if there is one."""
     whole = cfg.extra_tokens.split()
     if cfg.mode == "keep":
-        return old.keeping_whole(whole)
+        return parent.keeping_whole(whole)
     if cfg.mode == "trim":
-        return induce.trimmed(old.keeping_whole(whole), texts(True)).keeping_whole(whole)
+        return induce.trim(parent.keeping_whole(whole), texts.stream(sides)).keeping_whole(whole)
     if file is None:
-        return (induce.merged if cfg.mode == "merge" else induce.learnt)(old, list(texts(False)), size, whole)
-    own = read_segmenter(file)
+        learn = induce.learn_more if cfg.mode == "merge" else induce.learn
+        return learn(parent, texts.sample(sides), size, whole)
+    given = read_segmenter(file)
     if cfg.mode == "merge":
-        pieces = {old.notation(piece): score for piece, score in own.scores.items() if piece not in BYTES}
-        return induce.merged_with(old, pieces).keeping_whole(whole)
-    return own.keeping_whole(whole)
+        pieces = {parent.notation(piece): score for piece, score in given.scores.items() if piece not in BYTES}
+        return induce.add_pieces(parent, pieces).keeping_whole(whole)
+    return given.keeping_whole(whole)
 
 
-def _language_tags(old: Vocabulary, languages: dict[str, str], others: Sequence[str]) -> dict[str, str]:
-    """The tag of each language by its code, for the families that have them."""
-    if old.family.first_token != "language":
+def _language_tags(parent: Vocabulary, languages: dict[str, str], other_codes: Sequence[str]) -> dict[str, str]:
+    """Return the tag of each language by its code, making up those that the parent lacks. Most families have none."""
+    if parent.family.first_token != "language":
         return {}
-    if not (known := tags_among(old.specials)):
-        raise InputError(f"parent.model: the tokenizer has no language tags, as one of {old.family.name} must.")
-    tags, hints = {}, {code: f" remap.{side}_like names a related one." for side, code in languages.items()}
-    for code in dict.fromkeys([*languages.values(), *others]):
-        tags[code] = find_tag(code, known) or new_tag(code, known)
-        if tags[code] not in known:
+    parent_tags = tags_among(parent.specials)
+    if not parent_tags:
+        raise InputError(f"parent.model: the tokenizer has no language tags, as one of {parent.family.name} must.")
+    hints = {code: f" remap.{side}_like names a related one." for side, code in languages.items()}
+    tags = {}
+    for code in dict.fromkeys([*languages.values(), *other_codes]):
+        tags[code] = find_tag(code, parent_tags) or new_tag(code, parent_tags)
+        if tags[code] not in parent_tags:
             log.warning("The parent lacks %s, which gets the tag %s.%s", code, tags[code], hints.get(code, ""))
     return tags
 
 
-def _check_prefix(prefix: str, starts: Sequence[str], trained_with: str | None, old: Vocabulary) -> None:
-    """`starts` are what stands before the sources of each corpus."""
-    tags = [token for token in old.sides["source"].table if MARIAN_TAG.fullmatch(token)]
-    given = [tag[0] if (tag := MARIAN_TAG.match(start)) else "" for start in starts]
-    if tags and (unknown := [tag for tag in given if tag not in tags]):
-        hint = suggest(unknown[0], tags, f"One of them is {tags[0]}.")
-        log.warning("parent.prefix starts with none of the parent's tags for a target language. %s", hint)
-    elif trained_with and trained_with.strip() and trained_with != prefix:
-        log.warning("The parent was trained with parent.prefix=%r, and the child gets %r.", trained_with, prefix)
+def _with_language_tags(parent: Vocabulary, languages: dict[str, str], tags: dict[str, str]) -> Vocabulary:
+    """Return the parent's vocabulary with all `tags` as special tokens, and each side starting with its language's."""
+    sides = {
+        name: replace(side, first_token=tags.get(languages[name], side.first_token))
+        for name, side in parent.sides.items()
+    }
+    return replace(parent, sides=sides, specials=list(dict.fromkeys([*parent.specials, *tags.values()])))
 
 
-def _check_extra_tokens(tokens: Sequence[str], new: Vocabulary) -> None:
+def _with_tags_as_extra_tokens(cfg: VocabConfig, corpus_tags: Sequence[str], forbidden: set[str]) -> VocabConfig:
+    """Add the corpora's tags such as `<legal>` to the extra tokens, and refuse any token that is `forbidden`."""
+    whole_tags = [tag for tag in corpus_tags if WHOLE_TAG.fullmatch(tag)]
+    tokens = dict.fromkeys([*cfg.extra_tokens.split(), *whole_tags])
     for token in tokens:
-        for side in new.sides.values():
+        if token in forbidden or SPACE in token:
+            key = "A corpus's tag" if token in whole_tags else "vocab.extra_tokens"
+            raise InputError(f"{key}: {token} has a meaning of its own to the tokenizer. Choose another.")
+    return replace(cfg, extra_tokens=" ".join(tokens))
+
+
+def _check_prefix(prefix: str, source_starts: Sequence[str], parent_prefix: str | None, parent: Vocabulary) -> None:
+    """Warn of a prefix that the parent does not expect. `source_starts` has the prefix and tag of each corpus."""
+    parent_tags = [token for token in parent.sides["source"].table if OPUS_TAG.fullmatch(token)]
+    given_tags = [match[0] if (match := OPUS_TAG.match(start)) else "" for start in source_starts]
+    unknown_tags = [tag for tag in given_tags if tag not in parent_tags]
+    if parent_tags and unknown_tags:
+        hint = suggest(unknown_tags[0], parent_tags, f"One of them is {parent_tags[0]}.")
+        log.warning("parent.prefix starts with none of the parent's tags for a target language. %s", hint)
+    elif parent_prefix and parent_prefix.strip() and parent_prefix != prefix:
+        log.warning("The parent was trained with parent.prefix=%r, and the child gets %r.", parent_prefix, prefix)
+
+
+def _check_extra_tokens(tokens: Sequence[str], child: Vocabulary) -> None:
+    """Refuse an extra token that does not survive encoding and decoding as one piece."""
+    for token in tokens:
+        for side in child.sides.values():
             backend = side.segmenter.tokenizer
             encoding = backend.encode(f"1{token}1")
             if token not in encoding.tokens or token not in backend.decode(encoding.ids):

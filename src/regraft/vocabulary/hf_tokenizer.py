@@ -15,7 +15,7 @@ from transformers import AutoTokenizer, M2M100Tokenizer, MarianTokenizer, MBartT
 from regraft.base.errors import InputError
 from regraft.base.records import Record
 from regraft.config.schema import LONGEST_SENTENCE
-from regraft.parents.families import FAMILIES, has_separate_tables, read_config, table_sizes
+from regraft.parents.families import FAMILIES, Family, has_separate_tables, read_config, table_sizes
 from regraft.parents.files import TOKENIZER_FILES
 from regraft.vocabulary.segmenter import Segmenter, isolate
 from regraft.vocabulary.spm import from_spm, to_spm
@@ -36,41 +36,47 @@ def copy_tokenizer(source: Path, target: Path) -> None:
 
 
 def encode(tokenizer: Any, texts: Sequence[str], side: str) -> list[list[int]]:
-    """The ids that a child is given or must give, special tokens included."""
-    given = {"text" if side == "source" else "text_target": list(texts)}
-    ids: list[list[int]] = tokenizer(**given, return_attention_mask=False, verbose=False)["input_ids"]
+    """Return the ids of each text as the model reads or writes them, special tokens included."""
+    arguments = {"text" if side == "source" else "text_target": list(texts)}
+    ids: list[list[int]] = tokenizer(**arguments, return_attention_mask=False, verbose=False)["input_ids"]
     if side == "target" and (tag := tokenizer.init_kwargs.get("tgt_lang")):
         # The tokenizer has one template, and that starts with the source's tag.
-        first = tokenizer.convert_tokens_to_ids(tag)
-        return [[first, *sentence[1:]] for sentence in ids]
+        tag_id = tokenizer.convert_tokens_to_ids(tag)
+        return [[tag_id, *sentence[1:]] for sentence in ids]
     return ids
 
 
 def piece_ids(tokenizer: Any, side: str) -> dict[str, int]:
+    """Return the id of each token in one side's table."""
     separate = side == "target" and getattr(tokenizer, "separate_vocabs", False)
     return dict(tokenizer.target_encoder if separate else tokenizer.get_vocab())
 
 
 def bare_encoder(tokenizer: Any, side: str) -> Callable[[str], list[int]]:
-    """The same ids for one text, without the special tokens and without the cost of transformers' wrapping."""
+    """Return a function that encodes one text without special tokens, and without the overhead of transformers."""
     if not isinstance(tokenizer, MarianTokenizer):
         backend = tokenizer.backend_tokenizer
         backend.encode_special_tokens = tokenizer.split_special_tokens
         return lambda text: backend.encode(text, add_special_tokens=False).ids
     model = tokenizer.spm_source if side == "source" else tokenizer.spm_target
     ids = piece_ids(tokenizer, side)
-    unknown = ids[tokenizer.unk_token]
+    unknown_id = ids[tokenizer.unk_token]
 
-    def marian(text: str) -> list[int]:
-        tag, text = tokenizer.remove_language_code(text)
-        return [ids.get(piece, unknown) for piece in (*tag, *model.encode(text, out_type=str))]
+    def encode_marian(text: str) -> list[int]:
+        tags, text = tokenizer.remove_language_code(text)
+        return [ids.get(piece, unknown_id) for piece in (*tags, *model.encode(text, out_type=str))]
 
-    return marian
+    return encode_marian
 
 
 def read_vocabulary(folder: Path, name: str | None = None, config: Record | None = None) -> Vocabulary:
-    """From a folder with a tokenizer, and a whole `config`, or else its own. Messages call the model `name`."""
-    config, stock, name = config or read_config(folder), load_tokenizer(folder), name or str(folder)
+    """Read a model's vocabulary from its folder. Messages call the model `name`.
+
+    `config` stands in for the folder's `config.json`, and must have its defaults filled in.
+    """
+    config = config or read_config(folder)
+    stock = load_tokenizer(folder)
+    name = name or str(folder)
     family, separate = FAMILIES[config["model_type"]], has_separate_tables(config)
     if isinstance(stock, MBartTokenizer):
         raise InputError(f"{name} has the tokenizer of mBART-25. Of the two, only mBART-50 works as a parent.")
@@ -79,40 +85,53 @@ def read_vocabulary(folder: Path, name: str | None = None, config: Record | None
     segmenters, ids, specials = _read_sides(stock, name)
     tables = {side: _table(ids[side], rows, specials, name) for side, rows in table_sizes(config).items()}
 
-    named = {"pad_token": stock.pad_token, "eos_token": stock.eos_token, "unk_token": stock.unk_token}
+    token_by_role = {"pad_token": stock.pad_token, "eos_token": stock.eos_token, "unk_token": stock.unk_token}
     if family.first_token != "none":
-        named["bos_token"] = stock.bos_token or stock.cls_token  # mBART-50 has only the second name
-    if missing := [role for role, token in named.items() if token not in ids["source"]]:
+        token_by_role["bos_token"] = stock.bos_token or stock.cls_token  # mBART-50 has only the second name
+    if missing := [role for role, token in token_by_role.items() if token not in ids["source"]]:
         raise InputError(f"{name}: the tokenizer has no {missing[0]}. Use the one that the model was trained with.")
-    tags = [stock.init_kwargs.get(key) or getattr(stock, key, None) for key in ("src_lang", "tgt_lang")]
-    tags = [getattr(stock, "lang_code_to_token", {}).get(tag, tag) for tag in tags]
-    firsts = {"none": [None, None], "bos": [stock.bos_token] * 2, "language": tags}[family.first_token]
-    start = config.get("decoder_start_token_id")
+    if (start_id := config.get("decoder_start_token_id")) is not None:
+        decoder_start = tables["target"][start_id]
+    else:
+        decoder_start = token_by_role["eos_token" if "bos_token" in token_by_role else "pad_token"]
+    first_tokens = dict(zip(SIDES, _first_tokens(stock, family), strict=True))
     return Vocabulary(
-        family,
-        {side: Side(segmenters[side], tables[side], first) for side, first in zip(SIDES, firsts, strict=True)},
-        separate,
-        named,
-        start=named["eos_token" if "bos_token" in named else "pad_token"] if start is None else tables["target"][start],
+        family=family,
+        sides={side: Side(segmenters[side], tables[side], first_tokens[side]) for side in SIDES},
+        separate=separate,
+        token_by_role=token_by_role,
+        decoder_start=decoder_start,
         specials=[token for token in tables["source"] if token in specials],
         longest=min(LONGEST_SENTENCE, config.get("max_position_embeddings", LONGEST_SENTENCE)),
     )
 
 
 def write_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
-    """As files that stock `AutoTokenizer` loads exactly as they were meant."""
+    """Write the tokenizer's files so that the stock `AutoTokenizer` loads them with no change of behaviour."""
     settings = {
-        **vocabulary.named,
+        **vocabulary.token_by_role,
         "split_special_tokens": True,  # a user's `</s>` is text
         "clean_up_tokenization_spaces": False,
         "model_max_length": vocabulary.longest,
     }
     folder.mkdir(exist_ok=True)
-    (_write_marian if vocabulary.family.two_sided else _write_backend)(vocabulary, settings, folder)
+    writers = {"TokenizersBackend": _write_backend, "MarianTokenizer": _write_marian}
+    writers[vocabulary.family.tokenizer_layout.tokenizer_class](vocabulary, settings, folder)
+
+
+def _first_tokens(stock: Any, family: Family) -> list[str | None]:
+    """Return the token that stands before the source's text, and the one before the target's."""
+    if family.first_token == "none":
+        return [None, None]
+    if family.first_token == "bos":
+        return [stock.bos_token, stock.bos_token]
+    codes = [stock.init_kwargs.get(key) or getattr(stock, key, None) for key in ("src_lang", "tgt_lang")]
+    tag_by_code = getattr(stock, "lang_code_to_token", {})
+    return [tag_by_code.get(code, code) for code in codes]
 
 
 def _read_sides(stock: Any, name: str) -> tuple[dict[str, Segmenter], dict[str, Mapping[str, int]], set[str]]:
-    """Each side's segmenter and ids, and the special tokens."""
+    """Return each side's segmenter, each side's ids, and the special tokens."""
     specials = {
         *stock.all_special_tokens,
         *(str(token) for token in stock.added_tokens_decoder.values() if token.special),
@@ -123,7 +142,8 @@ def _read_sides(stock: Any, name: str) -> tuple[dict[str, Segmenter], dict[str, 
         sides = {side: segmenters[model] for side, model in zip(SIDES, models, strict=True)}
         return sides, {side: piece_ids(stock, side) for side in SIDES}, specials
     if isinstance(stock, M2M100Tokenizer):
-        segmenter, ids = from_spm(stock.sp_model.serialized_model_proto()), dict(stock.encoder) | stock.lang_token_to_id
+        segmenter = from_spm(stock.sp_model.serialized_model_proto())
+        ids = dict(stock.encoder) | stock.lang_token_to_id
         specials |= stock.lang_token_to_id.keys()
     else:
         segmenter, ids = _read_backend(stock.backend_tokenizer, specials, name), stock.get_vocab()
@@ -131,6 +151,7 @@ def _read_sides(stock: Any, name: str) -> tuple[dict[str, Segmenter], dict[str, 
 
 
 def _read_backend(backend: Any, specials: set[str], name: str) -> Segmenter:
+    """Read the segmenter out of a tokenizer of the `tokenizers` library."""
     saved = json.loads(backend.to_str())
     model = saved["model"]
     if model["type"] not in ("Unigram", "BPE"):
@@ -151,7 +172,10 @@ def _read_backend(backend: Any, specials: set[str], name: str) -> Segmenter:
 
 
 def _table(ids: Mapping[str, int], rows: int, specials: set[str], name: str) -> list[str]:
-    """Spare rows after the last token are left out, and so are special tokens after the last row, as BART's <mask>."""
+    """List the token of each row.
+
+    Spare rows after the last token are left out. So are special tokens after the last row, such as BART's <mask>.
+    """
     if any(index >= rows and token not in specials for token, index in ids.items()):
         raise InputError(
             f"{name}: the tokenizer has {len(ids):,} pieces, and the model only {rows:,} rows. "
@@ -162,33 +186,39 @@ def _table(ids: Mapping[str, int], rows: int, specials: set[str], name: str) -> 
 
 
 def _write_backend(vocabulary: Vocabulary, settings: Record, folder: Path) -> None:
-    """The families' own classes rebuild their backend on loading, and would lose byte fallback and new tags."""
+    """Write a generic `tokenizer.json`.
+
+    The families' tokenizer classes rebuild their backend on loading, and would lose byte fallback and new tags.
+    """
     source, target = (vocabulary.sides[side] for side in SIDES)
-    backend = source.segmenter.build(source.table, vocabulary.named["unk_token"])
+    backend = source.segmenter.build(source.table, vocabulary.token_by_role["unk_token"])
     if source.segmenter.looks_words_up:
         # The model would find `</s>` or `<0x41>` in a user's text, unless their first character is cut off.
-        names = dict.fromkeys(re.sub(r"\d+", r"\\d+", re.escape(token)) for token in vocabulary.specials)
-        isolate(backend, f"(?={'|'.join(names)}|<0x[0-9A-F]{{2}}>).")
-    front, end = [source.first] if source.first else [], vocabulary.named["eos_token"]
+        patterns = dict.fromkeys(re.sub(r"\d+", r"\\d+", re.escape(token)) for token in vocabulary.specials)
+        isolate(backend, f"(?={'|'.join(patterns)}|<0x[0-9A-F]{{2}}>).")
+    front = [source.first_token] if source.first_token else []
+    end = vocabulary.token_by_role["eos_token"]
     backend.post_processor = processors.TemplateProcessing(
         single=[*front, "$A", end],
         pair=[*front, "$A", end, "$B", end],
         special_tokens=[(token, source.ids[token]) for token in [*front, end]],
     )
     if vocabulary.family.first_token == "language":
-        settings = settings | {"src_lang": source.first, "tgt_lang": target.first}
+        settings = settings | {"src_lang": source.first_token, "tgt_lang": target.first_token}
+    without_role = [token for token in vocabulary.specials if token not in vocabulary.token_by_role.values()]
     TokenizersBackend(
         tokenizer_object=backend,
-        extra_special_tokens=[token for token in vocabulary.specials if token not in vocabulary.named.values()],
+        extra_special_tokens=without_role,
         model_input_names=["input_ids", "attention_mask"],
         **settings,
     ).save_pretrained(folder)
 
 
 def _write_marian(vocabulary: Vocabulary, settings: Record, folder: Path) -> None:
+    """Write a SentencePiece model for each side, and a file of ids for each table."""
     for name, side in vocabulary.sides.items():
         (folder / f"{name}.spm").write_bytes(to_spm(side.segmenter))
-    for group, file in zip(vocabulary.groups, ("vocab.json", "target_vocab.json"), strict=False):
+    for group, file in zip(vocabulary.side_groups, ("vocab.json", "target_vocab.json"), strict=False):
         (folder / file).write_text(json.dumps(vocabulary.sides[group[0]].ids))
     settings = settings | {"tokenizer_class": "MarianTokenizer", "separate_vocabs": vocabulary.separate}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2))

@@ -17,21 +17,21 @@ Merge = tuple[str, str]
 SPACE = "▁"
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 LITERAL_SPACE_MARK = "\ufdd0"
-"""Stands for a `▁` in the user's text, which would come back as a space. Unicode reserves it for internal use."""
+"""This noncharacter stands in for a `▁` in the user's text, which would otherwise be decoded as a space."""
 
 
 @dataclass(frozen=True, eq=False)
 class Segmenter:
-    """The defaults lose no space and normalise nothing."""
+    """A unigram or BPE model with its rules for text. By default it loses no space and normalises nothing."""
 
     scores: Scores
-    """The pieces, without special tokens. For BPE, a higher score merges earlier."""
+    """The score of each piece, without special tokens. For BPE, a higher score merges earlier."""
     merges: Sequence[Merge] | None = None
-    """None for a unigram model."""
+    """The merges of a BPE model in their order, or None for a unigram model."""
     whole: tuple[str, ...] = ()
     """Pieces that are cut out of the text before the model sees it."""
     whole_words: bool = False
-    """For BPE: a word that is a piece needs no merges."""
+    """Whether BPE takes a word that is itself a piece as it is, even if no merges lead to it."""
     byte_fallback: bool = False
     charsmap: bytes = b""
     """SentencePiece's compiled normalisation."""
@@ -42,26 +42,32 @@ class Segmenter:
 
     @property
     def byte_level(self) -> bool:
-        """Pieces are written as in GPT-2, with a letter for each byte."""
+        """Tell whether pieces are written as in GPT-2, with a letter for each byte."""
         return "ByteLevel" in json.dumps((self.stock_rules or {}).get("decoder"))
 
     def lossless(self) -> Self:
-        """The same pieces, and bytes for all other text."""
+        """Return a copy that does not normalise text, and spells in bytes whatever its pieces cannot spell."""
         if self.byte_level:
             return self
         plain = replace(self, charsmap=b"", squeezes_spaces=False, adds_space=True, stock_rules=None)
-        return replace(plain, byte_fallback=True).extended(dict.fromkeys([*BYTES, SPACE], 0.0), reachable=False)
+        return replace(plain, byte_fallback=True).extended(dict.fromkeys([*BYTES, SPACE], 0.0), add_merges=False)
 
-    def extended(self, scores: Scores, reachable: bool = True) -> Self:
-        """With more pieces. They rank below all the old ones, so a word that was whole stays whole."""
-        floor = min(self.scores.values(), default=0.0)
-        added = {piece: floor + min(score, 0.0) / 100 for piece, score in scores.items() if piece not in self.scores}
+    def extended(self, scores: Scores, add_merges: bool = True) -> Self:
+        """Return a copy with more pieces. They rank below all the old ones, so a word that was whole stays whole.
+
+        With `add_merges`, a BPE model also gets the merges that lead to the new pieces.
+        """
+        lowest_score = min(self.scores.values(), default=0.0)
+        added = {
+            piece: lowest_score + min(score, 0.0) / 100 for piece, score in scores.items() if piece not in self.scores
+        }
         new = replace(self, scores=self.scores | added)
-        if self.merges is None or not reachable or not added:
+        if self.merges is None or not add_merges or not added:
             return new
         return replace(new, merges=[*self.merges, *merges_for(added, new.scores)], whole_words=True)
 
     def restricted(self, pieces: Collection[str]) -> Self:
+        """Return a copy that has only those of its pieces that are among `pieces`, and only their merges."""
         scores = {piece: score for piece, score in self.scores.items() if piece in pieces}
         merges = self.merges and [merge for merge in self.merges if {*merge, "".join(merge)} <= scores.keys()]
         whole = tuple(piece for piece in self.whole if piece in scores)
@@ -74,7 +80,7 @@ class Segmenter:
         )
 
     def keeping_whole(self, pieces: Sequence[str]) -> Self:
-        """Such tokens are a sign of code or markup, so runs of spaces are kept too."""
+        """Return a copy that never splits `pieces`. They are a sign of code or markup, so it keeps runs of spaces."""
         if not pieces:
             return self
         new = replace(self, squeezes_spaces=False, stock_rules=None) if self.squeezes_spaces else self
@@ -82,7 +88,7 @@ class Segmenter:
         return replace(new, scores=scores, whole=tuple(dict.fromkeys([*self.whole, *pieces])))
 
     def notation(self, piece: str) -> str:
-        """A piece in SentencePiece's notation, as this segmenter would write it."""
+        """Rewrite a piece from SentencePiece's notation into this segmenter's."""
         if not self.byte_level or piece in BYTES:
             return piece
         letters = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
@@ -90,7 +96,7 @@ class Segmenter:
 
     @cached_property
     def pieces(self) -> list[str]:
-        """By the ids of `tokenizer`. Id 0 is unknown text, and has a name that no text can match."""
+        """List the pieces by their ids in `tokenizer`. Id 0 is unknown text, under a name that no text can match."""
         return ["\ufdd1 unknown", *self.scores]
 
     @cached_property
@@ -98,7 +104,7 @@ class Segmenter:
         return self.build(self.pieces, self.pieces[0])
 
     def build(self, table: Sequence[str], unknown: str) -> Tokenizer:
-        """A tokenizer that gives each piece its place in `table`."""
+        """Build a tokenizer in which each piece's id is its position in `table`."""
         ids = {piece: index for index, piece in enumerate(table)}
         if self.merges is None:
             scored = [(piece, self.scores.get(piece, 0.0)) for piece in table]
@@ -115,17 +121,18 @@ class Segmenter:
 
     @property
     def looks_words_up(self) -> bool:
-        """Whether the model can find any entry of its table in a text, special tokens included."""
+        """Tell whether the model can find any entry of its table in a text, special tokens included."""
         return self.merges is None or self.whole_words or bool(self.whole and not self.byte_level)
 
     def _set_rules(self, backend: Tokenizer) -> None:
+        """Give `backend` its normalizer, pre-tokenizer and decoder."""
         if self.stock_rules:
-            stock = Tokenizer.from_str(json.dumps(json.loads(Tokenizer(models.BPE()).to_str()) | self.stock_rules))
-            backend.normalizer, backend.pre_tokenizer, backend.decoder = (
-                stock.normalizer,
-                stock.pre_tokenizer,
-                stock.decoder,
-            )
+            # The library parses these rules only as parts of a whole tokenizer.
+            empty = json.loads(Tokenizer(models.BPE()).to_str())
+            stock = Tokenizer.from_str(json.dumps(empty | self.stock_rules))
+            backend.normalizer = stock.normalizer
+            backend.pre_tokenizer = stock.pre_tokenizer
+            backend.decoder = stock.decoder
             return
         steps: list[normalizers.Normalizer] = [
             normalizers.Precompiled(self.charsmap) if self.charsmap else normalizers.Replace(SPACE, LITERAL_SPACE_MARK)
@@ -154,6 +161,6 @@ def isolate(backend: Tokenizer, pattern: str) -> None:
 
 
 def merges_for(pieces: Iterable[str], known: Collection[str]) -> list[Merge]:
-    """Every way to make each piece from two others, which is how SentencePiece's BPE merges."""
-    halves = ((piece[:at], piece[at:]) for piece in pieces for at in range(1, len(piece)))
+    """List every way to make each piece from two `known` ones, which is how SentencePiece's BPE merges."""
+    halves = ((piece[:cut_at], piece[cut_at:]) for piece in pieces for cut_at in range(1, len(piece)))
     return [(left, right) for left, right in halves if left in known and right in known]

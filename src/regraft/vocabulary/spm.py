@@ -1,4 +1,4 @@
-"""Between SentencePiece's model files and `Segmenter`."""
+"""Converts between SentencePiece's model files and `Segmenter`."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ Piece, Trainer = _schema.ModelProto.SentencePiece, _schema.TrainerSpec
 
 
 def from_spm(model: bytes) -> Segmenter:
-    """Raises ValueError for a kind of model that has no equal here."""
+    """Parse a SentencePiece model, or raise ValueError if a `Segmenter` cannot represent its kind."""
     proto = _schema.ModelProto.FromString(model)
     trainer, rules = proto.trainer_spec, proto.normalizer_spec
     if (
@@ -38,6 +38,7 @@ def from_spm(model: bytes) -> Segmenter:
 
 
 def to_spm(segmenter: Segmenter) -> bytes:
+    """Serialize a segmenter as a SentencePiece model."""
     proto = _schema.ModelProto()
     proto.trainer_spec.model_type = Trainer.UNIGRAM if segmenter.merges is None else Trainer.BPE
     proto.trainer_spec.byte_fallback = segmenter.byte_fallback

@@ -14,41 +14,45 @@ SIDES = ("source", "target")
 
 @dataclass(frozen=True, eq=False)
 class Side:
+    """How the source's or the target's text is split into pieces, and which row each piece has."""
+
     segmenter: Segmenter
     table: Sequence[str]
-    """The token of each row. It may hold more than the segmenter's pieces, and lack some."""
-    first: str | None = None
-    """The token before the text, such as a language's tag."""
+    """The token of each row. The table may hold tokens that the segmenter lacks, and lack some of its pieces."""
+    first_token: str | None = None
+    """The token that stands before the text, such as a language's tag."""
 
     @cached_property
     def ids(self) -> dict[str, int]:
         return {token: index for index, token in enumerate(self.table)}
 
     @cached_property
-    def _rows(self) -> list[int | None]:
+    def _row_by_segmenter_id(self) -> list[int | None]:
         return [self.ids.get(piece) for piece in self.segmenter.pieces]
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """The ids of the text alone, without those of unknown text."""
-        return [self._known(encoding.ids) for encoding in self.segmenter.tokenizer.encode_batch(texts)]
+        """Return the ids of each text, without special tokens and leaving out unknown text."""
+        return [self._known_rows(encoding.ids) for encoding in self.segmenter.tokenizer.encode_batch(texts)]
 
     def spell(self, piece: str) -> list[int]:
-        """The ids that a piece in this side's notation is split into. No space is put before it."""
+        """Return the ids that a piece in this side's notation is split into. No space is put before it."""
+        if piece in BYTES:
+            return []
         text = piece if self.segmenter.byte_level else unicodedata.normalize("NFKC", piece)
-        return [] if piece in BYTES else self._known(part.id for part in self.segmenter.tokenizer.model.tokenize(text))
+        return self._known_rows(part.id for part in self.segmenter.tokenizer.model.tokenize(text))
 
     def count(self, texts: Sequence[str]) -> tuple[int, Counter[str]]:
-        """How many pieces the texts take, and the characters that they lose as unknown, white space aside."""
-        pieces, unknown = 0, Counter[str]()
+        """Count the pieces that the texts take, and the characters that they lose as unknown, white space aside."""
+        piece_count, unknown = 0, Counter[str]()
         for text, encoding in zip(texts, self.segmenter.tokenizer.encode_batch(texts), strict=True):
-            pieces += len(encoding)
+            piece_count += len(encoding)
             for index, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
-                if self._rows[index] is None:
+                if self._row_by_segmenter_id[index] is None:
                     unknown.update("".join(text[start:end].split()))
-        return pieces, unknown
+        return piece_count, unknown
 
-    def _known(self, indices: Iterable[int]) -> list[int]:
-        return [row for index in indices if (row := self._rows[index]) is not None]
+    def _known_rows(self, segmenter_ids: Iterable[int]) -> list[int]:
+        return [row for index in segmenter_ids if (row := self._row_by_segmenter_id[index]) is not None]
 
 
 @dataclass(frozen=True)
@@ -56,39 +60,45 @@ class Vocabulary:
     family: Family
     sides: Mapping[str, Side]
     separate: bool
-    """Otherwise both sides have the same table."""
-    named: Mapping[str, str]
-    """`pad_token`, `eos_token`, `unk_token` and perhaps `bos_token`."""
-    start: str
+    """Whether each side has its own table. Otherwise they share a joint one."""
+    token_by_role: Mapping[str, str]
+    """The roles are `pad_token`, `eos_token`, `unk_token` and perhaps `bos_token`."""
+    decoder_start: str
     """The decoder's first input."""
     specials: Sequence[str]
-    """All tokens that no text gives: the ones above, languages' tags and sentinels."""
+    """All tokens that no text is split into: the ones above, language tags and sentinels."""
     longest: int
-    """The most tokens that the model takes."""
+    """The most tokens that the model takes in one sentence."""
 
     @property
-    def groups(self) -> list[tuple[str, ...]]:
-        """The sides of each table."""
+    def side_groups(self) -> list[tuple[str, ...]]:
+        """Return, for each table, the sides that use it."""
         return [("source",), ("target",)] if self.separate else [SIDES]
 
     @property
     def essentials(self) -> list[str]:
-        """The special tokens that the model cannot do without, in the order of their ids."""
+        """Return the special tokens that the model cannot do without, in the order of their ids."""
         ids = self.sides["source"].ids
-        tokens = [*self.named.values(), self.start, *(side.first for side in self.sides.values() if side.first)]
-        return sorted(dict.fromkeys(tokens), key=lambda token: ids.get(token, len(ids)))
+        first_tokens = [side.first_token for side in self.sides.values() if side.first_token]
+        tokens = dict.fromkeys([*self.token_by_role.values(), self.decoder_start, *first_tokens])
+        return sorted(tokens, key=lambda token: ids.get(token, len(ids)))
+
+    @property
+    def role_tokens(self) -> list[str]:
+        """Return the tokens that pad, start and end a sentence or stand for unknown text, in the order of their ids."""
+        return [token for token in self.essentials if token in self.token_by_role.values()]
 
     def with_sides(self, sides: Mapping[str, Side]) -> "Vocabulary":
-        """With the sides' tables freed of repeats, and their special tokens where the family needs them."""
+        """Return a copy with other sides. Repeats leave their tables, and special tokens move where they must stand."""
         tables = {name: list(dict.fromkeys(side.table)) for name, side in sides.items()}
-        pad, named = self.named["pad_token"], [token for token in self.essentials if token in self.named.values()]
-        if self.separate and any(tables["source"].index(token) != tables["target"].index(token) for token in named):
-            # The config has one id for each of them.
-            tables = {name: list(dict.fromkeys([*named, *table])) for name, table in tables.items()}
-        elif self.family.pad_is_start and not self.separate:
-            tables = {name: [*(token for token in table if token != pad), pad] for name, table in tables.items()}
+        if self.separate:
+            # The config has one id for each of these tokens, so both tables must agree on it.
+            if any(tables["source"].index(token) != tables["target"].index(token) for token in self.role_tokens):
+                tables = {name: list(dict.fromkeys([*self.role_tokens, *table])) for name, table in tables.items()}
+        elif self.family.pad_is_start:
+            pad = self.token_by_role["pad_token"]
+            tables = {name: [token for token in table if token != pad] + [pad] for name, table in tables.items()}
         present = set(tables["source"])
         specials = [token for token in dict.fromkeys([*self.specials, *self.essentials]) if token in present]
-        return replace(
-            self, sides={name: replace(sides[name], table=tables[name]) for name in SIDES}, specials=specials
-        )
+        new_sides = {name: replace(sides[name], table=tables[name]) for name in SIDES}
+        return replace(self, sides=new_sides, specials=specials)

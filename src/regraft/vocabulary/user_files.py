@@ -10,7 +10,7 @@ from regraft.vocabulary.segmenter import BYTES, SPACE, Segmenter
 from regraft.vocabulary.spm import from_spm
 
 MARKERS = {"<blank>", "<pad>", "<s>", "</s>", "<unk>"}
-"""The special tokens that other toolkits list. A model keeps its own."""
+"""Other toolkits list these special tokens. They are skipped, because a model keeps the ones that it has."""
 
 
 def is_spm(path: Path) -> bool:
@@ -18,7 +18,7 @@ def is_spm(path: Path) -> bool:
 
 
 def read_segmenter(path: Path) -> Segmenter:
-    """A SentencePiece model as it is. A list is split into the fewest tokens, and falls back on bytes."""
+    """Read a SentencePiece model, or make a segmenter that splits text into the fewest listed tokens, or into bytes."""
     if is_spm(path):
         try:
             return from_spm(path.read_bytes())
@@ -26,22 +26,22 @@ def read_segmenter(path: Path) -> Segmenter:
             raise InputError(f"{path} is not a unigram or BPE SentencePiece model. Give one, or a .txt list.") from None
     tokens = [token for token in read_tokens(path) if token not in MARKERS]
     if not any(SPACE in token for token in tokens):
-        # Whole words. Punctuation is also written straight after a word.
-        tokens = [SPACE + word for word in tokens] + [
-            word for word in tokens if not word[0].isalnum() or len(word) == 1
-        ]
+        # The list holds whole words. Punctuation and single letters may also follow a word without a space.
+        attachable = [word for word in tokens if not word[0].isalnum() or len(word) == 1]
+        tokens = [SPACE + word for word in tokens] + attachable
     return Segmenter(dict.fromkeys(BYTES, 0.0) | dict.fromkeys([SPACE, *tokens], -1.0), byte_fallback=True)
 
 
 def read_tokens(path: Path) -> list[str]:
-    """In the file's order. A count or a score may follow each token."""
+    """Read the tokens in the file's order. In a list, a count or a score may follow each token."""
     if is_spm(path):
         return list(read_segmenter(path).scores)
     tokens: dict[str, None] = {}
     for number, line in enumerate(read_lines(path), 1):
         token, *rest = line.replace("\t", " ").split(" ", 1)
         try:
-            [float(column) for column in rest]
+            if rest:
+                float(rest[0])
         except ValueError:
             raise InputError(f"{path}, line {number}: {line[:60]!r} is not one token. Put one on each line.") from None
         tokens[token] = None

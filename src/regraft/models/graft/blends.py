@@ -14,36 +14,36 @@ from regraft.vocabulary.segmenter import BYTES, SPACE
 from regraft.vocabulary.tables import Side, Vocabulary
 
 Blend = dict[int, float]
-"""Weights by the parent's ids, which sum to 1."""
-Ids = Sequence[Sequence[int]]
-"""Of each sentence."""
+"""A blend maps ids of the parent to weights that sum to 1."""
+Sentences = Sequence[Sequence[int]]
 
 ALIGNED_SHARE = 0.7
-"""Of a piece that occurs only in the new language. The rest comes from its spelling."""
-MOST_CELLS = 20_000_000
-"""Bounds the alignment's memory. A pair has as many cells as the product of its lengths."""
+"""The weight of its translations in the row of a piece that only the new language has. The rest is its spelling."""
+MAX_CELLS = 20_000_000
+"""This bounds the alignment's memory. A pair has as many cells as the product of its lengths."""
+MAX_CELLS_PER_PAIR = 256**2
 
 
 def by_spelling(pieces: Mapping[int, str], parent: Side) -> dict[int, Blend]:
-    """The pieces that the parent splits each new piece into. One that it cannot spell at all gets no blend."""
+    """Blend each new piece from the pieces that the parent splits it into. One that it cannot spell gets no blend."""
     spellings = {index: Counter(parent.spell(piece)) for index, piece in pieces.items()}
     return {index: _normalised(counts) for index, counts in spellings.items() if counts}
 
 
 def unspellable(pieces: Mapping[int, str], parent: Side) -> list[int]:
-    """The pieces with letters of which the parent has none. It spells them with nothing but a space, and bytes."""
-    blanks = {parent.ids.get(piece) for piece in (SPACE, *BYTES)}
+    """Return the ids of the pieces that have letters, but that the parent spells with only a space and bytes."""
+    uninformative = {parent.ids.get(piece) for piece in (SPACE, *BYTES)}
     lettered = {index: piece for index, piece in pieces.items() if piece not in BYTES and _has_letter(piece)}
-    return [index for index, piece in lettered.items() if set(parent.spell(piece)) <= blanks]
+    return [index for index, piece in lettered.items() if set(parent.spell(piece)) <= uninformative]
 
 
 def by_rank(pieces: Mapping[int, str], parent: Side, taken: Container[int]) -> dict[int, Blend]:
-    """One of the parent's words or endings for each piece, in the order of both tables, where the common ones lead.
+    """Lend each new piece the row of one piece of the parent: a word's start for a start, and an ending for an ending.
 
-    Those that are `taken` are lent last.
+    Both tables list common pieces first, so a common piece borrows from a common one. `taken` rows are lent last.
     """
     lenders = [index for index, piece in enumerate(parent.table) if piece.removeprefix(SPACE).isalpha()]
-    lenders.sort(key=taken.__contains__)
+    lenders.sort(key=lambda index: index in taken)
     blends: dict[int, Blend] = {}
     for starts_word in (True, False):
         borrowers = [index for index, piece in pieces.items() if piece.startswith(SPACE) == starts_word]
@@ -53,48 +53,60 @@ def by_rank(pieces: Mapping[int, str], parent: Side, taken: Container[int]) -> d
 
 
 def by_alignment(
-    own: Mapping[int, Blend], new_ids: Ids, known_ids: Ids, elsewhere: Mapping[int, int]
+    spellings: Mapping[int, Blend], new_ids: Sentences, known_ids: Sentences, known_side_counts: Mapping[int, int]
 ) -> dict[int, Blend]:
-    """The parent's pieces that each new piece translates, mixed with its `own` blend. Only for pieces that align.
+    """Mix each new piece's spelling with the parent's pieces that it translates. Unaligned pieces get no blend.
 
-    `known_ids` are the parent's. `elsewhere` counts the child's pieces on that side, where they have the same rows.
+    `new_ids` are the child's ids on the new side, and `known_ids` the parent's on the other.
+    `known_side_counts` counts the child's pieces on that other side, if both sides share their rows.
     """
-    usable = [pair for pair in zip(new_ids, known_ids, strict=True) if 0 < len(pair[0]) * len(pair[1]) <= 256**2]
-    share, dice = MOST_CELLS / max(1, sum(len(first) * len(second) for first, second in usable)), random.Random(0)
-    if not (usable := [pair for pair in usable if dice.random() < share]):
+    pairs = _bounded_sample(new_ids, known_ids)
+    if not pairs:
         return {}
 
-    links = align(usable)
-    wanted = np.isin(links.new, list(own)) & (links.weights > 0.01)
+    links = align(pairs)
+    wanted = np.isin(links.new, list(spellings)) & (links.weights > 0.01)
     translations: dict[int, Blend] = defaultdict(dict)
-    for index, known, count in zip(*(column[wanted].tolist() for column in links), strict=True):
-        translations[index][known] = count**2  # squared, so that the few real translations outweigh the noise
+    for index, parent_id, count in zip(*(column[wanted].tolist() for column in links), strict=True):
+        translations[index][parent_id] = count**2  # squared, so that the few real translations outweigh the noise
 
-    # In the language that the parent knows, a piece is better described by its spelling.
-    on_new_side, blends = Counter(chain.from_iterable(new_ids)), {}
+    new_side_counts = Counter(chain.from_iterable(new_ids))
+    blends = {}
     for index, weights in translations.items():
-        share = ALIGNED_SHARE * on_new_side[index] / (on_new_side[index] + elsewhere.get(index, 0))
-        blend = {known: share * weight for known, weight in _normalised(weights).items()}
-        for known, weight in own[index].items():
-            blend[known] = blend.get(known, 0.0) + (1 - share) * weight
+        # In the language that the parent knows, a piece is better described by its spelling.
+        share = ALIGNED_SHARE * new_side_counts[index] / (new_side_counts[index] + known_side_counts.get(index, 0))
+        blend = {parent_id: share * weight for parent_id, weight in _normalised(weights).items()}
+        for parent_id, weight in spellings[index].items():
+            blend[parent_id] = blend.get(parent_id, 0.0) + (1 - share) * weight
         blends[index] = _normalised(blend)
     return blends
 
 
-def newer_side(old: Vocabulary, new: Vocabulary, pairs: Sequence[Pair]) -> str:
-    """The side on which the parent needs more pieces for each of the child's."""
+def newer_side(parent: Vocabulary, child: Vocabulary, pairs: Sequence[Pair]) -> str:
+    """Return the side that the parent knows less: the one where it needs more pieces for each of the child's."""
 
-    def strain(side: str) -> float:
+    def pieces_per_child_piece(side: str) -> float:
         texts = [getattr(pair, side) for pair in pairs]
-        pieces, unknown = old.sides[side].count(texts)
+        parent_pieces, unknown = parent.sides[side].count(texts)
+        child_pieces, _ = child.sides[side].count(texts)
         # One <unk> may cover a whole sentence, so the bytes that it hides count too.
-        return (pieces + len("".join(unknown.elements()).encode())) / new.sides[side].count(texts)[0]
+        unknown_bytes = len("".join(unknown.elements()).encode())
+        return (parent_pieces + unknown_bytes) / child_pieces
 
-    return max(("target", "source"), key=strain)
+    return max(("target", "source"), key=pieces_per_child_piece)
+
+
+def _bounded_sample(new_ids: Sentences, known_ids: Sentences) -> list[tuple[Sequence[int], Sequence[int]]]:
+    """Draw a repeatable sample of pairs with about `MAX_CELLS` cells, leaving out empty and very long pairs."""
+    pairs = zip(new_ids, known_ids, strict=True)
+    usable = [(new, known) for new, known in pairs if 0 < len(new) * len(known) <= MAX_CELLS_PER_PAIR]
+    share = MAX_CELLS / max(1, sum(len(new) * len(known) for new, known in usable))
+    rng = random.Random(0)
+    return [pair for pair in usable if rng.random() < share]
 
 
 def _has_letter(piece: str) -> bool:
-    """In the scripts of India, a vowel is a mark."""
+    """Tell whether a piece has a letter or a mark. In the scripts of India, a vowel is a mark."""
     return any(unicodedata.category(character)[0] in "LM" for character in piece)
 
 

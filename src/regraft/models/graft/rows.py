@@ -7,121 +7,137 @@ from typing import Self
 
 import torch
 
-from regraft.base.records import Record
 from regraft.models.graft.blends import Blend, by_rank, by_spelling, unspellable
+from regraft.models.graft.stats import RowCounts, RowExample, RowOrigin
 from regraft.vocabulary.tables import Side, Vocabulary
 
-EXAMPLES = 15
+EXAMPLE_COUNT = 15
 STRAY_SHARE = 0.05
-"""Of the new pieces. With more that the parent cannot spell, they are a script, and not some stray letters."""
+"""If the parent cannot spell more than this share of the new pieces, they are a new script, not stray letters."""
 
 
 @dataclass
 class Rows:
-    """Of one table, by the child's ids."""
+    """The recipe for each row of one of the child's tables. Every index is an id of the child."""
 
     parent: Side
     tokens: Sequence[str]
     shared: dict[int, int]
+    """The parent's id of each token that the parent has too."""
     added: dict[int, str]
-    """The other tokens, in the parent's notation."""
+    """The tokens that the parent lacks, in the parent's notation."""
     fill: str
-    """For a new row without a blend: `mean`, `random` or `zeros`."""
+    """How a new row without a blend is filled: `mean`, `random` or `zeros`."""
     blends: dict[int, tuple[str, Blend]] = field(default_factory=dict)
-    """Each with the name of its method."""
+    """The name of the method and the blend, for each new row that has a blend."""
     unspelt: list[int] = field(default_factory=list)
-    """The new pieces that their spelling does not tell apart, until they get another blend."""
+    """The new pieces that the parent cannot spell, and that no other method has blended yet."""
 
     @classmethod
-    def between(cls, old: Vocabulary, new: Vocabulary, side: str, init: str) -> Self:
-        """Rows are matched by token, never by position."""
-        parent, child = old.sides[side], new.sides[side]
-        alike, specials = parent.segmenter.byte_level == child.segmenter.byte_level, set(new.specials)
-        tokens = [token if alike or token in specials else parent.segmenter.notation(token) for token in child.table]
-        shared = {index: parent.ids[token] for index, token in enumerate(tokens) if token in parent.ids}
+    def between(cls, parent: Vocabulary, child: Vocabulary, side: str, init: str) -> Self:
+        """Match the child's rows to the parent's by token, never by position, and spell the others if `init` asks."""
+        parent_side, child_side = parent.sides[side], child.sides[side]
+        tokens = child_side.table
+        if parent_side.segmenter.byte_level != child_side.segmenter.byte_level:
+            specials = set(child.specials)
+            tokens = [token if token in specials else parent_side.segmenter.notation(token) for token in tokens]
+        shared = {index: parent_side.ids[token] for index, token in enumerate(tokens) if token in parent_side.ids}
         added = {index: token for index, token in enumerate(tokens) if index not in shared}
-        rows = cls(parent, child.table, shared, added, fill=init if init in ("random", "zeros") else "mean")
+        rows = cls(parent_side, child_side.table, shared, added, fill=init if init in ("random", "zeros") else "mean")
         if init in ("align", "subword"):
-            rows.blend("subword", by_spelling(added, parent))
-            rows.unspelt = unspellable(added, parent)
+            rows.set_blends("subword", by_spelling(added, parent_side))
+            rows.unspelt = unspellable(added, parent_side)
         return rows
 
-    def blend(self, method: str, blends: Mapping[int, Blend]) -> None:
+    def set_blends(self, method: str, blends: Mapping[int, Blend]) -> None:
+        """Give some rows a blend, replacing any that they had."""
         self.blends |= {index: (method, blend) for index, blend in blends.items()}
         self.unspelt = [index for index in self.unspelt if index not in blends]
 
     def borrow(self, among: Container[int] | None = None) -> None:
-        """For a script that the parent lacks. Rows that start alike learn more slowly than random ones."""
+        """Lend a row of the parent to each piece in a script that it lacks, or only to those `among` some ids.
+
+        Spelling would give all of them much the same row, and such rows learn more slowly than random ones.
+        """
         if len(self.unspelt) > STRAY_SHARE * len(self.added):
             pieces = {index: self.added[index] for index in self.unspelt if among is None or index in among}
-            lent = (known for method, blend in self.blends.values() if method == "borrowed" for known in blend)
-            self.blend("borrowed", by_rank(pieces, self.parent, {*self.shared.values(), *lent}))
+            lent = {lender for method, blend in self.blends.values() if method == "borrowed" for lender in blend}
+            self.set_blends("borrowed", by_rank(pieces, self.parent, taken={*self.shared.values(), *lent}))
 
     def made_of(self, index: int) -> Blend:
-        """Empty for a row that is filled."""
-        return {self.shared[index]: 1.0} if index in self.shared else self.blends.get(index, ("", {}))[1]
+        """Return the parent's rows that make up a row. The blend is empty for a row that `fill` makes."""
+        if index in self.shared:
+            return {self.shared[index]: 1.0}
+        return self.blends[index][1] if index in self.blends else {}
 
     def apply(self, tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
-        """[parent's rows, width] to [child's rows, width]"""
-        old = tensor[: len(self.parent.table)]  # spare rows after these were never trained
-        new = old.new_zeros(len(self.tokens), old.shape[1])
+        """Turn a tensor of [parent's rows, width] into one of [child's rows, width]."""
+        parent_rows = tensor[: len(self.parent.table)]  # spare rows after these were never trained
+        child_rows = parent_rows.new_zeros(len(self.tokens), parent_rows.shape[1])
         if self.fill != "zeros":
-            new += old.mean(dim=0)
+            child_rows += parent_rows.mean(dim=0)
         if self.fill == "random":
-            new += old.std(dim=0) * torch.randn(new.shape, generator=generator)
-        new[list(self.shared)] = old[list(self.shared.values())]
+            child_rows += parent_rows.std(dim=0) * torch.randn(child_rows.shape, generator=generator)
+        child_rows[list(self.shared)] = parent_rows[list(self.shared.values())]
         for index, (_, blend) in self.blends.items():
-            new[index] = old.new_tensor(list(blend.values())) @ old[list(blend)]
-        return new
+            child_rows[index] = parent_rows.new_tensor(list(blend.values())) @ parent_rows[list(blend)]
+        return child_rows
 
-    def describe(self, index: int) -> Record:
+    def describe(self, index: int) -> RowOrigin:
+        """Say which method made a row, and name the three pieces of the parent that weigh most in it."""
         origin, blend = self.blends.get(index, ("parent" if index in self.shared else self.fill, {}))
         heaviest = sorted(blend.items(), key=lambda item: -item[1])[:3]
-        sources = {self.parent.table[known]: round(weight, 2) for known, weight in heaviest}
-        return {"piece": self.tokens[index], "origin": origin, "from": sources}
+        weights = {self.parent.table[parent_id]: round(weight, 2) for parent_id, weight in heaviest}
+        return {"piece": self.tokens[index], "origin": origin, "from": weights}
 
-    def examples(self, old: torch.Tensor, new: torch.Tensor) -> list[Record]:
-        """Some common new words, each with the parent's pieces whose rows point most nearly the same way."""
+    def examples(self, parent_tensor: torch.Tensor, child_tensor: torch.Tensor) -> list[RowExample]:
+        """Describe some common new words, each with the parent's pieces whose rows are nearest to its row."""
         words = [index for index, token in self.added.items() if token[0] in "▁Ġ" and token[1:].isalpha()]
-        chosen = ([index for index in words if len(self.tokens[index]) > 4] or words or list(self.added))[:EXAMPLES]
-        old = old[: len(self.parent.table)]
-        similarities = new[chosen] @ old.T / old.norm(dim=1).clamp(min=1e-9)
-        return [
-            self.describe(index) | {"nearest": [self.parent.table[known] for known in nearest] * bool(new[index].any())}
-            for index, nearest in zip(chosen, similarities.topk(3).indices.tolist(), strict=True)
-        ]
+        long_words = [index for index in words if len(self.tokens[index]) > 4]
+        chosen = (long_words or words or list(self.added))[:EXAMPLE_COUNT]
+        parent_rows = parent_tensor[: len(self.parent.table)]
+        similarities = child_tensor[chosen] @ parent_rows.T / parent_rows.norm(dim=1).clamp(min=1e-9)
+        examples: list[RowExample] = []
+        for index, nearest_ids in zip(chosen, similarities.topk(3).indices.tolist(), strict=True):
+            is_zero = not child_tensor[index].any()
+            nearest = [] if is_zero else [self.parent.table[parent_id] for parent_id in nearest_ids]
+            examples.append({**self.describe(index), "nearest": nearest})
+        return examples
 
-    def counts(self) -> Record:
+    def counts(self) -> RowCounts:
         origins = Counter(self.describe(index)["origin"] for index in range(len(self.tokens)))
-        dropped = len(self.parent.table) - len(set(self.shared.values()))
         return {
             "kept": len(self.shared),
             "added": len(self.added),
-            "dropped": dropped,
+            "dropped": len(self.parent.table) - len(set(self.shared.values())),
             "origins": dict(origins.most_common()),
         }
 
 
-def rows_by_side(old: Vocabulary, new: Vocabulary, init: str) -> dict[str, Rows]:
-    """The sides of a joint table have the same object."""
-    tables = {group: Rows.between(old, new, group[-1], init) for group in new.groups}
+def rows_by_side(parent: Vocabulary, child: Vocabulary, init: str) -> dict[str, Rows]:
+    """Return the recipe for each side's table. The sides of a joint table get the same object."""
+    tables = {group: Rows.between(parent, child, group[-1], init) for group in child.side_groups}
     return {side: table for group, table in tables.items() for side in group}
 
 
 def remap_tensors(
-    tensors: dict[str, torch.Tensor], new: Vocabulary, rows: Mapping[str, Rows], seed: int
+    tensors: dict[str, torch.Tensor], child: Vocabulary, rows: Mapping[str, Rows], seed: int
 ) -> dict[str, torch.Tensor]:
-    """A checkpoint's stored tensors, for the tables that `rows` describe by side. Tied ones are not stored."""
-    generator, remapped = torch.Generator().manual_seed(seed), dict(tensors)
-    sides = new.family.vocab_tensors
-    shared, encoder, decoder = list(sides)[:3]
-    if new.separate and shared in remapped:
-        table = remapped.pop(shared)
-        remapped = {encoder: table, decoder: table} | remapped
-    for name in filter(remapped.__contains__, sides):
-        table_rows, tensor = rows["source" if sides[name] == "source" else "target"], remapped[name]
+    """Rewrite a checkpoint's stored tensors for the child's tables. A tied tensor is stored under one name only."""
+    generator = torch.Generator().manual_seed(seed)
+    remapped = dict(tensors)
+    side_by_name = child.family.vocab_tensors
+    shared_name, encoder_name, decoder_name = list(side_by_name)[:3]
+    if child.separate and shared_name in remapped:
+        table = remapped.pop(shared_name)
+        remapped = {encoder_name: table, decoder_name: table} | remapped
+    for name, side in side_by_name.items():
+        if name not in remapped:
+            continue
+        recipe, tensor = rows["source" if side == "source" else "target"], remapped[name]
         is_bias = len(tensor) == 1  # [1, pieces]
-        remapped[name] = (
-            table_rows.apply(tensor.T, generator).T.contiguous() if is_bias else table_rows.apply(tensor, generator)
-        )
+        if is_bias:
+            remapped[name] = recipe.apply(tensor.T, generator).T.contiguous()
+        else:
+            remapped[name] = recipe.apply(tensor, generator)
     return remapped
