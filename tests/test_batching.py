@@ -1,3 +1,5 @@
+"""Batches, the order of updates, and the stored token ids."""
+
 import random
 from functools import partial
 from itertools import islice
@@ -9,7 +11,7 @@ from transformers import AutoTokenizer
 
 from regraft.batches.batching import Updates, bucket_widths, make_batches
 from regraft.batches.mixing import epoch_rows
-from regraft.batches.token_store import TokenizedPairs
+from regraft.batches.token_store import ID, WEIGHT, Chunk, JoinedPairs, TokenizedPairs, write_tokens
 from regraft.config.schema import LONGEST_SENTENCE
 from regraft.corpus.store import read_pairs
 from regraft.steps import tokenize
@@ -18,6 +20,8 @@ from regraft.vocabulary.word_cache import Encoder
 from runs import read_record
 from tiny import KINDS
 from toy import LEXICON, toy_pairs, write_lines
+
+pytest_plugins = ["trainings"]
 
 
 def random_lengths(seed):
@@ -43,26 +47,50 @@ def test_batches_hold_each_row_once_and_fit_the_budget(seed, tokens, sentences):
 @pytest.mark.parametrize("mixed", [False, True])
 def test_each_epoch_is_whole_and_new_and_can_be_entered_anywhere(mixed):
     widths = bucket_widths(random_lengths(0))
-    rows_of = partial(epoch_rows, [1900, 100], [700, 250], 1) if mixed else None
-    updates = Updates(widths, 512, 1, rows_of)
+    rows_of_epoch = partial(epoch_rows, [1900, 100], [700, 250], 1) if mixed else None
+    updates = Updates(widths, 512, 1, rows_of_epoch)
     size, total = updates.in_epoch(0), updates.in_epochs(3)
     order = take(updates.after(0), total)
     first, second = order[:size], order[size : updates.in_epochs(2)]
     for epoch, batches in enumerate((first, second)):
-        assert sorted(np.concatenate(batches)) == sorted(rows_of(epoch) if mixed else range(len(widths)))
+        assert sorted(np.concatenate(batches)) == sorted(rows_of_epoch(epoch) if mixed else range(len(widths)))
     assert len({frozenset(rows) for rows in first} & {frozenset(rows) for rows in second}) < size / 4
-    assert take(Updates(widths, 512, 2, rows_of).after(0), size) != first
+    assert take(Updates(widths, 512, 2, rows_of_epoch).after(0), size) != first
     for done in (1, size - 1, size, size + 1):
         assert take(updates.after(done), total - done) == order[done:]
 
 
+def store(folder, lengths, weighted):
+    """Write pairs of the given lengths, whose ids and weights follow from those lengths alone."""
+    chunks = []
+    for source, target in lengths:
+        ids = [np.arange(length, 2 * length, dtype=ID).tobytes() for length in (source, target)]
+        weights = np.full(target, 0.5 if source % 2 else 1, WEIGHT).tobytes() if weighted else b""
+        chunks.append(Chunk(*ids, np.array([[source, target]], ID), np.array([source], ID).tobytes(), weights))
+    folder.mkdir()
+    write_tokens(folder, "train", chunks)
+    return TokenizedPairs(folder, "train")
+
+
+def test_joined_sets_read_like_one_that_has_all_pairs(tmp_path):
+    odd, even = [(3, 9), (23, 2), (5, 5)], [(22, 4), (2, 30)]
+    whole = store(tmp_path / "whole", odd + even, weighted=True)
+    joined = JoinedPairs([store(tmp_path / "odd", odd, weighted=True), store(tmp_path / "even", even, weighted=False)])
+    assert joined.widths.tolist() == whole.widths.tolist() == [9, 23, 5, 23, 30]
+    assert list(map(joined.place, whole.rows)) == list(map(whole.place, whole.rows))
+    for rows in map(np.array, ([4, 0, 3, 0, 2], [1], [3, 4])):
+        np.testing.assert_array_equal(joined.loss_weights(rows), whole.loss_weights(rows), strict=True)
+        for ours, theirs in ((joined.source, whole.source), (joined.target, whole.target)):
+            np.testing.assert_array_equal(ours.padded(rows, -1), theirs.padded(rows, -1), strict=True)
+            np.testing.assert_array_equal(ours.lengths(rows), theirs.lengths(rows), strict=True)
+
+
 @pytest.mark.parametrize("mode", ["replace", "keep"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_word_by_word_gives_the_ids_of_the_saved_tokenizer(run_steps, parents, kind, mode):
-    folder = run_steps(
-        "vocab", f"vocab.mode={mode}", "vocab.extra_tokens=[X]" if kind == "flan" else "seed=1", parent=parents[kind]
-    )["vocab"]
-    tokenizer, dice = AutoTokenizer.from_pretrained(folder / "tokenizer"), random.Random(0)
+def test_word_by_word_gives_the_ids_of_the_saved_tokenizer(shared_steps, kind, mode):
+    extra_tokens = ["vocab.extra_tokens=[X]"] if kind == "flan" else []
+    folder = shared_steps("vocab", f"vocab.mode={mode}", *extra_tokens, kind=kind)["vocab"]
+    tokenizer, rng = AutoTokenizer.from_pretrained(folder / "tokenizer"), random.Random(0)
     parts = [
         *LEXICON,
         *LEXICON.values(),
@@ -73,12 +101,12 @@ def test_word_by_word_gives_the_ids_of_the_saved_tokenizer(run_steps, parents, k
         ">>el<<",
         "[X]",
     ]
-    texts = ["".join(dice.choices(parts, k=dice.randint(0, 8))) for _ in range(1000)]
+    texts = ["".join(rng.choices(parts, k=rng.randint(0, 8))) for _ in range(1000)]
     for side in ("source", "target"):
         encoder, stock = Encoder(tokenizer, side), encode(tokenizer, texts, side)
         for _ in ("new words", "known words"):
-            found = [np.frombuffer(ids, np.int32).tolist() for ids in encoder.many(pa.array(texts)).to_pylist()]
-            assert [text for text, ours, theirs in zip(texts, found, stock, strict=True) if ours != theirs] == []
+            cached = [np.frombuffer(ids, np.int32).tolist() for ids in encoder.many(pa.array(texts)).to_pylist()]
+            assert [text for text, ours, theirs in zip(texts, cached, stock, strict=True) if ours != theirs] == []
 
 
 def test_several_processes_store_the_same_ids(run_steps, tmp_path, monkeypatch):
@@ -110,9 +138,8 @@ def test_stock_autotokenizer_gives_the_ids_that_training_used(run_steps, tmp_pat
 def test_long_pairs_leave_train_but_never_test(run_steps, tmp_path):
     train = write_lines(tmp_path / "train", [*toy_pairs(60), ("dog " * 20, "γάτα"), ("cat", "γάτα " * 20)])
     test = write_lines(tmp_path / "test", [("cat " * 30, "γάτα"), ("dog " * 5000, "γάτα")])
-    folder = run_steps("tokenize", "tokenize.max_length=15", "clean.max_ratio=null", train=train, dev=test, test=test)[
-        "tokenize"
-    ]
+    settings = "tokenize.max_length=15", "clean.max_ratio=null"
+    folder = run_steps("tokenize", *settings, train=train, dev=test, test=test)["tokenize"]
     stats, stored = read_record(folder / "stats.json"), TokenizedPairs(folder, "test")
     assert (stats["train"]["pairs"], stats["train"]["dropped"], stats["test"]["cut"]) == (60, 2, 1)
     assert stored.source.lengths(stored.rows).tolist() == [31, LONGEST_SENTENCE]

@@ -1,37 +1,38 @@
 """What a training does about bad numbers, too little memory, a full disk and damaged checkpoints."""
 
-import contextlib
 import json
 import os
 import re
 import signal
+from functools import partial
 
 import pytest
 import torch
 from safetensors import SafetensorError
+from trainings import same, saved_parameters
 
+from regraft.base.errors import InputError
+from regraft.base.signals import Stopped
 from regraft.training import checkpoints
 from regraft.training.trainer import Trainer
 from regraft.training.updater import NOT_FINITE, OVERFLOW
 from regraft.workflow import job
 from runs import read_record
 
-SHORT = (
-    "train.max_steps=12",
-    "train.checkpoint_steps=3",
-    "train.validate_steps=6",
-    "train.dropout=0.2",
-    "train.log_steps=1",
-)
+pytest_plugins = ["trainings"]
+
+SHORT = {"max_steps": 12, "checkpoint_steps": 3, "validate_steps": 6, "dropout": 0.2, "log_steps": 1}
 
 
-@pytest.fixture(autouse=True)
-def on_the_cpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # CUDA's sums are not repeatable
+@pytest.fixture
+def short(training):
+    """Set up a short training of Marian, which is the fastest of the tiny parents."""
+    return partial(training, "marian", **SHORT)
 
 
-def weights(folders):
-    return (folders["train"] / "model" / "model.safetensors").read_bytes()
+@pytest.fixture
+def unbroken(short, once):
+    return once("short and unbroken", short().run)
 
 
 def at_calls(monkeypatch, owner, name, calls, fault):
@@ -46,23 +47,42 @@ def at_calls(monkeypatch, owner, name, calls, fault):
     monkeypatch.setattr(owner, name, wrapped)
 
 
-def stop_after(run_steps, monkeypatch, update, number=signal.SIGURG, settings=SHORT, **paths):
-    at_calls(monkeypatch, Trainer, "update", [update], lambda result: os.kill(os.getpid(), number) or result)
-    before = signal.getsignal(number)
-    with pytest.raises(SystemExit) as ended:
-        run_steps("train", *settings, **paths)
-    signal.signal(number, before)
-    assert ended.value.code == job.STOPPED
+def signal_during(monkeypatch, update, number):
+    def send(result):
+        os.kill(os.getpid(), number)
+        return result
+
+    at_calls(monkeypatch, Trainer, "update", [update], send)
+
+
+def stop_after(run, monkeypatch, update, **arguments):
+    signal_during(monkeypatch, update, signal.SIGURG)
+    with pytest.raises(Stopped, match=f"after update {update} of"):
+        run.run(**arguments)
+
+
+@pytest.fixture(autouse=True)
+def restore_signal_handlers():
+    """Restore the handlers, because a stopped training leaves the signal that stopped it ignored."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGURG)}
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGURG])
-def test_a_signal_saves_the_very_update_and_the_log_goes_on_from_it(run_steps, tmp_path, monkeypatch, capsys, number):
-    unbroken = run_steps("train", *SHORT, results=tmp_path / "unbroken")
-    stop_after(run_steps, monkeypatch, 7, number)
-    resumed = run_steps("train", *SHORT)
+def test_a_signal_saves_the_very_update_and_the_log_goes_on_from_it(
+    run_steps, parents, unbroken, monkeypatch, capsys, number
+):
+    settings = [f"train.{key}={value}" for key, value in SHORT.items()]
+    signal_during(monkeypatch, 7, number)
+    with pytest.raises(SystemExit) as ended:
+        run_steps("train", *settings, parent=parents["marian"])
+    assert ended.value.code == job.STOPPED
+    resumed = run_steps("train", *settings, "train.checkpoint_steps=4", parent=parents["marian"])["train"]
     assert "resuming after update 7" in capsys.readouterr().err
-    assert weights(resumed) == weights(unbroken)
-    entries = [json.loads(line) for line in (resumed["train"] / "log.jsonl").read_text().splitlines()]
+    assert same(saved_parameters(resumed), unbroken.parameters)
+    entries = [json.loads(line) for line in (resumed / "log.jsonl").read_text().splitlines()]
     assert [entry["step"] for entry in entries if "loss" in entry] == list(range(1, 13))
 
 
@@ -80,78 +100,84 @@ def flip_a_bit(path):
         ("progress.json", lambda path: path.unlink()),
     ],
 )
-def test_a_damaged_checkpoint_gives_way_to_the_one_before(run_steps, tmp_path, monkeypatch, capsys, name, damage):
-    unbroken = run_steps("train", *SHORT, results=tmp_path / "unbroken")
-    stop_after(run_steps, monkeypatch, 10)
-    damage(*tmp_path.glob(f"results/steps/train/*/checkpoints/step-*10/{name}"))
-    assert weights(run_steps("train", *SHORT)) == weights(unbroken)
-    assert re.search(f"{name} is missing or damaged.*\n.*resuming after update 9", capsys.readouterr().err)
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(short, unbroken, monkeypatch, name, damage):
+    run = short()
+    stop_after(run, monkeypatch, 10)
+    damage(*run.folder.glob(f"checkpoints/step-*10/{name}"))
+    assert same(run.run().parameters, unbroken.parameters)
+    assert re.search(f"{name} is missing or damaged.*\nresuming after update 9", run.log)
 
 
-def test_a_full_disk_stops_the_run_and_loses_no_checkpoint(run_steps, monkeypatch, capsys):
+def test_a_full_disk_stops_the_run_and_loses_no_checkpoint(short, monkeypatch):
     def full(_):
         raise SafetensorError("Error while serializing: I/O error: No space left on device (os error 28)")
 
+    run = short()
     at_calls(monkeypatch, checkpoints, "save_file", [5], full)
-    with pytest.raises(SystemExit):
-        run_steps("train", *SHORT)
-    assert re.search("The disk is full.*goes on from update 6", capsys.readouterr().err)
-    run_steps("train", *SHORT)
-    assert "resuming after update 6" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"The disk is full.*goes on from update 6"):
+        run.run()
+    assert "resuming after update 6" in run.run().log
 
 
-def test_checkpoints_are_saved_on_a_timer_too(run_steps):
-    folder = run_steps("train", "train.max_steps=3", "train.checkpoint_minutes=1e-9", "train.keep_checkpoints=9")[
-        "train"
-    ]
-    assert len(list(folder.glob("checkpoints/step-*"))) == 3
+def test_checkpoints_are_saved_on_a_timer_too(training):
+    run = training("marian", max_steps=3, checkpoint_minutes=1e-9, keep_checkpoints=9).run()
+    assert len(list(run.folder.glob("checkpoints/step-*"))) == 3
 
 
-def test_a_loss_that_is_not_finite_skips_its_update(run_steps, monkeypatch):
-    clean = read_record(run_steps("train", *SHORT, "train.lr=0.011")["train"] / "stats.json")
+def test_a_loss_that_is_not_finite_skips_its_update(short, unbroken, monkeypatch):
+    run = short()
     at_calls(monkeypatch, Trainer, "_summed_loss", [3, 4], lambda loss: loss * torch.nan)
-    stats = read_record(run_steps("train", *SHORT)["train"] / "stats.json")
+    stats = run.run().stats
     assert stats["skipped_steps"] == 2
-    assert stats["pairs"] + stats["skipped_pairs"][NOT_FINITE] == clean["pairs"]
-    assert stats["dev_loss"] == pytest.approx(clean["dev_loss"], rel=0.2)
+    assert stats["pairs"] + stats["skipped_pairs"][NOT_FINITE] == unbroken.stats["pairs"]
+    assert stats["dev_loss"] == pytest.approx(unbroken.stats["dev_loss"], rel=0.2)
 
 
-def test_several_in_a_row_stop_the_run_and_name_the_pairs(run_steps, toy, monkeypatch, capsys):
-    real, sources = Trainer._summed_loss, toy.with_suffix(".en").read_text().splitlines()
+def test_several_in_a_row_stop_the_run_and_name_the_pairs(short, toy, monkeypatch):
+    run, real, sources = short(), Trainer._summed_loss, toy.with_suffix(".en").read_text().splitlines()
 
     def poisoned(self, pairs, rows, *scale):
         bad = any("dog" in sources[int(pairs.place(row).split()[-1]) - 1] for row in rows)
         return real(self, pairs, rows, *scale) * (torch.inf if bad else 1)
 
     monkeypatch.setattr(Trainer, "_summed_loss", poisoned)
-    with pytest.raises(SystemExit):
-        run_steps("train", *SHORT)
-    error = capsys.readouterr().err
-    assert "not finite in 5 updates in a row" in error
-    assert {"dog" in sources[int(line) - 1] for line in re.findall(r"train line (\d+)", error)} == {True}
+    with pytest.raises(InputError, match="not finite in 5 updates in a row") as error:
+        run.run()
+    assert {"dog" in sources[int(line) - 1] for line in re.findall(r"train line (\d+)", str(error.value))} == {True}
 
 
-def test_fp16_lowers_its_scale_until_the_gradients_fit_and_resumes_with_it(run_steps, parents, tmp_path, monkeypatch):
-    settings, parent = (*SHORT, "train.precision=fp16", "data.train.loss_weight=100"), parents["marian"]
-    unbroken = run_steps("train", *settings, parent=parent, results=tmp_path / "unbroken")
-    stats = read_record(unbroken["train"] / "stats.json")
+def test_fp16_lowers_its_scale_until_the_gradients_fit_and_resumes_with_it(short, run_steps, parents, monkeypatch):
+    settings = [f"train.{key}={value}" for key, value in SHORT.items()]
+    settings += ["train.precision=fp16", "data.train.loss_weight=100"]
+    resumed = short(precision="fp16")
+    unbroken = run_steps("train", *settings, parent=parents["marian"])["train"]
+    stats = read_record(unbroken / "stats.json")
     assert list(stats["skipped_pairs"]) == [OVERFLOW]
     assert 0 < stats["skipped_steps"] < 12
-    stop_after(run_steps, monkeypatch, 4, settings=settings, parent=parent)
-    assert weights(run_steps("train", *settings, parent=parent)) == weights(unbroken)
+    stop_after(resumed, monkeypatch, 4, loss_weights=[100])
+    assert same(resumed.run(loss_weights=[100]).parameters, saved_parameters(unbroken))
 
 
-@pytest.mark.parametrize(("room", "message"), [(40, "takes only 32 tokens at once"), (3, "Lower tokenize.max_length")])
-def test_too_little_memory_is_found_before_the_first_update(run_steps, monkeypatch, capsys, room, message):
+def limit_memory(monkeypatch, tokens):
     real = Trainer._run_forward
 
     def small_device(self, batch, scale):
-        if max(batch.source.size, batch.labels.size) > room:
+        if max(batch.source.size, batch.labels.size) > tokens:
             raise torch.OutOfMemoryError
         return real(self, batch, scale)
 
     monkeypatch.setattr(Trainer, "_run_forward", small_device)
-    with contextlib.nullcontext() if room > 3 else pytest.raises(SystemExit):
-        run_steps("train", *SHORT)
-    error = capsys.readouterr().err
-    assert message in error.partition("update 1/")[0]
+
+
+def test_too_little_memory_is_noticed_before_the_first_update(short, monkeypatch):
+    run = short()
+    limit_memory(monkeypatch, 40)
+    assert "takes only 32 tokens at once" in run.run().log.partition("update 1/")[0]
+
+
+def test_a_pair_that_does_not_fit_alone_stops_the_run_at_its_start(short, monkeypatch):
+    run = short()
+    limit_memory(monkeypatch, 3)
+    with pytest.raises(InputError, match=r"Lower tokenize\.max_length"):
+        run.run()
+    assert "update 1/" not in run.log

@@ -1,4 +1,4 @@
-"""The fast forward against transformers' own."""
+"""The fast forward against transformers' output."""
 
 import numpy as np
 import pytest
@@ -14,22 +14,22 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 def uneven_batch(model, seed=0):
-    dice, pad = np.random.default_rng(seed), model.config.pad_token_id
+    rng, pad = np.random.default_rng(seed), model.config.pad_token_id
     sides = []
     for lengths, filler in (([9, 1, 14, 6, 14], pad), ([3, 11, 1, 8, 2], IGNORED)):
-        ids = dice.integers(3, 30, (len(lengths), max(lengths)))
+        ids = rng.integers(3, 30, (len(lengths), max(lengths)))
         sides.append(np.where(np.arange(max(lengths)) < np.array(lengths)[:, None], ids, filler))
-    return Batch(*sides, dice.random(sides[1].shape, np.float32))
+    return Batch(*sides, rng.random(sides[1].shape, np.float32))
 
 
-def shaken(folder, dropout, device="cpu"):
-    """New norms are all 1 and new biases 0, which would hide a mix-up."""
+def perturbed_model(folder, dropout, device="cpu"):
+    """Load a model with noise on its norms and biases, whose initial ones and zeros would hide a mix-up."""
     model = load_model(folder, dropout)
     model.get_encoder().layerdrop = 0.0  # as the step `parent` leaves it
     torch.manual_seed(0)
     with torch.no_grad():
-        for weight in model.parameters():
-            weight += 0.2 * torch.randn_like(weight) * (weight.ndim == 1)
+        for parameter in model.parameters():
+            parameter += 0.2 * torch.randn_like(parameter) * (parameter.ndim == 1)
     return model.to(device)
 
 
@@ -40,7 +40,7 @@ def loss_and_gradients(forward, smoothing=0.1, seed=0):
     loss = forward(uneven_batch(model), smoothing, torch.tensor(0.05, device=model.device))
     loss.backward()
     return {"loss": loss.detach()} | {
-        name: weight.grad.to_dense() for name, weight in model.named_parameters() if weight.grad is not None
+        name: parameter.grad.to_dense() for name, parameter in model.named_parameters() if parameter.grad is not None
     }
 
 
@@ -50,14 +50,16 @@ def loss_and_gradients(forward, smoothing=0.1, seed=0):
 def test_the_loss_and_every_gradient_are_those_of_transformers(parents, monkeypatch, kind, smoothing, device):
     monkeypatch.setattr(fused, "LOGITS_AT_ONCE", 1)
     monkeypatch.setattr(fused, "MIN_CHUNK_TOKENS", 7)
-    model = shaken(parents[kind], 0.0, device)
-    fast, stock = (loss_and_gradients(way(model, gradient_checkpointing=False), smoothing) for way in (Fast, Reference))
+    model = perturbed_model(parents[kind], 0.0, device)
+    fast, stock = (
+        loss_and_gradients(forward(model, gradient_checkpointing=False), smoothing) for forward in (Fast, Reference)
+    )
     torch.testing.assert_close(fast, stock, rtol=1e-3, atol=2e-5)
 
 
 @pytest.mark.parametrize("kind", ["t5", "flan", "marian", "nllb"])
 def test_dropout_follows_the_seed_also_where_layers_are_computed_again(parents, kind):
-    model = shaken(parents[kind], 0.3)
+    model = perturbed_model(parents[kind], 0.3)
     once = loss_and_gradients(Fast(model, gradient_checkpointing=False))
     torch.testing.assert_close(loss_and_gradients(Fast(model, gradient_checkpointing=True)), once)
     assert loss_and_gradients(Fast(model, gradient_checkpointing=False), seed=1)["loss"] != once["loss"]
@@ -65,31 +67,33 @@ def test_dropout_follows_the_seed_also_where_layers_are_computed_again(parents, 
 
 @pytest.mark.parametrize("kind", ["t5", "flan", "marian", "mbart"])
 def test_dropout_stands_where_transformers_has_it(parents, monkeypatch, kind):
-    """With masks that scale every value alike, a place that is missing or has another rate changes the loss."""
-    model = shaken(parents[kind], 0.3)
+    """With masks that scale every value alike, a dropout that is missing or has another rate changes the loss."""
+    model = perturbed_model(parents[kind], 0.3)
     model.set_attn_implementation("eager")
     monkeypatch.setattr(DropoutMasks, "like", lambda _, values, rate: torch.full_like(values, 1 / (1 - rate)))
     monkeypatch.setattr(torch.nn.functional, "dropout", lambda values, p, *_, **__: values / (1 - p))
-    fast, stock = (loss_and_gradients(way(model, gradient_checkpointing=False)) for way in (Fast, Reference))
+    fast, stock = (loss_and_gradients(forward(model, gradient_checkpointing=False)) for forward in (Fast, Reference))
     torch.testing.assert_close(fast, stock, rtol=1e-3, atol=1e-4)
 
 
 def test_masks_have_their_rate_are_unrelated_and_do_not_depend_on_earlier_ones():
     values, used = torch.ones(300, 1000), DropoutMasks()
     used.like(torch.ones(5_000_000), 0.2)
-    found = []
+    drawn = []
     for masks in (DropoutMasks(), used):
         torch.manual_seed(0)
-        found.append(torch.stack([masks.like(values, 0.2).flatten() for _ in range(4)]))
-    assert torch.equal(*found)
-    assert found[0].unique().tolist() == [0, 1.25]
-    assert found[0].mean().item() == pytest.approx(1, abs=0.005)
-    torch.testing.assert_close(found[0].corrcoef(), torch.eye(4), rtol=0, atol=0.01)
+        drawn.append(torch.stack([masks.like(values, 0.2).flatten() for _ in range(4)]))
+    assert torch.equal(*drawn)
+    assert drawn[0].unique().tolist() == [0, 1.25]
+    assert drawn[0].mean().item() == pytest.approx(1, abs=0.005)
+    torch.testing.assert_close(drawn[0].corrcoef(), torch.eye(4), rtol=0, atol=0.01)
 
 
 def test_the_relu_with_dropout_has_the_gradient_of_its_two_steps():
     torch.manual_seed(0)
-    values, above = torch.randn(50, 20, requires_grad=True), torch.randn(50, 20)
+    values, upstream = torch.randn(50, 20, requires_grad=True), torch.randn(50, 20)
     mask = DropoutMasks().like(values, 0.3)
     outputs = fused.ReluDropout.apply(values * 1, mask, 0.3), values.relu() * mask
-    torch.testing.assert_close(*([own, *torch.autograd.grad((own * above).sum(), values)] for own in outputs))
+    torch.testing.assert_close(
+        *([output, *torch.autograd.grad((output * upstream).sum(), values)] for output in outputs)
+    )

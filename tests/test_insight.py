@@ -1,10 +1,11 @@
-"""What a run records of itself, and `regraft score`."""
+"""What a run records of itself, the score step, and `regraft score`."""
 
 import hashlib
 import json
 from itertools import islice
 
 import pytest
+import sacrebleu
 import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
@@ -12,9 +13,14 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from regraft.batches.batching import Updates
 from regraft.batches.token_store import TokenizedPairs
 from regraft.cli import main
+from regraft.inference import metrics
+from regraft.steps import score as score_step
 from runs import read_record
+from stock import lines
 from tiny import KINDS
 from toy import toy_pairs, write_lines
+
+pytest_plugins = ["trainings"]
 
 QUICK = "train.max_steps=4", "evaluate.max_length=4", "evaluate.beam=1", "export.enabled=false"
 
@@ -45,21 +51,34 @@ def test_an_experiment_records_its_training_and_what_made_it(run_steps, toy, tmp
     expected = {"mean": start.mean(), "std": start.std(correction=0), "largest": start.abs().max()}
     assert (layers["first"]["step"], layers["last"]["step"]) == (1, 4)
     assert layers["first"]["weights"][f"{name}.weight"] == pytest.approx(
-        {key: own.item() for key, own in expected.items()}, rel=1e-3
+        {key: value.item() for key, value in expected.items()}, rel=1e-3
     )
     assert layers["last"]["gradients"][f"{name}.weight"]["std"] > 0 < layers["last"]["activations"][name]["std"]
 
     entries = [json.loads(line) for line in (experiment / "log.jsonl").read_text().splitlines()]
     events = EventAccumulator(str(folders["train"] / "tensorboard")).Reload().Scalars("loss")
-    assert {own.step: own.value for own in events} == pytest.approx(
-        {own["step"]: own["loss"] for own in entries if "loss" in own}
+    assert {event.step: event.value for event in events} == pytest.approx(
+        {entry["step"]: entry["loss"] for entry in entries if "loss" in entry}
     )
     assert len(events) == 2
 
-    made = read_record(experiment / "provenance.json")
-    assert (made["precision"], made["steps"]["train"]["packages"]["torch"]) == ("fp32", torch.__version__)
+    provenance = read_record(experiment / "provenance.json")
+    assert (provenance["precision"], provenance["steps"]["train"]["packages"]["torch"]) == ("fp32", torch.__version__)
     digest = hashlib.sha256(toy.with_suffix(".el").read_bytes()).hexdigest()
-    assert made["steps"]["corpus"]["inputs"]["data.train target"] == {"file": "toy.el", "sha256": digest}
+    assert provenance["steps"]["corpus"]["inputs"]["data.train target"] == {"file": "toy.el", "sha256": digest}
+
+
+def test_a_new_metric_is_one_entry_and_is_scored_from_the_text_files(shared_steps, tmp_path, monkeypatch):
+    folders = shared_steps("evaluate", *QUICK, "evaluate.dev=true", kind="marian")
+    monkeypatch.setattr(metrics, "METRICS", (*metrics.METRICS, metrics.Metric("ter", "TER", lambda _: sacrebleu.TER())))
+    stats = score_step.score(folders["corpus"], folders["evaluate"], tmp_path)
+    for stem in ("dev", "test"):
+        sources, outputs, references = (lines(folders["evaluate"] / f"{stem}.{end}") for end in ("src", "hyp", "ref"))
+        scores = stats[stem]
+        assert scores["ter"] == sacrebleu.corpus_ter(outputs, [references]).score
+        assert scores["copying_the_source"]["ter"] == sacrebleu.corpus_ter(sources, [references]).score
+        assert "ter" in scores["intervals"].keys() & scores["signatures"].keys()
+        assert scores["outputs_cut"] == read_record(folders["evaluate"] / "stats.json")[stem]["outputs_cut"]
 
 
 @pytest.mark.parametrize("kind", ["t5", "marian_separate", "nllb"])
@@ -70,8 +89,8 @@ def test_score_gives_the_dev_loss_and_sets_new_pieces_beside_inherited_ones(run_
     scores = json.loads(score(capsys, experiment, dev, "--json", "--max-tokens", "30"))
     assert scores["loss"] == pytest.approx(read_record(experiment / "metrics.json")["train"]["dev_loss"], rel=1e-4)
     for parts in (scores["pieces"], scores["origins"].values()):
-        assert sum(own["count"] * own["loss"] for own in parts) == pytest.approx(scores["count"] * scores["loss"])
-    origins = {own["piece"]: own["origin"] for own in scores["pieces"]}
+        assert sum(part["count"] * part["loss"] for part in parts) == pytest.approx(scores["count"] * scores["loss"])
+    origins = {piece["piece"]: piece["origin"] for piece in scores["pieces"]}
     assert (origins["</s>"], origins["▁γάτα"]) == ("inherited", "new")
     assert "inherited  '</s>'" in score(capsys, experiment, dev)
 

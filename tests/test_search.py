@@ -1,42 +1,106 @@
-"""CTranslate2's search against `generate`."""
+"""CTranslate2's search against `generate`, and what a search is told."""
 
 import json
+import shutil
 
 import pytest
 
 from regraft.inference import search
+from regraft.inference.search import Converted, Generate
+from regraft.models.io import load_model
 from regraft.translate import Translator
 from runs import read_record
 from stock import lines, translate
 
-LEARNT = "train.max_steps=200", "train.relative_lr=false", "train.lr=0.005", "evaluate.max_length=7"
+pytest_plugins = ["trainings"]
+
+UPDATES = {"t5": 90, "marian_separate": 200, "nllb": 120, "bart": 70}
+"""After this many updates, a child of each parent gives varied outputs."""
 
 
-@pytest.mark.parametrize("kind", ["t5", "marian_separate", "nllb", "bart"])
-def test_beam_search_gives_the_outputs_of_generate(run_steps, parents, tmp_path, kind):
-    settings = *LEARNT, "evaluate.length_penalty=1.5", "export.enabled=false"
-    run_steps("report", *settings, parent=parents[kind])
-    experiment = tmp_path / "results" / "experiments" / "en-el"
+def settings_for(kind):
+    training = f"train.max_steps={UPDATES[kind]}", "train.relative_lr=false", "train.lr=0.005"
+    return *training, "evaluate.max_length=7", "evaluate.length_penalty=1.5", "export.enabled=false"
+
+
+@pytest.fixture
+def learnt(shared_steps, tmp_path_factory):
+    """Return a copy of the experiment of a child that was trained on the toy task."""
+
+    def copy_experiment(kind):
+        results = shared_steps("report", *settings_for(kind), f"name=learnt-{kind}", kind=kind)["report"].parents[2]
+        return shutil.copytree(results / "experiments" / f"learnt-{kind}", tmp_path_factory.mktemp(kind) / "en-el")
+
+    return copy_experiment
+
+
+@pytest.fixture
+def computed_in(monkeypatch):
+    """Collect the number formats in which the searches really compute."""
+    formats, run_converted, run_generate = set(), Converted.__call__, Generate.__call__
+
+    def converted(self, batches):
+        formats.add(self.translator.compute_type.partition("_")[0])
+        yield from run_converted(self, batches)
+
+    def generate(self, batches):
+        def record(module, inputs, logits):
+            formats.add(str(logits.dtype).removeprefix("torch."))
+
+        with self.model.get_output_embeddings().register_forward_hook(record):
+            yield from run_generate(self, batches)
+
+    monkeypatch.setattr(Converted, "__call__", converted)
+    monkeypatch.setattr(Generate, "__call__", generate)
+    return formats
+
+
+@pytest.mark.parametrize("kind", UPDATES)
+def test_beam_search_gives_the_outputs_of_generate(learnt, kind):
+    experiment = learnt(kind)
     assert read_record(experiment / "metrics.json")["evaluate"]["search"] == "ctranslate2"
     outputs = lines(experiment / "test.hyp")
     assert len(set(outputs)) > 3
     assert outputs == translate(experiment / "model", lines(experiment / "test.src"))
 
 
-def test_what_ctranslate2_would_do_otherwise_is_left_to_generate(run_steps, tmp_path, monkeypatch):
-    run_steps("report", *LEARNT, "export.enabled=false")
-    folder = tmp_path / "results" / "experiments" / "en-el" / "model"
-    sources, settings = lines(folder.with_name("test.src")), json.loads((folder / "generation_config.json").read_text())
-    exact = Translator(folder).translate(sources)
-    for precision in ("int8", "bf16"):
-        rounded = Translator(folder, precision=precision).translate(sources)
-        assert sum(map(str.__eq__, exact, rounded)) > len(sources) / 2
+@pytest.mark.parametrize(("precision", "number_format"), [("fp32", "float32"), ("int8", "int8"), ("bf16", "bfloat16")])
+def test_a_search_computes_in_its_precision_and_keeps_most_outputs(
+    learnt, shared_steps, computed_in, precision, number_format
+):
+    experiment = learnt("t5")
+    exact = lines(experiment / "test.hyp")
+    computed_in.clear()
+    translated = Translator(experiment, precision=precision).translate(lines(experiment / "test.src"))
+    assert computed_in == {number_format}
+    assert sum(map(str.__eq__, exact, translated)) > len(exact) / 2
 
+    if precision != "fp32":
+        computed_in.clear()
+        shared_steps("evaluate", *settings_for("t5"), f"evaluate.precision={precision}")
+        assert computed_in == {number_format}
+
+
+def test_what_ctranslate2_would_do_otherwise_is_left_to_generate(learnt, monkeypatch):
+    folder = learnt("t5") / "model"
+    sources = lines(folder.with_name("test.src"))[:3]
+    settings = json.loads((folder / "generation_config.json").read_text())
     for change in ({"min_length": 7}, {"early_stopping": False}):
         (folder / "generation_config.json").write_text(json.dumps(settings | change))
-        assert Translator(folder)._search.name == "transformers"
-        assert Translator(folder).translate(sources[:3]) == translate(folder, sources[:3])
+        translator = Translator(folder)
+        assert translator._search.name == "transformers"
+        assert translator.translate(sources) == translate(folder, sources)
 
     (folder / "generation_config.json").write_text(json.dumps(settings))
     monkeypatch.setattr(search, "difference", lambda *_: 1.0)
     assert Translator(folder)._search.name == "transformers"
+
+
+@pytest.mark.parametrize("engine", [Generate, Converted])
+def test_one_search_serves_several_directions_and_leaves_the_model_alone(learnt, engine):
+    model = load_model(learnt("nllb") / "model")
+    settings, beam_search = model.generation_config.to_dict(), engine(model, "fp32")
+    default, batches = settings["forced_bos_token_id"], [[[5, 6, model.config.eos_token_id]]]
+    searches = [beam_search.starting_with(7), beam_search.starting_with(8), beam_search]
+    assert [next(directed(batches))[0] for directed in searches] == [7, 8, default]
+    assert model.generation_config.to_dict() == settings

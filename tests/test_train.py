@@ -1,72 +1,63 @@
+"""The train step, its updates, and its loop."""
+
 import io
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
+from trainings import interrupt, same, saved_parameters
 
+from regraft.base.errors import InputError
+from regraft.batches.batching import Updates
 from regraft.batches.token_store import TokenizedPairs
+from regraft.config.schema import MixConfig
 from regraft.models import hardware
 from regraft.models.io import load_model
+from regraft.models.ranks import Ranks
+from regraft.parents.families import FAMILIES
 from regraft.training import checkpoints
-from regraft.training.optimizer import schedule
+from regraft.training.loop import Loop
+from regraft.training.optimizer import adamw, clip_and_step, schedule
 from regraft.training.trainer import Trainer
-from runs import read_record
+from regraft.training.updater import Update
+from toy import toy_pairs, write_lines
+
+pytest_plugins = ["trainings"]
 
 
 @pytest.fixture
-def setup(run_steps, configure):
-    """A new trainer with the given settings, and the training pairs."""
-    folders = run_steps("train", "train.max_steps=0")
+def new_trainer(shared_steps, once, configure):
+    """Return a new trainer with the given settings, and the training pairs."""
+    folders, defaults = shared_steps("train", "train.max_steps=0"), once("train defaults", lambda: configure().train)
 
-    def setup(**settings):
+    def new_trainer(**settings):
         model = load_model(folders["remap"] / "model", dropout=0.0)
-        return Trainer(model, replace(configure().train, **settings)), TokenizedPairs(folders["tokenize"], "train")
+        return Trainer(model, replace(defaults, **settings)), TokenizedPairs(folders["tokenize"], "train")
 
-    return setup
+    return new_trainer
 
 
 def gradient(trainer, pairs):
-    """The loss and the gradient of one update on pairs of mixed lengths."""
+    """Return the loss and the gradient of one update on pairs of mixed lengths."""
     seen = []
     trainer.optimizer.register_step_pre_hook(
-        lambda *_: seen.extend(weight.grad.flatten().cpu() for weight in trainer.model.parameters())
+        lambda *_: seen.extend(parameter.grad.flatten().cpu() for parameter in trainer.model.parameters())
     )
     return trainer.update(pairs, pairs.rows[:20], rate=0.01)().loss, torch.cat(seen)
-
-
-def weights(folders):
-    return load_file(folders["train"] / "model" / "model.safetensors")
-
-
-def same(first, second):
-    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
-
-
-def interrupt(monkeypatch, owner, name, calls):
-    """Make a function raise KeyboardInterrupt after so many calls, once."""
-    real, left = getattr(owner, name), iter(range(calls))
-
-    def wrapped(*arguments):
-        if next(left, None) is None:
-            monkeypatch.setattr(owner, name, real)
-            raise KeyboardInterrupt
-        return real(*arguments)
-
-    monkeypatch.setattr(owner, name, wrapped)
 
 
 @pytest.mark.parametrize(
     "limit", [{"max_sentences": 1}, {"max_sentences": 3}, {"max_tokens": 17}, {"gradient_checkpointing": True}]
 )
-def test_neither_padding_nor_accumulation_changes_the_update(setup, limit):
-    whole, parts = (gradient(*setup(label_smoothing=0.1, clip_norm=None, **given)) for given in ({}, limit))
+def test_neither_padding_nor_accumulation_changes_the_update(new_trainer, limit):
+    whole, parts = (gradient(*new_trainer(label_smoothing=0.1, clip_norm=None, **given)) for given in ({}, limit))
     torch.testing.assert_close(parts, whole, rtol=1e-4, atol=1e-6)
 
 
-def test_the_loss_is_that_of_transformers(setup):
-    trainer, pairs = setup()
+def test_the_loss_is_that_of_transformers(new_trainer):
+    trainer, pairs = new_trainer()
     source, labels = (
         torch.tensor(side.padded(pairs.rows, pad), device=trainer.device)
         for side, pad in ((pairs.source, 0), (pairs.target, -100))
@@ -75,25 +66,29 @@ def test_the_loss_is_that_of_transformers(setup):
     assert trainer.loss(pairs) == pytest.approx(stock.item(), rel=1e-5)
 
 
-def test_clipping_and_smoothing_take_effect(setup):
-    loss, unclipped = gradient(*setup(clip_norm=None))
-    trainer, pairs = setup(clip_norm=0.01)
+def test_clipping_and_smoothing_take_effect(new_trainer):
+    loss, unclipped = gradient(*new_trainer(clip_norm=None))
+    trainer, pairs = new_trainer(clip_norm=0.01)
     trainer.update(pairs, pairs.rows[:20], rate=0.01)
     # Adam's first mean is a tenth of the gradient that it was given.
-    clipped = torch.cat([10 * trainer.optimizer.state[own]["exp_avg"].flatten() for own in trainer.model.parameters()])
+    clipped = torch.cat(
+        [10 * trainer.optimizer.state[parameter]["exp_avg"].flatten() for parameter in trainer.model.parameters()]
+    )
     torch.testing.assert_close(clipped.cpu(), 0.01 * unclipped / unclipped.norm(), rtol=1e-3, atol=1e-8)
     assert unclipped.norm() > 0.1
-    assert gradient(*setup(label_smoothing=0.5))[0] != pytest.approx(loss, rel=1e-3)
+    assert gradient(*new_trainer(label_smoothing=0.5))[0] != pytest.approx(loss, rel=1e-3)
 
 
-def test_rate_and_decay_are_relative_to_each_tensor(setup):
+def test_rate_and_decay_are_relative_to_each_tensor(new_trainer):
     def update(**settings):
-        trainer, pairs = setup(**settings)
+        trainer, pairs = new_trainer(**settings)
         trainer.update(pairs, pairs.rows[:20], rate=0.01)
         return trainer.model.parameters()
 
-    for start, plain, decayed in zip(setup()[0].model.parameters(), update(), update(weight_decay=2.0), strict=True):
-        # Adam's first step moves a weight by the whole rate.
+    for start, plain, decayed in zip(
+        new_trainer()[0].model.parameters(), update(), update(weight_decay=2.0), strict=True
+    ):
+        # Adam's first step moves a parameter by the whole rate.
         assert (plain - start).abs().max().item() == pytest.approx(0.01 * start.square().mean().sqrt().item(), rel=0.01)
         torch.testing.assert_close(plain - decayed, 0.02 * start * (start.ndim > 1), rtol=0, atol=1e-6)
 
@@ -110,68 +105,156 @@ def test_auto_precision_follows_the_cpu(monkeypatch, abilities, precision):
     assert hardware.choose_precision("auto", torch.device("cpu")) == precision
 
 
-def test_bf16_gives_nearly_the_gradient_of_fp32(setup):
-    exact, rounded = gradient(*setup())[1], gradient(*setup(precision="bf16"))[1]
+def test_bf16_gives_nearly_the_gradient_of_fp32(new_trainer):
+    exact, rounded = gradient(*new_trainer())[1], gradient(*new_trainer(precision="bf16"))[1]
     assert 0 < (exact - rounded).norm() / exact.norm() < 0.1
 
 
 # An epoch has 13 updates, and the checkpoints fall on multiples of the interval.
 @pytest.mark.parametrize(
-    ("interval", "fault"),
+    ("interval", "fault", "saved"),
     [
-        (3, (Trainer, "update", 8)),
-        (13, (Trainer, "update", 14)),
-        (3, (Trainer, "update", 19)),
-        (3, (checkpoints, "save_file", 5)),
+        (3, (Trainer, "update", 8), 6),
+        (13, (Trainer, "update", 14), 13),
+        (3, (Trainer, "update", 19), 18),
+        (3, (checkpoints, "save_file", 5), 6),
     ],
     ids=["first epoch", "end of an epoch", "second epoch", "during a save"],
 )
-def test_a_resumed_run_equals_an_unbroken_one(run_steps, tmp_path, monkeypatch, capsys, interval, fault):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # CUDA's sums are not repeatable
-    settings = "train.epochs=2", "train.dropout=0.2", f"train.checkpoint_steps={interval}"
-    unbroken = run_steps("train", *settings, results=tmp_path / "unbroken")
-    assert "26 updates, 13 to an epoch" in capsys.readouterr().err
+def test_a_resumed_run_equals_an_unbroken_one(training, once, monkeypatch, interval, fault, saved):
+    unbroken = once("two epochs", training(epochs=2, dropout=0.2).run)
+    assert "26 updates, 13 to an epoch" in unbroken.log
+    resumed = training(epochs=2, dropout=0.2, checkpoint_steps=interval)
     interrupt(monkeypatch, *fault)
-    with pytest.raises(SystemExit):
-        run_steps("train", *settings)
-    resumed = run_steps("train", *settings, "train.log_steps=7")
-    assert "resuming after update" in capsys.readouterr().err
-    assert same(weights(resumed), weights(unbroken))
-    assert read_record(resumed["train"] / "stats.json")["pairs"] == 2 * 360
+    with pytest.raises(KeyboardInterrupt):
+        resumed.run()
+    resumed.cfg = replace(resumed.cfg, log_steps=7)
+    assert f"resuming after update {saved}\n" in resumed.run().log
+    assert same(resumed.parameters, unbroken.parameters)
+    assert resumed.stats["pairs"] == 2 * 360
 
 
-def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(run_steps, monkeypatch):
+def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(training, monkeypatch):
+    run = training(validate_steps=2, patience=3, checkpoint_steps=1, keep_checkpoints=2)
     losses, snapshots = iter([3.0, 2.0, 2.5, 2.0, 2.1]), []
 
     def scripted(trainer, _):
-        snapshots.append({name: weight.detach().cpu().clone() for name, weight in trainer.model.named_parameters()})
+        snapshots.append({name: parameter.detach().clone() for name, parameter in trainer.model.named_parameters()})
         return next(losses)
 
     monkeypatch.setattr(Trainer, "loss", scripted)
-    settings = "train.validate_steps=2", "train.patience=3", "train.checkpoint_steps=1", "train.keep_checkpoints=2"
     interrupt(monkeypatch, Trainer, "update", 9)
-    with pytest.raises(SystemExit):
-        run_steps("train", *settings)
-    folders = run_steps("train", *settings)
-    stats = read_record(folders["train"] / "stats.json")
+    with pytest.raises(KeyboardInterrupt):
+        run.run()
+    stats = run.run().stats
     assert (stats["steps"], stats["best_step"], stats["dev_loss"], stats["stopped_early"]) == (10, 4, 2.0, True)
-    assert same(weights(folders), snapshots[1])
-    assert sorted(int(path.name[5:]) for path in (folders["train"] / "checkpoints").iterdir()) == [4, 9, 10]
+    assert same(run.parameters, snapshots[1])
+    assert sorted(int(path.name[5:]) for path in (run.folder / "checkpoints").iterdir()) == [4, 9, 10]
 
 
-def test_a_loss_that_is_not_finite_stops_the_run(run_steps, capsys):
-    with pytest.raises(SystemExit):
-        run_steps("train", "train.lr=1e18")
-    assert "Lower train.lr" in capsys.readouterr().err
+def test_a_loss_that_is_not_finite_stops_the_run(training):
+    with pytest.raises(InputError, match=r"Lower train\.lr"):
+        training(lr=1e18).run()
 
 
 @pytest.mark.parametrize("terminal", [True, False])
-def test_a_terminal_gets_a_bar_and_the_log_plain_lines(run_steps, monkeypatch, terminal):
+def test_a_terminal_gets_a_bar_and_the_log_plain_lines(run_steps, parents, monkeypatch, terminal):
     screen = io.StringIO()
     screen.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", screen)
-    log = (run_steps("train", "train.max_steps=20")["train"] / "log").read_bytes().decode()
+    log = (run_steps("train", "train.max_steps=20", parent=parents["marian"])["train"] / "log").read_bytes().decode()
     assert "update 10/20, loss" in log
     assert "\r" not in log
     assert ("20/20 updates, loss" in screen.getvalue()) == ("\r" in screen.getvalue()) == terminal
     assert ("update 10/20, loss" in screen.getvalue()) != terminal
+
+
+def test_a_family_without_an_anatomy_gets_the_reference_forward(training, monkeypatch):
+    reference = training("marian", max_steps=2, forward="reference").run()
+    monkeypatch.setitem(FAMILIES, "marian", replace(FAMILIES["marian"], anatomy=None))
+    fallback = training("marian", max_steps=2, forward="fast").run()
+    assert "train.forward=fast uses the reference forward" in fallback.log
+    assert same(fallback.parameters, reference.parameters)
+
+
+def test_further_tokenize_folders_train_as_if_one_had_all_corpora(training, run_steps, parents, tmp_path):
+    # The parent's vocabulary is kept, so that all folders share it. The first corpus lacks the longest sentences.
+    pairs = [(source, " ".join(reversed(source.split()))) for source, _ in toy_pairs(64)]
+    pairs[-1] = "dog " * 12 + "cat", "cat" + " dog" * 12
+    first, second = write_lines(tmp_path / "first", pairs[4:40]), write_lines(tmp_path / "second", pairs[40:])
+    paths = {"parent": parents["marian"], "dev": write_lines(tmp_path / "dev", pairs[:2])}
+    paths["test"] = write_lines(tmp_path / "test", pairs[2:4])
+    both = "vocab.mode=keep", f"data.corpora.b={second}", "train.max_steps=0"
+    mixing = {"mix": MixConfig(mode="weights")}
+    together, apart = training("marian", epochs=2), training("marian", epochs=2)
+    together.inputs = run_steps("train", *both, train=first, **paths)
+    apart.inputs = together.inputs | {"tokenize": run_steps("tokenize", both[0], train=first, **paths)["tokenize"]}
+    further = run_steps("tokenize", both[0], train=second, **paths)["tokenize"]
+
+    together.run(weights=[2.0, 1.0], loss_weights=[0.5, 1.0], **mixing)
+    apart.run(weights=[2.0], loss_weights=[0.5], more={"synthetic": further}, **mixing)
+    assert apart.stats["pairs_per_epoch"] == {"train": 48, "synthetic.train": 24}
+    assert apart.stats["dev_loss"] == together.stats["dev_loss"]
+    assert same(apart.parameters, together.parameters)
+
+
+def test_empty_weights_are_one_for_each_corpus(training, shared_steps):
+    planned = shared_steps("train", "train.max_steps=2", kind="marian")
+    assert same(
+        training("marian", max_steps=2).run(weights=[], loss_weights=[]).parameters, saved_parameters(planned["train"])
+    )
+
+
+@pytest.mark.parametrize("name", ["weights", "loss_weights"])
+def test_a_wrong_number_of_weights_is_refused(training, name):
+    with pytest.raises(InputError, match=rf"^{name} needs one number for each corpus \(1\) or none, but has 2"):
+        training().run(**{name: [1.0, 2.0]})
+
+
+def test_a_further_folder_must_be_that_of_a_tokenize_step(training):
+    run = training()
+    with pytest.raises(InputError, match="has no tokenized training pairs"):
+        run.run(more={"synthetic": run.inputs["corpus"]})
+
+
+class FrameClassifier:
+    """Implements `Updater` for a task that has no text: telling whether a frame's first feature is positive."""
+
+    def __init__(self, cfg):
+        torch.manual_seed(0)
+        self.cfg, self.ranks, self.peak_rate = cfg, Ranks(torch.device("cpu")), 0.1
+        self.model = torch.nn.Linear(3, 2)
+        self.parameters, self.optimizer = dict(self.model.named_parameters()), adamw(self.model, 0.0, relative=False)
+        self.scaler = torch.amp.GradScaler("cpu", enabled=False)
+
+    def loss(self, frames, dropout=0.0):
+        logits = self.model(torch.nn.functional.dropout(frames, dropout))
+        return torch.nn.functional.cross_entropy(logits, (frames[:, 0] > 0).long())
+
+    def enter_phase(self, done):
+        pass
+
+    def update(self, frames, rows, rate, watched):
+        self.optimizer.zero_grad()
+        (loss := self.loss(frames[rows], dropout=0.1)).backward()
+        clip_and_step(self.optimizer, loss, rate, None)
+        return lambda: Update(rows, rate, loss.item(), "", len(rows), len(rows), None)
+
+
+def test_the_loop_trains_and_resumes_a_task_that_is_not_translation(configure, tmp_path, monkeypatch):
+    cfg = configure("train.checkpoint_steps=10").train
+    frames = torch.randn(200, 3, generator=torch.Generator().manual_seed(0))
+
+    def run(folder):
+        task, updates = FrameClassifier(cfg), Updates(np.ones(len(frames), np.int64), 20, seed=1)
+        loop = Loop(task, frames, updates, 40, lambda _: {"dev_loss": task.loss(frames).item()}, folder)
+        return loop.progress.step, loop.run()["dev_loss"], task.parameters
+
+    _, loss, unbroken = run(tmp_path / "unbroken")
+    assert loss < 0.3
+    interrupt(monkeypatch, FrameClassifier, "update", 25)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "resumed")
+    start, _, resumed = run(tmp_path / "resumed")
+    assert start == 20
+    assert same(resumed, unbroken)

@@ -1,7 +1,8 @@
 """Translating with a child, its export, and its card."""
 
 import io
-import json
+import logging
+import shutil
 import sys
 
 import pytest
@@ -14,18 +15,21 @@ from regraft.translate import InputError, Translator
 from runs import read_record
 from stock import lines, translate
 
+pytest_plugins = ["trainings"]
+
 QUICK = "train.max_steps=12", "evaluate.max_length=6", "parent.prefix=go: "
 
 
 @pytest.fixture
-def experiment(run_steps, parents, tmp_path):
-    run_steps("report", *QUICK, "export.enabled=false", parent=parents["m2m100"])
-    return tmp_path / "results" / "experiments" / "en-el"
+def experiment(shared_steps, tmp_path):
+    """Return a copy of a finished experiment, which the test may change."""
+    results = shared_steps("report", *QUICK, "export.enabled=false", "name=using", kind="m2m100")["report"].parents[2]
+    return shutil.copytree(results / "experiments" / "using", tmp_path / "experiments" / "en-el")
 
 
 @pytest.fixture
 def echo(monkeypatch):
-    """Replaces the search by one that gives its source back, so that every output shows where it came from."""
+    """Replace the search by one that gives its source back, so that every output shows where it came from."""
 
     def decode(search, tokenizer, sources, _):
         assert all(len(ids) <= tokenizer.model_max_length == 64 for ids in sources)
@@ -62,11 +66,14 @@ def test_translate_answers_before_its_input_ends(experiment, echo, monkeypatch, 
     assert capsys.readouterr().out == "cat\n"
 
 
-@pytest.mark.parametrize("line", ["dog cat. " * 50 + "tree", "dog " * 200 + "cat", "猫" * 100])
-def test_a_long_line_is_translated_in_parts_with_a_warning(experiment, echo, capsys, line):
+@pytest.mark.parametrize(
+    "line", ["dog cat. " * 50 + "tree", "dog " * 200 + "cat", "猫" * 100], ids=["sentences", "words", "characters"]
+)
+def test_a_long_line_is_translated_in_parts_with_a_warning(experiment, echo, caplog, monkeypatch, line):
+    monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
     [output] = Translator(experiment).translate([line])
     assert output.replace(" ", "") == line.replace(" ", "")
-    assert "line 1 has over 64 pieces" in capsys.readouterr().err
+    assert "line 1 has over 64 pieces" in caplog.text
 
 
 def test_translate_names_what_is_wrong(experiment, tmp_path, capsys):
@@ -84,11 +91,12 @@ def test_translate_names_what_is_wrong(experiment, tmp_path, capsys):
         Translator(experiment)
 
 
-def test_int8_is_smaller_and_checked(run_steps):
-    full, small = (run_steps("export", *QUICK, f"export.quantization={kind}")["export"] for kind in ("float32", "int8"))
-    assert (small / "ctranslate2" / "model.bin").stat().st_size < (
-        full / "ctranslate2" / "model.bin"
-    ).stat().st_size / 2
+def test_int8_is_smaller_and_checked(shared_steps):
+    full, small = (
+        shared_steps("export", *QUICK, f"export.quantization={kind}")["export"] for kind in ("float32", "int8")
+    )
+    full_size, small_size = ((folder / "ctranslate2" / "model.bin").stat().st_size for folder in (full, small))
+    assert small_size < full_size / 2
     differences = read_record(small / "stats.json")["log_probability_differences"]
     assert differences["float32"] < differences["int8"]
 
@@ -105,13 +113,9 @@ def test_an_export_that_disagrees_fails(run_steps, parents, monkeypatch, capsys)
     assert "log-probabilities are off" in capsys.readouterr().err
 
 
-def test_the_card_tells_parent_data_and_scores_and_no_path(run_steps, tmp_path):
-    run_steps("report", *QUICK, "name=`a` <b>")
-    folder = tmp_path / "results" / "experiments" / "`a` <b>"
-    card, chrf = (
-        (folder / "model" / "README.md").read_text(),
-        json.loads((folder / "metrics.json").read_text())["test"]["chrf"],
-    )
+def test_the_card_tells_parent_data_and_scores_and_no_path(shared_steps, tmp_path):
+    folder = shared_steps("report", *QUICK, "name=`a` <b>")["report"].parents[2] / "experiments" / "`a` <b>"
+    card, chrf = (folder / "model" / "README.md").read_text(), read_record(folder / "metrics.json")["test"]["chrf"]
     for part in (
         "# `` `a` <b> ``",
         "Model: `t5`",
