@@ -43,7 +43,7 @@ def run(step: Step, results: Path, until: str | None = None) -> Cost:
                 job.kill()
                 break
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(own.memory_full_info().pss for own in (job, *job.children(recursive=True))))
+                peak = max(peak, sum(each.memory_full_info().pss for each in (job, *job.children(recursive=True))))
             time.sleep(0.5)
         else:
             if job.returncode:
@@ -52,7 +52,7 @@ def run(step: Step, results: Path, until: str | None = None) -> Cost:
 
 
 def sentencepiece_seconds(vocab: Path, stem: Path) -> float:
-    """Its batch encoding alone, of the same text with the same pieces. Reading and storing are not counted."""
+    """Time SentencePiece's batch encoding of the same text with the same pieces, without reading and storing."""
     model = to_spm(read_vocabulary(vocab / "tokenizer").sides["source"].segmenter)
     processor, seconds = sentencepiece.SentencePieceProcessor(model_proto=model), 0.0
     for language in LANGUAGES:

@@ -23,11 +23,11 @@ from regraft.batches.batching import Updates, bucket_widths
 from regraft.models.hardware import DTYPES, choose_device, choose_precision
 
 CORPORA = {"multi30k": ("en", "cs"), "pydocs-en-fr": ("en", "fr")}
-HEAD = "| Way | Pairs/s | Tokens/s | Share of the rate | Peak GiB | Fast is ahead by |\n|---|---|---|---|---|---|"
+HEAD = "| Way | Pairs/s | Tokens/s | Share of matmul speed | Peak GiB | Fast is ahead by |\n|---|---|---|---|---|---|"
 
 
 class Contender:
-    """A process that has made its first turn, which warms it up and is not counted."""
+    """Runs one way of training in a process. Creating it takes the first turn, which warms up and is not counted."""
 
     def __init__(self, python: str, script: str, work: Workload, args: argparse.Namespace, *extra: str) -> None:
         updates = Updates(bucket_widths(work.lengths.max(axis=1)), args.batch_tokens, 1).in_epoch(0)
@@ -35,7 +35,8 @@ class Contender:
         task = Task(str(work.folder), *sizes, args.precision, args.dropout, args.updates, args.devices)
         self.work, self.turns = work, list[dict[str, Any]]()
         self.answer, self.log = (work.folder / f"{script}{''.join(extra)}.{kind}" for kind in ("json", "log"))
-        ranks = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={args.devices}"] * (args.devices > 1)
+        torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={args.devices}"]
+        ranks = torchrun if args.devices > 1 else []
         command = [python, *ranks, str(Path(__file__).with_name(script)), json.dumps(task), str(self.answer), *extra]
         environment = os.environ | ({"REGRAFT_RANKS": str(args.devices)} if ranks else {})
         with self.log.open("w") as log:
@@ -47,13 +48,13 @@ class Contender:
         self.turns.append(self._result())
 
     def pairs_per_second(self) -> Any:
-        """By turn. A turn's pairs may be short or long by chance, so it counts for its share of an epoch's work."""
+        """Return each turn's speed in pairs of average cost, since its actual pairs may be short or long by chance."""
         per_pair = useful_flops(self.work.lengths, self.work.pieces) / len(self.work.lengths)
         return self.flops_per_second() / per_pair
 
     def flops_per_second(self) -> Any:
         return np.array(
-            [useful_flops(np.array(own["lengths"]), self.work.pieces) / own["seconds"] for own in self.turns]
+            [useful_flops(np.array(turn["lengths"]), self.work.pieces) / turn["seconds"] for turn in self.turns]
         )
 
     def _result(self) -> dict[str, Any]:
@@ -66,8 +67,8 @@ class Contender:
         return dict(figures)
 
 
-def product_rate(precision: str) -> float:
-    """FLOP/s of one device on large square matrices, for a second."""
+def matmul_flops(precision: str) -> float:
+    """Measure for a second how many FLOP/s one device reaches on products of large square matrices."""
     device = choose_device()
     size, wait = 8192 if device.type == "cuda" else 2048, torch.get_device_module(device).synchronize
     left, right, out = torch.randn(3, size, size, device=device).to(DTYPES.get(precision, torch.float32))
@@ -87,18 +88,25 @@ def race(entries: dict[str, tuple[Any, ...]], args: argparse.Namespace) -> None:
         for name, (python, script, work, *extra) in entries.items():
             contenders[name] = Contender(python, script, work, args, *extra)
             stack.enter_context(contenders[name].process)
-        rates = [product_rate(args.precision)]
+        rates = [matmul_flops(args.precision)]
         for _ in range(args.repeats):
             for contender in contenders.values():
                 contender.take_turn()
-            rates.append(product_rate(args.precision))
+            rates.append(matmul_flops(args.precision))
     rate = args.devices * np.mean(rates) if torch.cuda.is_available() else np.mean(rates)
     print(f"Matrix products: {_spread(np.array(rates) / 1e9, 0)} GFLOP/s\n\n{HEAD}")
     fast = contenders["regraft, fast"].pairs_per_second().mean()
-    for name, own in contenders.items():
-        pairs, tokens = own.pairs_per_second(), own.work.lengths.sum(axis=1).mean()
-        cells = name, _spread(pairs, 1), f"{pairs.mean() * tokens:,.0f}", f"{own.flops_per_second().mean() / rate:.0%}"
-        print(f"| {' | '.join(cells)} | {own.turns[-1]['peak'] / 2**30:.2f} | {fast / pairs.mean():.2f}× |", flush=True)
+    for name, contender in contenders.items():
+        pairs, tokens_per_pair = contender.pairs_per_second(), contender.work.lengths.sum(axis=1).mean()
+        cells = [
+            name,
+            _spread(pairs, 1),
+            f"{pairs.mean() * tokens_per_pair:,.0f}",
+            f"{contender.flops_per_second().mean() / rate:.0%}",
+            f"{contender.turns[-1]['peak'] / 2**30:.2f}",
+            f"{fast / pairs.mean():.2f}×",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def _spread(values: Any, digits: int) -> str:

@@ -1,4 +1,4 @@
-"""How a contender trains only when it is its turn. It needs only torch, so that Eole's environment can import it."""
+"""Lets a contender train only during its turns. This needs only torch, so that Eole's environment can import it."""
 
 import json
 import os
@@ -13,13 +13,13 @@ import torch
 
 class Task(NamedTuple):
     folder: str
-    """Has `model/`, and the ids of the pairs in `train.source` and `train.target`, a line for each."""
+    """The folder has `model/`, and the ids of the pairs in `train.source` and `train.target`, a line for each."""
     batch_tokens: int
     pairs_per_update: int
     precision: str
     dropout: float
     updates: int
-    """In a turn."""
+    """A turn has this many updates."""
     devices: int
 
 
@@ -33,7 +33,7 @@ class Turns:
         self.done, self.started = 0, time.perf_counter()
 
     def updated(self, lengths: list[tuple[int, int]]) -> None:
-        """After each update, with the real lengths of the pairs that this rank had."""
+        """Count an update, given the unpadded lengths of this rank's pairs. At the end of a turn, wait for the next."""
         self.lengths += lengths
         self.done += 1
         if self.done % self.task.updates:
@@ -49,17 +49,18 @@ class Turns:
         self.lengths, self.started = [], time.perf_counter()
 
     def _wait(self, figures: dict[str, Any]) -> None:
-        ranks, shares = torch.distributed, [figures]
-        if ranks.is_initialized():
-            ranks.all_gather_object(shares := shares * ranks.get_world_size(), figures)
-        if not ranks.is_initialized() or ranks.get_rank() == 0:
+        dist, by_rank = torch.distributed, [figures]
+        if dist.is_initialized():
+            by_rank *= dist.get_world_size()
+            dist.all_gather_object(by_rank, figures)
+        if not dist.is_initialized() or dist.get_rank() == 0:
             draft = self.answer.with_suffix(".draft")
-            draft.write_text(json.dumps(figures | {"lengths": [own for one in shares for own in one["lengths"]]}))
+            draft.write_text(json.dumps(figures | {"lengths": [pair for rank in by_rank for pair in rank["lengths"]]}))
             draft.rename(self.answer)
             if not sys.stdin.readline():
                 os._exit(0)
-        if ranks.is_initialized():
-            ranks.barrier()
+        if dist.is_initialized():
+            dist.barrier()
 
 
 def read_ids(folder: str, side: str) -> list[list[int]]:

@@ -1,4 +1,4 @@
-"""Eole's own training at the model's shape, with batches by tokens. It runs in Eole's environment."""
+"""Trains a model of the same shape with Eole, in batches by tokens. This runs in Eole's environment."""
 
 import json
 from pathlib import Path
@@ -18,7 +18,7 @@ def settings(task: Task) -> dict[str, Any]:
     is_t5 = config["model_type"] == "t5"
     pieces = config["vocab_size"] - SPECIALS
     (folder / "eole.vocab").write_text("".join(f"{index}\t1\n" for index in range(pieces)))
-    for side in ("source", "target"):  # it gets as many tokens as the others, with the ends that it adds to a target
+    for side in ("source", "target"):  # Eole adds a target's end token itself
         sentences = [ids if side == "source" else ids[:-1] for ids in read_ids(task.folder, side)]
         (folder / f"eole.{side}").write_text("".join(" ".join(map(str, ids)) + "\n" for ids in sentences))
     shape = {
@@ -46,13 +46,13 @@ def settings(task: Task) -> dict[str, Any]:
         "max_grad_norm": 1.0,
         "param_init_method": "xavier_uniform",
         "dropout": [task.dropout],
-        "attention_dropout": [task.dropout * is_t5],
+        "attention_dropout": [task.dropout if is_t5 else 0.0],
         "compute_dtype": task.precision,
         "self_attn_backend": "pytorch",
         "log_attention_entropy": False,
         "train_steps": 10**6,
         "save_checkpoint_steps": 10**6,
-        "gpu_ranks": [0] * torch.cuda.is_available(),
+        "gpu_ranks": [0] if torch.cuda.is_available() else [],
     }
     corpus = {"path_src": str(folder / "eole.source"), "path_tgt": str(folder / "eole.target")}
     data = {"data": {"corpus_1": corpus}, "src_vocab": str(folder / "eole.vocab"), "share_vocab": True}
@@ -67,7 +67,7 @@ def main() -> None:
         # A target has a start token too.
         sides = [(batch["srclen"].tolist(), ((batch["tgt"] != pad).sum(dim=1) - 1).tolist()) for batch in batches]
         stock(trainer, batches, *rest, **named)
-        turns.updated([pair for own in sides for pair in zip(*own, strict=True)])
+        turns.updated([pair for lengths in sides for pair in zip(*lengths, strict=True)])
 
     Trainer._train_step = step
     train(TrainConfig(**settings(turns.task)))

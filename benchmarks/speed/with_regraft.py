@@ -1,4 +1,4 @@
-"""regraft's updates, as its training loop makes them."""
+"""Makes regraft's updates as its training loop does, reading each result one update late."""
 
 import sys
 from pathlib import Path
@@ -25,14 +25,15 @@ def main(forward: str) -> None:
         forward=forward,
     )
     trainer = Trainer(load_model(Path(task.folder, "model"), task.dropout), cfg)
-    pairs, earlier = TokenizedPairs(Path(task.folder), "train"), None
+    pairs, previous = TokenizedPairs(Path(task.folder), "train"), None
     trainer.prepare(pairs, pairs)
     for rows in Updates(pairs.widths, task.batch_tokens, seed=1).after(0):
         result = trainer.update(pairs, rows, trainer.peak_rate / 10)
-        if earlier and (reason := earlier().skipped):
+        if previous and (reason := previous().skipped):
             sys.exit(reason)
-        earlier, own = result, rows[trainer.ranks.shard]
-        turns.updated(list(zip(pairs.source.lengths(own).tolist(), pairs.target.lengths(own).tolist(), strict=True)))
+        previous, shard = result, rows[trainer.ranks.shard]
+        source_lengths, target_lengths = pairs.source.lengths(shard).tolist(), pairs.target.lengths(shard).tolist()
+        turns.updated(list(zip(source_lengths, target_lengths, strict=True)))
 
 
 if __name__ == "__main__":

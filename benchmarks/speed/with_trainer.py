@@ -1,4 +1,4 @@
-"""`Seq2SeqTrainer` with grouping by length, the fused optimizer, and no logging or saving."""
+"""Trains with `Seq2SeqTrainer`, with grouping by length, the fused optimizer, and no logging or saving."""
 
 import random
 from itertools import chain
@@ -25,13 +25,13 @@ def main() -> None:
             pad_sequence([torch.tensor(ids) for ids in side], True, pad)
             for side, pad in zip(zip(*batch, strict=True), (model.config.pad_token_id, -100), strict=True)
         )
-        lengths = _Kept([(len(source), len(target)) for source, target in batch])
+        lengths = _OnHost([(len(source), len(target)) for source, target in batch])
         mask = (source != model.config.pad_token_id).long()
         return {"input_ids": source, "attention_mask": mask, "labels": labels, "lengths": lengths}
 
     class Tuned(Seq2SeqTrainer):
         def _get_train_sampler(self, *_: Any, **__: Any) -> Any:
-            """Its own batches. They would come from long to short, and a short turn must see all lengths."""
+            """Shuffle the Trainer's batches, which would come from long to short: a turn must see all lengths."""
             torch.manual_seed(1)
             order = get_length_grouped_indices([max(map(len, pair)) for pair in pairs], size)
             batches = [order[start : start + size] for start in range(0, len(order) - size, size)]
@@ -64,8 +64,8 @@ def main() -> None:
     Tuned(model, arguments, collate, pairs, callbacks=[Pace()]).train()
 
 
-class _Kept:
-    """The Trainer leaves this on the host."""
+class _OnHost:
+    """Wraps a value so that the Trainer does not move it to the device."""
 
     def __init__(self, value: Any) -> None:
         self.value = value

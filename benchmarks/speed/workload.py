@@ -1,4 +1,4 @@
-"""The models and the token ids that all contenders get, made with transformers and SentencePiece alone."""
+"""Makes the models and the token ids that all contenders get, with transformers and SentencePiece alone."""
 
 import gzip
 import io
@@ -51,19 +51,19 @@ def learn_pieces(texts: Texts) -> Any:
 
 
 def child(folder: Path, texts: Texts, pieces: Any, shape: str, parent: str | None, dropout: float) -> Workload:
-    """The parent with its rows remapped as by `remap.init=subword`, or else a new network."""
+    """Store the parent with its rows remapped as by `remap.init=subword`, or without a parent a new network."""
     rate = {"dropout_rate" if shape == "t5" else "dropout": dropout}
     torch.manual_seed(1)
     model = AutoModelForSeq2SeqLM.from_config(AutoConfig.for_model(shape, **IDS, **SHAPES[shape], **rate))
     if parent:
-        weights, tokenizer = (
+        state, tokenizer = (
             AutoModelForSeq2SeqLM.from_pretrained(parent).state_dict(),
             AutoTokenizer.from_pretrained(parent),
         )
-        old = weights["shared.weight"]
+        old = state["shared.weight"]
         spellings = tokenizer(pieces.id_to_piece(list(range(PIECES))), add_special_tokens=False).input_ids
         table = torch.stack([old[ids or [2]].mean(dim=0) for ids in spellings])
-        model.load_state_dict({name: table if own.shape == old.shape else own for name, own in weights.items()})
+        model.load_state_dict({name: table if tensor.shape == old.shape else tensor for name, tensor in state.items()})
     return _store(folder, model, [pieces.encode(side, add_eos=True) for side in texts])
 
 
@@ -74,12 +74,12 @@ def unchanged(folder: Path, texts: Texts, parent: str, dropout: float) -> Worklo
 
 
 def useful_flops(lengths: NDArray[Any], pieces: int) -> float:
-    """Of the matrix products for the real tokens: two for each weight forward, and twice that backward."""
+    """Count the FLOPs of the matrix products for real tokens: two per parameter forward, and four backward."""
     source, target = lengths.astype(float).T
     dense = 2 * WIDTH * FEED_FORWARD
-    weights = LAYERS * (source + target) * (6 * WIDTH**2 + dense) + target * WIDTH * pieces
+    linear = LAYERS * (source + target) * (6 * WIDTH**2 + dense) + target * WIDTH * pieces
     attention = LAYERS * 2 * WIDTH * (source**2 + source * target + target**2 / 2)
-    return float(6 * (weights + attention).sum())
+    return float(6 * (linear + attention).sum())
 
 
 def _store(folder: Path, model: Any, sides: list[list[list[int]]]) -> Workload:
