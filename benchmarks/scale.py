@@ -34,7 +34,7 @@ class Cost(NamedTuple):
 
 
 def run(step: Step, results: Path, until: str | None = None) -> Cost:
-    """As Snakemake would, with start-up. Memory is the peak of the proportional sizes of all its processes."""
+    """Time a step's script as Snakemake runs it, with start-up. Memory is the peak PSS of all its processes."""
     script = PIPELINE / "workflow" / "scripts" / f"run_{step.name}.py"
     log, started, peak = results / step.folder / "log", time.monotonic(), 0
     with psutil.Popen([sys.executable, script, "--job", results / step.folder], stderr=subprocess.DEVNULL) as job:
