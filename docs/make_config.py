@@ -13,7 +13,7 @@ from regraft.config.schema import KEYS
 from regraft.config.validate import TYPE_NAMES, types_of
 
 HEAD = """\
-<!-- Made by `make docs` from src/regraft/schema.py and config/. -->
+<!-- Made by `make docs` from src/regraft/config/schema.py and config/. -->
 # Config keys
 
 Set a key as `KEY=VALUE` after `regraft run`, or in an experiment file; see

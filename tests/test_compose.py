@@ -11,6 +11,7 @@ from regraft.base.errors import InputError
 from regraft.cli import main
 from regraft.config.compose import compose
 from regraft.config.datasets import sets_of
+from regraft.workflow.catalog import KINDS
 from regraft.workflow.options import read_options
 
 DATA = ["data.train=corpus", "data.source_lang=en", "data.target_lang=cs"]
@@ -220,3 +221,10 @@ def test_snakemakes_config_becomes_options():
 def test_the_config_reference_is_current():
     page = runpy.run_path(str(PIPELINE / "docs" / "make_config.py"))["page"]()
     assert (PIPELINE / "docs" / "config.md").read_text(encoding="utf-8") == page, "run `make docs`"
+
+
+def test_the_docs_give_each_rules_resources():
+    page = (PIPELINE / "docs" / "cluster.md").read_text()
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (\d+) \| (\d+) \| (\d+) \|$", page)
+    documented = {name: tuple(map(int, numbers)) for name, *numbers in rows}
+    assert documented == {name: kind.resources for name, kind in KINDS.items() if kind.resources}

@@ -1,6 +1,7 @@
 """Real parents from the hub, and regraft installed as users install it."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -63,6 +64,10 @@ def test_the_example_runs_outside_the_checkout(tmp_path, origin):
     assert "chrF" in python(*run, "train.max_steps=2")
     experiment = tmp_path / "results" / "experiments" / "example"
     assert translate(experiment / "model", lines(experiment / "test.src")) == lines(experiment / "test.hyp")
+    if origin == "wheel":  # the installed Snakefile works as a module too
+        shutil.copytree(PIPELINE / "examples" / "module", tmp_path / "module")
+        python("-m", "snakemake", "-c2", "-s", "module/Snakefile", "-d", "module", "--config", "pairs=100")
+        assert (tmp_path / "module" / "mistakes.tsv").exists()
     # Once fetched, neither the data nor the parent needs a network or the hub's cache.
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty"), "PIP_NO_INDEX": "1"}
     assert "chrF" in python(*run, "train.max_steps=0", "vocab.size=500", **offline)

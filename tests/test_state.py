@@ -16,7 +16,7 @@ from regraft.workflow import inventory, job
 from regraft.workflow.catalog import KINDS
 from regraft.workflow.launch import Launch
 from regraft.workflow.plan import plan
-from regraft.workflow.resume import resumed
+from regraft.workflow.resume import fresh_start_warnings, resumed
 from regraft.workflow.slurm import Retries
 from regraft.workflow.sweep_plan import launch_for
 from runs import snapshot
@@ -214,3 +214,12 @@ def test_a_stopped_run_can_be_finished_after_an_upgrade(
     assert "resuming after update 3" in (results / unbroken.relative_to(tmp_path / "unbroken") / "log").read_text()
     assert folder == str(results)
     assert main(["run", "--resume", key, "train.lr=1", "--results", folder]) == 2
+
+
+def test_a_run_that_stopped_after_its_training_is_not_given_up_in_silence(run_steps, launch_of, results):
+    run_steps("train", *QUICK)
+    assert not list(fresh_start_warnings(launch_of("evaluate.beam=2"), results))
+    [warning] = fresh_start_warnings(launch_of("train.lr=0.02"), results)
+    assert "stopped after its training" in warning
+    pending = resumed(warning.split("--resume ")[1].split()[0], [], results).pending(results)
+    assert [job.step for job in pending] == ["evaluate", "score", "report"]

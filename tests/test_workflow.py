@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from textwrap import dedent
 from types import SimpleNamespace
 
 import pytest
@@ -240,3 +241,24 @@ def test_bad_data_ends_the_run_with_its_message(copied):
     output = finish(launch(copied), code=1)
     assert re.search(r"toy\.en has 1,500 lines and .*toy\.el has 1,501", output)
     assert len(output.splitlines()) <= 3
+
+
+@pytest.mark.slow
+def test_the_docs_walk_through_adding_a_step_works(copied, monkeypatch):
+    for part in ("src", "config", "profiles", "workflow"):
+        shutil.copytree(PIPELINE / part, copied / "code" / part)
+    shutil.copy(SNAKEFILE, code := copied / "code")
+    monkeypatch.setenv("PYTHONPATH", str(code / "src"))
+    walk = (PIPELINE / "docs" / "architecture.md").read_text().partition("## Adding a step")[2]
+    function, declaration, script, key = map(dedent, re.findall(r"```python\n(.*?) *```", walk, re.DOTALL))
+
+    (code / "src/regraft/steps/copies.py").write_text(function)
+    (code / "workflow/scripts/run_copies.py").write_text(script)
+    catalog, schema = code / "src/regraft/workflow/catalog.py", code / "src/regraft/config/schema.py"
+    text = catalog.read_text().replace("KINDS = ", f"{declaration}KINDS = ")
+    catalog.write_text(text.replace("REPORT)", "COPIES, REPORT)"))
+    schema.write_text(schema.read_text().replace("    data: DataConfig\n", f"    {key}    data: DataConfig\n"))
+
+    assert rerun(copied) == set()
+    assert rerun(copied, "count_copies=true") == {"copies", "report"}
+    assert read_record(copied / "results" / "experiments" / "en-el" / "metrics.json")["copies"]["copies"] == 0

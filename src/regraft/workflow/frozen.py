@@ -32,7 +32,7 @@ class LastLaunch(TypedDict):
     report: str
     """The key of the report step that was last asked for."""
     stopped: NotRequired[list[str]]
-    """The report keys of earlier launches under this name, whose trainings were left half done."""
+    """The report keys of earlier launches under this name, which were left half done."""
 
 
 def _inputs_as_folders(config: Record) -> Record:
@@ -66,8 +66,9 @@ def write_experiment(results: Path, name: str, key: str, config: Record) -> None
         write_text(path, text)
     last = last_launch(results, name)
     if not last or last["report"] != key:
+        training = _training_of(results, key)
         earlier = [*last.get("stopped", ()), last["report"]] if last else []
-        stopped = [other for other in earlier if other != key and stopped_training(results, other)]
+        stopped = [other for other in earlier if stopped_training(results, other) not in (None, training)]
         LAST_LAUNCH.named(f"{name}.json").write(results / LAUNCHED, {"report": key, "stopped": stopped})
 
 
@@ -86,12 +87,16 @@ def report_folder(results: Path, key: str) -> Path:
 
 
 def stopped_training(results: Path, report_key: str) -> Path | None:
-    """Return the folder of a report's training, if that has checkpoints and is not finished."""
+    """Return the training of a run that has not reached its report, if that training has saved any work."""
     report = report_folder(results, report_key)
-    if not (report / STEP_CONFIG).exists():
+    if not (report / STEP_CONFIG).exists() or (report / STATS).exists():
         return None
-    training = results / read_step(report)["inputs"]["train"]
-    return training if saved_updates(training / CHECKPOINTS) and not (training / STATS).exists() else None
+    training = _training_of(results, report_key)
+    return training if saved_updates(training / CHECKPOINTS) or (training / STATS).exists() else None
+
+
+def _training_of(results: Path, report_key: str) -> Path:
+    return results / read_step(report_folder(results, report_key))["inputs"]["train"]
 
 
 def folders_with_inputs(results: Path, targets: Iterable[Path]) -> Iterator[Path]:

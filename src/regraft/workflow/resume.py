@@ -1,4 +1,4 @@
-"""Keeps a half-done training within reach when its command has come to mean other settings or another method."""
+"""Keeps a half-done run within reach when its command has come to mean other settings or another method."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from regraft.base.errors import InputError
-from regraft.base.step_folder import CHECKPOINTS, is_finished, saved_updates
+from regraft.base.step_folder import CHECKPOINTS, STATS, is_finished, saved_updates
 from regraft.config.datasets import sets_of
 from regraft.config.saving import read_saved
 from regraft.workflow import frozen
@@ -25,10 +25,11 @@ def fresh_start_warnings(launch: Launch, results: Path) -> Iterator[str]:
         training = last and frozen.stopped_training(results, last["report"])
         if last and training and training != results / report.inputs["train"]:
             command = ["regraft", "run", "--resume", last["report"], "--results", str(results.absolute())]
+            saved = saved_updates(training / CHECKPOINTS)
+            place = "its training" if (training / STATS).exists() else f"update {saved[-1]}"
             yield (
-                f"regraft: warning: {name} has a training that stopped after update "
-                f"{saved_updates(training / CHECKPOINTS)[-1]}. Its settings, data or method differ from this "
-                f"command's, which starts afresh. To finish the stopped one, run:\n  {shlex.join(command)}"
+                f"regraft: warning: {name} has a run that stopped after {place}. Its settings, data or method differ "
+                f"from this command's, which starts afresh. To finish the stopped run:\n  {shlex.join(command)}"
             )
 
 
