@@ -9,7 +9,6 @@ from functools import partial
 import pytest
 import torch
 from safetensors import SafetensorError
-from trainings import same, saved_parameters
 
 from regraft.base.errors import InputError
 from regraft.base.signals import Stopped
@@ -18,6 +17,7 @@ from regraft.training.trainer import Trainer
 from regraft.training.updater import NOT_FINITE, OVERFLOW
 from regraft.workflow import job
 from runs import read_record
+from trainings import same, saved_parameters
 
 pytest_plugins = ["trainings"]
 

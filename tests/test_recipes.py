@@ -5,13 +5,13 @@ import json
 import pytest
 import sacrebleu
 import torch
-from trainings import interrupt, same, saved_parameters
 
 from regraft.corpus.store import read_stored
 from regraft.training.trainer import Trainer
 from regraft.training.validation import Validator
 from runs import read_record
 from stock import lines
+from trainings import interrupt, same, saved_parameters
 
 pytest_plugins = ["trainings"]
 

@@ -115,3 +115,12 @@ def test_a_script_refuses_what_would_fail_or_lose_work(script, toy, tmp_path):
         assert message in script(step, *arguments, status=2)
     assert (tmp_path / "mine" / "train.jsonl").read_text() == "notes"
     assert not (tmp_path / "x").exists()
+
+
+def test_scripts_read_the_workflows_folders_and_refuse_ids_of_another_vocabulary(script, run_steps, tmp_path):
+    first, second = (run_steps("train", "train.max_steps=0", f"vocab.mode={mode}") for mode in ("replace", "merge"))
+    model, tokens = f"inputs.remap={first['remap']}", f"inputs.tokenize={first['tokenize']}"
+    for inputs in ([f"inputs.tokenize={second['tokenize']}"], [tokens, f"inputs.extra={second['tokenize']}"]):
+        assert "different vocabularies" in script("train", model, *inputs, "out=x", status=2)
+    script("train", model, tokens, f"inputs.extra={first['tokenize']}", "out=x", *TRAINING)
+    assert read_record(tmp_path / "x" / "stats.json")["pairs_per_epoch"] == {"train": 360, "extra.train": 360}

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from trainings import interrupt, same, saved_parameters
 
 from regraft.base.errors import InputError
 from regraft.batches.batching import Updates
@@ -23,6 +22,7 @@ from regraft.training.optimizer import adamw, clip_and_step, schedule
 from regraft.training.trainer import Trainer
 from regraft.training.updater import Update
 from toy import toy_pairs, write_lines
+from trainings import interrupt, same, saved_parameters
 
 pytest_plugins = ["trainings"]
 

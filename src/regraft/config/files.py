@@ -5,6 +5,8 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 
 import hydra
@@ -40,6 +42,14 @@ def config_files(config_dir: Path | None) -> Files:
 
 
 def merge(files: Files, choices: Choices) -> DictConfig:
+    """Hydra takes a fifth of a second for this, so the points of a sweep share one merge."""
+    contents = tuple((place, path, path.read_bytes()) for place, path in files.items())
+    return deepcopy(_merged(contents, tuple(choices.items())))
+
+
+@lru_cache(64)
+def _merged(contents: tuple[tuple[Path, Path, bytes], ...], chosen: tuple[tuple[str, str], ...]) -> DictConfig:
+    files, choices = {place: path for place, path, _ in contents}, dict(chosen)
     with _hydra_reading(files) as folder:
         try:
             return hydra.compose("config", _as_overrides(choices))

@@ -52,6 +52,8 @@ class HandRun:
 
     def run(self) -> None:
         _check_inputs(self.kind, self.inputs)
+        if self.kind not in (PARENT, REPORT):
+            _check_one_vocabulary(self.inputs)
         if not self.out:
             raise InputError("Name the folder to write, as in out=FOLDER.")
         hand_job = replace(
@@ -65,7 +67,8 @@ class HandRun:
         job.run(hand_job, Launch({hand_job.folder: hand_job}, []), self.out)
 
     def _step(self) -> Step:
-        inputs = {role: Step(self.kind, stored_key=_identity(folder)) for role, folder in self.inputs.items()}
+        # Only an input's key is used, so any kind of step can stand for it.
+        inputs = {role: Step(CORPUS, stored_key=_identity(folder)) for role, folder in self.inputs.items()}
         if self.kind is PARENT:
             return Step(PARENT, inputs=inputs, cfg=self.cfg) if inputs else self._named_parent()
         setup = self._setup()
@@ -117,6 +120,30 @@ def _check_inputs(kind: StepKind, inputs: dict[str, Path]) -> None:
         raise InputError("A trained child as the parent needs inputs.corpus, inputs.parent and inputs.train.")
 
 
+def _check_one_vocabulary(inputs: dict[str, Path]) -> None:
+    """Token ids of one vocabulary mean nothing to a model of another, and no later check could tell."""
+    roles = {key: role for role, folder in inputs.items() if (key := _vocabulary_of(folder))}
+    if len(roles) > 1:
+        names = " and ".join(f"inputs.{role}" for role in roles.values())
+        raise InputError(f"{names} were made with different vocabularies. Give folders that share one inputs.vocab.")
+
+
+def _vocabulary_of(folder: Path) -> str | None:
+    """Return the key of the vocab step that a folder goes back to, as far as the folders in between still exist."""
+    if not _is_step(folder):
+        return None
+    config = frozen.read_step(folder)
+    if config["step"] == VOCAB.name:
+        return config["key"]
+    upstream = config["inputs"].get("vocab") or config["inputs"].get("remap")
+    # The workflow stores a path from the results folder, and a script an absolute one.
+    return _vocabulary_of(folder.parent.parent.parent / upstream) if upstream else None
+
+
+def _is_step(folder: Path) -> bool:
+    return (folder / frozen.STEP_CONFIG).exists() and (folder / STATS).exists()
+
+
 def _with_facts_of_inputs(cfg: Config, inputs: dict[str, Path]) -> Config:
     """The languages and the prefix were settled by earlier steps, so they need not be given again."""
     if "corpus" in inputs:
@@ -143,8 +170,7 @@ def _stored_corpora(corpus: Path) -> list[DataSet]:
 
 def _identity(folder: Path) -> str:
     """Return the key of the step that made a folder, or its path where no step did."""
-    is_step = (folder / frozen.STEP_CONFIG).exists() and (folder / STATS).exists()
-    return frozen.read_step(folder)["key"] if is_step else os.fspath(folder.resolve())
+    return frozen.read_step(folder)["key"] if _is_step(folder) else os.fspath(folder.resolve())
 
 
 def _claim(out: Path, hand_job: Job) -> None:
