@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import replace
-from functools import partial
 
 import ctranslate2
 import pytest
@@ -23,6 +22,8 @@ from stock import assert_shares_rows_and_logits, generate, lines, load, load_par
 from tiny import KINDS, M2M_CODES, MBART_CODES, NLLB_CODES, T5_KINDS
 from toy import toy_pairs, write_lines
 
+pytest_plugins = ["sharing"]
+
 MODES = ["replace", "merge", "trim", "keep"]
 SHORT = "data.dev_size=4", "data.test_size=4", "evaluate.beam=1", "evaluate.max_length=60", "train.dropout=0"
 GREEK_TAGS = {"m2m100": "__el__", "nllb": "ell_Grek", "mbart": "el_XX"}
@@ -35,12 +36,6 @@ MEMORIZING = [
     *("train.batch_tokens=512", "train.dropout=0"),
 ]
 CODE = "dog ( a<d ) {    __VAR__ = {e}; }"
-
-
-@pytest.fixture
-def run_shared(run_steps, tmp_path_factory):
-    """Run steps in a results folder in which earlier tests may have finished some of them."""
-    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +74,7 @@ def step_folder(run_shared, finished):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_family_works_in_a_mode(run_shared, parents, memorized, kind, mode):
-    updates = 14 if kind in T5_KINDS else 28  # the tiny T5s are larger, and need fewer
+    updates = 18 if kind in T5_KINDS else 32  # the tiny T5s are larger, and need fewer
     settings = *MEMORIZING, f"vocab.mode={mode}", f"train.max_steps={updates}"
     folders = run_shared("report", *settings, parent=parents[kind], **memorized)
     experiment = folders["report"].parents[2] / "experiments" / "en-el"

@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -25,6 +24,8 @@ from regraft.workflow.job import REPORTED
 from runs import read_record
 from stock import lines, translate
 from toy import toy_pairs, write_lines
+
+pytest_plugins = ["sharing"]
 
 QUICK = "train.max_steps=2", "evaluate.max_length=6", "evaluate.beam=1", "export.enabled=false"
 
@@ -71,12 +72,6 @@ def test_a_mix_is_trained_as_drawn_and_its_weights_rerun_only_the_training(run_s
     )
     assert first["tokenize"] == second["tokenize"]
     assert first["train"] != second["train"]
-
-
-@pytest.fixture
-def run_shared(run_steps, tmp_path_factory):
-    """Run steps in a results folder in which earlier tests may have finished some of them."""
-    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")
 
 
 @pytest.fixture

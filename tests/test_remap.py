@@ -1,7 +1,7 @@
 import errno
 import json
 import shutil
-from functools import partial, partialmethod
+from functools import partialmethod
 from pathlib import Path
 
 import pytest
@@ -19,11 +19,7 @@ from runs import read_record
 from tiny import shard
 from toy import LEXICON, toy_pairs, write_lines
 
-
-@pytest.fixture
-def run_shared(run_steps, tmp_path_factory):
-    """Run steps in a results folder in which earlier tests may have finished some of them."""
-    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")
+pytest_plugins = ["sharing"]
 
 
 def load(folder):

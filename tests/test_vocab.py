@@ -1,5 +1,4 @@
 import random
-from functools import partial
 
 import pytest
 from transformers import AutoTokenizer
@@ -7,6 +6,8 @@ from transformers import AutoTokenizer
 from regraft.vocabulary.induce import learn_pieces
 from runs import read_record
 from toy import LEXICON, toy_pairs, write_lines
+
+pytest_plugins = ["sharing"]
 
 TEXTS = [
     "Příliš žluťoučký kůň úpěl ďábelské ódy.",
@@ -19,12 +20,6 @@ TEXTS = [
     "▁ a▁b ▁▁",
     "",
 ]
-
-
-@pytest.fixture
-def run_shared(run_steps, tmp_path_factory):
-    """Run steps in a results folder in which earlier tests may have finished some of them."""
-    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")
 
 
 def load(folders):

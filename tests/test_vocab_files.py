@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from functools import partial
 
 import pytest
 import sentencepiece
@@ -16,13 +15,9 @@ from stock import assert_shares_rows_and_logits, lines, load, load_parent
 from tiny import KINDS, shard, train_spm
 from toy import toy_pairs
 
+pytest_plugins = ["sharing"]
+
 TEXTS = [text for pair in toy_pairs(100) for text in pair]
-
-
-@pytest.fixture
-def run_shared(run_steps, tmp_path_factory):
-    """Run steps in a results folder in which earlier tests may have finished some of them."""
-    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")
 
 
 def write_spm(path, **options):
