@@ -59,7 +59,8 @@ def start(launch: Launch, results: Path, dry_run: bool, slurm: bool, snakemake_f
     elif dry_run:
         print("".join(f"{job.step:<10} {results / job.folder}\n" for job in pending), end="")
     else:
-        with launch.live(results):  # only to record what each name now stands for
+        # Only to record what each name now stands for, which a folder that cannot be written does without.
+        with suppress(OSError), launch.live(results):
             pass
 
     only_shows = dry_run or not DISPLAY_FLAGS.isdisjoint(snakemake_flags)
