@@ -13,6 +13,7 @@ from regraft.config.compose import compose
 from regraft.config.datasets import sets_of
 from regraft.workflow.catalog import KINDS
 from regraft.workflow.options import read_options
+from regraft.workflow.profiles import with_profiles
 
 DATA = ["data.train=corpus", "data.source_lang=en", "data.target_lang=cs"]
 
@@ -228,3 +229,15 @@ def test_the_docs_give_each_rules_resources():
     rows = re.findall(r"(?m)^\| `(\w+)` \| (\d+) \| (\d+) \| (\d+) \|$", page)
     documented = {name: tuple(map(int, numbers)) for name, *numbers in rows}
     assert documented == {name: kind.resources for name, kind in KINDS.items() if kind.resources}
+
+
+def test_a_sites_profile_comes_after_regrafts_own(tmp_path_factory, monkeypatch):
+    def arguments(names, *flags):
+        return [re.sub("=/.*/", "=", flag) for flag in with_profiles(names, flags, tmp_path_factory.mktemp("profiles"))]
+
+    ours, rest = ["--profile=default", "--profile=slurm"], ["--workflow-profile=none", "-j", "1"]
+    assert arguments(["default"], "-j", "1") == ["--profile=default", rest[0], "--cores=all", "-j", "1"]
+    monkeypatch.setenv("SNAKEMAKE_PROFILE", "usual")
+    assert arguments(["default", "slurm"], "-j", "1") == [*ours, "--profile=usual", *rest]
+    assert arguments(["default", "slurm"], "-j", "1", "--profile", "other") == [*ours, "--profile=other", *rest]
+    assert arguments(["default", "slurm"], "--profile=none", "-j", "1") == [*ours, *rest]

@@ -1,5 +1,6 @@
 """Puts regraft's Snakemake profiles beneath the site's."""
 
+import argparse
 import os
 import shutil
 from collections.abc import Sequence
@@ -13,11 +14,12 @@ def with_profiles(names: Sequence[str], flags: Sequence[str], temporary: Path) -
 
     The profiles are copied to the `temporary` folder, because Snakemake ignores one that has brackets in its path.
     """
-    profiles = [str(shutil.copytree(PIPELINE / "profiles" / name, temporary / name)) for name in names]
-    flags = [part for flag in flags for part in (flag.split("=", 1) if flag.startswith("--profile=") else [flag])]
-    if "--profile" not in flags:
-        # Snakemake ignores this variable once any profile is named.
-        profiles += filter(None, [os.environ.get("SNAKEMAKE_PROFILE")])
-    elif flags[(place := flags.index("--profile")) + 1 :][:1] == ["none"]:
-        del flags[place : place + 2]
-    return [*(f"--profile={profile}" for profile in profiles if profile != "none"), "--workflow-profile=none", *flags]
+    ours = [str(shutil.copytree(PIPELINE / "profiles" / name, temporary / name)) for name in names]
+    parser = argparse.ArgumentParser("regraft run --", add_help=False, allow_abbrev=False)
+    parser.add_argument("--profile", action="append")
+    named, other_flags = parser.parse_known_args(flags)
+    # Snakemake ignores this variable once any profile is named.
+    sites = [name for name in named.profile or [os.environ.get("SNAKEMAKE_PROFILE")] if name and name != "none"]
+    # A cluster job's threads must not be limited by the cores of this machine.
+    cores = [] if sites or "slurm" in names else ["--cores=all"]
+    return [*(f"--profile={profile}" for profile in (*ours, *sites)), "--workflow-profile=none", *cores, *other_flags]
