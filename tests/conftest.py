@@ -1,6 +1,7 @@
 import logging
 import signal
 import socket
+from functools import partial
 
 import pytest
 import torch
@@ -11,6 +12,8 @@ from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
 from tiny import KINDS, write_parent
 from toy import toy_pairs, write_lines
+
+pytest_plugins = ["trainings"]
 
 torch.set_num_threads(1)  # tiny models gain nothing from more
 
@@ -64,3 +67,9 @@ def run_steps(configure, tmp_path):
     signal.signal(signal.SIGINT, interrupt)
     logger = logging.getLogger("regraft")
     logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture
+def run_shared(run_steps, tmp_path_factory):
+    """Run steps in a results folder in which earlier tests may have finished some of them."""
+    return partial(run_steps, results=tmp_path_factory.getbasetemp() / "shared-results")

@@ -11,7 +11,7 @@ from transformers import AutoTokenizer
 
 from regraft.batches.batching import Updates, bucket_widths, make_batches
 from regraft.batches.mixing import epoch_rows
-from regraft.batches.token_store import ID, WEIGHT, Chunk, JoinedPairs, TokenizedPairs, write_tokens
+from regraft.batches.token_store import ID, WEIGHT, JoinedPairs, PackedPairs, TokenizedPairs, write_tokens
 from regraft.config.schema import LONGEST_SENTENCE
 from regraft.corpus.store import read_pairs
 from regraft.steps import tokenize
@@ -20,8 +20,6 @@ from regraft.vocabulary.word_cache import Encoder
 from runs import read_record
 from tiny import KINDS
 from toy import LEXICON, toy_pairs, write_lines
-
-pytest_plugins = ["trainings"]
 
 
 def random_lengths(seed):
@@ -66,7 +64,7 @@ def store(folder, lengths, weighted):
     for source, target in lengths:
         ids = [np.arange(length, 2 * length, dtype=ID).tobytes() for length in (source, target)]
         weights = np.full(target, 0.5 if source % 2 else 1, WEIGHT).tobytes() if weighted else b""
-        chunks.append(Chunk(*ids, np.array([[source, target]], ID), np.array([source], ID).tobytes(), weights))
+        chunks.append(PackedPairs(*ids, np.array([[source, target]], ID), np.array([source], ID).tobytes(), weights))
     folder.mkdir()
     write_tokens(folder, "train", chunks)
     return TokenizedPairs(folder, "train")
@@ -105,7 +103,9 @@ def test_word_by_word_gives_the_ids_of_the_saved_tokenizer(shared_steps, kind, m
     for side in ("source", "target"):
         encoder, stock = Encoder(tokenizer, side), encode(tokenizer, texts, side)
         for _ in ("new words", "known words"):
-            cached = [np.frombuffer(ids, np.int32).tolist() for ids in encoder.many(pa.array(texts)).to_pylist()]
+            cached = [
+                np.frombuffer(ids, np.int32).tolist() for ids in encoder.encode_batch(pa.array(texts)).to_pylist()
+            ]
             assert [text for text, ours, theirs in zip(texts, cached, stock, strict=True) if ours != theirs] == []
 
 

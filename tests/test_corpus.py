@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from regraft.corpus.misalignment import find_shifts
-from regraft.corpus.store import read_pairs, read_stored, sample_pairs
+from regraft.corpus.store import read_jsonl, read_pairs, sample_pairs
 from runs import read_record
 from toy import toy_pairs, write_lines
 
@@ -23,7 +23,7 @@ def build(run_steps, tmp_path_factory):
         named = [f"data.corpora.{name}={path}" for name, path in paths.items()]
         step = run_steps("corpus", *named, *overrides, **{"train": None} | split_paths)["corpus"]
         splits = {split: list(read_pairs(step / f"{split}.jsonl")) for split in ("train", "dev", "test")}
-        dropped = list(read_stored(step / "dropped.jsonl"))
+        dropped = list(read_jsonl(step / "dropped.jsonl"))
         return SimpleNamespace(**splits, folder=step, stats=read_record(step / "stats.json"), dropped=dropped)
 
     return build
@@ -112,7 +112,7 @@ def test_a_run_that_loses_most_of_its_data_stops_and_says_why(build, capsys, ove
     error = capsys.readouterr().err
     assert re.search(message, error)
     dropped = Path(re.search(r"The dropped pairs are in (.*)\.", error)[1])
-    assert len(list(read_stored(dropped))) == sum(map(int, re.findall(r"dropped: (\d+)", error)))
+    assert len(list(read_jsonl(dropped))) == sum(map(int, re.findall(r"dropped: (\d+)", error)))
 
 
 def test_several_corpora_are_tagged_split_once_and_counted_apart(build):

@@ -22,8 +22,6 @@ from stock import assert_shares_rows_and_logits, generate, lines, load, load_par
 from tiny import KINDS, M2M_CODES, MBART_CODES, NLLB_CODES, T5_KINDS
 from toy import toy_pairs, write_lines
 
-pytest_plugins = ["sharing"]
-
 MODES = ["replace", "merge", "trim", "keep"]
 SHORT = "data.dev_size=4", "data.test_size=4", "evaluate.beam=1", "evaluate.max_length=60", "train.dropout=0"
 GREEK_TAGS = {"m2m100": "__el__", "nllb": "ell_Grek", "mbart": "el_XX"}

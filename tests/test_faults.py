@@ -19,8 +19,6 @@ from regraft.workflow import job
 from runs import read_record
 from trainings import same, saved_parameters
 
-pytest_plugins = ["trainings"]
-
 SHORT = {"max_steps": 12, "checkpoint_steps": 3, "validate_steps": 6, "dropout": 0.2, "log_steps": 1}
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from regraft.models.io import IGNORED, load_model
+from regraft.models.io import IGNORED_LABEL, load_model
 from regraft.training.fast import fused
 from regraft.training.fast.dropout import DropoutMasks
 from regraft.training.forward import Batch, Fast, Reference
@@ -16,7 +16,7 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 def uneven_batch(model, seed=0):
     rng, pad = np.random.default_rng(seed), model.config.pad_token_id
     sides = []
-    for lengths, filler in (([9, 1, 14, 6, 14], pad), ([3, 11, 1, 8, 2], IGNORED)):
+    for lengths, filler in (([9, 1, 14, 6, 14], pad), ([3, 11, 1, 8, 2], IGNORED_LABEL)):
         ids = rng.integers(3, 30, (len(lengths), max(lengths)))
         sides.append(np.where(np.arange(max(lengths)) < np.array(lengths)[:, None], ids, filler))
     return Batch(*sides, rng.random(sides[1].shape, np.float32))

@@ -20,8 +20,6 @@ from stock import lines
 from tiny import KINDS
 from toy import toy_pairs, write_lines
 
-pytest_plugins = ["trainings"]
-
 QUICK = "train.max_steps=4", "evaluate.max_length=4", "evaluate.beam=1", "export.enabled=false"
 
 

@@ -16,7 +16,7 @@ from regraft.base.errors import InputError
 from regraft.batches.mixing import draws_per_epoch, epoch_rows
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig
-from regraft.corpus.store import read_stored
+from regraft.corpus.store import read_jsonl
 from regraft.models.io import load_model
 from regraft.steps import evaluate
 from regraft.training.trainer import Trainer
@@ -24,8 +24,6 @@ from regraft.workflow.job import REPORTED
 from runs import read_record
 from stock import lines, translate
 from toy import toy_pairs, write_lines
-
-pytest_plugins = ["sharing"]
 
 QUICK = "train.max_steps=2", "evaluate.max_length=6", "evaluate.beam=1", "export.enabled=false"
 
@@ -129,7 +127,7 @@ def test_a_file_of_weights_gives_each_pair_its_weight(run_steps, weighted, tmp_p
     (tmp_path / "w").write_text("1\n0\n2.5\n\n")
     paths = weighted | {"train": write_lines(tmp_path / "a", toy_pairs(3))}
     folder = run_steps("corpus", f"data.train.sentence_weights_file={tmp_path / 'w'}", **paths)["corpus"]
-    assert [(pair["line"], pair["weight"]) for pair in read_stored(folder / "train.jsonl")] == [(1, 1), (3, 2.5)]
+    assert [(pair["line"], pair["weight"]) for pair in read_jsonl(folder / "train.jsonl")] == [(1, 1), (3, 2.5)]
     assert "train has 2 pairs (dropped: 1 weight 0)" in capsys.readouterr().err
 
 
@@ -192,7 +190,7 @@ def test_a_tag_is_one_piece_and_stands_in_the_card_and_the_sources(run_steps, tm
     sources = lines(experiment / "test.src")
     assert all(source.startswith("<toy> ") for source in sources)
     assert translate(experiment / "model", sources) == lines(experiment / "test.hyp")
-    assert [(pair["reason"], pair["set"], pair["line"]) for pair in read_stored(experiment / "dropped.jsonl")] == [
+    assert [(pair["reason"], pair["set"], pair["line"]) for pair in read_jsonl(experiment / "dropped.jsonl")] == [
         ("over tokenize.max_length", "long", 1)
     ]
     assert read_record(folders["train"] / "stats.json")["pairs_per_epoch"] == {"train": 360, "long": 0}

@@ -33,8 +33,8 @@ def browser(monkeypatch):
 
 
 def texts(browser, selector):
-    script = "return [...document.querySelectorAll(arguments[0])].filter(own => own.checkVisibility())"
-    return browser.execute_script(f"{script}.map(own => own.textContent.trim())", selector)
+    script = "return [...document.querySelectorAll(arguments[0])].filter(element => element.checkVisibility())"
+    return browser.execute_script(f"{script}.map(element => element.textContent.trim())", selector)
 
 
 def test_an_experiments_page(run_steps, browser, tmp_path):
@@ -47,7 +47,7 @@ def test_an_experiments_page(run_steps, browser, tmp_path):
 
     assert browser.title == f"{NAME} · regraft"
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
-    expected = [metrics["test"], *(own["test"] for own in metrics["baselines"].values())]
+    expected = [metrics["test"], *(scores["test"] for scores in metrics["baselines"].values())]
     assert texts(browser, "#scores td:nth-child(3) b")[:3] == [f"{own['chrf']:.1f}" for own in expected]
     assert texts(browser, "#curves .legend li") == ["training", "dev"]
     assert "dropped: source in dev or test" in " ".join(texts(browser, "#cleaning td"))

@@ -18,7 +18,7 @@ from regraft.base.errors import InputError
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import TrainConfig
 from regraft.models.io import load_model
-from regraft.models.ranks import join
+from regraft.models.ranks import join_ranks
 from regraft.training.trainer import Trainer
 from regraft.workflow import gpus
 from regraft.workflow.launch import Job
@@ -53,7 +53,7 @@ def gradients(cfg: TrainConfig, model: str, tokens: str, out):
 
 
 def failing(how: str, out):
-    ranks = join()
+    ranks = join_ranks()
     if ranks.rank == 1:
         if how == "killed":
             os.kill(os.getpid(), signal.SIGKILL)

@@ -6,14 +6,12 @@ import pytest
 import sacrebleu
 import torch
 
-from regraft.corpus.store import read_stored
+from regraft.corpus.store import read_jsonl
 from regraft.training.trainer import Trainer
 from regraft.training.validation import Validator
 from runs import read_record
 from stock import lines
 from trainings import interrupt, same, saved_parameters
-
-pytest_plugins = ["trainings"]
 
 SHORT = {"max_steps": 6, "weight_decay": 0.1}
 SHORT_OVERRIDES = [f"train.{key}={value}" for key, value in SHORT.items()]
@@ -24,7 +22,7 @@ def changed(remap, after):
     """Name the tensors that a training changed. For a table, give the origins of its changed rows instead."""
     before = saved_parameters(remap)
     assert before.keys() <= after.keys()
-    rows, names = list(read_stored(remap / "rows.jsonl")), set()
+    rows, names = list(read_jsonl(remap / "rows.jsonl")), set()
     for name in (name for name in before if not torch.equal(before[name], after[name])):
         if any(part in name for part in ("shared", "embed_tokens", "lm_head")):
             table = [row for row in rows if row["table"] in ("joint", "source" if "encoder" in name else "target")]

@@ -19,8 +19,6 @@ from runs import read_record
 from tiny import shard
 from toy import LEXICON, toy_pairs, write_lines
 
-pytest_plugins = ["sharing"]
-
 
 def load(folder):
     return AutoModelForSeq2SeqLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)

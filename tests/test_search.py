@@ -12,8 +12,6 @@ from regraft.translate import Translator
 from runs import read_record
 from stock import lines, translate
 
-pytest_plugins = ["trainings"]
-
 UPDATES = {"t5": 90, "marian_separate": 200, "nllb": 120, "bart": 70}
 """After this many updates, a child of each parent gives varied outputs."""
 
@@ -92,7 +90,7 @@ def test_what_ctranslate2_would_do_otherwise_is_left_to_generate(learnt, monkeyp
         assert translator.translate(sources) == translate(folder, sources)
 
     (folder / "generation_config.json").write_text(json.dumps(settings))
-    monkeypatch.setattr(search, "difference", lambda *_: 1.0)
+    monkeypatch.setattr(search, "log_probability_difference", lambda *_: 1.0)
     assert Translator(folder)._search.name == "transformers"
 
 

@@ -24,8 +24,6 @@ from regraft.training.updater import Update
 from toy import toy_pairs, write_lines
 from trainings import interrupt, same, saved_parameters
 
-pytest_plugins = ["trainings"]
-
 
 @pytest.fixture
 def new_trainer(shared_steps, once, configure):

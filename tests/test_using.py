@@ -15,8 +15,6 @@ from regraft.translate import InputError, Translator
 from runs import read_record
 from stock import lines, translate
 
-pytest_plugins = ["trainings"]
-
 QUICK = "train.max_steps=12", "evaluate.max_length=6", "parent.prefix=go: "
 
 

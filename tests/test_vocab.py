@@ -7,8 +7,6 @@ from regraft.vocabulary.induce import learn_pieces
 from runs import read_record
 from toy import LEXICON, toy_pairs, write_lines
 
-pytest_plugins = ["sharing"]
-
 TEXTS = [
     "Příliš žluťoučký kůň úpěl ďábelské ódy.",
     "Ξεσκεπάζω την ψυχοφθόρα βδελυγμία",

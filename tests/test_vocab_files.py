@@ -15,8 +15,6 @@ from stock import assert_shares_rows_and_logits, lines, load, load_parent
 from tiny import KINDS, shard, train_spm
 from toy import toy_pairs
 
-pytest_plugins = ["sharing"]
-
 TEXTS = [text for pair in toy_pairs(100) for text in pair]
 
 

@@ -1,7 +1,4 @@
-"""Fixtures that let tests share finished steps, and call the train step on them without planning a workflow.
-
-Test modules load this as a plugin after importing it, which pytest would warn of. PYTEST_DONT_REWRITE
-"""
+"""Fixtures that let tests share finished steps, and call the train step on them without planning a workflow."""
 
 import io
 import logging

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from regraft.batches.token_store import ID, Chunk, write_tokens
+from regraft.batches.token_store import ID, PackedPairs, write_tokens
 
 PIECES, LONGEST = 8000, 256
 LAYERS, WIDTH, HEADS, FEED_FORWARD = 6, 512, 8, 2048
@@ -89,5 +89,5 @@ def _store(folder: Path, model: Any, sides: list[list[list[int]]]) -> Workload:
         (folder / f"train.{name}").write_text("".join(" ".join(map(str, ids)) + "\n" for ids in side))
     sources, targets = (np.concatenate(side).astype(ID).tobytes() for side in zip(*pairs, strict=True))
     lengths = np.array([[len(ids) for ids in pair] for pair in pairs], np.int32)
-    write_tokens(folder, "train", [Chunk(sources, targets, lengths, np.arange(len(pairs), dtype=ID).tobytes())])
+    write_tokens(folder, "train", [PackedPairs(sources, targets, lengths, np.arange(len(pairs), dtype=ID).tobytes())])
     return Workload(folder, model.config.vocab_size, lengths)

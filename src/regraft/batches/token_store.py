@@ -124,7 +124,7 @@ class JoinedPairs:
 TrainingPairs = TokenizedPairs | JoinedPairs
 
 
-class Chunk(NamedTuple):
+class PackedPairs(NamedTuple):
     """Holds some pairs in the form in which they are stored."""
 
     sources: bytes
@@ -136,7 +136,7 @@ class Chunk(NamedTuple):
     """Each target id has a loss weight here, if the set is weighted."""
 
 
-def write_tokens(folder: Path, split: str, chunks: Iterable[Chunk]) -> NDArray[np.int32]:
+def write_tokens(folder: Path, split: str, chunks: Iterable[PackedPairs]) -> NDArray[np.int32]:
     """Store pairs for `TokenizedPairs`, and return their lengths as [pairs, 2]."""
     chunk_lengths = [np.empty((0, 2), np.int32)]
     for chunk in chunks:

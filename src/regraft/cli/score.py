@@ -24,9 +24,9 @@ def main(arguments: list[str]) -> int:
     if not model_files(str(folder) if folder.exists() else args.model, key="MODEL"):
         folder = hub_snapshot(args.model, None)
     with opened(sets_of(data)[0], data.root) as (located, entries):
-        from regraft.inference.piece_loss import as_table, score_model
+        from regraft.inference.piece_loss import format_table, score_model
 
         scores = score_model(folder, located, entries, args.prefix, max(1, args.max_tokens))
     print(f"{scores['pairs']:,} pairs{reasons(scores['skipped'])}", file=sys.stderr)
-    print(json.dumps({"format": 1} | scores, indent=2) if args.json else as_table(scores, args.pieces))
+    print(json.dumps({"format": 1} | scores, indent=2) if args.json else format_table(scores, args.pieces))
     return 0

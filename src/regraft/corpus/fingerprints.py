@@ -45,7 +45,7 @@ def save_sorted(path: Path, parts: Iterable[Fingerprints]) -> None:
     np.save(path, fingerprints)
 
 
-def gather(folders: Iterable[Path], out: Path) -> None:
+def merge_trained_on(folders: Iterable[Path], out: Path) -> None:
     """Merge the `TRAINED_ON` files of those `folders` that have one into such a file in `out`."""
     paths = [folder / TRAINED_ON for folder in folders if (folder / TRAINED_ON).exists()]
     if paths:

@@ -18,7 +18,7 @@ DROPPED = "dropped.jsonl"
 
 
 class PartRecord(TypedDict):
-    """The fields of a `Part`, as `sets.json` holds them."""
+    """The fields of a `StoredSet`, as `sets.json` holds them."""
 
     name: str
     stem: str
@@ -45,7 +45,7 @@ class Pair(NamedTuple):
 
 
 @dataclass
-class Part:
+class StoredSet:
     """A set as the corpus step has stored it: a run of lines in the file `STEM.jsonl`."""
 
     name: str
@@ -78,14 +78,14 @@ class Part:
         return as_line(origin | {key: record[key] for key in ("line", "source", "target")})
 
 
-def write_parts(corpus: Path, parts: Iterable[Part], languages: Sequence[str]) -> None:
+def write_parts(corpus: Path, parts: Iterable[StoredSet], languages: Sequence[str]) -> None:
     records = [cast(PartRecord, asdict(part)) for part in parts]
     SETS.write(corpus, {"languages": list(languages), "sets": records})
 
 
-def read_parts(corpus: Path, stem: str | None = None) -> list[Part]:
+def read_parts(corpus: Path, stem: str | None = None) -> list[StoredSet]:
     """Return the sets of a corpus step, or only those that are stored under `stem`."""
-    parts = [Part(**part) for part in SETS.read(corpus)["sets"]]
+    parts = [StoredSet(**part) for part in SETS.read(corpus)["sets"]]
     return [part for part in parts if stem in (None, part.stem)]
 
 
@@ -97,22 +97,22 @@ def as_line(record: Record) -> bytes:
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def read_stored(path: Path) -> Iterator[Record]:
+def read_jsonl(path: Path) -> Iterator[Record]:
     with path.open("rb") as file:
         yield from map(orjson.loads, file)
 
 
 def read_references(path: Path) -> list[tuple[str, ...]]:
     """Return a column of targets, then one for each further reference, which is empty where a pair has none."""
-    rows = ([record["target"], *record.get("references", ())] for record in read_stored(path))
+    rows = ([record["target"], *record.get("references", ())] for record in read_jsonl(path))
     return list(zip_longest(*rows, fillvalue=""))
 
 
 def read_pairs(path: Path) -> Iterator[Pair]:
-    return map(_pair, read_stored(path))
+    return map(_pair, read_jsonl(path))
 
 
-def sample_pairs(corpus: Path, size: int, parts: Sequence[Part] | None = None) -> list[Pair]:
+def sample_pairs(corpus: Path, size: int, parts: Sequence[StoredSet] | None = None) -> list[Pair]:
     """Draw training pairs of about `size` bytes in all. The same corpus always gives the same ones.
 
     Each corpus gets an equal share, or all that it has, so that a small one is not lost beside a large one.

@@ -4,8 +4,6 @@ import re
 
 from regraft.base.languages import fit, words
 
-__all__ = ["column_fit", "fit", "names_side"]
-
 SIDE_WORDS = {"source": {"source", "src", "original", "input"}, "target": {"target", "tgt", "trg", "output"}}
 FILLERS = {"text", "sentence", "segment", "string", "translation", "translated"}
 """These words stand beside the language in names such as `text_en` and `English sentence`."""

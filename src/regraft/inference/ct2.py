@@ -18,7 +18,7 @@ SUPPRESSED_LOGIT = -1e4
 Pairs = Sequence[tuple[list[int], list[int]]]
 
 
-class Names(NamedTuple):
+class TokenNames(NamedTuple):
     """Gives the string by which CTranslate2 knows each id."""
 
     source: Sequence[str]
@@ -26,13 +26,13 @@ class Names(NamedTuple):
     unknown: str
 
 
-def suppress_in_weights(model: Model) -> None:
+def suppress_in_bias(model: Model) -> None:
     """Move the generation config's suppressed tokens into the output bias, since a converted model has no config."""
     for token in model.generation_config.suppress_tokens or ():
         model.final_logits_bias[0, token] = SUPPRESSED_LOGIT
 
 
-def convert(model: Model, names: Names, quantization: str, folder: Path) -> None:
+def convert(model: Model, names: TokenNames, quantization: str, folder: Path) -> None:
     """Convert the layers with the library's loader. Its vocabularies and start tokens suit only stock models."""
     config = model.config
     with torch.no_grad():
@@ -59,7 +59,7 @@ def log_probabilities(model: Model, pairs: Pairs) -> Any:
     return np.concatenate(by_pair)
 
 
-def difference(translator: Any, names: Names, pairs: Pairs, expected: Any) -> float:
+def log_probability_difference(translator: Any, names: TokenNames, pairs: Pairs, expected: Any) -> float:
     """Return the mean absolute difference between a converted model's log-probabilities and the `expected` ones."""
     sources = [[names.source[index] for index in source] for source, _ in pairs]
     targets = [[names.target[index] for index in target[:-1]] for _, target in pairs]  # it adds the last token itself

@@ -20,7 +20,7 @@ from regraft.batches.batching import bucket_widths, make_batches
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.models.hardware import choose_device, memory_bounded_by
-from regraft.models.io import IGNORED, Model, load_model, loading, logits_for
+from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, load_model, logits_for
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
 
@@ -30,7 +30,7 @@ EncodedPair = tuple[list[int], list[int]]
 
 def score_model(folder: Path, data: DataSet, entries: Iterable[Entry], prefix: str | None, max_tokens: int) -> Record:
     """Return the loss, perplexity and accuracy: overall, for inherited and new pieces, and for each piece."""
-    with loading(str(folder)):
+    with explain_load_errors(str(folder)):
         model, tokenizer = load_model(folder).to(choose_device()).eval(), load_tokenizer(folder)
         vocabulary = read_vocabulary(folder, config=model.config.to_dict())
     if prefix is None:
@@ -70,7 +70,7 @@ def _encoded_chunks(
     source_tag, target_tag = _language_ids(vocabulary, data)
     remaining = iter(entries)
     # A multilingual tokenizer cannot encode a target without a language, so it is encoded as a source and retagged.
-    target_side = "target" if vocabulary.family.two_sided else "source"
+    target_side = "target" if vocabulary.family.tokenizer_layout.has_segmenter_per_side else "source"
     while chunk := list(islice(remaining, CHUNK_PAIRS)):
         skipped.update(entry.skipped for entry in chunk if entry.skipped)
         if not (chunk := [entry for entry in chunk if not entry.skipped]):
@@ -104,8 +104,8 @@ def _language_ids(vocabulary: Vocabulary, data: DataSet) -> list[list[int]]:
 def _add_to_totals(totals: torch.Tensor, model: Model, pairs: list[EncodedPair]) -> None:
     """Add a batch to `totals`, [3, pieces]: how often each is the label, its summed loss, and how often it is right."""
     source = _pad([source for source, _ in pairs], model.config.pad_token_id).to(model.device)
-    labels = _pad([target for _, target in pairs], IGNORED).to(model.device)
-    logits, labels = logits_for(model, source, labels)[labels != IGNORED], labels[labels != IGNORED]
+    labels = _pad([target for _, target in pairs], IGNORED_LABEL).to(model.device)
+    logits, labels = logits_for(model, source, labels)[labels != IGNORED_LABEL], labels[labels != IGNORED_LABEL]
     losses = cross_entropy(logits, labels, reduction="none")
     by_token = torch.stack([torch.ones_like(losses), losses, logits.argmax(dim=1) == labels])
     totals.index_add_(1, labels.cpu(), by_token.double().cpu())
@@ -134,7 +134,7 @@ def _origins(folder: Path) -> dict[int, str]:
     return {index: "inherited" if row["origin"] == "parent" else "new" for index, row in enumerate(rows)}
 
 
-def as_table(scores: Record, shown: int) -> str:
+def format_table(scores: Record, shown: int) -> str:
     """Format a line for the whole set, one for each origin, and one for each origin's `shown` commonest pieces."""
     rows = [("all", "", scores)]
     rows += [(f"{group['pieces']:,} pieces", origin, group) for origin, group in scores["origins"].items()]

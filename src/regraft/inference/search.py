@@ -13,7 +13,14 @@ import ctranslate2
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from regraft.inference.ct2 import TOLERANCES, Names, convert, difference, log_probabilities, suppress_in_weights
+from regraft.inference.ct2 import (
+    TOLERANCES,
+    TokenNames,
+    convert,
+    log_probabilities,
+    log_probability_difference,
+    suppress_in_bias,
+)
 from regraft.models.io import Model
 from regraft.parents.families import table_sizes
 
@@ -83,14 +90,17 @@ class Converted(Search):
         """Convert the model, and raise a ValueError if the copy does not give the model's probabilities."""
         self.settings, sizes = model.generation_config, table_sizes(model.config.to_dict())
         numbers = [str(index) for index in range(max(sizes.values()))]
-        names = Names(numbers[: sizes["source"]], numbers[: sizes["target"]], unknown="0")
-        suppress_in_weights(model)
+        names = TokenNames(numbers[: sizes["source"]], numbers[: sizes["target"]], unknown="0")
+        suppress_in_bias(model)
         with tempfile.TemporaryDirectory() as folder:
             convert(model, names, "float32", Path(folder))
             self.translator = ctranslate2.Translator(folder, inter_threads=torch.get_num_threads(), intra_threads=1)
             sentence = [*range(3, min(11, *sizes.values()) - 1), model.config.eos_token_id]
             probe = [(sentence, sentence)]
-            if not difference(self.translator, names, probe, log_probabilities(model, probe)) <= TOLERANCES["float32"]:
+            if (
+                not log_probability_difference(self.translator, names, probe, log_probabilities(model, probe))
+                <= TOLERANCES["float32"]
+            ):
                 raise ValueError("its probabilities differ")
             if precision == "int8":
                 self.translator = ctranslate2.Translator(

@@ -12,7 +12,7 @@ from regraft.inference.decoded_sets import one_line
 from regraft.inference.decoding import decode
 from regraft.inference.search import fastest_search
 from regraft.models.hardware import choose_device
-from regraft.models.io import load_model, loading
+from regraft.models.io import explain_load_errors, load_model
 from regraft.parents.files import model_files
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer
 
@@ -35,7 +35,7 @@ class Translator:
             raise InputError(f"The beam must be from 1 to 100, not {beam}.")
         if precision not in SEARCH_PRECISIONS:
             raise InputError(f"The precision must be one of {', '.join(SEARCH_PRECISIONS)}, not {precision}.")
-        with loading(str(path)):
+        with explain_load_errors(str(path)):
             self._model, self._tokenizer = load_model(path).to(choose_device()), load_tokenizer(path)
         self._prefix = getattr(self._model.config, "prefix", None) or ""
         settings = self._model.generation_config

@@ -22,7 +22,7 @@ Model = Any
 
 WEIGHTS_FILE = "model.safetensors"
 SHARD_INDEX_FILE = "model.safetensors.index.json"
-IGNORED = -100
+IGNORED_LABEL = -100
 """This label pads the targets, and the loss skips it."""
 
 # transformers warns on each load of an untied head, and draws a bar for each file.
@@ -31,7 +31,7 @@ transformers.logging.disable_progress_bar()
 
 
 @contextmanager
-def loading(name: str) -> Iterator[None]:
+def explain_load_errors(name: str) -> Iterator[None]:
     """Turn any failure in the first reading of a user's model into an InputError."""
     try:
         yield
@@ -94,7 +94,7 @@ def read_weights(folder: Path) -> dict[str, torch.Tensor]:
 def logits_for(model: Model, source: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     """Compute the logits under teacher forcing, as [pairs, target length, pieces]."""
     pad = model.config.pad_token_id
-    decoder_input = labels.masked_fill(labels == IGNORED, pad).roll(1, dims=1)
+    decoder_input = labels.masked_fill(labels == IGNORED_LABEL, pad).roll(1, dims=1)
     decoder_input[:, 0] = model.config.decoder_start_token_id
     output = model(source, attention_mask=source != pad, decoder_input_ids=decoder_input, use_cache=False)
     logits: torch.Tensor = output.logits

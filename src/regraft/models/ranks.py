@@ -64,7 +64,7 @@ class Ranks:
         self.sum(0)
 
 
-def join() -> Ranks:
+def join_ranks() -> Ranks:
     """Join the ranks that torchrun has started for regraft, or else return this process as the only rank."""
     device = choose_device()
     if not os.environ.get("REGRAFT_RANKS"):

@@ -37,11 +37,6 @@ class Family:
     """These entries are written into the child's `config.json`."""
 
     @property
-    def two_sided(self) -> bool:
-        """Tell whether the tokenizer splits a target differently from a source."""
-        return self.tokenizer_layout.has_segmenter_per_side
-
-    @property
     def can_separate_tables(self) -> bool:
         """Tell whether the source and the target may each have an embedding table."""
         return self.tokenizer_layout.has_segmenter_per_side

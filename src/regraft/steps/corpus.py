@@ -27,7 +27,7 @@ from regraft.corpus.fingerprints import (
     unpack_fingerprints,
 )
 from regraft.corpus.pool import Pool
-from regraft.corpus.store import DROPPED, Part, as_line, write_parts
+from regraft.corpus.store import DROPPED, StoredSet, as_line, write_parts
 from regraft.formats.entry import Entry
 from regraft.formats.reading import read_set
 from regraft.steps.fetch import fetched_file
@@ -40,7 +40,7 @@ class OpenSet(NamedTuple):
     """A set's settings, the record of where it will be stored, and its entries, which are still to be read."""
 
     data: DataSet
-    part: Part
+    part: StoredSet
     entries: Iterator[Entry]
 
 
@@ -79,7 +79,9 @@ def build_corpus(
         fitted_count = _store_pool(pool, pool_file, train_parts, splits, out, dropped)
     (out / "pool").unlink()
 
-    split_parts = [Part(split, split, "", languages, end=(out / f"{split}.jsonl").stat().st_size) for split in splits]
+    split_parts = [
+        StoredSet(split, split, "", languages, end=(out / f"{split}.jsonl").stat().st_size) for split in splits
+    ]
     write_parts(out, [*train_parts, *split_parts, *given_parts], languages)
     fingerprints = pool.source_fingerprints, pool.target_fingerprints
     save_sorted(out / TRAINED_ON, (side[pool.kept] for side in fingerprints))
@@ -125,7 +127,7 @@ def _open_sets(
 
         has_weight_file = "weight" in paths or "word_weights" in paths
         weighted = has_weight_file or bool(data.sentence_weights_column or data.word_weights_column)
-        part = Part(data.name, stem, origin, list(data.languages), data.tag, weighted)
+        part = StoredSet(data.name, stem, origin, list(data.languages), data.tag, weighted)
         yield OpenSet(data, part, read_set(data, paths))
 
 
@@ -156,7 +158,7 @@ def _store_given(given: OpenSet, out: Path, dropped: BinaryIO) -> SetStats:
     return stats
 
 
-def _given_sources(parts: Sequence[Part], out: Path) -> Fingerprints:
+def _given_sources(parts: Sequence[StoredSet], out: Path) -> Fingerprints:
     """Return the sorted fingerprints of the given sets' sources, and warn if dev shares any with a test set."""
     sources = {part.stem: np.load(out / f"{part.stem}.prints.npy")[:, 0] for part in parts}
     if "dev" in sources:
@@ -205,7 +207,7 @@ def _clean_and_split(
 
 
 def _store_pool(
-    pool: Pool, pool_file: BinaryIO, parts: Sequence[Part], splits: Sequence[str], out: Path, dropped: BinaryIO
+    pool: Pool, pool_file: BinaryIO, parts: Sequence[StoredSet], splits: Sequence[str], out: Path, dropped: BinaryIO
 ) -> int:
     """Write each pair to the file for its outcome, and return how many in train had their word weights fitted."""
     outcome_by_code = list(pool.codes)
@@ -231,7 +233,7 @@ def _store_pool(
     return fitted_count
 
 
-def _check_tags(corpora: Sequence[Part], given: Sequence[Part]) -> None:
+def _check_tags(corpora: Sequence[StoredSet], given: Sequence[StoredSet]) -> None:
     """Warn of a dev or test set whose tag the model will never see in training."""
     for part in given:
         if part.tag not in {corpus.tag for corpus in corpora}:
@@ -249,9 +251,9 @@ def _tally(outcomes: dict[str, int]) -> SetStats:
     return {"read": read, "kept": kept, "pairs": outcomes.get("", 0), "split_off": False, "dropped": dropped}
 
 
-def _describe(part: Part, outcomes: dict[str, int]) -> SetStats:
+def _describe(part: StoredSet, outcomes: dict[str, int]) -> SetStats:
     return {**_tally(outcomes), "name": part.name, "file": part.origin, "languages": part.languages, "tag": part.tag}
 
 
-def _no_pairs(part: Part, dropped: dict[str, int]) -> InputError:
+def _no_pairs(part: StoredSet, dropped: dict[str, int]) -> InputError:
     return InputError(f"{part.name}: no pairs in {part.origin}{reasons(dropped)}. Give others.")

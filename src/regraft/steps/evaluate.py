@@ -8,13 +8,13 @@ from regraft.base.errors import InputError
 from regraft.base.logs import PROGRESS, bar
 from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
-from regraft.corpus.store import Part, read_parts, read_references, read_stored
+from regraft.corpus.store import StoredSet, read_jsonl, read_parts, read_references
 from regraft.inference.decoded_sets import EvaluateStats, Texts, write_texts
 from regraft.inference.decoding import Output, decode
 from regraft.inference.search import Search, fastest_search
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model
-from regraft.models.ranks import Ranks, join
+from regraft.models.ranks import Ranks, join_ranks
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def evaluate(
     model_step = train or remap
     if not model_step or (train and remap):
         raise InputError("evaluate needs one model: give it the folder of either a train step or a remap step.")
-    ranks = join()
+    ranks = join_ranks()
     model, tokenizer = load_model(model_step / "model").to(ranks.device), load_tokenizer(model_step / "model")
     max_length = min(cfg.max_length, tokenizer.model_max_length)
     model.generation_config.update(num_beams=cfg.beam, max_length=max_length)
@@ -57,9 +57,9 @@ def evaluate(
     return stats
 
 
-def _write_set(corpus: Path, part: Part, outputs: list[Output], out: Path) -> None:
+def _write_set(corpus: Path, part: StoredSet, outputs: list[Output], out: Path) -> None:
     stored = corpus / f"{part.stem}.jsonl"
-    sources = [record["source"] for record in read_stored(stored)]
+    sources = [record["source"] for record in read_jsonl(stored)]
     write_texts(out, part.stem, Texts(sources, [output.text for output in outputs], read_references(stored)))
 
 

@@ -11,7 +11,14 @@ import torch
 from regraft.base.errors import InputError
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import ExportConfig
-from regraft.inference.ct2 import TOLERANCES, Names, convert, difference, log_probabilities, suppress_in_weights
+from regraft.inference.ct2 import (
+    TOLERANCES,
+    TokenNames,
+    convert,
+    log_probabilities,
+    log_probability_difference,
+    suppress_in_bias,
+)
 from regraft.models.io import load_model
 from regraft.steps.stats import ExportStats
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
@@ -32,8 +39,8 @@ def export(cfg: ExportConfig, tokenize: Path, train: Path, out: Path) -> ExportS
         )
     model, dev = load_model(folder), TokenizedPairs(tokenize, "dev")
     source, target = vocabulary.sides["source"], vocabulary.sides["target"]
-    names = Names(source.table, target.table, vocabulary.token_by_role["unk_token"])
-    suppress_in_weights(model)
+    names = TokenNames(source.table, target.table, vocabulary.token_by_role["unk_token"])
+    suppress_in_bias(model)
     by_length = np.argsort(dev.widths, kind="stable")
     median = len(by_length) // 2
     rows = by_length[median : median + CHECKED_PAIRS]
@@ -47,7 +54,7 @@ def export(cfg: ExportConfig, tokenize: Path, train: Path, out: Path) -> ExportS
         for quantization, destination in destinations.items():
             convert(model, names, quantization, destination)
             translator = ctranslate2.Translator(str(destination), intra_threads=torch.get_num_threads())
-            distance = difference(translator, names, pairs, expected)
+            distance = log_probability_difference(translator, names, pairs, expected)
             del translator  # frees its copy of the weights before the next conversion
             if not distance <= TOLERANCES[quantization]:  # NaN fails too
                 remedy = "export.quantization=float32" if differences else "export.enabled=false"

@@ -10,8 +10,8 @@ from huggingface_hub import metadata_load
 
 from regraft.base.step_folder import read_stats
 from regraft.config.schema import NetworkConfig
-from regraft.corpus.fingerprints import gather
-from regraft.models.io import WEIGHTS_FILE, load_model, loading, save_model
+from regraft.corpus.fingerprints import merge_trained_on
+from regraft.models.io import WEIGHTS_FILE, explain_load_errors, load_model, save_model
 from regraft.models.scratch import write_shape
 from regraft.parents.files import SNAPSHOT, hub_snapshot, model_files
 from regraft.reports.experiments import METRICS
@@ -41,7 +41,7 @@ def make_parent(
         write_shape(network, out / "model")
         return {"model": None, "revision": None, "licence": None}
     if train and parent and corpus:
-        gather([parent, corpus], out)
+        merge_trained_on([parent, corpus], out)
         parameter_count = copy_model(train / "model", out / "model", "the parent experiment")
         _share_weights(train, out)
         return {**_first_ancestor(read_stats(parent, ParentStats)), "weights": parameter_count}
@@ -54,7 +54,7 @@ def make_parent(
     experiment = source.parent
     if (experiment / METRICS).exists() and experiment.parent.name == "experiments":
         metrics = METRICS.read(experiment)
-        gather([experiment], out)
+        merge_trained_on([experiment], out)
         _share_weights(experiment.parents[1] / "steps" / "train" / metrics["steps"]["train"], out)
         return {**_first_ancestor(metrics["parent"]), "experiment": experiment.name, "weights": parameter_count}
     commit = source.name if hub else None
@@ -71,7 +71,7 @@ def is_new_network(parent: Path) -> bool:
 
 def copy_model(folder: Path, copy: Path, name: str) -> int:
     """Copy a model whose weights, config and tokenizer fit each other, and return its number of parameters."""
-    with loading(name):
+    with explain_load_errors(name):
         model = load_model(folder)
         # The parent's decoding habits are not the child's, and need not even be valid.
         model.generation_config = type(model.generation_config)()

@@ -13,7 +13,7 @@ from regraft.base.records import Record, RecordFile
 from regraft.base.step_folder import STATS
 from regraft.base.storage import files_in, link_or_copy, move, remove, scratch, write_text
 from regraft.config.saving import as_yaml
-from regraft.corpus.fingerprints import gather
+from regraft.corpus.fingerprints import merge_trained_on
 from regraft.corpus.store import DROPPED
 from regraft.reports.card import model_card
 from regraft.reports.experiments import METRICS, PAGE, Experiment, made_by, scores_by_stem
@@ -68,7 +68,7 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: R
         for role in ("corpus", "tokenize"):
             with (steps[role] / DROPPED).open("rb") as part:
                 shutil.copyfileobj(part, dropped)
-    gather([steps["parent"], steps["corpus"]], draft)
+    merge_trained_on([steps["parent"], steps["corpus"]], draft)
     METRICS.write(draft, metrics)
     write_text(draft / PAGE, experiment_page(Experiment(draft), steps["tokenize"]))
 

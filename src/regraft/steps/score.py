@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict, cast
 
 from regraft.base.step_folder import read_stats
-from regraft.corpus.store import Part, read_parts
+from regraft.corpus.store import StoredSet, read_parts
 from regraft.inference import metrics
 from regraft.inference.decoded_sets import DecodedSet, EvaluateStats, read_texts, without_tag
 
@@ -37,7 +37,7 @@ def score(corpus: Path, evaluate: Path, out: Path) -> ScoreStats:
     return stats
 
 
-def _score_set(evaluate: Path, part: Part, tags: Sequence[str], decoded: DecodedSet) -> SetScores:
+def _score_set(evaluate: Path, part: StoredSet, tags: Sequence[str], decoded: DecodedSet) -> SetScores:
     texts, language = read_texts(evaluate, part.stem), part.languages[1]
     scores = metrics.score(texts.outputs, texts.references, language)
     copied = metrics.score([without_tag(source, tags) for source in texts.sources], texts.references, language)

@@ -22,9 +22,9 @@ from regraft.base.errors import InputError
 from regraft.base.processes import in_parallel
 from regraft.base.records import Record
 from regraft.base.step_folder import read_stats
-from regraft.batches.token_store import ID, WEIGHT, Chunk, TokenizedPairs, write_tokens
+from regraft.batches.token_store import ID, WEIGHT, PackedPairs, TokenizedPairs, write_tokens
 from regraft.config.schema import TokenizeConfig
-from regraft.corpus.store import DROPPED, Part, read_parts
+from regraft.corpus.store import DROPPED, StoredSet, read_parts
 from regraft.steps.stats import TokenizedSetStats, TokenizeStats, VocabStats
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
 from regraft.vocabulary.tables import SIDES
@@ -44,7 +44,7 @@ class Task(NamedTuple):
 
     corpus: Path
     vocab: Path
-    part: Part
+    part: StoredSet
     prefix: str
     max_length: int
     weighted: bool
@@ -97,7 +97,7 @@ def _set_stats(lengths: NDArray[np.int32], pairs: TokenizedPairs, dropped: int, 
     }
 
 
-def _split_into_chunks(corpus: Path, part: Part) -> Iterator[Part]:
+def _split_into_chunks(corpus: Path, part: StoredSet) -> Iterator[StoredSet]:
     """Cut a set at the ends of lines into parts of about `CHUNK_BYTES`."""
     with (corpus / f"{part.stem}.jsonl").open("rb") as file:
         start = part.start
@@ -109,7 +109,7 @@ def _split_into_chunks(corpus: Path, part: Part) -> Iterator[Part]:
 
 def _encode_and_count(
     tasks: list[Task], pairs_by_set: Counter[str], too_long: Counter[str], dropped: Path
-) -> Iterator[Chunk]:
+) -> Iterator[PackedPairs]:
     """Yield each task's ids in order. On the way, update both counters and append to the file of `dropped` pairs."""
     with dropped.open("ab") as file:
         for task, (chunk, long_lines) in zip(tasks, in_parallel(_encode, tasks), strict=True):
@@ -122,7 +122,7 @@ def _encode_and_count(
             yield chunk
 
 
-def _encode(task: Task) -> tuple[Chunk, list[bytes]]:
+def _encode(task: Task) -> tuple[PackedPairs, list[bytes]]:
     """Return a task's ids, and a line of `dropped.jsonl` for each pair that is too long.
 
     Such pairs are left out of train, and truncated in dev and test.
@@ -133,7 +133,7 @@ def _encode(task: Task) -> tuple[Chunk, list[bytes]]:
     target_encoder = _encoder(task.vocab, "target", part.languages[1])
     table = read_json(pa.BufferReader(text), ReadOptions(use_threads=False, block_size=len(text)), FIELDS)
     sources = pc.binary_join_element_wise(task.prefix, table["source"].combine_chunks(), "")
-    sides = [source_encoder.many(sources), target_encoder.many(table["target"].combine_chunks())]
+    sides = [source_encoder.encode_batch(sources), target_encoder.encode_batch(table["target"].combine_chunks())]
 
     is_long = _lengths(sides).max(axis=1) > task.max_length
     lines = text.split(b"\n") if task.weighted or is_long.any() else []
@@ -151,7 +151,7 @@ def _encode(task: Task) -> tuple[Chunk, list[bytes]]:
         kept = zip(compress(lines, ~is_long), lengths[:, 1], strict=True)
         weights = b"".join(_piece_weights(orjson.loads(line), length, target_encoder) for line, length in kept)
     source_ids, target_ids = (b"".join(side.to_pylist()) for side in sides)
-    return Chunk(source_ids, target_ids, lengths, line_numbers.tobytes(), weights), long_lines
+    return PackedPairs(source_ids, target_ids, lengths, line_numbers.tobytes(), weights), long_lines
 
 
 def _truncated(ids: bytes, max_length: int) -> bytes:

@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from regraft.batches.batching import Integers
 from regraft.config.schema import TrainConfig
 from regraft.models.hardware import to_device
-from regraft.models.io import IGNORED, Model, logits_for
+from regraft.models.io import IGNORED_LABEL, Model, logits_for
 from regraft.parents.families import FAMILIES
 from regraft.training.fast.anatomy import Attention, FeedForward, Layer, Module, Stack, read_stacks
 from regraft.training.fast.dropout import DropoutMasks
@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     source: Integers
     """[pairs, length], padded with the pad id."""
     labels: Integers
-    """[pairs, length], padded with `IGNORED`."""
+    """[pairs, length], padded with `IGNORED_LABEL`."""
     loss_weights: NDArray[np.float32]
     """[pairs, length], with one weight for each label."""
 
@@ -79,7 +79,7 @@ class Fast(nn.Module):
         self.encoder, self.decoder = read_stacks(model)
 
     def forward(self, batch: Batch, smoothing: float, scale: Tensor) -> Tensor:
-        config, head, is_label = self.model.config, self.model.get_output_embeddings(), batch.labels != IGNORED
+        config, head, is_label = self.model.config, self.model.get_output_embeddings(), batch.labels != IGNORED_LABEL
         decoder_inputs = np.roll(batch.labels, 1, axis=1)
         decoder_inputs[:, 0] = config.decoder_start_token_id
         source = self._stack(self.encoder, batch.source, batch.source != config.pad_token_id, None)

@@ -8,7 +8,7 @@ import torch
 
 from regraft.base.errors import InputError
 from regraft.config.schema import TrainConfig
-from regraft.corpus.store import read_stored
+from regraft.corpus.store import read_jsonl
 from regraft.models.io import Model
 
 
@@ -74,7 +74,7 @@ def matching_names(names: Iterable[str], patterns: Sequence[str], key: str) -> s
 def _inherited_rows(model: Model, row_origins: Path | None) -> dict[torch.Tensor, torch.Tensor]:
     if not row_origins or not row_origins.exists():
         return {}
-    rows, masks = list(read_stored(row_origins)), {}
+    rows, masks = list(read_jsonl(row_origins)), {}
     sides = {
         model.get_encoder().embed_tokens: "source",
         model.get_decoder().embed_tokens: "target",

@@ -16,8 +16,8 @@ from regraft.batches.batching import Integers, make_batches
 from regraft.batches.token_store import TokenizedPairs, TrainingPairs
 from regraft.config.schema import TrainConfig
 from regraft.models.hardware import DTYPES, choose_precision, keep_freed_memory, read_later, to_device
-from regraft.models.io import IGNORED, Model
-from regraft.models.ranks import join
+from regraft.models.io import IGNORED_LABEL, Model
+from regraft.models.ranks import join_ranks
 from regraft.parents.families import FAMILIES
 from regraft.training.forward import Batch, choose_forward
 from regraft.training.freezing import Freezing
@@ -37,7 +37,7 @@ class Trainer:
 
     def __init__(self, model: Model, cfg: TrainConfig, row_origins: Path | None = None, seed: int = 0) -> None:
         """Set up the training. `row_origins` is remap's `rows.jsonl`, and `seed` initializes any adapters."""
-        self.cfg, self.ranks = cfg, join()
+        self.cfg, self.ranks = cfg, join_ranks()
         self.device = self.ranks.device
         keep_freed_memory()
         self.precision = choose_precision(cfg.precision, self.device)
@@ -165,7 +165,10 @@ class Trainer:
         return make_batches(rows, pairs.widths, self.max_tokens, self.cfg.max_sentences)
 
     def _summed_loss(self, pairs: TrainingPairs, rows: Integers, scale: torch.Tensor | None = None) -> torch.Tensor:
-        source, labels = pairs.source.padded(rows, self.model.config.pad_token_id), pairs.target.padded(rows, IGNORED)
+        source, labels = (
+            pairs.source.padded(rows, self.model.config.pad_token_id),
+            pairs.target.padded(rows, IGNORED_LABEL),
+        )
         return self._run_forward(Batch(source, labels, pairs.loss_weights(rows)), scale)
 
     def _run_forward(self, batch: Batch, scale: torch.Tensor | None) -> torch.Tensor:
@@ -176,10 +179,6 @@ class Trainer:
             else:
                 loss = (self.ddp_model or self.forward)(batch, self.cfg.label_smoothing, scale)
         return loss
-
-
-Learner = Trainer
-"""This is the former name, which `test_families` and `test_mixing` still import."""
 
 
 def _padded_tokens(pairs: TrainingPairs, rows: Integers) -> int:

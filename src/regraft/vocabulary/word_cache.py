@@ -50,7 +50,7 @@ class Encoder:
         """Encode one text without the cache."""
         return self._front + _packed(self._encode_bare(text)) + self._end
 
-    def many(self, texts: Any) -> Any:
+    def encode_batch(self, texts: Any) -> Any:
         """Encode an Arrow array of strings as an Arrow array of packed ids."""
         bare_ids = self._word_by_word(texts) if self._can_encode_by_word else pa.nulls(len(texts), pa.binary())
         ids = pc.binary_join_element_wise(self._front, bare_ids, self._end, b"")

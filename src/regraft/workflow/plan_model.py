@@ -8,11 +8,11 @@ from typing import NamedTuple
 from regraft.base.digests import describe
 from regraft.base.errors import InputError
 from regraft.base.language_tags import check_code
+from regraft.base.languages import fit
 from regraft.base.records import Record
 from regraft.base.step_folder import STATS, is_finished
 from regraft.config.datasets import DataSet
 from regraft.config.schema import Config, NetworkConfig, VocabConfig
-from regraft.formats.naming import fit
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files
 from regraft.workflow.catalog import PARENT

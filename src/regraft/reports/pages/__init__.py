@@ -1,12 +1,18 @@
 """The HTML reports. Each is one file that loads nothing, and in which all of a user's text is escaped."""
 
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
 def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -19,4 +25,4 @@ def render(template: str, **values: Any) -> str:
         "share": "{:.1%}".format,
         "duration": lambda seconds: timedelta(seconds=round(seconds)),
     }
-    return environment.get_template(template).render(values)
+    return environment
