@@ -42,7 +42,7 @@ def explain_load_errors(name: str) -> Iterator[None]:
 
 
 def load_model(folder: Path, dropout: float | None = None) -> Model:
-    """Load a model in fp32 without running any code from its folder. Refuse one with missing or misshapen tensors."""
+    """Load a model in fp32 without running code from its folder or the hub. Refuse missing or misshapen tensors."""
     config = read_config(folder)
     family = FAMILIES[config["model_type"]]
     overrides: Record = {}
@@ -55,6 +55,7 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
         trust_remote_code=False,
         weights_only=True,
         local_files_only=True,
+        use_kernels=False,  # by default, a GPU fetches its activation functions from the hub and runs them
         ignore_mismatched_sizes=True,
         output_loading_info=True,
         **overrides,
