@@ -1,5 +1,4 @@
-import logging
-import signal
+import os
 import socket
 from functools import partial
 
@@ -7,9 +6,9 @@ import pytest
 import torch
 
 from regraft.config.compose import compose
-from regraft.workflow import job
 from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
+from runs import restoring_signals_and_logs, run_here
 from tiny import KINDS, write_parent
 from toy import toy_pairs, write_lines
 
@@ -22,6 +21,7 @@ torch.set_num_threads(1)  # tiny models gain nothing from more
 def offline(request, monkeypatch):
     if request.node.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # no test cuts the power, and waiting for the disk adds up
     if not request.node.get_closest_marker("network"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
         monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a test used the network"))
@@ -56,17 +56,11 @@ def run_steps(configure, tmp_path):
 
     def run_steps(last, *overrides, results=tmp_path / "results", **paths):
         steps = plan(configure(*overrides, **paths), results, paths.get("config_dir"))
-        launch = launch_for([steps["report"]])
-        with launch.live(results):
-            for pending in launch.pending(results, [str(steps[last].folder)]):
-                job.run(pending, launch, results)
+        run_here(launch_for([steps["report"]]), results, steps[last])
         return {name: results / step.folder for name, step in steps.items()}
 
-    interrupt = signal.getsignal(signal.SIGINT)
-    yield run_steps
-    signal.signal(signal.SIGINT, interrupt)
-    logger = logging.getLogger("regraft")
-    logger.handlers, logger.propagate = [], True
+    with restoring_signals_and_logs():
+        yield run_steps
 
 
 @pytest.fixture

@@ -1,14 +1,36 @@
 """Starts regraft as a user does."""
 
 import json
+import logging
 import os
+import signal
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 
 import psutil
 
+from regraft.workflow import job
+
 AWKWARD = '[CS] it\'s, "ž" ${x} {y}'
+
+
+def run_here(launch, results, last=None):
+    """Run what the step `last` needs, or all that is pending, in this process and without Snakemake."""
+    with launch.live(results):
+        for pending in launch.pending(results, last and [str(last.folder)]):
+            job.run(pending, launch, results)
+
+
+@contextmanager
+def restoring_signals_and_logs():
+    """A job takes both over."""
+    interrupt = signal.getsignal(signal.SIGINT)
+    yield
+    signal.signal(signal.SIGINT, interrupt)
+    logger = logging.getLogger("regraft")
+    logger.handlers, logger.propagate = [], True
 
 
 def read_record(path):

@@ -36,7 +36,7 @@ def weights(folder):
     return load_file(folder / "model" / "model.safetensors")
 
 
-@pytest.mark.parametrize("separate", [False, True])
+@pytest.mark.parametrize("separate", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_new_network_learns_the_task(run_steps, tmp_path, separate):
     settings = "parent=scratch_tiny", f"vocab.separate={separate}", "train.max_steps=200", "train.warmup_steps=30"
     run_steps(

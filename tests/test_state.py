@@ -19,7 +19,7 @@ from regraft.workflow.plan import plan
 from regraft.workflow.resume import fresh_start_warnings, resumed
 from regraft.workflow.slurm import Retries
 from regraft.workflow.sweep_plan import launch_for
-from runs import snapshot
+from runs import run_here, snapshot
 
 QUICK = "train.max_steps=6", "train.checkpoint_steps=2", "evaluate.max_length=5", "export.enabled=false"
 
@@ -206,9 +206,7 @@ def test_a_stopped_run_can_be_finished_after_an_upgrade(
     _, _, _, key, _, folder = shlex.split(remedy)
     launch = resumed(key, ["train.log_steps=1"], results)
     assert [job.step for job in launch.pending(results)] == ["train", "evaluate", "score", "report"]
-    with launch.live(results):
-        for pending in launch.pending(results):
-            job.run(pending, launch, results)
+    run_here(launch, results)
     weights = "model/model.safetensors"
     assert (results / "experiments" / "en-el" / weights).read_bytes() == (unbroken / weights).read_bytes()
     assert "resuming after update 3" in (results / unbroken.relative_to(tmp_path / "unbroken") / "log").read_text()

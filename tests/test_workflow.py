@@ -1,9 +1,10 @@
-"""The whole pipeline through real Snakemake. The tests share one trained experiment."""
+"""The workflow through real Snakemake. The tests share one trained experiment."""
 
 import json
 import re
 import shlex
 import shutil
+from contextlib import chdir
 from textwrap import dedent
 from types import SimpleNamespace
 
@@ -11,7 +12,10 @@ import pytest
 import sacrebleu
 
 from regraft import PIPELINE, SNAKEFILE
-from runs import AWKWARD, finish, finished_steps, read_record, snapshot, start
+from regraft.config.compose import compose
+from regraft.workflow.plan import plan
+from regraft.workflow.sweep_plan import launch_for
+from runs import AWKWARD, finish, finished_steps, read_record, restoring_signals_and_logs, run_here, snapshot, start
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 
@@ -52,10 +56,14 @@ def rerun(folder, *arguments):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, parents):
+    """Trained and exported in this process, which has imported torch already. `regraft run` does the rest."""
     folder = tmp_path_factory.mktemp("workflow") / AWKWARD
     (folder / "data").mkdir(parents=True)
     write_lines(folder / "data" / "toy", toy_pairs(1500))
     shutil.copytree(parents["t5"], folder / "parent")
+    with chdir(folder), restoring_signals_and_logs():
+        steps = plan(compose([*SETTINGS, "data.train=data/toy", "parent.model=parent"]), folder / "results")
+        run_here(launch_for([steps["report"]]), folder / "results", steps["export"])
     output = finish(launch(folder))
     return SimpleNamespace(folder=folder, output=output, experiment=folder / "results" / "experiments" / "en-el")
 
@@ -126,7 +134,7 @@ def test_snakemake_alone_shares_the_plan_and_reads_the_users_configs(copied):
 @pytest.mark.parametrize(
     ("flags", "shown"),
     [
-        (["--dag"], r'label = "train\\nkey: \w{16}"|label = "train"'),
+        (["--dag"], r'label = "train\\nkey: \w{16}"'),
         pytest.param(["--summary"], r"steps/train/\w{16}/history.json\t.*\ttrain\t\S*attempt.log\tmissing", marks=SLOW),
         pytest.param(["--report", "run.html"], "Report created", marks=SLOW),
         pytest.param(["-n", "--forceall"], r"train +1", marks=SLOW),
