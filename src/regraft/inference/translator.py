@@ -11,7 +11,7 @@ from regraft.config.schema import SEARCH_PRECISIONS
 from regraft.inference.decoded_sets import one_line
 from regraft.inference.decoding import decode
 from regraft.inference.search import fastest_search
-from regraft.models.hardware import choose_device
+from regraft.models.hardware import CPU, choose_device
 from regraft.models.io import explain_load_errors, load_model
 from regraft.parents.files import model_files
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer
@@ -35,8 +35,9 @@ class Translator:
             raise InputError(f"The beam must be from 1 to 100, not {beam}.")
         if precision not in SEARCH_PRECISIONS:
             raise InputError(f"The precision must be one of {', '.join(SEARCH_PRECISIONS)}, not {precision}.")
+        device = CPU if precision == "int8" else choose_device()
         with explain_load_errors(str(path)):
-            self._model, self._tokenizer = load_model(path).to(choose_device()), load_tokenizer(path)
+            self._model, self._tokenizer = load_model(path).to(device), load_tokenizer(path)
         self._prefix = getattr(self._model.config, "prefix", None) or ""
         settings = self._model.generation_config
         settings.num_beams, settings.max_length = beam or settings.num_beams, settings.max_length or DEFAULT_MAX_LENGTH

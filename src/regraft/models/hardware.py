@@ -2,6 +2,8 @@
 
 import ctypes
 import logging
+import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,15 +11,80 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from regraft.base.errors import InputError
+from regraft.base import visible_gpus
+from regraft.base.errors import InputError, gist
+from regraft.base.visible_gpus import VISIBLE
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+CPU = torch.device("cpu")
+TORCH_BUILDS = "https://pytorch.org/get-started/locally/"
+ASK_FOR_CPU = f'To use the CPU on purpose, put {VISIBLE}="" before the command.'
 
 log = logging.getLogger(__name__)
 
 
+def require_device(index: int = 0) -> torch.device:
+    """Return the GPU of this index, or the CPU if none is in sight. Refuse a GPU that torch cannot use."""
+    if problem := gpu_problem(index):
+        raise InputError(f"{problem} {ASK_FOR_CPU}")
+    return torch.device("cuda", index) if torch.cuda.is_available() else CPU
+
+
 def choose_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """Return the current GPU, or else the CPU. This is for short work, so an unusable GPU is only a warning."""
+    if problem := gpu_problem(torch.cuda.current_device() if torch.cuda.is_initialized() else 0):
+        log.warning("%s The CPU is used instead.", problem)
+    return torch.device("cuda") if not problem and torch.cuda.is_available() else CPU
+
+
+def gpus_in_sight() -> int:
+    """Count the GPUs, usable or not, without taking memory on any. torch's CPU build counts none by itself."""
+    with warnings.catch_warnings(action="ignore"):
+        return 0 if visible_gpus.are_hidden() else torch.cuda.device_count() or visible_gpus.count()
+
+
+def gpu_problem(index: int) -> str | None:
+    """Say why torch cannot compute on a GPU, and what would mend that. Return None if it can, or if there is none."""
+    if not gpus_in_sight():
+        return None
+    if not torch.backends.cuda.is_built():
+        return (
+            f"This machine has a GPU, but torch {torch.__version__} is built without CUDA. "
+            f"Install a build with CUDA from {TORCH_BUILDS}."
+        )
+    # `is_available` is false without an error for an old driver, and true for a GPU for which torch has no kernels.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            _run_a_kernel(index)
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return _explain_gpu_error(error, index)
+    return None
+
+
+def _run_a_kernel(index: int) -> None:
+    torch.ones(1, device=torch.device("cuda", index)).add(1).item()
+
+
+def _explain_gpu_error(error: Exception, index: int) -> str:
+    if "driver on your system is too old" in str(error):
+        return (
+            f"The NVIDIA driver is too old for this torch, which is built for CUDA {torch.version.cuda}. Update the "
+            f"driver, or install a build for the CUDA version that nvidia-smi shows, from {TORCH_BUILDS}."
+        )
+    if "no kernel image" in str(error):
+        major, minor = torch.cuda.get_device_capability(index)
+        return (
+            f"The {torch.cuda.get_device_name(index)} has compute capability {major}.{minor}, and this torch is built "
+            f"for {', '.join(torch.cuda.get_arch_list())}. Install a build that has it from {TORCH_BUILDS}; "
+            "an older GPU needs one for an older CUDA."
+        )
+    if "No CUDA GPUs are available" in str(error) and VISIBLE in os.environ:
+        return f"{VISIBLE}={os.environ[VISIBLE]} names no GPU that CUDA finds. Choose among those of nvidia-smi -L."
+    if is_out_of_memory(error) or "busy or unavailable" in str(error):
+        return (
+            f"The GPU is full or taken ({gist(error)}). See nvidia-smi for what uses it, or name another in {VISIBLE}."
+        )
+    return f"torch cannot use the GPU ({gist(error)}). Check the driver with nvidia-smi."
 
 
 def choose_precision(wanted: str, device: torch.device) -> str:

@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 
 from regraft.base.errors import InputError
-from regraft.models.hardware import choose_device
+from regraft.models.hardware import CPU, gpus_in_sight, require_device
 
 Value = TypeVar("Value")
 
@@ -64,16 +64,16 @@ class Ranks:
         self.sum(0)
 
 
-def join_ranks() -> Ranks:
+def join_ranks(on_cpu: bool = False) -> Ranks:
     """Join the ranks that torchrun has started for regraft, or else return this process as the only rank."""
-    device = choose_device()
     if not os.environ.get("REGRAFT_RANKS"):
-        return Ranks(device)
+        return Ranks(CPU if on_cpu else require_device())
     if (count := int(os.environ["WORLD_SIZE"])) != int(os.environ["REGRAFT_RANKS"]):
         raise InputError(f"{count} ranks were started for {os.environ['REGRAFT_RANKS']}. Check the job's resources.")
+    if not on_cpu and 0 < (available := gpus_in_sight()) < (wanted := int(os.environ["LOCAL_WORLD_SIZE"])):
+        raise InputError(f"train.devices={wanted}, but this node gives the job {available} GPUs. Lower it.")
+    device = CPU if on_cpu else require_device(int(os.environ["LOCAL_RANK"]))
     if device.type == "cuda":
-        if (wanted := int(os.environ["LOCAL_WORLD_SIZE"])) > (available := torch.cuda.device_count()):
-            raise InputError(f"train.devices={wanted}, but this node gives the job {available} GPUs. Lower it.")
-        torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
+        torch.cuda.set_device(device)
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
     return Ranks(device, dist.get_rank(), count, dist.new_group(backend="gloo", timeout=TIMEOUT))

@@ -27,7 +27,7 @@ def evaluate(
     model_step = train or remap
     if not model_step or (train and remap):
         raise InputError("evaluate needs one model: give it the folder of either a train step or a remap step.")
-    ranks = join_ranks()
+    ranks = join_ranks(on_cpu=cfg.precision == "int8")
     model, tokenizer = load_model(model_step / "model").to(ranks.device), load_tokenizer(model_step / "model")
     max_length = min(cfg.max_length, tokenizer.model_max_length)
     model.generation_config.update(num_beams=cfg.beam, max_length=max_length)
