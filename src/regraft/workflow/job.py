@@ -98,7 +98,8 @@ def _make(job: Job, results: Path, warnings: list[str]) -> None:
     started, kind, folder = time.monotonic(), KINDS[job.step], results / job.folder
     remove(folder / STATS)
     remove(folder / FAILED)
-    with scratch(folder) as out, claimed(job.devices) if kind.uses_ranks else nullcontext():
+    # On several nodes, srun gives out the GPUs.
+    with scratch(folder) as out, claimed(job.devices) if kind.uses_ranks and job.nodes == 1 else nullcontext():
         if job.devices * job.nodes > 1:
             stats = run_on_ranks(kind.function, job, results, out)
             warnings += stats.pop("warnings")

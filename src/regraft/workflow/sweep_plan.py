@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from regraft.base import visible_gpus
 from regraft.base.errors import InputError
 from regraft.config.schema import Config
 from regraft.workflow.catalog import REPORT, TRAIN
@@ -59,15 +60,8 @@ def _sole_owners(reports: Sequence[Step]) -> dict[str, str]:
 
 def _room_for(training: Step, job: Job) -> int:
     """Return how many such trainings fit on this machine."""
-    if gpus := _visible_gpus():
-        return max(1, gpus // job.devices)
+    if gpus := visible_gpus.count():
+        # A training on several nodes claims no GPUs, and takes the first ones of each node.
+        return max(1, gpus // job.devices) if job.nodes == 1 else 1
     by_memory = psutil.virtual_memory().total // (BYTES_PER_PARAMETER * training.parameter_count + OVERHEAD_BYTES)
     return max(1, min(len(os.sched_getaffinity(0)), int(by_memory)) // job.devices)
-
-
-def _visible_gpus() -> int:
-    """Count the GPUs without importing torch."""
-    present, visible = len(list(Path("/dev").glob("nvidia[0-9]*"))), os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is None:
-        return present
-    return 0 if visible in ("", "-1") else min(present, len(visible.split(",")))

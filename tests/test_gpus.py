@@ -1,0 +1,154 @@
+"""What regraft does about GPUs. The tests that are not marked `gpu` pretend one, and fail it with torch's messages."""
+
+import logging
+import os
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from regraft.base import visible_gpus
+from regraft.base.errors import InputError
+from regraft.config.sweeps import compose_sweep
+from regraft.models import hardware
+from regraft.models.ranks import join_ranks
+from regraft.translate import Translator
+from regraft.workflow import gpus
+from regraft.workflow.sweep_plan import plan_all
+from runs import read_record
+
+OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040). Please update your GPU driver"
+NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nFor debugging consider passing"
+SHORT = "train.max_steps=1", "data.test_size=3", "evaluate.max_length=4"
+
+
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    """Pretend a machine with some GPUs, whose torch fails on them with `error`, or else is a CPU build."""
+
+    def machine(count, error=None, counted_by_torch=0):
+        (dev := tmp_path / "dev").mkdir()
+        for name in ("nvidiactl", "nvidia-uvm", *(f"nvidia{index}" for index in range(count))):
+            (dev / name).touch()
+        for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "SLURM_STEP_ID"):
+            monkeypatch.delenv(name, raising=False)
+
+        def fail(index):
+            raise error
+
+        monkeypatch.setattr(visible_gpus, "DEVICE_FILES", dev)
+        monkeypatch.setattr(gpus, "tempfile", SimpleNamespace(gettempdir=lambda: str(tmp_path)))
+        monkeypatch.setattr(hardware, "_run_a_kernel", fail)
+        monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: error is not None)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: NO_KERNEL in str(error))
+        monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: counted_by_torch)
+        monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Tesla V100")
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 0))
+        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80"])
+
+    return machine
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (None, "built without CUDA. Install a build with CUDA"),
+        (RuntimeError(OLD_DRIVER), "too old for this torch.*Update the driver"),
+        (torch.AcceleratorError(NO_KERNEL), r"V100 has compute capability 7\.0.*sm_75, sm_80\. Install"),
+        (RuntimeError("No CUDA GPUs are available"), "CUDA_VISIBLE_DEVICES=5 names no GPU"),
+        (torch.AcceleratorError("CUDA error: CUDA-capable device(s) is/are busy or unavailable"), "full or taken"),
+        (RuntimeError("CUDA unknown error - this may be due to"), r"\(CUDA unknown error.*Check the driver"),
+    ],
+)
+def test_an_unusable_gpu_is_refused_in_one_line_with_the_remedy(machine, monkeypatch, error, message):
+    machine(1, error)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5")
+    with pytest.raises(InputError, match=f'^.*{message}.*CUDA_VISIBLE_DEVICES="" before the command.$'):
+        join_ranks()
+
+
+def test_a_gpu_without_a_device_file_is_found_through_torch(machine):
+    machine(0, RuntimeError(OLD_DRIVER), counted_by_torch=1)  # as under WSL
+    with pytest.raises(InputError, match="too old"):
+        join_ranks()
+
+
+@pytest.mark.parametrize(("count", "visible"), [(2, ""), (2, "-1"), (2, "NoDevFiles"), (0, "0"), (0, None)])
+def test_the_cpu_is_used_where_it_is_asked_for_or_there_is_no_gpu(machine, monkeypatch, count, visible):
+    machine(count, RuntimeError(OLD_DRIVER))
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert join_ranks().device.type == "cpu"
+
+
+def test_a_slurm_job_does_not_count_the_gpus_that_it_may_not_open(machine, monkeypatch):
+    machine(3)
+    monkeypatch.setattr(os, "access", lambda file, mode: file.name == "nvidia1")
+    assert visible_gpus.count() == 3
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    assert visible_gpus.count() == 1
+
+
+def test_only_the_steps_that_would_use_the_gpu_stop(machine, run_steps, monkeypatch, tmp_path):
+    machine(1)
+    with pytest.raises(SystemExit):
+        run_steps("train", *SHORT)
+    [failed] = tmp_path.glob("results/steps/*/*/failed")
+    assert (failed.parts[-3], "without CUDA" in failed.read_text()) == ("train", True)
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert read_record(run_steps("train", *SHORT)["train"] / "stats.json")["device"] == "cpu"
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    with pytest.raises(SystemExit):
+        run_steps("evaluate", *SHORT)
+    assert (run_steps("report", *SHORT, "evaluate.precision=int8")["report"] / "stats.json").exists()
+
+
+def test_translate_warns_of_an_unusable_gpu_and_goes_on(shared_steps, machine, monkeypatch, caplog):
+    folder = shared_steps("train", "train.max_steps=0")["train"]
+    machine(1, torch.AcceleratorError(NO_KERNEL), counted_by_torch=1)
+    monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
+    assert Translator(folder)._model.device.type == "cpu"
+    assert "compute capability 7.0" in caplog.text
+
+
+def test_steps_in_one_allocation_take_different_gpus_and_other_jobs_keep_theirs(machine, monkeypatch):
+    machine(2, counted_by_torch=2)
+    monkeypatch.setattr(gpus.time, "sleep", lambda _: pytest.fail("it waits for a GPU that is free"))
+
+    with ExitStack() as running:
+
+        def claim(count, job, step=None):
+            monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+            monkeypatch.setenv("SLURM_JOB_ID", job)
+            if step:
+                monkeypatch.setenv("SLURM_STEP_ID", step)
+            running.enter_context(gpus.claimed(count))
+            return os.environ["CUDA_VISIBLE_DEVICES"]
+
+        assert [claim(1, job="7"), claim(1, job="7")] == ["0", "1"]
+        assert [claim(2, job="8"), claim(2, job="9", step="0"), claim(2, job="9", step="1")] == ["0,1"] * 3
+        with pytest.raises(InputError, match="this Slurm job has 2 GPUs"):
+            claim(3, job="10")
+
+
+@pytest.mark.parametrize(("visible", "nodes", "at_once"), [("0,1,2,3", 1, 3), ("2,3", 1, 2), ("0,1,2,3", 2, 1)])
+def test_a_sweep_trains_side_by_side_on_the_gpus_of_its_allocation(
+    machine, monkeypatch, parents, toy, tmp_path, visible, nodes, at_once
+):
+    machine(4)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    overrides = ["data.source_lang=en", "data.target_lang=el", "seed=1,2,3", f"train.nodes={nodes}"]
+    configs = compose_sweep(overrides, {"data.train": str(toy), "parent.model": str(parents["t5"])})
+    assert {job.at_once for job in plan_all(configs, tmp_path).jobs.values() if job.step == "train"} == {at_once}
+
+
+@pytest.mark.gpu
+def test_each_gpu_is_usable_and_one_that_is_not_there_is_refused():
+    count = torch.cuda.device_count()
+    assert [hardware.gpu_problem(index) for index in range(count)] == [None] * count
+    with pytest.raises(InputError, match="cannot use the GPU"):
+        hardware.require_device(count)
