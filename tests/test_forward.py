@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from regraft.models.io import IGNORED_LABEL, load_model
 from regraft.training.fast import fused
@@ -74,6 +75,23 @@ def test_dropout_stands_where_transformers_has_it(parents, monkeypatch, kind):
     monkeypatch.setattr(torch.nn.functional, "dropout", lambda values, p, *_, **__: values / (1 - p))
     fast, stock = (loss_and_gradients(forward(model, gradient_checkpointing=False)) for forward in (Fast, Reference))
     torch.testing.assert_close(fast, stock, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_operation_would_make_the_host_wait_for_a_gpu(parents, kind):
+    """Those that do return a number, or a tensor whose shape depends on the values, such as by a boolean index."""
+    waiting, tags = [], {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+            if tags.intersection(operation.tags):
+                waiting.append(operation)
+            return operation(*arguments, **keywords or {})
+
+    forward = Fast(perturbed_model(parents[kind], 0.0), gradient_checkpointing=False)
+    with Watch():
+        forward(uneven_batch(forward.model), 0.1, torch.tensor(1.0)).backward()
+    assert not waiting
 
 
 def test_masks_have_their_rate_are_unrelated_and_do_not_depend_on_earlier_ones():

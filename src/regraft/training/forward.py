@@ -95,8 +95,7 @@ class Fast(nn.Module):
         packing = Packing(is_token, stack.heads, device)
         # The head gives a tied table a dense gradient, to which these few rows are added.
         sparse = table.weight is self.model.get_output_embeddings().weight
-        states = embedding(to_device(ids[is_token], device), table.weight, table.padding_idx, sparse=sparse)
-        states = run_forward_hooks(table, states) * stack.table_scale
+        states = run_forward_hooks(table, _embed(table, ids[is_token], sparse)) * stack.table_scale
         if stack.positions:
             states = states + embedding(packing.positions, stack.positions(packing.length))
         states = self._dropout(_normalize(stack.first_norm, states), stack.dropout)
@@ -157,6 +156,16 @@ class Fast(nn.Module):
             return values
         mask = self.masks.like(values, rate)
         return values.mul_(mask) if in_place else values.mul(mask)
+
+
+def _embed(table: Module, ids: Integers, sparse: bool) -> Tensor:
+    """Look up the rows of `ids`. The padding row, which is Marian's start token, gets no gradient from that.
+
+    `padding_idx` would do the same, but it filters a sparse gradient by a mask, for which the host waits for a GPU.
+    """
+    device, is_padding = table.weight.device, ids == table.padding_idx
+    rows = embedding(to_device(ids, device), table.weight, sparse=sparse)
+    return torch.where(to_device(is_padding[:, None], device), rows.detach(), rows) if is_padding.any() else rows
 
 
 def _normalize(norm: Module | None, states: Tensor) -> Tensor:
