@@ -5,14 +5,22 @@ import os
 from contextlib import ExitStack
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
 from regraft.base import visible_gpus
 from regraft.base.errors import InputError
+from regraft.batches.token_store import TokenizedPairs
 from regraft.config.sweeps import compose_sweep
+from regraft.inference.search import Generate
 from regraft.models import hardware
+from regraft.models.io import load_model
 from regraft.models.ranks import join_ranks
+from regraft.steps import evaluate
+from regraft.training import forward
+from regraft.training.memory import tokens_that_fit
+from regraft.training.trainer import Trainer
 from regraft.translate import Translator
 from regraft.workflow import gpus
 from regraft.workflow.sweep_plan import plan_all
@@ -21,6 +29,13 @@ from runs import read_record
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040). Please update your GPU driver"
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nFor debugging consider passing"
 SHORT = "train.max_steps=1", "data.test_size=3", "evaluate.max_length=4"
+
+
+def raising(error):
+    def fail(*_, **__):
+        raise error
+
+    return fail
 
 
 @pytest.fixture
@@ -34,12 +49,9 @@ def machine(monkeypatch, tmp_path):
         for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "SLURM_STEP_ID"):
             monkeypatch.delenv(name, raising=False)
 
-        def fail(index):
-            raise error
-
         monkeypatch.setattr(visible_gpus, "DEVICE_FILES", dev)
         monkeypatch.setattr(gpus, "tempfile", SimpleNamespace(gettempdir=lambda: str(tmp_path)))
-        monkeypatch.setattr(hardware, "_run_a_kernel", fail)
+        monkeypatch.setattr(hardware, "_run_a_kernel", raising(error))
         monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: error is not None)
         monkeypatch.setattr(torch.cuda, "is_available", lambda: NO_KERNEL in str(error))
         monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
@@ -144,6 +156,111 @@ def test_a_sweep_trains_side_by_side_on_the_gpus_of_its_allocation(
     overrides = ["data.source_lang=en", "data.target_lang=el", "seed=1,2,3", f"train.nodes={nodes}"]
     configs = compose_sweep(overrides, {"data.train": str(toy), "parent.model": str(parents["t5"])})
     assert {job.at_once for job in plan_all(configs, tmp_path).jobs.values() if job.step == "train"} == {at_once}
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        torch.AcceleratorError("CUDA error: out of memory\nCUDA kernel errors might be asynchronously reported"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8 bytes."),
+        RuntimeError("std::bad_alloc"),
+        RuntimeError("failed to allocated memory"),  # CTranslate2's spelling
+    ],
+)
+def test_every_kind_of_running_out_of_memory_halves_the_batch(error):
+    def try_batch(rows, width):
+        if rows * width > 40:
+            raise error
+
+    assert tokens_that_fit(try_batch, np.full(100, 8), 128, None) == 32
+
+
+def test_another_error_of_cuda_is_not_taken_for_a_lack_of_memory():
+    with pytest.raises(torch.AcceleratorError), hardware.memory_bounded_by("train.max_tokens"):
+        raise torch.AcceleratorError("CUDA error: an illegal memory access was encountered")
+
+
+@pytest.mark.parametrize(
+    ("part", "remedy"),
+    [
+        ("load_model", "The model alone does not fit"),
+        ("fastest_search", "The model alone does not fit"),
+        ("decode", "Lower evaluate.max_tokens"),
+        ("write_texts", "Lower evaluate.max_tokens"),
+    ],
+)
+def test_evaluate_names_a_remedy_wherever_memory_runs_out(shared_steps, configure, monkeypatch, tmp_path, part, remedy):
+    folders, cfg = shared_steps("train", "train.max_steps=0"), configure("evaluate.max_length=3").evaluate
+    monkeypatch.setattr(evaluate, part, raising(torch.AcceleratorError("CUDA error: out of memory")))
+    with pytest.raises(InputError, match=remedy):
+        evaluate.evaluate(cfg, folders["corpus"], folders["tokenize"], tmp_path, folders["train"])
+
+
+@pytest.fixture
+def prepared(shared_steps, configure):
+    """Return a trainer that is ready for its first update, and its pairs."""
+
+    def prepared(kind, *overrides):
+        folders = shared_steps("train", "train.max_steps=0", kind=kind)
+        trainer = Trainer(load_model(folders["remap"] / "model"), configure(*overrides).train)
+        pairs = TokenizedPairs(folders["tokenize"], "train")
+        trainer.prepare(pairs, pairs)
+        return trainer, pairs
+
+    return prepared
+
+
+def test_attention_never_goes_to_cudnn_and_the_callers_choice_is_kept(prepared, monkeypatch):
+    allowed, attention = [], forward.scaled_dot_product_attention
+
+    def record(*arguments, **keywords):
+        allowed.append(torch.backends.cuda.cudnn_sdp_enabled())
+        return attention(*arguments, **keywords)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", record)
+    trainer, pairs = prepared("marian", "train.forward=reference", "train.gradient_checkpointing=true")
+    search = Generate(trainer.model).with_settings(max_length=3)
+    for work in (
+        lambda: trainer.prepare(pairs, pairs),
+        lambda: trainer.update(pairs, np.arange(4), 0.0),
+        lambda: trainer.loss(pairs),
+        lambda: list(search([[pairs.source[0]]])),
+    ):
+        allowed.clear()
+        work()
+        assert set(allowed) == {False}
+    assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", ["t5", "marian", "nllb"])
+def test_an_update_neither_waits_for_the_gpu_nor_uses_cudnn_attention(prepared, kind):
+    trainer, pairs = prepared(kind, "train.precision=auto")
+    trainer.update(pairs, np.arange(20), 1e-4)()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            result = trainer.update(pairs, np.arange(20), 1e-4)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    assert not result().skipped
+    attentions = {event.name for event in profile.events() if "attention" in event.name}
+    assert attentions
+    assert not [name for name in attentions if "cudnn" in name]
+
+
+@pytest.mark.gpu
+def test_a_batch_that_is_too_large_for_the_gpu_is_halved_until_it_fits():
+    memory = torch.cuda.get_device_properties(0).total_memory
+
+    def try_batch(rows, width):
+        torch.empty(rows * memory // 64, dtype=torch.uint8, device="cuda")
+
+    assert tokens_that_fit(try_batch, np.ones(256, np.int64), 256, None) < 64
+    torch.cuda.empty_cache()
 
 
 @pytest.mark.gpu

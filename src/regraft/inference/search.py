@@ -21,6 +21,7 @@ from regraft.inference.ct2 import (
     log_probability_difference,
     suppress_in_bias,
 )
+from regraft.models.hardware import without_cudnn_attention
 from regraft.models.io import Model
 from regraft.parents.families import table_sizes
 
@@ -74,7 +75,10 @@ class Generate(Search):
         for batch in batches:
             ids = pad_sequence([torch.tensor(source) for source in batch], batch_first=True, padding_value=pad)
             ids = ids.to(device)
-            with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == "bf16"):
+            with (
+                torch.autocast(device.type, torch.bfloat16, enabled=self.precision == "bf16"),
+                without_cudnn_attention(),
+            ):
                 outputs = self.model.generate(
                     input_ids=ids, attention_mask=(ids != pad).long(), generation_config=self.settings
                 )

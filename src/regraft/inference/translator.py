@@ -11,7 +11,7 @@ from regraft.config.schema import SEARCH_PRECISIONS
 from regraft.inference.decoded_sets import one_line
 from regraft.inference.decoding import decode
 from regraft.inference.search import fastest_search
-from regraft.models.hardware import CPU, choose_device
+from regraft.models.hardware import CPU, choose_device, memory_bounded_by, room_for_model
 from regraft.models.io import explain_load_errors, load_model
 from regraft.parents.files import model_files
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer
@@ -36,14 +36,15 @@ class Translator:
         if precision not in SEARCH_PRECISIONS:
             raise InputError(f"The precision must be one of {', '.join(SEARCH_PRECISIONS)}, not {precision}.")
         device = CPU if precision == "int8" else choose_device()
-        with explain_load_errors(str(path)):
+        with explain_load_errors(str(path)), room_for_model():
             self._model, self._tokenizer = load_model(path).to(device), load_tokenizer(path)
         self._prefix = getattr(self._model.config, "prefix", None) or ""
         settings = self._model.generation_config
         settings.num_beams, settings.max_length = beam or settings.num_beams, settings.max_length or DEFAULT_MAX_LENGTH
         # T5 takes far longer sources, but their translations would not fit into an output.
         self._longest = min(self._tokenizer.model_max_length, max(settings.max_length, DEFAULT_MAX_LENGTH))
-        self._search, self._lines_seen = fastest_search(self._model, precision), 0
+        with room_for_model():
+            self._search, self._lines_seen = fastest_search(self._model, precision), 0
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         """Return one line for each line, in order. Warnings go to the logger `regraft`, and count lines over calls."""
@@ -62,7 +63,9 @@ class Translator:
             line_numbers += [number] * len(parts)
             sources += parts
         self._lines_seen += len(outputs)
-        for row, text, finished in sorted(decode(self._search, self._tokenizer, sources, MAX_TOKENS)):
+        with memory_bounded_by("the beam"):
+            decoded = sorted(decode(self._search, self._tokenizer, sources, MAX_TOKENS))
+        for row, text, finished in decoded:
             outputs[line_numbers[row]].append(one_line(text))
             if not finished:
                 log.warning(

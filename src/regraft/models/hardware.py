@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,13 @@ DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 CPU = torch.device("cpu")
 TORCH_BUILDS = "https://pytorch.org/get-started/locally/"
 ASK_FOR_CPU = f'To use the CPU on purpose, put {VISIBLE}="" before the command.'
+OUT_OF_MEMORY = re.compile(
+    "out of memory"  # CUDA itself, as for a context, a kernel's code or pinned memory; also NCCL
+    "|_ALLOC(ATION)?_FAILED"  # cuBLAS and cuDNN
+    "|(can't|cannot|could not|failed to) allocated? memory|bad_alloc",  # the host, in torch and CTranslate2
+    re.IGNORECASE,
+)
+"""Only torch's own GPU allocator raises OutOfMemoryError. The others raise a RuntimeError with these words."""
 
 log = logging.getLogger(__name__)
 
@@ -111,6 +119,17 @@ def keep_freed_memory() -> None:
         set_option(mmap_threshold, 2**25)
 
 
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """Keep attention from cuDNN, which torch prefers on an H100. It plans anew for each shape, and we have hundreds."""
+    was_enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(was_enabled)
+
+
 def to_device(values: NDArray[Any], device: torch.device) -> torch.Tensor:
     """Copy an array to the device without waiting for the work that is queued there."""
     tensor = torch.from_numpy(values)
@@ -130,15 +149,29 @@ def read_later(values: torch.Tensor) -> Callable[[], list[float]]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(OUT_OF_MEMORY.search(str(error)))
 
 
 @contextmanager
 def memory_bounded_by(key: str) -> Iterator[None]:
     """Turn running out of memory into an InputError that names `key` as the setting to lower."""
+    with _out_of_memory_as(f"The device ran out of memory. Lower {key} and run again; no saved work is lost."):
+        yield
+
+
+@contextmanager
+def room_for_model() -> Iterator[None]:
+    """Turn running out of memory into an InputError, where the model's weights alone are too much."""
+    remedy = "End other programs that use it, or choose a device with more."
+    with _out_of_memory_as(f"The model alone does not fit into the device's memory. {remedy}"):
+        yield
+
+
+@contextmanager
+def _out_of_memory_as(message: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
-        raise InputError(f"The device ran out of memory. Lower {key} and run again; no saved work is lost.") from None
+        raise InputError(message) from None

@@ -12,7 +12,7 @@ from regraft.corpus.store import StoredSet, read_jsonl, read_parts, read_referen
 from regraft.inference.decoded_sets import EvaluateStats, Texts, write_texts
 from regraft.inference.decoding import Output, decode
 from regraft.inference.search import Search, fastest_search
-from regraft.models.hardware import memory_bounded_by
+from regraft.models.hardware import memory_bounded_by, room_for_model
 from regraft.models.io import load_model
 from regraft.models.ranks import Ranks, join_ranks
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
@@ -20,6 +20,7 @@ from regraft.vocabulary.hf_tokenizer import load_tokenizer
 log = logging.getLogger(__name__)
 
 
+@memory_bounded_by("evaluate.max_tokens")
 def evaluate(
     cfg: EvaluateConfig, corpus: Path, tokenize: Path, out: Path, train: Path | None = None, remap: Path | None = None
 ) -> EvaluateStats:
@@ -28,12 +29,14 @@ def evaluate(
     if not model_step or (train and remap):
         raise InputError("evaluate needs one model: give it the folder of either a train step or a remap step.")
     ranks = join_ranks(on_cpu=cfg.precision == "int8")
-    model, tokenizer = load_model(model_step / "model").to(ranks.device), load_tokenizer(model_step / "model")
+    with room_for_model():
+        model, tokenizer = load_model(model_step / "model").to(ranks.device), load_tokenizer(model_step / "model")
     max_length = min(cfg.max_length, tokenizer.model_max_length)
     model.generation_config.update(num_beams=cfg.beam, max_length=max_length)
     if cfg.beam > 1:  # transformers refuses to save these for greedy search
         model.generation_config.update(length_penalty=cfg.length_penalty, early_stopping=True)
-    search = fastest_search(model, cfg.precision)
+    with room_for_model():  # the conversion for CTranslate2 copies it
+        search = fastest_search(model, cfg.precision)
     if ranks.is_first:
         model.generation_config.save_pretrained(out)
     stats: EvaluateStats = {"tests": {}, "search": search.name}
@@ -66,7 +69,7 @@ def _write_set(corpus: Path, part: StoredSet, outputs: list[Output], out: Path) 
 def _translate(search: Search, tokenizer: Any, sources: Sentences, max_tokens: int, ranks: Ranks) -> list[Output]:
     """Return the outputs of all ranks in the sources' order. Progress is estimated from the first rank's shard."""
     outputs, total = [], len(sources)
-    with bar("evaluate", total, "sentences", shown=ranks.is_first) as shown, memory_bounded_by("evaluate.max_tokens"):
+    with bar("evaluate", total, "sentences", shown=ranks.is_first) as shown:
         for output in decode(search, tokenizer, [sources[row] for row in range(total)], max_tokens, ranks.shard):
             outputs.append(output)
             shown.update(min(ranks.count, total - shown.n))

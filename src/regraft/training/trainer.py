@@ -15,7 +15,15 @@ from torch.nn.parallel import DistributedDataParallel
 from regraft.batches.batching import Integers, make_batches
 from regraft.batches.token_store import TokenizedPairs, TrainingPairs
 from regraft.config.schema import TrainConfig
-from regraft.models.hardware import DTYPES, choose_precision, keep_freed_memory, read_later, to_device
+from regraft.models.hardware import (
+    DTYPES,
+    choose_precision,
+    keep_freed_memory,
+    read_later,
+    room_for_model,
+    to_device,
+    without_cudnn_attention,
+)
 from regraft.models.io import IGNORED_LABEL, Model
 from regraft.models.ranks import join_ranks
 from regraft.parents.families import FAMILIES
@@ -42,7 +50,8 @@ class Trainer:
         keep_freed_memory()
         self.precision = choose_precision(cfg.precision, self.device)
         self.merge_adapters = add_adapters(model, cfg, seed) if cfg.lora_rank else lambda: None
-        self.model = model.to(self.device)
+        with room_for_model():
+            self.model = model.to(self.device)
         self.freezing = Freezing(self.model, cfg, row_origins)
         self.forward = choose_forward(self.model, cfg)
         self.ddp_model: DistributedDataParallel | None = None
@@ -56,6 +65,7 @@ class Trainer:
         self.max_tokens = min(cfg.max_tokens, cfg.batch_tokens)
         self._one = torch.ones((), device=self.device)
 
+    @without_cudnn_attention()
     def prepare(self, pairs: TrainingPairs, dev: TokenizedPairs) -> None:
         """Find how many tokens fit on the device, and set up DDP. Call this before the optimizer has any state."""
         largest_shard = math.ceil(self.cfg.batch_tokens / self.ranks.count) + int(pairs.widths.max())
@@ -79,6 +89,7 @@ class Trainer:
             gc.collect()  # the old wrapper removes its hooks only when it is collected
             self.ddp_model = _wrap_in_ddp(self.forward)
 
+    @without_cudnn_attention()
     def update(self, pairs: TrainingPairs, rows: Integers, rate: float, watched: bool = False) -> Callable[[], Update]:
         """Start an update on `rows`, and return a function that gives its result. Only that one waits for a GPU."""
         recorder = LayerRecorder(self.model) if watched and self.ranks.is_first else None
@@ -102,6 +113,7 @@ class Trainer:
         return result
 
     @torch.no_grad()
+    @without_cudnn_attention()
     def loss(self, pairs: TokenizedPairs) -> float:
         """Return the mean loss of a set's target tokens, without dropout or smoothing. Every rank must call this."""
         self.forward.eval()
@@ -110,6 +122,7 @@ class Trainer:
         return total / len(pairs.target.ids)
 
     @torch.no_grad()
+    @without_cudnn_attention()
     def explain_failure(self, pairs: TrainingPairs, rows: Integers) -> str:
         """Name the pairs whose loss is not finite, or all of `rows` if no single one is at fault, and the remedy."""
         self.forward.eval()
