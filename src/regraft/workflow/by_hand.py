@@ -21,7 +21,7 @@ from regraft.workflow.catalog import CORPUS, FETCH, KINDS, PARENT, REPORT, VOCAB
 from regraft.workflow.graph import Setup, Step, StepKind
 from regraft.workflow.launch import Job, Launch
 from regraft.workflow.plan import Planner
-from regraft.workflow.plan_model import check_against_parent, stored_model, without_unused
+from regraft.workflow.plan_model import check_against_parent, fitted_to, stored_model
 
 INPUTS, OUT = "inputs.", "out"
 
@@ -100,7 +100,8 @@ class HandRun:
         if parent:
             check_against_parent(cfg, parent, sets)
         baseline = "remapped" if "remap" in self.inputs and "remap" in self.kind.optional_inputs else None
-        return Setup(cfg if self.kind is REPORT else without_unused(cfg, parent, sets), sets, files, baseline)
+        setup = Setup(cfg, sets, files, baseline)
+        return setup if self.kind is REPORT else fitted_to(parent, setup)
 
 
 def _check_inputs(kind: StepKind, inputs: dict[str, Path]) -> None:

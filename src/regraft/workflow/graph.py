@@ -25,6 +25,8 @@ class Setup:
     """The user's files, by the name of the step that reads them and then by their role."""
     baseline: str | None = None
     """The baseline that the steps belong to: `parent` or `remapped`."""
+    fixes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The fixes that may apply to this parent, by the name of the step whose output they changed."""
 
 
 class Resources(NamedTuple):
@@ -65,7 +67,8 @@ class StepKind:
         return [*self.inputs, *(role for role, is_needed in self.optional_inputs.items() if is_needed(setup))]
 
     def step(self, setup: Setup, inputs: Mapping[str, "Step"]) -> "Step":
-        return Step(self, self.settings(setup), inputs, setup.files.get(self.name, {}), setup.cfg, setup.baseline)
+        files, fixes = setup.files.get(self.name, {}), setup.fixes.get(self.name, ())
+        return Step(self, self.settings(setup), inputs, files, setup.cfg, setup.baseline, fixes=fixes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +86,8 @@ class Step:
     """Of the model that the step trains: estimated, for planning memory."""
     stored_key: str | None = None
     """The key under which an earlier launch stored the step, which holds whatever the settings are now."""
+    fixes: Sequence[str] = ()
+    """Names from `parents/fixes.py`. They enter the key, so that no output from before a fix is reused."""
 
     @property
     def name(self) -> str:
@@ -90,7 +95,8 @@ class Step:
 
     @cached_property
     def hashed_settings(self) -> Record:
-        return {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")}
+        counted = {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")}
+        return counted | ({"fixes": list(self.fixes)} if self.fixes else {})
 
     @property
     def enters_keys(self) -> bool:

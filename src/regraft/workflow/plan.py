@@ -17,10 +17,10 @@ from regraft.workflow.graph import Setup, Step, StepKind
 from regraft.workflow.plan_model import (
     PlannedModel,
     check_against_parent,
+    fitted_to,
     new_network,
     saved_model,
     trained_model,
-    without_unused,
 )
 
 Steps = dict[str, Step]
@@ -84,14 +84,14 @@ class Planner:
 def experiment_steps(given: Setup, parent: PlannedModel, stored: Steps) -> Steps:
     """Lay out every step that the experiment wants. `stored` steps stand in for those of their roles."""
     cfg, sets = given.cfg, given.sets
-    setup = replace(given, cfg=without_unused(cfg, parent, sets))
+    setup = fitted_to(parent, given)
     kinds = [kind for kind in KINDS.values() if kind is not REPORT]
     steps = _laid_out(kinds, setup, {"parent": parent.step} | stored, parent.parameter_count)
 
     if cfg.baselines.remapped:
         steps |= _baseline("remapped", [EVALUATE, SCORE], setup, steps)
     if (cfg.baselines.parent or any(data.parent_task for data in sets)) and not parent.is_new:
-        untouched = Setup(without_unused(_keeping_the_vocabulary(cfg), parent, sets), sets)
+        untouched = fitted_to(parent, Setup(_keeping_the_vocabulary(cfg), sets))
         steps |= _baseline("parent", [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched, steps)
     parent_report = {"report": parent.report} if parent.report else {}
     return steps | {"report": REPORT.step(given, steps | parent_report)}

@@ -15,8 +15,9 @@ from regraft.config.datasets import DataSet
 from regraft.config.schema import Config, NetworkConfig, VocabConfig
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files
+from regraft.parents.fixes import Ancestor, step_fixes
 from regraft.workflow.catalog import PARENT
-from regraft.workflow.graph import Step
+from regraft.workflow.graph import Setup, Step
 
 
 class PlannedModel(NamedTuple):
@@ -31,6 +32,8 @@ class PlannedModel(NamedTuple):
     """A new network has a shape, but no weights or vocabulary."""
     report: Step | None = None
     """Of the experiment that trains it, which is published too."""
+    ancestor: Ancestor | None = None
+    """None for a new network, and for the models that this run trains from one."""
 
     def run_by(self, cfg: Config) -> "PlannedModel":
         """Give its step to an experiment, whose Slurm settings then hold for it."""
@@ -50,16 +53,18 @@ def saved_model(name: str, revision: str | None, results: Path, key: str) -> Pla
     """Plan a model in a folder or on the hub. `key` is the config key that names it."""
     if files := model_files(name, key):
         step = Step(PARENT, files={role: describe(path, results) for role, path in files.items()})
-        return _described(step, read_config(files["config.json"].parent))
+        folder = files["config.json"].parent
+        return _described(step, read_config(folder), folder)
     step = Step(PARENT, {"hub": name, "revision": revision})
     folder = results / step.folder / "model" if is_finished(results / step.folder) else hub_config(name, revision)
-    return _described(step, read_config(folder, name))
+    return _described(step, read_config(folder, name), None)
 
 
 def stored_model(step: Step, folder: Path) -> PlannedModel:
     """Describe the model in the folder of a finished parent step."""
     is_new = (folder / STATS).exists() and "weights" not in STATS.read(folder)
-    return _described(step, read_config(folder / "model"))._replace(is_new=is_new)
+    model = _described(step, read_config(folder / "model"), folder / "model")
+    return model._replace(is_new=True, ancestor=None) if is_new else model
 
 
 def trained_model(parent: PlannedModel, cfg: Config, steps: Mapping[str, Step]) -> PlannedModel:
@@ -103,6 +108,12 @@ def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataS
         _check_targets_are_told_apart([data for data in sets if data.is_trained_on])
 
 
+def fitted_to(parent: PlannedModel | None, given: Setup) -> Setup:
+    """Return the setup that the steps' keys are made from: without unused settings, and with the parent's fixes."""
+    cfg = without_unused(given.cfg, parent, given.sets)
+    return replace(given, cfg=cfg, fixes=step_fixes(cfg, parent.ancestor) if parent and parent.ancestor else {})
+
+
 def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[DataSet]) -> Config:
     """Blank each setting that another one overrules, so that changing it reruns nothing."""
     vocab = cfg.vocab
@@ -124,9 +135,9 @@ def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[Data
     )
 
 
-def _described(step: Step, config: Record) -> PlannedModel:
-    family = FAMILIES[config["model_type"]]
-    return PlannedModel(step, family, has_separate_tables(config), estimate_parameter_count(config))
+def _described(step: Step, config: Record, folder: Path | None) -> PlannedModel:
+    family, ancestor = FAMILIES[config["model_type"]], Ancestor(config, folder)
+    return PlannedModel(step, family, has_separate_tables(config), estimate_parameter_count(config), ancestor=ancestor)
 
 
 def _check_targets_are_told_apart(corpora: Sequence[DataSet]) -> None:

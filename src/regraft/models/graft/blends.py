@@ -4,6 +4,7 @@ import random
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Container, Mapping, Sequence
+from functools import partial
 from itertools import chain, cycle
 
 import numpy as np
@@ -22,6 +23,24 @@ ALIGNED_SHARE = 0.7
 MAX_CELLS = 20_000_000
 """This bounds the alignment's memory. A pair has as many cells as the product of its lengths."""
 MAX_CELLS_PER_PAIR = 256**2
+
+
+def by_best_speller(pieces: Mapping[int, str], sides: Sequence[Side]) -> dict[Side, dict[int, str]]:
+    """Give each new piece to the one of the parent's `sides` that knows its language best. They share one table.
+
+    That is the side which loses the fewest of its characters, and then finds it likelier. The first side wins a tie.
+    """
+    if all(side.segmenter is sides[0].segmenter for side in sides):
+        return {sides[0]: dict(pieces)}
+
+    def fit(piece: str, side: Side) -> tuple[int, float]:
+        parts = [side.table[row] for row in side.spell(piece)]
+        return sum(map(len, parts)), sum(side.segmenter.scores[part] for part in parts)
+
+    divided: dict[Side, dict[int, str]] = {side: {} for side in sides}
+    for index, piece in pieces.items():
+        divided[max(sides, key=partial(fit, piece))][index] = piece
+    return divided
 
 
 def by_spelling(pieces: Mapping[int, str], parent: Side) -> dict[int, Blend]:

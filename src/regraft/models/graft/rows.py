@@ -7,7 +7,7 @@ from typing import Self
 
 import torch
 
-from regraft.models.graft.blends import Blend, by_rank, by_spelling, unspellable
+from regraft.models.graft.blends import Blend, by_best_speller, by_rank, by_spelling, unspellable
 from regraft.models.graft.stats import RowCounts, RowExample, RowOrigin
 from regraft.vocabulary.tables import Side, Vocabulary
 
@@ -34,9 +34,12 @@ class Rows:
     """The new pieces that the parent cannot spell, and that no other method has blended yet."""
 
     @classmethod
-    def between(cls, parent: Vocabulary, child: Vocabulary, side: str, init: str) -> Self:
-        """Match the child's rows to the parent's by token, never by position, and spell the others if `init` asks."""
-        parent_side, child_side = parent.sides[side], child.sides[side]
+    def between(cls, parent: Vocabulary, child: Vocabulary, group: Sequence[str], init: str) -> Self:
+        """Match the child's rows to the parent's by token, never by position, and spell the others if `init` asks.
+
+        `group` has the sides that use the table.
+        """
+        parent_side, child_side = parent.sides[group[-1]], child.sides[group[-1]]
         tokens = child_side.table
         if parent_side.segmenter.byte_level != child_side.segmenter.byte_level:
             specials = set(child.specials)
@@ -45,8 +48,9 @@ class Rows:
         added = {index: token for index, token in enumerate(tokens) if index not in shared}
         rows = cls(parent_side, child_side.table, shared, added, fill=init if init in ("random", "zeros") else "mean")
         if init in ("align", "subword"):
-            rows.set_blends("subword", by_spelling(added, parent_side))
-            rows.unspelt = unspellable(added, parent_side)
+            for speller, pieces in by_best_speller(added, [parent.sides[side] for side in reversed(group)]).items():
+                rows.set_blends("subword", by_spelling(pieces, speller))
+                rows.unspelt = sorted([*rows.unspelt, *unspellable(pieces, speller)])
         return rows
 
     def set_blends(self, method: str, blends: Mapping[int, Blend]) -> None:
@@ -116,7 +120,7 @@ class Rows:
 
 def rows_by_side(parent: Vocabulary, child: Vocabulary, init: str) -> dict[str, Rows]:
     """Return the recipe for each side's table. The sides of a joint table get the same object."""
-    tables = {group: Rows.between(parent, child, group[-1], init) for group in child.side_groups}
+    tables = {group: Rows.between(parent, child, group, init) for group in child.side_groups}
     return {side: table for group, table in tables.items() for side in group}
 
 
