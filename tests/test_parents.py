@@ -2,14 +2,18 @@
 
 import json
 import shutil
+from copy import deepcopy
 
 import pytest
-from transformers import AutoTokenizer
+import torch
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from regraft.models.io import load_model
 from regraft.workflow.graph import with_inputs
 from regraft.workflow.plan import plan
-from stock import lines
+from runs import read_record
+from stock import lines, load
+from tiny import write_parent
 
 
 @pytest.fixture
@@ -46,3 +50,34 @@ def test_only_a_table_with_two_segmenters_is_remapped_again(fixed, parents, tmp_
         assert fixed(override, parent=one_segmenter) == []
     shutil.copyfile(one_segmenter / "source.spm", one_segmenter / "target.spm")
     assert fixed(parent=one_segmenter) == fixed("parent=scratch_tiny", parent=None) == []
+
+
+@pytest.mark.parametrize("kind", ["marian", "marian_separate"])
+def test_a_stale_head_does_not_reach_the_child(run_steps, tmp_path, kind):
+    parent = write_parent(tmp_path / "parent", kind)
+    tensors = deepcopy(AutoModelForSeq2SeqLM.from_pretrained(parent).state_dict())  # its file is overwritten
+    embeddings = tensors["lm_head.weight"]
+    (parent / "model.safetensors").unlink(missing_ok=True)
+    torch.save(tensors | {"lm_head.weight": torch.randn_like(embeddings)}, parent / "pytorch_model.bin")
+
+    folders = run_steps("remap", "vocab.mode=keep", parent=parent)
+    child = load(folders["remap"] / "model")[0]
+    assert child.lm_head.weight is child.get_decoder().embed_tokens.weight
+    assert torch.equal(child.lm_head.weight, embeddings)
+    [warning] = read_record(folders["parent"] / "stats.json")["warnings"]
+    assert "lm_head.weight unlike the embeddings that it is tied to. It is left out" in warning
+
+
+@pytest.mark.parametrize(("kind", "count"), [("marian_untied", 1), ("marian", 0), ("flan", 0), ("bart", 0)])
+def test_a_head_that_may_have_been_trained_is_kept_with_a_warning(run_shared, parents, kind, count):
+    warnings = read_record(run_shared("parent", parent=parents[kind])["parent"] / "stats.json")["warnings"]
+    assert ["It is kept" in warning for warning in warnings] == [True] * count
+
+
+def test_opus_mt_from_the_hub_is_copied_again_and_then_needs_no_network(run_steps, fixed, parents, monkeypatch):
+    monkeypatch.setattr("regraft.workflow.plan_model.hub_config", lambda *_: parents["marian"])
+    monkeypatch.setattr("regraft.steps.parent.hub_snapshot", lambda *_: parents["marian"])
+    first = run_steps("parent", parent="org/opus")
+    monkeypatch.setattr("regraft.workflow.plan_model.hub_config", lambda *_: pytest.fail("the hub was asked"))
+    assert run_steps("parent", parent="org/opus") == first
+    assert fixed(parent="org/opus") == fixed(parent=parents["marian"]) == ["parent", "remap"]

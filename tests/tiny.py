@@ -63,6 +63,7 @@ def marian(kind):
     pad = files["vocab.json"]["<pad>"]
     config = {"model_type": "marian", "vocab_size": pad + 1, "pad_token_id": pad, "decoder_start_token_id": pad}
     config |= {"eos_token_id": 0, "bad_words_ids": [[pad]], "activation_function": "swish", "scale_embedding": True}
+    config["transformers_version"] = "5.0.0" if kind == "marian_untied" else "4.22.0"
     return config | {"share_encoder_decoder_embeddings": not separate}, files
 
 

@@ -1,6 +1,7 @@
 """Loads and saves models as stock Hugging Face folders."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from transformers import AutoModelForSeq2SeqLM
 
 from regraft.base.errors import InputError, gist
 from regraft.base.records import Record
-from regraft.parents.families import FAMILIES, read_config
+from regraft.parents.families import FAMILIES, may_have_stale_head, read_config
 from regraft.vocabulary.tables import Vocabulary
 
 Model = Any
@@ -28,6 +29,8 @@ IGNORED_LABEL = -100
 # transformers warns on each load of an untied head, and draws a bar for each file.
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -68,9 +71,20 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
         )
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"{folder} lacks {len(missing)} tensors, such as {missing[0]}. Give a whole encoder-decoder.")
+    if may_have_stale_head(config) and contradicts_tying(model):
+        log.warning("%s stores an lm_head.weight unlike the embeddings that it is tied to. It is left out.", folder)
+        model.tie_weights()
     for name in family.fixed_tensors:
         model.get_parameter(name).requires_grad_(False)
     return model
+
+
+def contradicts_tying(model: Model) -> bool:
+    """Tell whether the output layer is a matrix of its own, although the config ties it to the embeddings."""
+    if FAMILIES[model.config.model_type].declares_untied:
+        return False  # transformers calls every T5 tied
+    is_tied = model.get_output_embeddings().weight is model.get_decoder().embed_tokens.weight
+    return model.config.tie_word_embeddings and not is_tied
 
 
 def save_model(model: Model, folder: Path) -> None:

@@ -27,6 +27,8 @@ class Family:
     """The decoder starts from the pad row. Converters want that row last and zero, as Marian's toolkit has none."""
     declares_untied: bool = False
     """`tie_word_embeddings=false` unties only the output layer. In other families it also unties the two embeddings."""
+    has_stale_heads: bool = False
+    """Some published checkpoints store a wrong output layer beside the embeddings that their config ties it to."""
     dropout_key: str = "dropout"
     minor_dropout_keys: tuple[str, ...] = ("attention_dropout", "activation_dropout")
     fixed_tensors: tuple[str, ...] = ()
@@ -99,6 +101,7 @@ FAMILIES = {
         tokenizer_layout=MarianLayout(),
         first_token="none",
         pad_is_start=True,
+        has_stale_heads=True,
         fixed_tensors=("model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight"),
         config=_layer_settings(normalize_before=False, normalize_embedding=False),
     ),
@@ -136,6 +139,15 @@ def read_config(folder: Path, name: str | None = None) -> Record:
 
 def has_separate_tables(config: Record) -> bool:
     return not config.get("share_encoder_decoder_embeddings", True)
+
+
+def may_have_stale_head(config: Record) -> bool:
+    """Tell whether a stored output layer is to be ignored.
+
+    Since version 5, transformers leaves a head untied if it differs from the embeddings, so it may have been trained.
+    """
+    is_older = str(config.get("transformers_version") or "4").startswith(("2", "3", "4"))
+    return FAMILIES[config["model_type"]].has_stale_heads and config.get("tie_word_embeddings", True) and is_older
 
 
 def table_sizes(config: Record) -> dict[str, int]:

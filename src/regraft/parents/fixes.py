@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 from regraft.base.records import Record
 from regraft.config.schema import Config
-from regraft.parents.families import has_separate_tables
+from regraft.parents.families import FAMILIES, has_separate_tables, may_have_stale_head
+
+STALE_HEAD = "stale head"
 
 
 class Ancestor(NamedTuple):
@@ -20,6 +22,14 @@ class Ancestor(NamedTuple):
     config: Record
     folder: Path | None
     """None for a model on the hub."""
+
+
+def parent_fixes(ancestor: Ancestor) -> list[str]:
+    """Return the names of the fixes that may apply to the step that copies a saved model."""
+    config, folder = ancestor
+    # The stored copy of a hub model stands in for it in later plans, and no longer says which transformers saved it.
+    is_suspect = may_have_stale_head(config) if folder else FAMILIES[config["model_type"]].has_stale_heads
+    return [STALE_HEAD] if is_suspect else []
 
 
 def step_fixes(cfg: Config, ancestor: Ancestor) -> dict[str, list[str]]:

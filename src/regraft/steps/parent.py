@@ -11,7 +11,7 @@ from huggingface_hub import metadata_load
 from regraft.base.step_folder import read_stats
 from regraft.config.schema import NetworkConfig
 from regraft.corpus.fingerprints import merge_trained_on
-from regraft.models.io import WEIGHTS_FILE, explain_load_errors, load_model, save_model
+from regraft.models.io import WEIGHTS_FILE, contradicts_tying, explain_load_errors, load_model, save_model
 from regraft.models.scratch import write_shape
 from regraft.parents.files import SNAPSHOT, hub_snapshot, model_files
 from regraft.reports.experiments import METRICS
@@ -73,6 +73,12 @@ def copy_model(folder: Path, copy: Path, name: str) -> int:
     """Copy a model whose weights, config and tokenizer fit each other, and return its number of parameters."""
     with explain_load_errors(name):
         model = load_model(folder)
+        if contradicts_tying(model):
+            log.warning(
+                "%s stores an lm_head.weight unlike the embeddings that it is tied to. It is kept, because it may have "
+                "been trained. If it is stale, delete it from the weights.",
+                name,
+            )
         # The parent's decoding habits are not the child's, and need not even be valid.
         model.generation_config = type(model.generation_config)()
         save_model(model, copy)

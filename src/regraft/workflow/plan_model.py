@@ -15,7 +15,7 @@ from regraft.config.datasets import DataSet
 from regraft.config.schema import Config, NetworkConfig, VocabConfig
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files
-from regraft.parents.fixes import Ancestor, step_fixes
+from regraft.parents.fixes import STALE_HEAD, Ancestor, parent_fixes, step_fixes
 from regraft.workflow.catalog import PARENT
 from regraft.workflow.graph import Setup, Step
 
@@ -56,8 +56,8 @@ def saved_model(name: str, revision: str | None, results: Path, key: str) -> Pla
         folder = files["config.json"].parent
         return _described(step, read_config(folder), folder)
     step = Step(PARENT, {"hub": name, "revision": revision})
-    folder = results / step.folder / "model" if is_finished(results / step.folder) else hub_config(name, revision)
-    return _described(step, read_config(folder, name), None)
+    stored = _finished_folder(step, results)
+    return _described(step, read_config(stored / "model" if stored else hub_config(name, revision), name), None)
 
 
 def stored_model(step: Step, folder: Path) -> PlannedModel:
@@ -135,8 +135,15 @@ def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[Data
     )
 
 
+def _finished_folder(step: Step, results: Path) -> Path | None:
+    """Find a stored copy of a hub model. Which fix its key holds is not known until its config has been read."""
+    folders = (results / replace(step, fixes=fixes).folder for fixes in ([STALE_HEAD], []))
+    return next(filter(is_finished, folders), None)
+
+
 def _described(step: Step, config: Record, folder: Path | None) -> PlannedModel:
     family, ancestor = FAMILIES[config["model_type"]], Ancestor(config, folder)
+    step = replace(step, fixes=parent_fixes(ancestor))
     return PlannedModel(step, family, has_separate_tables(config), estimate_parameter_count(config), ancestor=ancestor)
 
 
