@@ -7,10 +7,11 @@ from dataclasses import replace
 import ctranslate2
 import pytest
 import torch
+from langcodes.data_dicts import LANGUAGE_ALPHA3
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from regraft.base.errors import InputError
-from regraft.base.language_tags import find_tag, new_tag
+from regraft.base.language_tags import check_code, find_tag, new_tag
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import RemapConfig, VocabConfig
 from regraft.corpus.store import read_pairs
@@ -25,6 +26,7 @@ from toy import toy_pairs, write_lines
 MODES = ["replace", "merge", "trim", "keep"]
 SHORT = "data.dev_size=4", "data.test_size=4", "evaluate.beam=1", "evaluate.max_length=60", "train.dropout=0"
 GREEK_TAGS = {"m2m100": "__el__", "nllb": "ell_Grek", "mbart": "el_XX"}
+REAL_TAGS = [[f"__{name}__" for name in M2M_CODES["m2m100"]], NLLB_CODES, MBART_CODES]
 LANGUAGES = {"source": "en", "target": "el"}
 MEMORIZED = [("horse tree book", "am"), ("dog", "die"), ("cat milk", "und")]
 """Every parent can spell these pairs and soon learns them. Decoding sorts by length, which changes their order."""
@@ -196,13 +198,52 @@ def test_a_new_tag_starts_from_the_language_that_is_named(run_steps, parents, ca
         ("ko", ["__ko__", "kor_Hang", "ko_KR"]),
         ("no", ["__no__", "nob_Latn", None]),
         ("srp_Latn", ["__sr__", None, None]),
+        ("tw", [None, "twi_Latn", None]),
+        ("ak", [None, "aka_Latn", None]),
+        ("prs", ["__fa__", "prs_Arab", "fa_IR"]),
+        ("fa-AF", ["__fa__", "prs_Arab", "fa_IR"]),
+        ("fa-IR", ["__fa__", "pes_Arab", "fa_IR"]),
+        ("ps", ["__ps__", "pbt_Arab", "ps_AF"]),
+        ("pbt_Arab", ["__ps__", "pbt_Arab", "ps_AF"]),
+        ("qu", [None, "quy_Latn", None]),
+        ("quz", [None, None, None]),
+        ("ff", ["__ff__", "fuv_Latn", None]),
+        ("tmh", [None, "taq_Latn", None]),
+        ("nso", ["__ns__", "nso_Latn", None]),
+        ("ns", ["__ns__", "nso_Latn", None]),
+        ("ku", [None, "kmr_Latn", None]),
+        ("ku-Arab", [None, "ckb_Arab", None]),
+        ("az-Arab", ["__az__", "azb_Arab", "az_AZ"]),
+        ("ko-Kore", ["__ko__", "kor_Hang", "ko_KR"]),
+        ("sat_Olck", [None, "sat_Beng", None]),
         ("hsb", [None, None, None]),
     ],
 )
 def test_a_language_is_found_however_it_is_written(code, tags):
-    styles = [[f"__{name}__" for name in M2M_CODES["m2m100"]], NLLB_CODES, MBART_CODES]
-    assert [find_tag(code, style) for style in styles] == tags
-    assert [new_tag("hsb", style) for style in styles] == ["__hsb__", "hsb_Latn", "hsb_XX"]
+    assert [find_tag(code, style) for style in REAL_TAGS] == tags
+    assert [find_tag(code, style[::-1]) for style in REAL_TAGS] == tags
+    assert [new_tag("hsb", style) for style in REAL_TAGS] == ["__hsb__", "hsb_Latn", "hsb_XX"]
+
+
+@pytest.mark.parametrize("tags", REAL_TAGS, ids=["m2m100", "nllb", "mbart"])
+def test_every_real_tag_is_found_by_each_code_of_its_language(tags):
+    two_letters = {long: short for short, long in LANGUAGE_ALPHA3.items() if len(short) == 2}
+    for tag in tags:
+        check_code("key", tag)
+        letters, _, rest = tag.strip("_").partition("_")
+        script = f"-{rest}" if len(rest) == 4 else ""
+        is_only_script = sum(other.startswith(f"{letters}_") for other in tags) < 2
+        for code in {letters, LANGUAGE_ALPHA3.get(letters, letters), two_letters.get(letters, letters)}:
+            assert find_tag(code + script, tags) == tag
+            assert find_tag(code, tags) == tag or not is_only_script
+
+
+def test_the_families_find_each_others_tags():
+    m2m, nllb, mbart = REAL_TAGS
+    for tags in (m2m, mbart):
+        in_nllb = {tag: find_tag(tag, nllb) for tag in tags}
+        assert {tag for tag in tags if not in_nllb[tag]} <= {"__br__", "__fy__"}  # NLLB lacks Breton and Frisian
+        assert all(find_tag(theirs, tags) == tag for tag, theirs in in_nllb.items() if theirs)
 
 
 @pytest.mark.parametrize("kind", ["marian", "marian_separate"])

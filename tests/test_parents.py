@@ -81,3 +81,10 @@ def test_opus_mt_from_the_hub_is_copied_again_and_then_needs_no_network(run_step
     monkeypatch.setattr("regraft.workflow.plan_model.hub_config", lambda *_: pytest.fail("the hub was asked"))
     assert run_steps("parent", parent="org/opus") == first
     assert fixed(parent="org/opus") == fixed(parent=parents["marian"]) == ["parent", "remap"]
+
+
+def test_only_a_language_whose_tag_was_wrong_gets_another_key(fixed, parents, tmp_path):
+    (data := tmp_path / "a.tsv").write_text("dog\tkraman\n")
+    assert fixed("data.target_lang=tw", parent=parents["nllb"], train=data) == ["vocab"]
+    assert fixed("remap.target_like=prs", parent=parents["nllb"]) == ["remap"]
+    assert fixed("data.target_lang=tw", train=data) == fixed(parent=parents["nllb"]) == []

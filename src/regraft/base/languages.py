@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from langcodes import Language, tag_is_valid
+from langcodes.data_dicts import LANGUAGE_ALPHA3
 from language_data.names import load_trie
 from language_data.util import data_filename
 
@@ -29,16 +30,28 @@ def fit(label: str, wanted: str) -> int:
 
 
 def closest_code(wanted: str, codes: Sequence[str]) -> str | None:
-    """Return the first of `codes` for the same language as the code `wanted`, in any region.
+    """Return the one of `codes` that is closest to the code `wanted`, among those for its language in any region.
 
     A script that `wanted` states is required. If it states none, the language's usual script is preferred.
     """
+
+    def closeness(code: str) -> tuple[bool, bool, bool]:
+        # langcodes reads Twi as Akan, and Dari as the Persian of Afghanistan. A model may have a tag for each.
+        region = languages[code].territory
+        return alpha3(code) == alpha3(wanted), region == wanted_language.territory, region is None
+
     wanted_language = _from_code(wanted)
-    languages = {code: _from_code(code) for code in codes if tag_is_valid(code)}
+    languages = {code: _from_code(code) for code in codes if _is_code(code)}
     matching = [code for code, language in languages.items() if language.language == wanted_language.language]
     in_script = [code for code in matching if languages[code].script in (None, wanted_language.maximize().script)]
     candidates = in_script if in_script or wanted_language.script else matching
-    return candidates[0] if candidates else None
+    return max(candidates, key=closeness, default=None)
+
+
+def alpha3(code: str) -> str:
+    """Return the three letters of the very language that a code names, and not those of its macrolanguage."""
+    letters = words(code)[0]
+    return str(LANGUAGE_ALPHA3.get(letters, letters))
 
 
 def language_of(label: str) -> Language | None:
@@ -72,6 +85,12 @@ def _compare(first: Language, second: Language) -> int:
     return OTHER_REGION if first.territory and second.territory else SAME_LANGUAGE
 
 
+@lru_cache(4096)
+def _is_code(code: str) -> bool:
+    return tag_is_valid(code)
+
+
+@lru_cache(4096)
 def _from_code(code: str) -> Language:
     """Parse a code so that the codes of one language, such as `ar` and `arb`, compare equal."""
     language = Language.get(code).prefer_macrolanguage()

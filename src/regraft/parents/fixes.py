@@ -6,14 +6,23 @@ hold where the fix changes nothing. Like a version, a released name or condition
 """
 
 import filecmp
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from regraft.base.records import Record
+from regraft.config.datasets import DataSet
 from regraft.config.schema import Config
 from regraft.parents.families import FAMILIES, has_separate_tables, may_have_stale_head
 
 STALE_HEAD = "stale head"
+RETAGGED = re.compile(
+    r"(__)?(twi?|prs|drw|tnf|ps|pus|pbt|qu[ey]?|ff|fu[lv]|tmh|taq|nso)([_-].*)?"
+    r"|(fas?|pe[rs])[_-](arab[_-])?af|(aze?|kur?)[_-]arab.*|kor?[_-]kore.*|sat[_-]olck.*",
+    re.IGNORECASE,
+)
+"""The codes that once got another language's tag or a new one, although some parent has theirs."""
 
 
 class Ancestor(NamedTuple):
@@ -32,13 +41,23 @@ def parent_fixes(ancestor: Ancestor) -> list[str]:
     return [STALE_HEAD] if is_suspect else []
 
 
-def step_fixes(cfg: Config, ancestor: Ancestor) -> dict[str, list[str]]:
+def step_fixes(cfg: Config, sets: Sequence[DataSet], ancestor: Ancestor) -> dict[str, list[str]]:
     """Return the names of the fixes that may apply, by step. In `cfg`, overruled settings must be blank."""
     spells_joint_rows = cfg.remap.init in ("align", "subword") and not cfg.vocab.separate
+    codes = [cfg.data.source_lang, cfg.data.target_lang, *(code for data in sets for code in data.languages)]
     conditions = {
-        "remap": {"spelling by either side": spells_joint_rows and _has_two_segmenters_for_one_table(ancestor)},
+        "vocab": {"closest tag": _is_retagged(codes, ancestor)},
+        "remap": {
+            "spelling by either side": spells_joint_rows and _has_two_segmenters_for_one_table(ancestor),
+            "closest tag": _is_retagged([cfg.remap.source_like, cfg.remap.target_like], ancestor),
+        },
     }
     return {step: [name for name, holds in fixes.items() if holds] for step, fixes in conditions.items()}
+
+
+def _is_retagged(codes: Iterable[str | None], ancestor: Ancestor) -> bool:
+    has_tags = FAMILIES[ancestor.config["model_type"]].first_token == "language"
+    return has_tags and any(RETAGGED.fullmatch(code) for code in codes if code)
 
 
 def _has_two_segmenters_for_one_table(ancestor: Ancestor) -> bool:

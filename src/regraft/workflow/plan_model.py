@@ -111,7 +111,8 @@ def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataS
 def fitted_to(parent: PlannedModel | None, given: Setup) -> Setup:
     """Return the setup that the steps' keys are made from: without unused settings, and with the parent's fixes."""
     cfg = without_unused(given.cfg, parent, given.sets)
-    return replace(given, cfg=cfg, fixes=step_fixes(cfg, parent.ancestor) if parent and parent.ancestor else {})
+    fixes = step_fixes(cfg, given.sets, parent.ancestor) if parent and parent.ancestor else {}
+    return replace(given, cfg=cfg, fixes=fixes)
 
 
 def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[DataSet]) -> Config:
