@@ -14,6 +14,7 @@ from regraft.workflow.plan import plan
 from runs import read_record
 from stock import lines, load
 from tiny import write_parent
+from toy import toy_pairs
 
 
 @pytest.fixture
@@ -88,3 +89,26 @@ def test_only_a_language_whose_tag_was_wrong_gets_another_key(fixed, parents, tm
     assert fixed("data.target_lang=tw", parent=parents["nllb"], train=data) == ["vocab"]
     assert fixed("remap.target_like=prs", parent=parents["nllb"]) == ["remap"]
     assert fixed("data.target_lang=tw", train=data) == fixed(parent=parents["nllb"]) == []
+
+
+def test_keep_gives_m2m100_no_new_row_and_the_same_ids(run_shared, fixed, parents):
+    folder = run_shared("remap", "vocab.mode=keep", parent=parents["m2m100"])["remap"]
+    assert read_record(folder / "stats.json")["tables"]["joint"]["origins"].keys() == {"parent"}
+    old = AutoTokenizer.from_pretrained(parents["m2m100"], src_lang="en", tgt_lang="el")
+    new = AutoTokenizer.from_pretrained(folder / "model")
+    texts = ["water", "later", "dog 麒 猫猫"]
+    assert old.unk_token_id in old(texts[1]).input_ids
+    assert new(texts, text_target=texts) == old(texts, text_target=texts)
+    assert new.decode(new("water").input_ids, skip_special_tokens=True) == "water"
+    assert fixed("vocab.mode=keep", parent=parents["m2m100"]) == ["vocab"]
+    assert fixed("vocab.mode=keep", parent=parents["nllb"]) == fixed(parent=parents["m2m100"]) == []
+
+
+def test_m2m100_is_split_as_before_beside_a_new_tag(run_shared, parents, tmp_path):
+    (data := tmp_path / "a.tsv").write_text("".join(f"{source}\t{source} dog\n" for source, _ in toy_pairs(60)))
+    folder = run_shared("vocab", "vocab.mode=keep", "data.target_lang=hsb", parent=parents["m2m100"], train=data)[
+        "vocab"
+    ]
+    old, new = (AutoTokenizer.from_pretrained(path) for path in (parents["m2m100"], folder / "tokenizer"))
+    assert new("water dog").input_ids == old("water dog").input_ids
+    assert "__hsb__" in new.get_vocab()

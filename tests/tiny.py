@@ -72,7 +72,9 @@ def multilingual(kind):
     files = {"sentencepiece.bpe.model": model}
     config = {"model_type": "mbart" if kind == "mbart" else "m2m_100", "scale_embedding": True} | BART_IDS
     if kind == "m2m100":
-        files["vocab.json"] = numbered(["<s>", "<pad>", "</s>", "<unk>", *sorted(pieces[3:])])
+        # As in the real one, a piece that others are merged from has no row, and a letter that is no piece has one.
+        with_rows = {*pieces[3:], "麒"} - {"ater"}
+        files["vocab.json"] = numbered(["<s>", "<pad>", "</s>", "<unk>", *sorted(with_rows)])
         config |= {"vocab_size": len(pieces) + 1 + len(M2M_CODES["m2m100"]) + 8, "encoder_layerdrop": 0.5}
     elif kind == "nllb":
         ids = numbered(["<s>", "<pad>", "</s>", "<unk>", *pieces[3:]])

@@ -125,7 +125,7 @@ def child_config(parent: Record, child: Vocabulary, prefix: str) -> Record:
     if "forced_eos_token_id" in parent:
         # If these were left out, the family's config class would fill in its default ids.
         config |= {"bos_token_id": None, "forced_eos_token_id": None}
-    return config | _special_ids(child) | {"prefix": prefix, "tokenizer_class": layout.tokenizer_class}
+    return config | _special_ids(child) | {"prefix": prefix, "tokenizer_class": child.tokenizer_class}
 
 
 def write_checkpoint(tensors: dict[str, torch.Tensor], child: Vocabulary, folder: Path, **decoding: Any) -> None:

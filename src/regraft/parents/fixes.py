@@ -17,6 +17,8 @@ from regraft.config.schema import Config
 from regraft.parents.families import FAMILIES, has_separate_tables, may_have_stale_head
 
 STALE_HEAD = "stale head"
+LARGEST_TABLES = 256_000
+"""NLLB and MADLAD have this many rows or more. The others of their families have fewer."""
 RETAGGED = re.compile(
     r"(__)?(twi?|prs|drw|tnf|ps|pus|pbt|qu[ey]?|ff|fu[lv]|tmh|taq|nso)([_-].*)?"
     r"|(fas?|pe[rs])[_-](arab[_-])?af|(aze?|kur?)[_-]arab.*|kor?[_-]kore.*|sat[_-]olck.*",
@@ -46,7 +48,10 @@ def step_fixes(cfg: Config, sets: Sequence[DataSet], ancestor: Ancestor) -> dict
     spells_joint_rows = cfg.remap.init in ("align", "subword") and not cfg.vocab.separate
     codes = [cfg.data.source_lang, cfg.data.target_lang, *(code for data in sets for code in data.languages)]
     conditions = {
-        "vocab": {"closest tag": _is_retagged(codes, ancestor)},
+        "vocab": {
+            "closest tag": _is_retagged(codes, ancestor),
+            "no rows for bare pieces": cfg.vocab.mode == "keep" and not cfg.vocab.extra_tokens and _is_m2m100(ancestor),
+        },
         "remap": {
             "spelling by either side": spells_joint_rows and _has_two_segmenters_for_one_table(ancestor),
             "closest tag": _is_retagged([cfg.remap.source_like, cfg.remap.target_like], ancestor),
@@ -58,6 +63,13 @@ def step_fixes(cfg: Config, sets: Sequence[DataSet], ancestor: Ancestor) -> dict
 def _is_retagged(codes: Iterable[str | None], ancestor: Ancestor) -> bool:
     has_tags = FAMILIES[ancestor.config["model_type"]].first_token == "language"
     return has_tags and any(RETAGGED.fullmatch(code) for code in codes if code)
+
+
+def _is_m2m100(ancestor: Ancestor) -> bool:
+    config, folder = ancestor
+    if config["model_type"] != "m2m_100":
+        return False
+    return (folder / "vocab.json").exists() if folder else config.get("vocab_size", 0) < LARGEST_TABLES
 
 
 def _has_two_segmenters_for_one_table(ancestor: Ancestor) -> bool:

@@ -128,7 +128,9 @@ def _build_table(
         kept = []
     elif cfg.mode == "trim":
         kept = [token for token in kept if token in pieces or token in reserved]
-    if cfg.mode in ("keep", "trim"):
+    if cfg.mode == "keep" and not cfg.extra_tokens and set(reserved) <= set(kept):
+        added = []  # not even for the pieces that M2M100 has no row for
+    elif cfg.mode in ("keep", "trim"):
         added = [*base.family.tokenizer_layout.pieces_needing_rows(pieces), *cfg.extra_tokens.split()]
     else:
         added = list(pieces)

@@ -11,8 +11,10 @@ from typing import Any
 
 from tokenizers import processors
 from transformers import AutoTokenizer, M2M100Tokenizer, MarianTokenizer, MBartTokenizer, TokenizersBackend
+from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
 
 from regraft.base.errors import InputError
+from regraft.base.language_tags import tags_among
 from regraft.base.records import Record
 from regraft.config.schema import LONGEST_SENTENCE
 from regraft.parents.families import FAMILIES, Family, has_separate_tables, read_config, table_sizes
@@ -39,7 +41,11 @@ def encode(tokenizer: Any, texts: Sequence[str], side: str) -> list[list[int]]:
     """Return the ids of each text as the model reads or writes them, special tokens included."""
     arguments = {"text" if side == "source" else "text_target": list(texts)}
     ids: list[list[int]] = tokenizer(**arguments, return_attention_mask=False, verbose=False)["input_ids"]
-    if side == "target" and (tag := tokenizer.init_kwargs.get("tgt_lang")):
+    if (
+        side == "target"
+        and not isinstance(tokenizer, M2M100Tokenizer)
+        and (tag := tokenizer.init_kwargs.get("tgt_lang"))
+    ):
         # The tokenizer has one template, and that starts with the source's tag.
         tag_id = tokenizer.convert_tokens_to_ids(tag)
         return [[tag_id, *sentence[1:]] for sentence in ids]
@@ -54,6 +60,9 @@ def piece_ids(tokenizer: Any, side: str) -> dict[str, int]:
 
 def bare_encoder(tokenizer: Any, side: str) -> Callable[[str], list[int]]:
     """Return a function that encodes one text without special tokens, and without the overhead of transformers."""
+    if isinstance(tokenizer, M2M100Tokenizer):
+        rows, unknown_row = dict(tokenizer.encoder), tokenizer.unk_token_id
+        return lambda text: [rows.get(piece, unknown_row) for piece in tokenizer.sp_model.encode(text, out_type=str)]
     if not isinstance(tokenizer, MarianTokenizer):
         backend = tokenizer.backend_tokenizer
         backend.encode_special_tokens = tokenizer.split_special_tokens
@@ -115,8 +124,8 @@ def write_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
         "model_max_length": vocabulary.longest,
     }
     folder.mkdir(exist_ok=True)
-    writers = {"TokenizersBackend": _write_backend, "MarianTokenizer": _write_marian}
-    writers[vocabulary.family.tokenizer_layout.tokenizer_class](vocabulary, settings, folder)
+    writers = {"TokenizersBackend": _write_backend, "MarianTokenizer": _write_marian, "M2M100Tokenizer": _write_m2m100}
+    writers[vocabulary.tokenizer_class](vocabulary, settings, folder)
 
 
 def _first_tokens(stock: Any, family: Family) -> list[str | None]:
@@ -221,4 +230,23 @@ def _write_marian(vocabulary: Vocabulary, settings: Record, folder: Path) -> Non
     for group, file in zip(vocabulary.side_groups, ("vocab.json", "target_vocab.json"), strict=False):
         (folder / file).write_text(json.dumps(vocabulary.sides[group[0]].ids))
     settings = settings | {"tokenizer_class": "MarianTokenizer", "separate_vocabs": vocabulary.separate}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2))
+
+
+def _write_m2m100(vocabulary: Vocabulary, settings: Record, folder: Path) -> None:
+    """Write M2M100's own files. Its class numbers one of its fixed lists of tags after the pieces."""
+    source, target = (vocabulary.sides[side] for side in SIDES)
+    tags = tags_among(vocabulary.specials)
+    codes = {tag: tag.strip("_") for tag in tags}
+    (folder / "sentencepiece.bpe.model").write_bytes(to_spm(source.segmenter))
+    (folder / "vocab.json").write_text(
+        json.dumps({token: row for token, row in source.ids.items() if token not in codes})
+    )
+    settings = settings | {
+        "tokenizer_class": "M2M100Tokenizer",
+        "language_codes": next(name for name, known in FAIRSEQ_LANGUAGE_CODES.items() if known == [*codes.values()]),
+        "additional_special_tokens": tags,
+        "src_lang": codes[str(source.first_token)],
+        "tgt_lang": codes[str(target.first_token)],
+    }
     (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2))

@@ -76,6 +76,16 @@ class Vocabulary:
         return [("source",), ("target",)] if self.separate else [SIDES]
 
     @property
+    def tokenizer_class(self) -> str:
+        """Name the class in transformers that loads this vocabulary.
+
+        A `tokenizer.json` needs a row for each piece. M2M100 has pieces without one, which only its own class allows.
+        """
+        layout, source = self.family.tokenizer_layout, self.sides["source"]
+        has_all_rows = source.ids.keys() >= set(layout.pieces_needing_rows(source.segmenter.scores))
+        return layout.tokenizer_class if has_all_rows else "M2M100Tokenizer"
+
+    @property
     def essentials(self) -> list[str]:
         """Return the special tokens that the model cannot do without, in the order of their ids."""
         ids = self.sides["source"].ids
