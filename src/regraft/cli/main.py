@@ -9,7 +9,8 @@ from importlib.metadata import version
 
 from regraft.base.errors import InputError, in_plain_words
 
-COMMANDS = ("run", "list", "compare", "free", "preview", "score", "translate", "update-vocab")
+COMMANDS = ("run", "list", "compare", "free", "preview", "score", "translate", "update-vocab", "doctor")
+OTHER_SYSTEMS = {"darwin": "macOS. Use a Linux container or machine", "win32": "Windows. Use it inside WSL 2"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,6 +19,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("command", choices=COMMANDS, help="run trains a child; COMMAND --help says more of each")
     arguments = list(sys.argv[1:] if argv is None else argv)
     command = parser.parse_args(arguments[:1]).command
+    if not sys.platform.startswith("linux"):  # before a command's module imports what only Linux has
+        system = OTHER_SYSTEMS.get(sys.platform, sys.platform)
+        print(f"regraft: error: regraft needs Linux, and this is {system}.", file=sys.stderr)
+        return 2
     try:
         status: int = import_module(f"regraft.cli.{command.replace('-', '_')}").main(arguments[1:])
         return status
