@@ -5,7 +5,7 @@ SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile
 SETTINGS = train.lr=0.005 train.lr=0.02 train.dropout=0 vocab.size=2000 vocab.size=4000 train.new_rows_steps=30 train.lora_rank=16
 LOCALES = fi_FI uk_UA ko_KR ja_JP
 
-.PHONY: run test test-network test-slow test-slurm test-browser test-conda lint docs quality
+.PHONY: run test test-network test-slow test-slurm test-browser test-conda gpu-report lint docs quality
 
 run: .venv/installed
 	$(VENV_PYTHON) -m regraft run $(ARGS)
@@ -27,6 +27,9 @@ test-browser: .venv/installed-dev
 
 test-conda: .venv/installed-dev
 	$(VENV_PYTHON) -m pytest -m conda $(ARGS)
+
+gpu-report: .venv/installed-dev
+	$(VENV_PYTHON) benchmarks/gpu_report.py $(ARGS)
 
 quality: .venv/installed
 	$(VENV_PYTHON) -m regraft run experiment=headline $(ARGS)

@@ -12,12 +12,12 @@ LANGUAGES = {"en": ("bcdfghklmnprstvw", "aeiou", 1.77), "cs": ("bcčdhjklmnprřs
 BLOCK = 100_000
 
 
-def write_corpus(stem: Path, pairs: int) -> None:
+def write_corpus(stem: Path, pairs: int, types: int = TYPES) -> None:
     for number, (language, (consonants, vowels, exponent)) in enumerate(LANGUAGES.items()):
         length_rng, rng = np.random.default_rng(0), np.random.default_rng(number + 1)
         syllables = [consonant + vowel for consonant in consonants for vowel in vowels]
-        words = np.array([_spell(rank, syllables) for rank in range(1, TYPES + 1)], object)
-        ranks = np.arange(1, TYPES + 1)
+        words = np.array([_spell(rank, syllables) for rank in range(1, types + 1)], object)
+        ranks = np.arange(1, types + 1)
         cumulative = np.cumsum(np.minimum(1 / ranks, CORE ** (exponent - 1) / ranks**exponent))
         with stem.with_suffix(f".{language}").open("w", encoding="utf-8") as file:
             for done in range(0, pairs, BLOCK):

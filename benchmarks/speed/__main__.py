@@ -19,10 +19,12 @@ from transformers.utils.logging import disable_progress_bar
 from turns import Task
 from workload import Workload, useful_flops
 
+from regraft.base.errors import InputError
 from regraft.batches.batching import Updates, bucket_widths
-from regraft.models.hardware import DTYPES, choose_device, choose_precision
+from regraft.models.hardware import DTYPES, choose_precision, require_device
 
-CORPORA = {"multi30k": ("en", "cs"), "pydocs-en-fr": ("en", "fr")}
+CORPORA = {"multi30k": ("en", "cs"), "pydocs-en-fr": ("en", "fr"), "made-up": ("en", "cs")}
+"""The last is what benchmarks/generate.py writes."""
 HEAD = "| Way | Pairs/s | Tokens/s | Share of matmul speed | Peak GiB | Fast is ahead by |\n|---|---|---|---|---|---|"
 
 
@@ -69,7 +71,7 @@ class Contender:
 
 def matmul_flops(precision: str) -> float:
     """Measure for a second how many FLOP/s one device reaches on products of large square matrices."""
-    device = choose_device()
+    device = require_device()
     size, wait = 8192 if device.type == "cuda" else 2048, torch.get_device_module(device).synchronize
     left, right, out = torch.randn(3, size, size, device=device).to(DTYPES.get(precision, torch.float32))
     torch.mm(left, right, out=out)
@@ -138,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python benchmarks/speed", description=__doc__)
     parser.add_argument("root", type=Path, help="the folder of the corpora")
     parser.add_argument("--eole", metavar="PYTHON", help="the Python of an environment with Eole")
-    parser.add_argument("--corpora", nargs="+", choices=CORPORA, default=list(CORPORA))
+    parser.add_argument("--corpora", nargs="+", choices=CORPORA, default=["multi30k", "pydocs-en-fr"])
     parser.add_argument("--shapes", nargs="+", choices=workload.SHAPES, default=list(workload.SHAPES))
     parser.add_argument(
         "--parent", default="google-t5/t5-small", help="t5-small's name or folder; '' for a new network"
@@ -151,7 +153,10 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=4, help="turns of each contender")
     args = parser.parse_args()
     disable_progress_bar()
-    args.precision = choose_precision(args.precision, choose_device())
+    try:
+        args.precision = choose_precision(args.precision, require_device())
+    except InputError as error:
+        sys.exit(str(error))
     args.batch_tokens = args.batch_tokens or (16384 * args.devices if on_gpu else 1024)
     for corpus in args.corpora:
         texts = workload.read_texts(args.root / corpus / "train", CORPORA[corpus])
