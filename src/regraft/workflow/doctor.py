@@ -76,7 +76,7 @@ def _in_one_line(error: Exception) -> str:
 
 
 def _system() -> str:
-    machine = f"{cores()} threads, {psutil.virtual_memory().total / 2**30:.0f} GiB"
+    machine = f"{psutil.virtual_memory().total / 2**30:.0f} GiB, threads for a step: {cores()}"
     return f"Python {platform.python_version()}, torch {torch.__version__}, {machine}"
 
 
