@@ -12,15 +12,16 @@ import torch
 from regraft.base import visible_gpus
 from regraft.base.errors import InputError
 from regraft.batches.token_store import TokenizedPairs
+from regraft.config.compose import compose
 from regraft.config.sweeps import compose_sweep
 from regraft.inference.search import Generate
 from regraft.models import hardware
 from regraft.models.io import load_model
-from regraft.models.ranks import join_ranks
+from regraft.models.ranks import Ranks, join_ranks
 from regraft.steps import evaluate
 from regraft.training import forward
 from regraft.training.memory import tokens_that_fit
-from regraft.training.trainer import Trainer
+from regraft.training.trainer import Trainer, batch_advice
 from regraft.translate import Translator
 from regraft.workflow import gpus
 from regraft.workflow.sweep_plan import plan_all
@@ -233,6 +234,23 @@ def test_attention_never_goes_to_cudnn_and_the_callers_choice_is_kept(prepared, 
         work()
         assert set(allowed) == {False}
     assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_only_small_updates_of_a_large_corpus_on_gpus_get_the_advice_to_grow(prepared, monkeypatch, caplog):
+    default, large = (compose([f"train={group}"]).train.batch_tokens for group in ("base", "gpu"))
+    on_gpus = Ranks(torch.device("cuda"), count=4)
+    assert "only 256 tokens an update. With 300,000 pairs, train=gpu" in batch_advice(default, 300_000, on_gpus)
+    assert not batch_advice(large, 300_000, on_gpus)
+    assert not batch_advice(default, 30_000, on_gpus)
+    assert not batch_advice(default, 300_000, Ranks(torch.device("cpu")))
+
+    trainer, pairs = prepared("t5")
+    monkeypatch.setattr("regraft.training.trainer.GPU_PAIRS", 100)
+    monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
+    trainer.ranks = Ranks(torch.device("cuda"))
+    with caplog.at_level(logging.INFO, "regraft"):
+        trainer.prepare(pairs, pairs)
+    assert "train=gpu" in caplog.text
 
 
 @pytest.mark.gpu

@@ -25,7 +25,7 @@ from regraft.models.hardware import (
     without_cudnn_attention,
 )
 from regraft.models.io import IGNORED_LABEL, Model
-from regraft.models.ranks import join_ranks
+from regraft.models.ranks import Ranks, join_ranks
 from regraft.parents.families import FAMILIES
 from regraft.training.forward import Batch, choose_forward
 from regraft.training.freezing import Freezing
@@ -36,6 +36,8 @@ from regraft.training.optimizer import adamw, clip_and_step, default_rate
 from regraft.training.updater import NOT_FINITE, OVERFLOW, Update
 
 MAX_NAMED_PAIRS = 10
+GPU_BATCH_TOKENS, GPU_PAIRS = 8192, 200_000
+"""`train=gpu` has updates of this size. A smaller corpus would get too few of them."""
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +70,8 @@ class Trainer:
     @without_cudnn_attention()
     def prepare(self, pairs: TrainingPairs, dev: TokenizedPairs) -> None:
         """Find how many tokens fit on the device, and set up DDP. Call this before the optimizer has any state."""
+        if advice := batch_advice(self.cfg.batch_tokens, len(pairs.widths), self.ranks):
+            log.info("%s", advice)
         largest_shard = math.ceil(self.cfg.batch_tokens / self.ranks.count) + int(pairs.widths.max())
         wanted = min(self.max_tokens, largest_shard)
         fitting = min(self.ranks.gather(tokens_that_fit(self._try_batch, pairs.widths, wanted, self.cfg.max_sentences)))
@@ -192,6 +196,16 @@ class Trainer:
             else:
                 loss = (self.ddp_model or self.forward)(batch, self.cfg.label_smoothing, scale)
         return loss
+
+
+def batch_advice(batch_tokens: int, pair_count: int, ranks: Ranks) -> str | None:
+    """Suggest `train=gpu` where it should pay. It changes the result, so the choice is the user's."""
+    if ranks.device.type != "cuda" or pair_count < GPU_PAIRS or batch_tokens > GPU_BATCH_TOKENS // 2:
+        return None
+    return (
+        f"Each GPU gets only {batch_tokens // ranks.count:,} tokens an update. With {pair_count:,} pairs, "
+        "train=gpu is likely to be faster: it makes fewer and larger updates, and starts a new training."
+    )
 
 
 def _padded_tokens(pairs: TrainingPairs, rows: Integers) -> int:
