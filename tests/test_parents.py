@@ -8,13 +8,17 @@ import pytest
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
+from regraft.batches.token_store import TokenizedPairs
+from regraft.corpus.store import read_pairs
 from regraft.models.io import load_model
 from regraft.workflow.graph import with_inputs
 from regraft.workflow.plan import plan
 from runs import read_record
-from stock import lines, load
+from stock import assert_shares_rows_and_logits, lines, load, rows
 from tiny import write_parent
 from toy import toy_pairs
+
+QUICK = "train.max_steps=1", "data.dev_size=2", "data.test_size=2", "evaluate.beam=1", "evaluate.max_length=6"
 
 
 @pytest.fixture
@@ -112,3 +116,45 @@ def test_m2m100_is_split_as_before_beside_a_new_tag(run_shared, parents, tmp_pat
     old, new = (AutoTokenizer.from_pretrained(path) for path in (parents["m2m100"], folder / "tokenizer"))
     assert new("water dog").input_ids == old("water dog").input_ids
     assert "__hsb__" in new.get_vocab()
+
+
+@pytest.fixture(scope="module")
+def madlad(tmp_path_factory):
+    return write_parent(tmp_path_factory.mktemp("parents") / "madlad", "madlad")
+
+
+@pytest.mark.parametrize("mode", ["replace", "merge", "trim", "keep"])
+def test_madlads_tag_stays_one_piece_with_its_row(run_shared, madlad, mode):
+    folder = run_shared("remap", "parent.prefix=<2el> ", f"vocab.mode={mode}", parent=madlad)["remap"] / "model"
+    assert AutoTokenizer.from_pretrained(folder).tokenize("<2el> dog") == ["▁", "<2el>", "▁dog"]
+    assert_shares_rows_and_logits(load(madlad), load(folder))
+
+
+def test_madlad_without_a_tag_gets_a_warning(run_shared, madlad):
+    [warning] = read_record(run_shared("vocab", parent=madlad)["vocab"] / "stats.json")["warnings"]
+    assert "none of the parent's tags for a target language. One of them is <2cs>." in warning
+
+
+def test_a_prefix_like_madlads_changes_no_key_of_another_t5(fixed, madlad):
+    assert fixed("parent.prefix=<2el> ", parent=madlad) == ["vocab"]
+    assert fixed("parent.prefix=<2el> ") == fixed("parent.prefix=<2el> ", "vocab.mode=keep", parent=madlad) == []
+
+
+def test_byt5_keeps_its_ids_and_is_trained_and_exported(run_steps, tmp_path):
+    parent = write_parent(tmp_path / "byt5", "byt5")
+    folders = run_steps("export", *QUICK, "vocab.mode=keep", parent=parent)
+    old, new = (AutoTokenizer.from_pretrained(folder) for folder in (parent, folders["train"] / "model"))
+    texts = ["", " γάτα  kůň\t猫，😀 m² ▁ Ġ ", "".join(map(chr, range(300)))]
+    assert new(texts).input_ids == old(texts).input_ids
+    assert new.batch_decode(new(texts).input_ids, skip_special_tokens=True) == texts
+    assert len(new("</s>").input_ids) == len("</s>") + 1
+
+    source, target = next(read_pairs(folders["corpus"] / "dev.jsonl"))
+    stored = TokenizedPairs(folders["tokenize"], "dev")
+    assert [stored.source[0], stored.target[0]] == old([source, target]).input_ids
+    before, after = load(parent)[0], load(folders["remap"] / "model")[0]
+    assert torch.equal(rows(after, "target", slice(None)), rows(before, "target", slice(None)))
+    assert read_record(folders["export"] / "stats.json")["log_probability_differences"]["float32"] < 1e-3
+
+    [warning] = read_record(run_steps("remap", parent=parent)["vocab"] / "stats.json")["warnings"]
+    assert "only ever read bytes, and vocab.mode=replace gives it pieces" in warning

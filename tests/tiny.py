@@ -49,6 +49,20 @@ def t5(kind):
     }
 
 
+def madlad(_):
+    """As in the real one, the tags are plain pieces, `<s>` pads, and the decoder starts from `<unk>`."""
+    model, pieces = train_spm(ENGLISH, user_defined_symbols=["<2cs>", "<2el>"])
+    config = t5("flan")[0] | {"vocab_size": len(pieces), "pad_token_id": 1, "eos_token_id": 2}
+    tokenizer = {"tokenizer_class": "T5Tokenizer", "extra_ids": 0, "pad_token": "<s>"}
+    return config, {"spiece.model": model, "tokenizer_config.json": tokenizer}
+
+
+def byt5(_):
+    """As in the real one, the decoder is the shallower half, and the heads are together narrower than the model."""
+    config = t5("flan")[0] | {"vocab_size": 384, "num_decoder_layers": 1, "num_heads": 3}
+    return config | {"tokenizer_class": "ByT5Tokenizer"}, {"tokenizer_config.json": {"extra_ids": 125}}
+
+
 def marian(kind):
     (source, english), (target, german) = train_spm(ENGLISH), train_spm(GERMAN)
     english, german, separate = english[3:], german[3:], kind == "marian_separate"
@@ -111,12 +125,14 @@ CONFIG_AND_FILES = {
 }
 """For each kind, the function that returns its config and its tokenizer's files."""
 KINDS = list(CONFIG_AND_FILES)
+T5_VARIANTS = {"madlad": madlad, "byt5": byt5}
+"""These are Flan-T5 but for their tokenizers, so only the tests of those write them."""
 
 
 def write_parent(folder, kind):
     """Write a random model whose pieces spell only English, and German on Marian's target side."""
-    config, files = CONFIG_AND_FILES[kind](kind)
-    if kind not in T5_KINDS:
+    config, files = (CONFIG_AND_FILES | T5_VARIANTS)[kind](kind)
+    if kind not in (*T5_KINDS, *T5_VARIANTS):
         stack = {"layers": 1, "attention_heads": 2, "ffn_dim": 64}
         config |= {
             f"{stack_name}_{key}": value for stack_name in ("encoder", "decoder") for key, value in stack.items()
@@ -135,8 +151,10 @@ def write_parent(folder, kind):
     tensors = dict(network.state_dict() if as_pickle else network.named_parameters())
     if hasattr(network, "final_logits_bias"):
         tensors["final_logits_bias"] = torch.randn_like(network.final_logits_bias)
-    if kind in ("flan", "mt5", "marian_untied"):
+    if kind in ("flan", "mt5", "marian_untied", *T5_VARIANTS):
         tensors["lm_head.weight"] = 0.1 * torch.randn_like(network.lm_head.weight)
+    if kind == "madlad":
+        tensors["decoder.embed_tokens.weight"] = tensors.pop("shared.weight")
     if as_pickle:
         torch.save(tensors, folder / "pytorch_model.bin")
     else:

@@ -45,12 +45,19 @@ def model_files(model: str, key: str = "parent.model") -> dict[str, Path]:
     required = {
         "config.json": "config.json" in files,
         "model.safetensors or pytorch_model.bin": weights,
-        "tokenizer": files.keys() & {"tokenizer.json", "spiece.model", "sentencepiece.bpe.model", "vocab.json"},
+        "tokenizer": files.keys() & {"tokenizer.json", "spiece.model", "sentencepiece.bpe.model", "vocab.json"}
+        or _names_byt5(files),
     }
     for part, is_present in required.items():
         if not is_present:
             raise InputError(f"{folder} has no {part}. Save both the model and its tokenizer with save_pretrained.")
     return dict(sorted((files | {path.name: path for path in weights}).items()))
+
+
+def _names_byt5(files: dict[str, Path]) -> bool:
+    """Tell whether the tokenizer is ByT5's, which needs no file of pieces."""
+    configs = (path for name, path in files.items() if name in ("config.json", "tokenizer_config.json"))
+    return any(b'"ByT5Tokenizer"' in path.read_bytes() for path in configs)
 
 
 def _weight_files(folder: Path) -> list[Path]:

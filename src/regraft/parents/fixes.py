@@ -15,6 +15,8 @@ from regraft.base.records import Record
 from regraft.config.datasets import DataSet
 from regraft.config.schema import Config
 from regraft.parents.families import FAMILIES, has_separate_tables, may_have_stale_head
+from regraft.parents.files import TOKENIZER_FILES
+from regraft.parents.layouts import MADLAD_TAG
 
 STALE_HEAD = "stale head"
 LARGEST_TABLES = 256_000
@@ -47,10 +49,12 @@ def step_fixes(cfg: Config, sets: Sequence[DataSet], ancestor: Ancestor) -> dict
     """Return the names of the fixes that may apply, by step. In `cfg`, overruled settings must be blank."""
     spells_joint_rows = cfg.remap.init in ("align", "subword") and not cfg.vocab.separate
     codes = [cfg.data.source_lang, cfg.data.target_lang, *(code for data in sets for code in data.languages)]
+    relearns_tag = cfg.vocab.mode == "replace" and bool(MADLAD_TAG.search(cfg.parent.prefix))
     conditions = {
         "vocab": {
             "closest tag": _is_retagged(codes, ancestor),
             "no rows for bare pieces": cfg.vocab.mode == "keep" and not cfg.vocab.extra_tokens and _is_m2m100(ancestor),
+            "whole target tag": relearns_tag and _has_madlad_tags(ancestor),
         },
         "remap": {
             "spelling by either side": spells_joint_rows and _has_two_segmenters_for_one_table(ancestor),
@@ -70,6 +74,14 @@ def _is_m2m100(ancestor: Ancestor) -> bool:
     if config["model_type"] != "m2m_100":
         return False
     return (folder / "vocab.json").exists() if folder else config.get("vocab_size", 0) < LARGEST_TABLES
+
+
+def _has_madlad_tags(ancestor: Ancestor) -> bool:
+    config, folder = ancestor
+    if not folder:
+        return bool(config["model_type"] == "t5" and config.get("vocab_size", 0) >= LARGEST_TABLES)
+    paths = (path for pattern in TOKENIZER_FILES for path in folder.glob(pattern))
+    return any(MADLAD_TAG.search(path.read_bytes().decode("latin-1")) for path in paths)
 
 
 def _has_two_segmenters_for_one_table(ancestor: Ancestor) -> bool:

@@ -7,6 +7,8 @@ from regraft.base.records import Record
 
 OPUS_TAG = re.compile(r">>\S+?<<")
 """Such a tag starts the source of an OPUS-MT model that has several target languages."""
+MADLAD_TAG = re.compile(r"<2[a-z]{2}[\w-]*>")
+"""MADLAD, which is a T5, has such a piece for each target language."""
 
 
 class TokenizerLayout:

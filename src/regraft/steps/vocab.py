@@ -14,7 +14,7 @@ from regraft.corpus.fingerprints import warn_of_leaks
 from regraft.corpus.store import Pair, read_pairs, read_parts, sample_pairs
 from regraft.models.io import child_config
 from regraft.parents.families import read_config
-from regraft.parents.layouts import OPUS_TAG
+from regraft.parents.layouts import MADLAD_TAG, OPUS_TAG
 from regraft.steps.stats import VocabStats
 from regraft.vocabulary import induce
 from regraft.vocabulary.coverage import compare_coverage
@@ -27,6 +27,7 @@ LEARNING_SAMPLE_BYTES = 100_000_000
 COVERAGE_SAMPLE_BYTES = 2_000_000
 WHOLE_TAG = re.compile(r"[\W_]\S*[\W_]")
 """A corpus's tag of this form becomes one piece. A plain word would be cut out of other words too."""
+TARGET_TAG = re.compile(f"{OPUS_TAG.pattern}|{MADLAD_TAG.pattern}")
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,8 @@ def build_vocab(
     parts = read_parts(corpus)
     source_starts = list(dict.fromkeys(prefix + (part.tag or "") for part in parts if part.stem == "train"))
     _check_prefix(prefix, source_starts, parent_config.get("prefix"), parent_vocab)
+    if cfg.mode in ("replace", "merge") and parent_vocab.sides["source"].segmenter.has_only_bytes:
+        log.warning("The parent has only ever read bytes, and vocab.mode=%s gives it pieces. Use keep.", cfg.mode)
 
     language_tags = _language_tags(parent_vocab, languages, [code for part in parts for code in part.languages])
     base = _with_language_tags(parent_vocab, languages, language_tags)
@@ -81,6 +84,8 @@ def build_vocab(
     opus_tags = [tag for start in source_starts if (tag := base.family.tokenizer_layout.target_tag(start))]
     reserved = list(dict.fromkeys([*base.essentials, *language_tags.values(), *opus_tags]))
     corpus_tags = [part.tag for part in parts if part.tag and part.tag not in opus_tags]
+    if cfg.mode == "replace" and any(map(MADLAD_TAG.fullmatch, parent_vocab.sides["source"].segmenter.scores)):
+        corpus_tags += MADLAD_TAG.findall(prefix)
     cfg = _with_tags_as_extra_tokens(cfg, corpus_tags, forbidden={*parent_vocab.specials, *reserved, *BYTES})
 
     texts = TrainingTexts(corpus, prefix, strips_opus_tag=bool(opus_tags))
@@ -195,8 +200,8 @@ def _with_tags_as_extra_tokens(cfg: VocabConfig, corpus_tags: Sequence[str], for
 
 def _check_prefix(prefix: str, source_starts: Sequence[str], parent_prefix: str | None, parent: Vocabulary) -> None:
     """Warn of a prefix that the parent does not expect. `source_starts` has the prefix and tag of each corpus."""
-    parent_tags = [token for token in parent.sides["source"].table if OPUS_TAG.fullmatch(token)]
-    given_tags = [match[0] if (match := OPUS_TAG.match(start)) else "" for start in source_starts]
+    parent_tags = [token for token in parent.sides["source"].table if TARGET_TAG.fullmatch(token)]
+    given_tags = [match[0] if (match := TARGET_TAG.match(start)) else "" for start in source_starts]
     unknown_tags = [tag for tag in given_tags if tag not in parent_tags]
     if parent_tags and unknown_tags:
         hint = suggest(unknown_tags[0], parent_tags, f"One of them is {parent_tags[0]}.")

@@ -10,7 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from tokenizers import processors
-from transformers import AutoTokenizer, M2M100Tokenizer, MarianTokenizer, MBartTokenizer, TokenizersBackend
+from transformers import (
+    AutoTokenizer,
+    ByT5Tokenizer,
+    M2M100Tokenizer,
+    MarianTokenizer,
+    MBartTokenizer,
+    TokenizersBackend,
+)
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
 
 from regraft.base.errors import InputError
@@ -154,9 +162,21 @@ def _read_sides(stock: Any, name: str) -> tuple[dict[str, Segmenter], dict[str, 
         segmenter = from_spm(stock.sp_model.serialized_model_proto())
         ids = dict(stock.encoder) | stock.lang_token_to_id
         specials |= stock.lang_token_to_id.keys()
+    elif isinstance(stock, ByT5Tokenizer):
+        segmenter, ids = _read_byt5(stock, specials)
     else:
         segmenter, ids = _read_backend(stock.backend_tokenizer, specials, name), stock.get_vocab()
     return dict.fromkeys(SIDES, segmenter), dict.fromkeys(SIDES, ids), specials
+
+
+def _read_byt5(stock: Any, specials: set[str]) -> tuple[Segmenter, dict[str, int]]:
+    """Read ByT5's tokenizer as a byte-level BPE without merges, which gives the same ids."""
+    ids = {letter: stock.offset + byte for byte, letter in sorted(bytes_to_unicode().items())}
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+    rules = {"normalizer": None, "pre_tokenizer": byte_level, "decoder": byte_level}
+    segmenter = Segmenter(dict.fromkeys(ids, 0.0), merges=[], stock_rules=rules)
+    added = stock.added_tokens_encoder
+    return segmenter.keeping_whole([token for token in added if token not in specials]), ids | added
 
 
 def _read_backend(backend: Any, specials: set[str], name: str) -> Segmenter:

@@ -45,6 +45,11 @@ class Segmenter:
         """Tell whether pieces are written as in GPT-2, with a letter for each byte."""
         return "ByteLevel" in json.dumps((self.stock_rules or {}).get("decoder"))
 
+    @property
+    def has_only_bytes(self) -> bool:
+        """Tell whether each byte of a text is a piece, as in ByT5."""
+        return self.byte_level and not self.merges
+
     def lossless(self) -> Self:
         """Return a copy that does not normalise text, and spells in bytes whatever its pieces cannot spell."""
         if self.byte_level:
