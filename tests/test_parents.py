@@ -3,14 +3,18 @@
 import json
 import shutil
 from copy import deepcopy
+from unittest.mock import Mock
 
 import pytest
 import torch
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
+from regraft.base.errors import InputError
 from regraft.batches.token_store import TokenizedPairs
 from regraft.corpus.store import read_pairs
 from regraft.models.io import load_model
+from regraft.parents.files import hub_config, hub_snapshot
 from regraft.workflow.graph import with_inputs
 from regraft.workflow.plan import plan
 from runs import read_record
@@ -158,3 +162,30 @@ def test_byt5_keeps_its_ids_and_is_trained_and_exported(run_steps, tmp_path):
 
     [warning] = read_record(run_steps("remap", parent=parent)["vocab"] / "stats.json")["warnings"]
     assert "only ever read bytes, and vocab.mode=replace gives it pieces" in warning
+
+
+@pytest.mark.parametrize(("error", "message"), [(GatedRepoError, "is gated"), (RepositoryNotFoundError, "private")])
+@pytest.mark.parametrize("download", [hub_config, hub_snapshot])
+def test_a_model_behind_a_login_says_how_to_log_in(monkeypatch, download, error, message):
+    for name in ("hf_hub_download", "snapshot_download"):
+        monkeypatch.setattr(f"huggingface_hub.{name}", Mock(side_effect=error("401", response=Mock(headers={}))))
+    with pytest.raises(InputError, match=f"{message}.*`hf auth login` or set HF_TOKEN"):
+        download("org/model", None)
+
+
+@pytest.mark.parametrize(
+    ("source", "related", "reason"),
+    [
+        ("en", "cs", "the parent has the tag en_XX"),
+        ("en", "ha", "the parent has the tag en_XX"),
+        ("ell", "cs", "remap.target_like starts the tag el_XX"),
+    ],
+)
+def test_a_related_language_without_effect_says_so(run_shared, parents, tmp_path, source, related, reason):
+    (data := tmp_path / "a.tsv").write_text("".join(f"{source}\t{target}\n" for source, target in toy_pairs(60)))
+    settings = "vocab.mode=keep", f"data.source_lang={source}", f"remap.source_like={related}", "remap.target_like=ru"
+    folder = run_shared("remap", *settings, parent=parents["mbart"], train=data)["remap"]
+    assert read_record(folder / "stats.json")["warnings"] == [
+        f"remap.source_like has no effect, because {reason}. Unset it."
+    ]
+    assert json.loads(lines(folder / "rows.jsonl")[-1])["from"] == {"ru_RU": 1.0}

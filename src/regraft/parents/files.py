@@ -71,7 +71,7 @@ def hub_config(model: str, revision: str | None) -> Path:
     """Download the model's `config.json`, and return the folder in the hub's cache that holds it."""
     from huggingface_hub import hf_hub_download  # a rerun has no need of this slow import
 
-    with hub_errors(model):
+    with hub_errors(model, revision):
         return Path(hf_hub_download(model, "config.json", revision=revision)).parent
 
 
@@ -80,7 +80,7 @@ def hub_snapshot(model: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download, utils
 
     utils.disable_progress_bars()  # type: ignore[attr-defined]
-    with hub_errors(model):
+    with hub_errors(model, revision):
         for weight_pattern in WEIGHT_PATTERNS:
             patterns = [*NON_WEIGHT_FILES, "README.md", weight_pattern]
             folder = Path(snapshot_download(model, revision=revision, allow_patterns=patterns))
@@ -90,13 +90,23 @@ def hub_snapshot(model: str, revision: str | None) -> Path:
 
 
 @contextmanager
-def hub_errors(model: str) -> Iterator[None]:
+def hub_errors(model: str, revision: str | None) -> Iterator[None]:
     """Turn any failure of a download into an InputError."""
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+
+    log_in = "log in with `hf auth login` or set HF_TOKEN"
     try:
         yield
+    except GatedRepoError:
+        raise InputError(
+            f"parent.model: {model} is gated. Ask for access at https://huggingface.co/{model}, and then {log_in}."
+        ) from None
     except Exception as error:  # the hub's errors and its HTTP library's share no other base
-        hint = nearest(Path(model), "Check the name, parent.revision and the network.")
+        advice = "Check the name, parent.revision and the network."
+        if isinstance(error, RepositoryNotFoundError):  # the hub says the same of a private model
+            advice += f" For a private model, {log_in}."
+        hint, wanted = nearest(Path(model), advice), f"it at {revision}" if revision else "it"
         reason = gist(error.__cause__ or error)
         raise InputError(
-            f"parent.model: {model} is no folder, and the hub did not give it ({reason}). {hint}"
+            f"parent.model: {model} is no folder, and the hub did not give {wanted} ({reason}). {hint}"
         ) from None

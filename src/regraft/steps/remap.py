@@ -115,16 +115,18 @@ def _blend_new_tags(rows: Rows, parent: Vocabulary, child: Vocabulary, related_c
     parent_tags = tags_among(parent.specials)
     ids = child.sides["source"].ids
     averaged_tags = {tag: parent_tags for tag in tags_among(child.specials) if ids[tag] in rows.added}
-    for side, code in related_codes.items():
+    unclaimed = set(averaged_tags)
+    for side, code in reversed(related_codes.items()):  # the target's wins a tag that both sides have
         if not code:
             continue
-        related_tag = find_tag(code, parent_tags)
-        if not related_tag:
+        side_tag = str(child.sides[side].first_token)
+        if side_tag not in unclaimed:
+            reason = "remap.target_like starts" if side_tag in averaged_tags else "the parent has"
+            log.warning("remap.%s_like has no effect, because %s the tag %s. Unset it.", side, reason, side_tag)
+            continue
+        if not (related_tag := find_tag(code, parent_tags)):
             raise InputError(f"remap.{side}_like: the parent lacks {code} too. It has {', '.join(parent_tags)}.")
-        side_tag = child.sides[side].first_token
-        if side_tag and side_tag in averaged_tags:
-            averaged_tags[side_tag] = [related_tag]
-        else:
-            log.warning("remap.%s_like is not used, because the parent has %s.", side, side_tag)
+        averaged_tags[side_tag] = [related_tag]
+        unclaimed.remove(side_tag)
     for new_tag, tags in averaged_tags.items():
         rows.set_blends("language", {ids[new_tag]: {rows.parent.ids[tag]: 1 / len(tags) for tag in tags}})
