@@ -22,6 +22,7 @@ FROM_VOCAB, FROM_TRAIN, FROM_EVALUATE = ALL[2:], ALL[5:], ["evaluate", "score", 
 RERUNS = {
     "name=other": ["report"],
     "seed=2": FROM_TRAIN,
+    "pins=commit of org/model = abc": [],
     "data.train_size=50": FROM_CORPUS,
     "data.dev_size=7": FROM_CORPUS,
     "data.test_size=0.2": FROM_CORPUS,

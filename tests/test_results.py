@@ -77,7 +77,7 @@ def test_an_experiments_config_repeats_it(run_steps, configure, tmp_path):
     run_steps("report", *overrides)
     (tmp_path / "experiment").mkdir()
     (tmp_path / "results" / "experiments" / "1e3" / "config.yaml").rename(tmp_path / "experiment" / "again.yaml")
-    assert compose(["experiment=again"], config_dir=tmp_path) == configure(*overrides)
+    assert compose(["experiment=again", "pins=null"], config_dir=tmp_path) == configure(*overrides)
 
 
 def test_a_failed_step_leaves_no_output(run_steps, tmp_path):

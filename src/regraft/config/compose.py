@@ -13,6 +13,7 @@ from regraft.base.errors import InputError, suggest
 from regraft.config.data_schema import NAMED, SET_KEY, DataConfig
 from regraft.config.files import Files, config_files, merge, origin
 from regraft.config.overrides import DELETED, as_text, parse_override
+from regraft.config.pins import read_pins
 from regraft.config.schema import KEYS, Config
 from regraft.config.validate import validate
 
@@ -48,6 +49,8 @@ def compose(
         key = str(error.full_key)
         raise InputError(f"{'' if key in given else place_of(key)}{key}: {str(error).splitlines()[0]}") from None
 
+    if "experiment" in choices and not values.get("pins"):
+        values["pins"] = read_pins(files[Path("experiment", f"{choices['experiment']}.yaml")]) or None
     values = with_overrides(values, given)
     values |= {key: values.pop(key) for key in flags or {} if key in values}  # last, to win over KEY.path
     config = validate(values, lambda key: "" if key in given else place_of(key), needs_data)

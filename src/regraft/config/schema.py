@@ -286,6 +286,12 @@ class Config:
         default=None,
     )
     seed: int = setting("The seed of everything random but the data split.", at_least(0))
+    pins: list[str] | None = setting(
+        "The commits and digests that the run should find, each as `NAME = VALUE`. They are read from a published "
+        "`config.yaml`; see [repeating a run](parents.md#repeating-a-run).",
+        default=None,
+        counts=False,
+    )
     data: DataConfig
     clean: CleanConfig
     mix: MixConfig

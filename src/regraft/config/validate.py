@@ -9,6 +9,7 @@ from typing import Any, get_args
 from regraft.base.errors import InputError, suggest
 from regraft.config.data_schema import COLUMN, NAMED, SET_KEY, SET_NAME, SPLITS, SetConfig, keys_for
 from regraft.config.datasets import check_sets
+from regraft.config.pins import PIN
 from regraft.config.schema import KEYS, Config, VocabConfig
 
 TYPE_NAMES = {
@@ -130,7 +131,10 @@ def _check(key: str, value: Any) -> Any:
         items = value if isinstance(value, list) else [value]
         if not all(type(item) in (str, int) for item in items):
             raise InputError(f"{key} must be text or a list of texts, not {value!r}. Put each in quotes.")
-        return [str(item) for item in items]
+        texts = [str(item) for item in items]
+        if key == "pins" and not all(map(PIN.fullmatch, texts)):
+            raise InputError(f"{key} must be a list of NAME = VALUE, not {value!r}.")
+        return texts
     if value is not None and key.removeprefix("data.") in NAMED:
         raise InputError(f"{key} must give each set under a name of your choice, as in {key}.news=PATH.")
     if key == "vocab.extra_tokens" and isinstance(value, list):

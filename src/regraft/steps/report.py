@@ -12,6 +12,7 @@ from filelock import FileLock
 from regraft.base.records import Record, RecordFile
 from regraft.base.step_folder import STATS
 from regraft.base.storage import files_in, link_or_copy, move, remove, scratch, write_text
+from regraft.config.pins import as_comments, by_name, commit_pin, file_pins
 from regraft.config.saving import as_yaml
 from regraft.corpus.fingerprints import merge_trained_on
 from regraft.corpus.store import DROPPED
@@ -52,7 +53,10 @@ def report(name: str, config: Record, more: dict[str, Path], folder: Path, resul
 def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: Record) -> None:
     provenance = {role: metrics[role].pop("provenance", None) for role in steps if role in metrics}
     PROVENANCE.write(draft, {"precision": metrics["train"]["precision"], "steps": provenance})
-    write_text(draft / "config.yaml", as_yaml(config))
+    commits = _commits(config, metrics)
+    _warn_of_other_commits(by_name(config.get("pins")), commits, metrics)
+    settings = {key: value for key, value in config.items() if key != "pins"}
+    write_text(draft / "config.yaml", as_yaml(settings) + as_comments(commits | file_pins(_digests(provenance))))
 
     _share_model(steps["train"] / "model", draft / "model")
     shutil.copyfile(steps["evaluate"] / "generation_config.json", draft / "model" / "generation_config.json")
@@ -71,6 +75,29 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: R
     merge_trained_on([steps["parent"], steps["corpus"]], draft)
     METRICS.write(draft, metrics)
     write_text(draft / PAGE, experiment_page(Experiment(draft), steps["tokenize"]))
+
+
+def _commits(config: Record, metrics: Record) -> dict[str, str]:
+    """Return the commit of all that the experiment itself took from the hub, by the name of its pin."""
+    commits, parent = dict(metrics.get("fetch", {}).get("revisions", {})), metrics["parent"]
+    if parent["revision"] and parent["model"] == config["parent"]["model"]:
+        commits[parent["model"]] = parent["revision"]
+    return {commit_pin(source): commit for source, commit in commits.items()}
+
+
+def _digests(provenance: Record) -> dict[str, dict[str, str]]:
+    """Return the SHA-256 of the user's files, by step and then by role."""
+    files = {step: (record or {}).get("inputs", {}) for step, record in provenance.items()}
+    return {step: {role: file["sha256"] for role, file in by_role.items()} for step, by_role in files.items()}
+
+
+def _warn_of_other_commits(pinned: dict[str, str], commits: dict[str, str], metrics: Record) -> None:
+    """The plan has compared the files. Which commit a branch stands for is known only once it has been fetched."""
+    for name, commit in commits.items():
+        if pinned.get(name, commit) != commit:
+            warning = f"The {name} is {commit}, and the config pins {pinned[name]}. Give that as its revision."
+            log.warning("%s", warning)
+            metrics["warnings"].append(warning)
 
 
 def _share_model(source: Path, target: Path) -> None:

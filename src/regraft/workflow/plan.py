@@ -1,13 +1,16 @@
 """Turns a config into steps. It refuses all that can be known to fail without reading the data or the weights."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from regraft.base.digests import InputFile, describe
 from regraft.base.errors import InputError, suggest
 from regraft.config.compose import compose, experiment_files
 from regraft.config.datasets import DataSet, sets_of
+from regraft.config.pins import by_name, changed_files, commit_pin
 from regraft.config.schema import Config, ModelName, VocabConfig
 from regraft.formats.locate import locate_set
 from regraft.parents.files import vocab_files
@@ -44,6 +47,7 @@ class Planner:
         files = {"corpus": data_files, "vocab": self.described(vocab_files(cfg.vocab, cfg.data.root))}
         parent = self.parent(cfg)
         check_against_parent(cfg, parent, sets)
+        _compare_with_pins(cfg, files | {"parent": dict(parent.step.files)})
         steps = experiment_steps(Setup(cfg, sets, files), parent, {})
         return steps, trained_model(parent, cfg, steps)
 
@@ -59,7 +63,8 @@ class Planner:
     def model(self, named: ModelName, section: str, user: Config) -> PlannedModel:
         """Plan the model that a `section` of the config `user` names: a hub name, a folder or an experiment."""
         if not (name := named.experiment):
-            return saved_model(str(named.model), named.revision, self.results, f"{section}.model").run_by(user)
+            model, pinned = str(named.model), by_name(user.pins).get(commit_pin(str(named.model)))
+            return saved_model(model, named.revision, self.results, f"{section}.model", pinned).run_by(user)
         planner = replace(self, descendants=[*self.descendants, str(user.name)])
         written = experiment_files(self.config_dir)
         root = {"data.root": user.data.root} if user.data.root else {}
@@ -95,6 +100,21 @@ def experiment_steps(given: Setup, parent: PlannedModel, stored: Steps) -> Steps
         steps |= _baseline("parent", [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched, steps)
     parent_report = {"report": parent.report} if parent.report else {}
     return steps | {"report": REPORT.step(given, steps | parent_report)}
+
+
+def _compare_with_pins(cfg: Config, files: Mapping[str, Mapping[str, InputFile]]) -> None:
+    digests = {step: {role: file["sha256"] for role, file in by_role.items()} for step, by_role in files.items()}
+    if changed := changed_files(by_name(cfg.pins), digests):
+        _warn_once(
+            f"These files differ from those that the experiment file pins: {', '.join(changed)}. "
+            "The run will not repeat the pinned one. If that is meant, delete the file's pin lines."
+        )
+
+
+@cache
+def _warn_once(message: str) -> None:
+    """The points of a sweep would each say the same."""
+    print(f"regraft: warning: {message}", file=sys.stderr)
 
 
 def _laid_out(kinds: Iterable[StepKind], setup: Setup, existing: Steps, parameter_count: int = 0) -> Steps:

@@ -49,14 +49,23 @@ def new_network(network: NetworkConfig) -> PlannedModel:
     return PlannedModel(step, FAMILIES["marian"], False, estimate_parameter_count(shape), is_new=True)
 
 
-def saved_model(name: str, revision: str | None, results: Path, key: str) -> PlannedModel:
-    """Plan a model in a folder or on the hub. `key` is the config key that names it."""
+def saved_model(name: str, revision: str | None, results: Path, key: str, pinned: str | None = None) -> PlannedModel:
+    """Plan a model in a folder or on the hub. `key` is the config key that names it.
+
+    A `pinned` commit is taken where no `revision` is given.
+    """
     if files := model_files(name, key):
         step = Step(PARENT, files={role: describe(path, results) for role, path in files.items()})
         folder = files["config.json"].parent
         return _described(step, read_config(folder), folder)
     step = Step(PARENT, {"hub": name, "revision": revision})
     stored = _finished_folder(step, results)
+    if pinned and not revision:
+        at_commit = Step(PARENT, {"hub": name, "revision": pinned})
+        stored_at_commit = _finished_folder(at_commit, results)
+        # Where the pin was made, the newest revision is stored and is that commit, so nothing needs to run again.
+        if stored_at_commit or not stored or STATS.read(stored)["revision"] != pinned:
+            step, stored, revision = at_commit, stored_at_commit, pinned
     return _described(step, read_config(stored / "model" if stored else hub_config(name, revision), name), None)
 
 
