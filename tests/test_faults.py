@@ -135,7 +135,7 @@ def test_several_in_a_row_stop_the_run_and_name_the_pairs(short, toy, monkeypatc
     run, real, sources = short(), Trainer._summed_loss, toy.with_suffix(".en").read_text().splitlines()
 
     def poisoned(self, pairs, rows, *scale):
-        bad = any("dog" in sources[int(pairs.place(row).split()[-1]) - 1] for row in rows)
+        bad = len(pairs.widths) > 20 and any("dog" in sources[int(pairs.place(row).split()[-1]) - 1] for row in rows)
         return real(self, pairs, rows, *scale) * (torch.inf if bad else 1)
 
     monkeypatch.setattr(Trainer, "_summed_loss", poisoned)

@@ -16,11 +16,13 @@ from regraft.models import hardware
 from regraft.models.io import load_model
 from regraft.models.ranks import Ranks
 from regraft.parents.families import FAMILIES
+from regraft.reports import summary
 from regraft.training import checkpoints
 from regraft.training.loop import Loop
 from regraft.training.optimizer import adamw, clip_and_step, schedule
 from regraft.training.trainer import Trainer
 from regraft.training.updater import Update
+from runs import read_record
 from toy import toy_pairs, write_lines
 from trainings import interrupt, same, saved_parameters
 
@@ -134,7 +136,8 @@ def test_a_resumed_run_equals_an_unbroken_one(training, once, monkeypatch, inter
 
 def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(training, monkeypatch):
     run = training(validate_steps=2, patience=3, checkpoint_steps=1, keep_checkpoints=2)
-    losses, snapshots = iter([3.0, 2.0, 2.5, 2.0, 2.1]), []
+    losses = iter([4.0, 3.0, 2.0, 2.5, 2.0, 4.0, 2.1])  # each attempt measures the start
+    snapshots = []
 
     def scripted(trainer, _):
         snapshots.append({name: parameter.detach().clone() for name, parameter in trainer.model.named_parameters()})
@@ -146,8 +149,35 @@ def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(training
         run.run()
     stats = run.run().stats
     assert (stats["steps"], stats["best_step"], stats["dev_loss"], stats["stopped_early"]) == (10, 4, 2.0, True)
-    assert same(run.parameters, snapshots[1])
+    assert same(run.parameters, snapshots[2])
     assert sorted(int(path.name[5:]) for path in (run.folder / "checkpoints").iterdir()) == [4, 9, 10]
+
+
+@pytest.mark.parametrize("recipe", [{}, {"lora_rank": 2}, {"average_best": 2}])
+def test_the_start_is_kept_if_training_makes_the_model_worse(training, recipe):
+    run = training(max_steps=4, validate_steps=2, lr=30.0, **recipe).run()
+    assert same(run.parameters, saved_parameters(run.inputs["train"]))  # those of no update
+    assert (run.stats["steps"], run.stats["best_step"], "averaged_steps" in run.stats) == (4, 0, False)
+    assert run.stats["dev_loss"] == run.stats["start"]["dev_loss"]
+    assert "Training made the model worse" in run.log
+    assert "(best)" not in run.log
+
+
+def test_a_run_ends_with_its_change_from_the_start(run_steps, tmp_path, monkeypatch):
+    run_steps("report", "train.max_steps=6", "evaluate.max_length=4", "export.enabled=false")
+    experiment = tmp_path / "results" / "experiments" / "en-el"
+    metrics = read_record(experiment / "metrics.json")
+    untrained = read_record(run_steps("train", "train.max_steps=0")["train"] / "stats.json")
+    start, end = untrained["dev_loss"], metrics["train"]["dev_loss"]
+    change = f"dev loss from {start:.3f} to {end:.3f} ({end - start:+.3f})"
+    assert change in summary.summary(experiment)
+    assert change in (experiment / "report.html").read_text()
+
+    assert "cannot show" not in summary.summary(experiment)  # this parent had nothing to lose
+    monkeypatch.setattr(summary, "COMPETENT_LOSS", start + 1)
+    assert "cannot show what the model has lost" in summary.summary(experiment)
+    metrics["corpus"]["dev"]["split_off"] = False
+    assert not summary.dev_cannot_show_losses(metrics)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(training):

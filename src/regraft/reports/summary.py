@@ -10,6 +10,12 @@ from regraft.reports.experiments import METRICS, PAGE, scores_by_stem
 
 SAMPLES = 3
 BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before training"}
+COMPETENT_LOSS = 4.0
+"""A model whose dev loss starts below this has a skill to lose. See docs/training.md."""
+NARROW_DEV = (
+    "The parent could do this task already, and dev was split off the training pairs. So dev cannot show what the "
+    "model has lost on other text. Give general text as --dev, or as a test set with parent_task=true."
+)
 
 
 def summary(experiment: Path) -> str:
@@ -26,6 +32,8 @@ def summary(experiment: Path) -> str:
         ]
         lines.append("")
     lines += [f"warning: {warning}" for warning in metrics["warnings"]]
+    lines += [f"warning: {NARROW_DEV}"] if dev_cannot_show_losses(metrics) else []
+    lines += [f"{'training':<10} {change}"] if (change := change_from_start(metrics["train"])) else []
     for stem, scores in sorted(scores_by_stem(metrics).items()):
         chrf, bleu = _chrf_and_bleu(scores)
         lines.append(
@@ -41,8 +49,30 @@ def summary(experiment: Path) -> str:
     return "\n".join([*lines, f"{'report':<10} {experiment / PAGE}", f"{'model':<10} {experiment / 'model'}"])
 
 
+def change_from_start(train: Record) -> str:
+    """Describe what training did on dev. An experiment of an earlier release has no figures of its start."""
+    if "start" not in train or not train["steps"]:
+        return ""
+    if not train["best_step"]:
+        return f"no better on dev than the start, which is kept (dev loss {train['dev_loss']:.3f})"
+    layouts = {
+        "dev_loss": "dev loss from {:.3f} to {:.3f} ({:+.3f})",
+        "dev_chrf": "chrF from {:.1f} to {:.1f} ({:+.1f})",
+    }
+    return ", ".join(
+        layouts[name].format(start, train[name], train[name] - start) for name, start in train["start"].items()
+    )
+
+
+def dev_cannot_show_losses(metrics: Record) -> bool:
+    """Tell whether a model that could do the task was trained and judged on one corpus's kind of text alone."""
+    train, corpus = metrics["train"], metrics["corpus"]
+    knew_the_task = "start" in train and train["start"]["dev_loss"] < COMPETENT_LOSS
+    return knew_the_task and train["best_step"] > 0 and corpus["dev"]["split_off"] and not metrics["forgetting"]
+
+
 def sweep_summary(results: Path, outcomes: dict[str, str | None]) -> str:
-    """`outcomes` say by name why an experiment is not finished."""
+    """Return the table that ends a sweep. `outcomes` say by name why an experiment is not finished."""
     done = {name: METRICS.read(results / "experiments" / name) for name, why in outcomes.items() if not why}
     stems = ["dev", "test"] if any("dev" in metrics for metrics in done.values()) else ["test"]
     rows = [["experiment", *(f"{stem} {title}" for stem in stems for title in ("chrF", "BLEU"))]]

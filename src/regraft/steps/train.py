@@ -1,10 +1,10 @@
-"""The `train` step: trains the remapped model, and gives the checkpoint that is best on dev."""
+"""The `train` step: trains the remapped model, and gives what is best on dev: a checkpoint, or else the start."""
 
 import logging
 import shutil
 from functools import partial
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from regraft.base.errors import InputError
 from regraft.base.records import RecordFile
@@ -18,7 +18,7 @@ from regraft.models.io import load_model, save_model
 from regraft.training.loop import Loop
 from regraft.training.memory import peak_bytes
 from regraft.training.monitor import JOURNAL
-from regraft.training.progress import HistoryEntry, Progress, StepLayerStats
+from regraft.training.progress import DevFigures, HistoryEntry, Progress, StepLayerStats, describe, ranking_key
 from regraft.training.selection import Selected
 from regraft.training.trainer import Trainer
 from regraft.training.updater import NOT_FINITE
@@ -53,6 +53,8 @@ class Summary(TypedDict):
 class TrainStats(Summary, Selected):
     pairs_per_epoch: dict[str, int]
     """The keys are the names of the corpora."""
+    start: DevFigures
+    """The figures of the remapped model, before any update."""
 
 
 HISTORY: RecordFile[History] = RecordFile("history.json")
@@ -95,15 +97,29 @@ def train(
         loop = Loop(trainer, pairs, updates, total, Validator(trainer, dev, remap / "model", corpus).measure, folder)
         selected = loop.run()
 
-    stats: TrainStats = {**_summarize(trainer, loop.progress, total), **selected, "pairs_per_epoch": draws}
+    summary, keeps_start = _summarize(trainer, loop.progress, total), ranking_key(loop.start) < ranking_key(selected)
+    if keeps_start:
+        _warn_of_keeping_the_start(loop.start, selected, trainer.peak_rate)
+        summary["best_step"], selected = 0, cast(Selected, loop.start)
+    stats: TrainStats = {**summary, **selected, "pairs_per_epoch": draws, "start": loop.start}
     if ranks.is_first:
         trainer.merge_adapters()
-        save_model(trainer.model, out / "model")
+        save_model(load_model(remap / "model", cfg.dropout) if keeps_start else trainer.model, out / "model")
         copy_tokenizer(remap / "model", out / "model")
         HISTORY.write(out, {"history": loop.progress.history})
         LAYERS.write(out, loop.progress.layers)
         shutil.copyfile(folder / JOURNAL, out / JOURNAL)
     return stats
+
+
+def _warn_of_keeping_the_start(start: DevFigures, trained: DevFigures, rate: float) -> None:
+    log.warning(
+        "Training made the model worse (%s at the start, and at best %s after it), so the result is the model "
+        "without any update. Try train.lr=%.2g, or more pairs.",
+        describe(start),
+        describe(trained),
+        rate / 10,
+    )
 
 
 def _training_pairs(

@@ -36,15 +36,17 @@ class Loop(Generic[Data]):
         self.trainer, self.data, self.updates, self.total, self.measure = trainer, data, updates, total, measure
         self.cfg, self.ranks = trainer.cfg, trainer.ranks
         self.validate_steps = self.cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
+        self.start = measure(0)
+        """The dev figures before any update. They are measured before a checkpoint is loaded."""
         self.checkpoints = Checkpoints(folder / CHECKPOINTS, trainer)
         self.progress = self.checkpoints.resume()
         if self.progress.step:
             log.info("resuming after update %d", self.progress.step)
-        self.monitor = Monitor(self.progress, total, self.cfg, folder if self.ranks.is_first else None)
+        self.monitor = Monitor(self.progress, total, self.cfg, self.start, folder if self.ranks.is_first else None)
         self._unread: deque[Callable[[], Update]] = deque()
 
     def run(self) -> Selected:
-        """Train to the end, and leave the model with the parameters that were best on dev."""
+        """Train to the end, and leave the model with the trained parameters that were best on dev."""
         step, batches = self.progress.step, self.updates.after(self.progress.step)
         with self.monitor, signals.deferred(), self.checkpoints:
             while not self._is_over():
@@ -84,7 +86,7 @@ class Loop(Generic[Data]):
                 )
 
     def _validate(self) -> None:
-        figures = self.measure(self.progress.step)
+        figures = self.measure(self.progress.step) if self.progress.step else self.start
         self.progress.record_validation(figures)
         self.monitor.validated(figures)
 

@@ -13,7 +13,16 @@ from regraft.base.records import RecordFile
 from regraft.base.step_folder import POSITION
 from regraft.base.storage import remove, write_text
 from regraft.config.schema import TrainConfig
-from regraft.training.progress import DevFigures, HistoryEntry, LossEntry, Progress, SkipEntry, ValidationEntry
+from regraft.training.progress import (
+    DevFigures,
+    HistoryEntry,
+    LossEntry,
+    Progress,
+    SkipEntry,
+    ValidationEntry,
+    describe,
+    ranking_key,
+)
 from regraft.training.updater import NOT_FINITE, Update
 
 JOURNAL: RecordFile[HistoryEntry] = RecordFile("log.jsonl")
@@ -23,9 +32,14 @@ log = logging.getLogger(__name__)
 
 
 class Monitor:
-    def __init__(self, progress: Progress, total: int, cfg: TrainConfig, folder: Path | None) -> None:
+    def __init__(
+        self, progress: Progress, total: int, cfg: TrainConfig, start: DevFigures, folder: Path | None
+    ) -> None:
         """Rewrite the logs in `folder` from the history, which ends at the checkpoint. Only the first rank has one."""
         self.progress, self.total, self.log_steps, self.folder = progress, total, cfg.log_steps, folder
+        self.start = start
+        if total and not progress.step:
+            log.info("before the first update, %s", describe(start))
         self.bar = bar("train", total, "updates", progress.step, shown=folder is not None)
         self.first_step, self.first_pairs, self.first_seconds = progress.step, progress.pairs, progress.seconds
         self.started = time.monotonic()
@@ -78,9 +92,8 @@ class Monitor:
         self._update_clock()
         entry: ValidationEntry = {"step": self.progress.step, **figures}
         self._record(entry)
-        chrf = f", chrF {figures['dev_chrf']:.1f}" if "dev_chrf" in figures else ""
-        best = " (best)" if self.progress.best_step == self.progress.step else ""
-        log.info("update %d/%d, dev loss %.3f%s%s", self.progress.step, self.total, figures["dev_loss"], chrf, best)
+        is_best = self.progress.best_step == self.progress.step and ranking_key(figures) < ranking_key(self.start)
+        log.info("update %d/%d, %s%s", self.progress.step, self.total, describe(figures), " (best)" if is_best else "")
 
     def _record(self, entry: HistoryEntry) -> None:
         self.progress.history.append(entry)

@@ -107,3 +107,8 @@ class Progress:
 def ranking_key(figures: DevFigures) -> tuple[float, float]:
     """Sort better figures first. The loss decides where chrF is equal or not measured."""
     return -figures.get("dev_chrf", 0), figures["dev_loss"]
+
+
+def describe(figures: DevFigures) -> str:
+    chrf = f", chrF {figures['dev_chrf']:.1f}" if "dev_chrf" in figures else ""
+    return f"dev loss {figures['dev_loss']:.3f}{chrf}"

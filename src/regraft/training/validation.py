@@ -27,6 +27,8 @@ class Validator:
         """Measure the model as it is after `step` updates. Every rank must call this."""
         loss = self.trainer.loss(self.dev)
         if not math.isfinite(loss):
+            if not step and self.trainer.precision != "fp16":
+                raise InputError(f"The dev loss is {loss} before any update. Check the parent's weights.")
             raise InputError(f"The dev loss is {loss} after {step} updates. {self.trainer.remedy}")
         if self.references:
             return {"dev_loss": loss, "dev_chrf": chrf(self._translate(), self.references)}

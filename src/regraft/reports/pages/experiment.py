@@ -10,7 +10,7 @@ from regraft.inference.metrics import chrf
 from regraft.reports.experiments import Experiment, ScoredSet, scores_by_stem
 from regraft.reports.pages import render
 from regraft.reports.pages.charts import chart
-from regraft.reports.summary import BASELINES
+from regraft.reports.summary import BASELINES, NARROW_DEV, change_from_start, dev_cannot_show_losses
 
 MOST_SENTENCES = 5000
 """Of a set. Beyond that, a browser becomes slow."""
@@ -25,6 +25,8 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
         settings=experiment.settings,
         metrics=metrics,
         sets=experiment.sets,
+        change=change_from_start(metrics["train"]),
+        narrow_dev=NARROW_DEV if dev_cannot_show_losses(metrics) else "",
         baselines=baselines,
         baseline_names=BASELINES,
         losses=chart({"training": curve("loss"), "dev": curve("dev_loss")}),
