@@ -32,21 +32,19 @@ for kind in KINDS.values():
         shell: "{params.command} 2>&1"
 
 
-# `report` writes an experiment's files. These two rules let other rules ask for them by the experiment's name.
+# `report` writes an experiment's files. These two rules run nothing: they let other rules ask for those files.
 rule experiment_file:
     input: pipeline.report_of
-    output: update(pipeline.path("experiments", "{name}", "{file}"))
+    output: pipeline.path("experiments", "{name}", "{file}")
     wildcard_constraints: name="[^/]+", file=PUBLISHED_FILES
     localrule: True
-    shell: ":"
 
 
 rule experiment_folder:
     input: pipeline.report_of
-    output: update(directory(pipeline.path("experiments", "{name}", "{folder}")))
+    output: directory(pipeline.path("experiments", "{name}", "{folder}"))
     wildcard_constraints: name="[^/]+", folder=PUBLISHED_FOLDERS
     localrule: True
-    shell: ":"
 
 
 if pipeline.is_alone:

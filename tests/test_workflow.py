@@ -1,9 +1,11 @@
 """The workflow through real Snakemake. The tests share one trained experiment."""
 
 import json
+import os
 import re
 import shlex
 import shutil
+import signal
 from contextlib import chdir
 from textwrap import dedent
 from types import SimpleNamespace
@@ -15,7 +17,17 @@ from regraft import PIPELINE, SNAKEFILE
 from regraft.config.compose import compose
 from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
-from runs import AWKWARD, finish, finished_steps, read_record, restoring_signals_and_logs, run_here, snapshot, start
+from runs import (
+    AWKWARD,
+    finish,
+    finished_steps,
+    read_record,
+    read_until,
+    restoring_signals_and_logs,
+    run_here,
+    snapshot,
+    start,
+)
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 
@@ -210,7 +222,10 @@ module transfer:
 use rule * from transfer as transfer_*
 
 rule count:
-    input: "results/experiments/other/test.hyp", "results/experiments/en-el/model/config.json"
+    input:
+        "results/experiments/other/test.hyp",
+        "results/experiments/other/model",
+        "results/experiments/en-el/config.yaml"
     output: "count.txt"
     retries: 1
     params: word=config["word"]
@@ -227,12 +242,17 @@ def test_a_users_rule_reads_an_experiment_and_keeps_its_retries_folder_and_confi
     assert steps_run(copied, count) == {"report"}
     assert (copied / "count.txt").read_text() == "lines 75\n"
     assert (copied / "tried").exists()
+    assert (copied / "results" / "experiments" / "other" / "model" / "model.safetensors").exists()
 
 
 @pytest.mark.slow
-def test_the_example_workflow_makes_its_data_and_follows_a_change_in_it(tmp_path):
+def test_the_example_workflow_survives_a_kill_and_follows_a_change_in_its_data(tmp_path):
     folder = shutil.copytree(PIPELINE / "examples" / "module", tmp_path / "module")
-    finish(start("snakemake", "-c2", cwd=folder))
+    read_until(killed := start("snakemake", "-c2", cwd=folder), "update 200/300")
+    os.killpg(killed.pid, signal.SIGKILL)
+    killed.communicate()
+    finish(start("snakemake", "--unlock", cwd=folder))
+    assert "resuming after update" in finish(start("snakemake", "-c2", "--rerun-incomplete", cwd=folder))
     metrics = read_record(folder / "results" / "experiments" / "numbers" / "metrics.json")
     assert metrics["test"]["chrf"] > 80
     assert len(lines(folder / "mistakes.tsv")) == 100 - round(metrics["test"]["exact_match"])
