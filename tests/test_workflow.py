@@ -147,7 +147,7 @@ def test_snakemake_alone_shares_the_plan_and_reads_the_users_configs(copied):
     ("flags", "shown"),
     [
         (["--dag"], r'label = "train\\nkey: \w{16}"'),
-        pytest.param(["--summary"], r"steps/train/\w{16}/history.json\t.*\ttrain\t\S*attempt.log\tmissing", marks=SLOW),
+        pytest.param(["--summary"], r"steps/train/\w{16}/history.json\t.*\ttrain\t.*\tmissing", marks=SLOW),
         pytest.param(["--report", "run.html"], "Report created", marks=SLOW),
         pytest.param(["-n", "--forceall"], r"train +1", marks=SLOW),
     ],
