@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from regraft.base.digests import InputFile
 from regraft.base.records import Record
+from regraft.base.step_folder import STATS
 from regraft.config.datasets import DataSet
 from regraft.config.schema import Config
 
@@ -61,6 +62,11 @@ class StepKind:
     """None for a step that runs on the login node, because it needs the network."""
     uses_all_cores: bool = False
     uses_ranks: bool = False
+
+    @property
+    def declared_files(self) -> dict[str, str]:
+        """All the files that its rule declares as outputs, by name, with `stats.json` first."""
+        return {"stats": STATS.name, **self.outputs}
 
     def roles(self, setup: Setup) -> list[str]:
         """Return the roles of the inputs that it needs in this setup."""

@@ -37,7 +37,9 @@ class Pipeline(Session):
 
     def outputs(self, kind: StepKind) -> dict[str, Any]:
         """`update` keeps Snakemake from deleting what a second launch has just finished."""
-        return {name: update(self.path("steps", kind.name, "{key}", file)) for name, file in _files(kind).items()}
+        return {
+            name: update(self.path("steps", kind.name, "{key}", file)) for name, file in kind.declared_files.items()
+        }
 
     def log(self, kind: StepKind) -> str:
         return self.path("steps", kind.name, "{key}", ATTEMPT_LOG)
@@ -49,7 +51,9 @@ class Pipeline(Session):
             self._wait_for_data()
             job = self._job(kind, wildcards)
             return {
-                role: [self._input(job, folder, file) for file in _files(KINDS[Path(folder).parent.name]).values()]
+                role: [
+                    self._input(job, folder, file) for file in KINDS[Path(folder).parent.name].declared_files.values()
+                ]
                 for role, folder in job.inputs.items()
             }
 
@@ -142,10 +146,6 @@ class Pipeline(Session):
             return " ".join(part.strip("'\"") for part in (default, wanted) if part) if wanted else default
 
         return value
-
-
-def _files(kind: StepKind) -> dict[str, str]:
-    return {"stats": STATS.name, **kind.outputs}
 
 
 def _under(root: str | None, path: str) -> str:

@@ -87,8 +87,7 @@ class Session:
     def _is_forced(self, launch: Launch, folder: str) -> bool:
         dag = self.workflow.dag
         outputs = [
-            str(self.results / folder / file)
-            for file in (STATS.name, *KINDS[launch.jobs[folder].step].outputs.values())
+            str(self.results / folder / file) for file in KINDS[launch.jobs[folder].step].declared_files.values()
         ]
         return not dag.forcefiles.isdisjoint(outputs) or any(rule.is_producer(outputs[0]) for rule in dag.forcerules)
 
