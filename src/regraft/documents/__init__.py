@@ -1,0 +1,1 @@
+"""The kinds of file that `regraft translate` fills in."""

@@ -1,0 +1,1 @@
+"""What real text needs around a model: sentences, placeholders, terms and checks. It imports no torch."""

@@ -1,0 +1,1 @@
+"""The web server of `regraft serve`."""
