@@ -2,5 +2,6 @@
 
 from regraft.base.errors import InputError
 from regraft.inference.translator import Translator
+from regraft.realtext.translation import Translation
 
-__all__ = ["InputError", "Translator"]
+__all__ = ["InputError", "Translation", "Translator"]

@@ -10,10 +10,12 @@ from regraft.base.errors import InputError
 from regraft.config.schema import SEARCH_PRECISIONS
 from regraft.inference.decoded_sets import one_line
 from regraft.inference.decoding import decode
+from regraft.inference.directions import Direction, choose_direction, trained_directions
 from regraft.inference.search import fastest_search
 from regraft.models.hardware import CPU, choose_device, memory_bounded_by, room_for_model
 from regraft.models.io import explain_load_errors, load_model
 from regraft.parents.files import model_files
+from regraft.realtext.translation import Translation
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer
 
 MAX_TOKENS = 2048
@@ -27,7 +29,18 @@ log = logging.getLogger(__name__)
 class Translator:
     """Loads a child once, from its model's or its experiment's folder. `beam` replaces the saved beam width."""
 
-    def __init__(self, folder: str | os.PathLike[str], *, beam: int | None = None, precision: str = "fp32") -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        beam: int | None = None,
+        precision: str = "fp32",
+        raw: bool = False,
+        glossary: str | os.PathLike[str] | None = None,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        tag: str | None = None,
+    ) -> None:
         path = Path(folder).expanduser().absolute()
         path = path / "model" if (path / "model").is_dir() else path
         model_files(str(path), key="MODEL")
@@ -35,6 +48,8 @@ class Translator:
             raise InputError(f"The beam must be from 1 to 100, not {beam}.")
         if precision not in SEARCH_PRECISIONS:
             raise InputError(f"The precision must be one of {', '.join(SEARCH_PRECISIONS)}, not {precision}.")
+        direction = choose_direction(trained_directions(path), Direction(source_lang, target_lang, tag))
+        self.languages = direction.source, direction.target
         device = CPU if precision == "int8" else choose_device()
         with explain_load_errors(str(path)), room_for_model():
             self._model, self._tokenizer = load_model(path).to(device), load_tokenizer(path)
@@ -74,6 +89,10 @@ class Translator:
                     self._model.generation_config.max_length,
                 )
         return [" ".join(parts) for parts in outputs.values()]
+
+    def translate_checked(self, texts: Iterable[str]) -> list[Translation]:
+        """Return a translation of each text, with its line breaks."""
+        return [Translation("\n".join(self.translate(text.split("\n"))), 1.0) for text in texts]
 
     def _encode_in_parts(self, text: str) -> list[list[int]]:
         """Encode the text, dividing it near its middle until each part fits the model."""

@@ -1,0 +1,69 @@
+"""Finds what a child was trained to translate, and chooses the direction that the user asks for."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from regraft.base.errors import InputError
+
+
+class Direction(NamedTuple):
+    """A language is None where it is unknown. `tag` is the text that stands before each source."""
+
+    source: str | None
+    target: str | None
+    tag: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.source} to {self.target}" + (f" (tag {self.tag!r})" if self.tag else "")
+
+
+def trained_directions(model: Path) -> list[Direction]:
+    """Return the directions of the experiment's corpora, or that of the card if the model's folder stands alone."""
+    unreadable = OSError, ValueError, LookupError, TypeError, yaml.YAMLError
+    with suppress(*unreadable):
+        if model.name == "model":
+            corpora = json.loads((model.parent / "metrics.json").read_bytes())["corpus"]["corpora"].values()
+            return list(dict.fromkeys(Direction(*corpus["languages"][:2], corpus["tag"]) for corpus in corpora))
+    with suppress(*unreadable):
+        card = (model / "README.md").read_text(encoding="utf-8")
+        if "Trained with regraft" in card:  # other cards list their languages in any order
+            source, target = yaml.safe_load(card.split("---\n")[1])["language"]
+            return [Direction(source, target)]
+    return []
+
+
+def choose_direction(trained: Sequence[Direction], wanted: Direction) -> Direction:
+    """Fill in what the user left open. What the matching directions disagree on stays None."""
+    if not trained:
+        return wanted
+    matching = [
+        direction
+        for direction in trained
+        if _is_same_language(direction.source, wanted.source) and _is_same_language(direction.target, wanted.target)
+    ]
+    if wanted.tag is not None:  # a tag may ask the model for what its parent knew
+        matching = [direction for direction in matching if (direction.tag or "") == wanted.tag]
+        if not matching:
+            return wanted
+    if not matching:
+        raise InputError(
+            f"The model translates {' and '.join(map(str, trained))}, and not "
+            f"{wanted.source or 'anything'} to {wanted.target or 'anything'}. Check the languages, or give a tag."
+        )
+    if exact := [direction for direction in matching if direction.target == wanted.target]:
+        matching = exact
+    shared = [values[0] if len(set(values)) == 1 else None for values in zip(*matching, strict=True)]
+    return Direction(*(known if given is None else given for given, known in zip(wanted, shared, strict=True)))
+
+
+def _is_same_language(known: str | None, wanted: str | None) -> bool:
+    if known is None or wanted is None or known == wanted:
+        return True
+    from regraft.base.languages import fit  # its tables are slow to load
+
+    return bool(fit(known, wanted))
