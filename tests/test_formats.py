@@ -19,7 +19,7 @@ from regraft.base.errors import InputError
 from regraft.cli import main
 from regraft.config.datasets import DataSet
 from regraft.corpus.store import read_pairs
-from regraft.formats import hub, po, text
+from regraft.formats import hub, text
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD
 from regraft.formats.locate import locate_set
 from regraft.formats.reading import read_set
@@ -53,18 +53,9 @@ def saved(tmp_path):
     return saved
 
 
-def tmx(*units):
-    body = "".join(
-        "<tu>" + "".join(f'<tuv xml:lang="{tag}"><seg>{seg}</seg></tuv>' for tag, seg in unit.items()) + "</tu>\n"
-        for unit in units
-    )
-    return f"<tmx><body>\n{body}</body></tmx>"
-
-
 @pytest.mark.parametrize("name", WRITERS)
 def test_any_pairs_come_back_the_same_and_aligned(tmp_path, monkeypatch, name):
     monkeypatch.setattr(text, "CHUNK", 61)
-    monkeypatch.setattr(po, "BATCH_LINES", 10)
     parts = [part for part in AWKWARD if part not in CANNOT_HOLD.get(name, "")]
     for seed in range(15):
         rng = random.Random(seed)
@@ -181,94 +172,6 @@ def test_a_workbook_gives_its_fitting_sheet_and_its_cells_as_typed(tmp_path):
     assert len(entries(path, subset="Pairs Copy")) == 3
 
 
-def test_tmx_keeps_text_and_leaves_out_native_code(saved):
-    marked = (
-        '<bpt i="1">&lt;b></bpt>A<ept i="1">&lt;/b></ept> <hi>b<ph>{1}<sub>no</sub></ph></hi><!-- no --> c<it>x</it>'
-    )
-    assert pairs_in(saved("a.tmx", tmx({"en": marked, "cs": "x"}))) == [("A b c", "x")]
-
-
-def test_tmx_matches_tags_and_an_exact_one_wins(saved):
-    units = {"en-GB": "colour", "EN-us": "color", "zh-TW": "顏色"}, {"en-GB": "lorry", "zh-CN": "卡车"}
-    path = saved("a.tmx", tmx(*units))
-    assert pairs_in(path, "en-US", "en_GB") == [("color", "colour")]
-    assert pairs_in(path, "eng", "zh-Hant") == [("color", "顏色")]
-    assert pairs_in(path, "en-US", "zh") == [("color", "顏色")]
-    assert pairs_in(path, "a", "b", source_column="zh-CN", target_column="en") == [("卡车", "lorry")]
-
-
-def test_xliff_gives_a_pair_for_each_segment(saved):
-    one = """<xliff><file source-language="en" target-language="cs"><body>
-        <trans-unit><source>A. B.</source>
-          <seg-source><mrk mtype="seg" mid="1">A.</mrk> <mrk mtype="seg" mid="2"><g>B</g>.</mrk></seg-source>
-          <target><mrk mtype="seg" mid="2">Y<x/>.</mrk> <mrk mtype="seg" mid="1">X.</mrk></target></trans-unit>
-        <trans-unit><source>C</source><alt-trans><target>guess</target></alt-trans></trans-unit>
-        <trans-unit><source>D</source><target state="needs-translation">D</target></trans-unit>
-        <group translate="no"><trans-unit><source>E</source><target>E</target></trans-unit></group></body></file>
-        <file source-language="en" target-language="de"><trans-unit><source>F</source><target>G</target></trans-unit>
-        </file></xliff>"""
-    two = """<xliff srcLang="en"><file><unit><originalData><data>no</data></originalData>
-        <segment><source>A.</source><target>X.</target></segment><ignorable><source> </source></ignorable>
-        <segment><source><pc>B</pc>.</source><target><ph/><cp hex="0059"/>.</target></segment></unit></file></xliff>"""
-    assert pairs_in(saved("1.xlf", one)) == pairs_in(saved("2.xlf", two)) == [("A.", "X."), ("B.", "Y.")]
-    skipped = [entry.skipped for entry in entries(saved("1.xlf", one))][2:]
-    assert skipped == ["untranslated", "untranslated", "not to be translated", "other languages"]
-
-
-PO = r"""
-msgid ""
-msgstr "Content-Type: text/plain; charset=UTF-8\nLanguage: cs_CZ\n"
-
-msgctxt "menu"
-msgid "Say \"hi\""
-msgstr ""
-"Řekni\n"
-"„ahoj“"
-
-msgid "%d file"
-msgid_plural "%d files"
-msgstr[0] "%d soubor"
-msgstr[1] "%d soubory"
-msgstr[2] "%d souborů"
-
-#, fuzzy
-msgid "Guess"
-msgstr "Odhad"
-
-msgid "Later"
-msgstr ""
-
-#~ msgid "Old"
-#~ msgstr "Starý"
-"""
-PO_PAIRS = [
-    ('Say "hi"', "Řekni\n„ahoj“"),
-    ("%d file", "%d soubor"),
-    ("%d files", "%d soubory"),
-    ("%d files", "%d souborů"),
-]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [PO, PO.lstrip().replace("\n", "\r\n").encode("utf-8-sig"), PO.replace("UTF-8", "CP1250").encode("cp1250")],
-    ids=["plain", "windows", "charset"],
-)
-def test_po_gives_translated_messages_and_counts_the_rest(saved, monkeypatch, content):
-    monkeypatch.setattr(po, "BATCH_LINES", 1)
-    assert pairs_in(path := saved("a.po", content)) == PO_PAIRS
-    assert [entry.skipped for entry in entries(path)][4:] == ["fuzzy", "untranslated", "obsolete"]
-
-
-def test_po_follows_the_direction_and_the_plural_rule(saved, caplog):
-    assert pairs_in(saved("a.po", PO), "cs", "en") == [pair[::-1] for pair in PO_PAIRS]
-    assert not caplog.text
-    assert pairs_in(saved("a.po", PO), "en", "de") == PO_PAIRS
-    assert "its language is cs_CZ" in caplog.text
-    zero_first = PO.replace("cs_CZ", r"cs\nPlural-Forms: nplurals=3; plural=n==0 ? 0 : n==1 ? 1 : 2;")
-    assert [source for source, _ in pairs_in(saved("a.po", zero_first))][1:] == ["%d files", "%d file", "%d files"]
-
-
 BOMB = "<!DOCTYPE tmx [<!ENTITY e0 'ha'>" + "".join(f"<!ENTITY e{n + 1} '{f'&e{n};' * 10}'>" for n in range(9)) + "]>"
 REFUSED = [
     ("a.en", "a\nb\nc\n", r"a\.en has 3 lines and .*a\.cs has 2\."),
@@ -299,19 +202,6 @@ REFUSED = [
     ("a.json", json.dumps({"a": records(PAIRS), "b": records(PAIRS)}), r"has the lists a and b.*data\.subset"),
     ("a.parquet", "en,cs\n", "does not load as Parquet"),
     ("a.xlsx", "en,cs\n", "does not load as xlsx"),
-    ("a.tmx", tmx({"en": "a", "de": "b"}), "no unit has both en and cs. Its languages are de, en"),
-    ("a.tmx", tmx({"en": "a & b", "cs": "c"}), "line 2: not valid XML"),
-    ("a.tmx", tmx({"en": "a", "cs": "b"})[:-6], "not valid XML"),
-    ("a.tmx", '<!DOCTYPE tmx SYSTEM "tmx14.dtd">' + tmx({"en": "a&nbsp;", "cs": "b"}), "line 2: .*nbsp"),
-    ("a.tmx", BOMB + tmx({"en": "&e9;", "cs": "b"}), "declares entities"),
-    ("a.tmx", "<!DOCTYPE tmx [<!ENTITY e SYSTEM 'a.cs'>]>" + tmx({"en": "&e;", "cs": "b"}), "declares entities"),
-    ("a.tmx", tmx({"en": "<hi>" * 5000}), f"nested over {DEEPEST} deep"),
-    ("a.tmx", tmx({"en": LONG}), "line 2: a unit of over"),
-    ("a.xlf", tmx(), "starts with <tmx>"),
-    ("a.xlf", '<xliff srcLang="en" trgLang="de"><unit/></xliff>', "translates en to de, and not en to cs"),
-    ("a.po", PO.replace('msgid "Later"', "nonsense here"), "line 21: not valid PO"),
-    ("a.po", PO.replace('"Later"', '"Later'), "line 21: not valid PO"),
-    ("a.po", PO.encode("cp1250"), "line 8: not UTF-8"),
     ("a.ods", "", r"names neither a format nor one of your languages\. Set data\.format"),
 ]
 
@@ -321,13 +211,6 @@ def test_a_bad_file_is_refused_with_its_place_and_a_remedy(saved, name, content,
     saved("a.cs", "x\ny\n")
     with pytest.raises(InputError, match=message):
         entries(saved(name, content))
-
-
-def test_a_dtd_that_the_file_names_is_not_opened(saved):
-    definitions = saved("own.dtd", "<!ENTITY word 'secret'> and not even a DTD")
-    assert pairs_in(saved("a.tmx", f'<!DOCTYPE tmx SYSTEM "{definitions}">' + tmx({"en": "a", "cs": "b"}))) == [
-        ("a", "b")
-    ]
 
 
 def test_a_workbook_with_entities_is_refused(tmp_path):

@@ -5,7 +5,6 @@ import json
 from xml.sax.saxutils import escape
 
 import openpyxl
-import polib
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -91,10 +90,13 @@ def xliff_2(path, pairs):
     _text(path, f"{root}<file>{units}</file></xliff>")
 
 
+def _po_string(text):
+    return json.dumps(text, ensure_ascii=False)
+
+
 def po(path, pairs):
     messages = (
-        f'msgctxt "{row}"\nmsgid "{polib.escape(en)}"\nmsgstr "{polib.escape(cs)}"\n\n'
-        for row, (en, cs) in enumerate(pairs)
+        f'msgctxt "{row}"\nmsgid {_po_string(en)}\nmsgstr {_po_string(cs)}\n\n' for row, (en, cs) in enumerate(pairs)
     )
     _text(path, "".join(messages))
 
