@@ -54,6 +54,9 @@ RERUNS = {
     "train.max_steps=0": FROM_TRAIN,
     "train.batch_tokens=64": FROM_TRAIN,
     "train.lr=0.02": FROM_TRAIN,
+    "train.adapting_factor=0.5": [],
+    "train.max_trials=3": [],
+    "train.trial_steps=3": [],
     "train.relative_lr=false": FROM_TRAIN,
     "train.warmup_steps=1": FROM_TRAIN,
     "train.decay_share=1": FROM_TRAIN,
@@ -120,7 +123,7 @@ def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, step
 def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families():
     others = re.compile(
         r"data\.(train|dev|test|corpora|tests|.*_lang|.*_column|where|header|delimiter|quoting|skip_bad_rows|subset|"
-        r"split|revision)|parent\.(model|experiment|revision)|fetch.*|.*(file|side|like|layers|heads|feed_forward|freeze_steps)"
+        r"split|revision)|parent\.(model|experiment|revision|inherit)|fetch.*|.*(file|side|like|layers|heads|feed_forward|freeze_steps)"
     )
     assert {override.partition("=")[0] for override in RERUNS} == {key for key in KEYS if not others.fullmatch(key)}
 
@@ -138,6 +141,9 @@ def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families(
         ("baselines.parent=true", "baselines.parent_prefix=go: ", ["evaluate_parent", "score_parent", "report"]),
         ("baselines.parent=true", "vocab.size=500", FROM_VOCAB),
         ("baselines.remapped=true", "train.lr=0.02", FROM_TRAIN),
+        ("vocab.mode=keep", "train.adapting_factor=0.5", FROM_TRAIN),
+        ("train.lr=auto", "train.max_trials=3", ["trials", *FROM_TRAIN]),
+        ("train.lr=auto", "train.patience=1", FROM_TRAIN),
         ("train.max_steps=5", "train.epochs=9", []),
         ("evaluate.beam=1", "evaluate.length_penalty=2", []),
     ],

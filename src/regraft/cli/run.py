@@ -15,6 +15,7 @@ RUN_EXAMPLES = """\
 examples:
   regraft run
   regraft run --train data/train data.source_lang=en data.target_lang=cs train.epochs=1
+  regraft run --train new.tsv parent.experiment=en-cs
   regraft run train.lr=0.005,0.01 seed=1,2
   regraft run --config-dir configs experiment=mine -- --cores 4
 
@@ -53,7 +54,7 @@ def main(arguments: list[str]) -> int:
     flags = {key: str(value) for key, value in given.items() if value is not None}
     if args.resume and (flags or args.config_dir):
         raise InputError("--resume takes the data, the parent and the config of the stopped run. Leave those out.")
-    configs = [] if args.resume else compose_sweep(args.overrides, flags, args.config_dir)
+    configs = [] if args.resume else compose_sweep(args.overrides, flags, args.config_dir, args.results)
     if args.slurm:
         check_cluster()
     if args.resume:

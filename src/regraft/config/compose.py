@@ -12,6 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 from regraft.base.errors import InputError, suggest
 from regraft.config.data_schema import NAMED, SET_KEY, DataConfig
 from regraft.config.files import Files, config_files, merge, origin
+from regraft.config.inheritance import inherited_values, is_update
 from regraft.config.overrides import DELETED, as_text, parse_override
 from regraft.config.pins import read_pins
 from regraft.config.schema import KEYS, Config
@@ -26,8 +27,12 @@ def compose(
     flags: Mapping[str, str] | None = None,
     config_dir: Path | None = None,
     needs_data: bool = True,
+    results: Path = Path("results"),
 ) -> Config:
-    """`flags` are values by dotted key that are taken as they are. A script that reads no pairs needs no data keys."""
+    """`flags` are values by dotted key that are taken as they are. A script that reads no pairs needs no data keys.
+
+    `results` is where an update finds the experiment that it inherits from.
+    """
     files = config_files(config_dir)
     groups = sorted({path.parent.name for path in files} - {""})
     given = dict(parse_override(override, groups) for override in overrides) | dict(flags or {})
@@ -53,6 +58,11 @@ def compose(
         values["pins"] = read_pins(files[Path("experiment", f"{choices['experiment']}.yaml")]) or None
     values = with_overrides(values, given)
     values |= {key: values.pop(key) for key in flags or {} if key in values}  # last, to win over KEY.path
+    if needs_data and is_update(values):
+        inherited = inherited_values(str(values["parent.experiment"]), results)
+        inherited["name"] = choices.get("experiment") or inherited["name"]
+        unset = [key for key in inherited if key not in given and not place_of(key)]
+        values |= {key: inherited[key] for key in unset} | {"parent.inherit": True}
     config = validate(values, lambda key: "" if key in given else place_of(key), needs_data)
     config.name = config.name or choices.get("experiment") or default_name(config.data)
     return config

@@ -7,6 +7,9 @@ from regraft.base.errors import InputError
 from regraft.config.data_schema import HUB, NAMED, SPLITS, DataConfig, ReadConfig, SetConfig, SplitConfig, is_training
 from regraft.config.fields import setting
 
+INHERITED_TEST = "inherited.tests.parent"
+"""The key of the parent's test set in an update. The user's config has no such set."""
+
 
 @dataclass(kw_only=True)
 class DataSet(SetConfig):
@@ -64,7 +67,7 @@ def sets_of(cfg: DataConfig, fetched: bool = False) -> list[DataSet]:
 
 def splits_to_take(cfg: SplitConfig, sets: Sequence[DataSet]) -> list[str]:
     """Return which of test and dev are split off the training pairs."""
-    keys = {data.key for data in sets if not data.is_training}
+    keys = {data.key for data in sets if not data.is_training} - {INHERITED_TEST}
     has_test = "data.test" in keys or (keys - {"data.dev"} and not cfg.test_size)
     is_given = {"test": has_test, "dev": "data.dev" in keys}
     return [split for split in is_given if not is_given[split]]

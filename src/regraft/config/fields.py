@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+Auto = Literal["auto"]
+"""The value of a number that regraft is to find."""
 
 
 @dataclass(frozen=True)

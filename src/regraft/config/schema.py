@@ -11,10 +11,23 @@ from dataclasses import Field, dataclass, fields, is_dataclass
 from typing import Any
 
 from regraft.config.data_schema import DataConfig
-from regraft.config.fields import FOLDER_NAME, LANGUAGE, POSITIVE, SHARE, Allowed, at_least, between, one_of, setting
+from regraft.config.fields import (
+    FOLDER_NAME,
+    LANGUAGE,
+    POSITIVE,
+    SHARE,
+    Allowed,
+    Auto,
+    at_least,
+    between,
+    one_of,
+    setting,
+)
 
 LONGEST_SENTENCE = 4096
 """The most pieces that the model is ever given. Attention needs memory by the square of this."""
+COMPETENT_LOSS = 4.0
+"""A model whose dev loss starts below this can do the task already. See docs/training.md."""
 SEARCH_PRECISIONS = ("fp32", "bf16", "int8")
 SLURM_NAME = Allowed("a name of letters, digits and -_.,", re.compile(r"\w[\w.,-]*").fullmatch)
 
@@ -78,6 +91,11 @@ class ModelName:
 @dataclass(kw_only=True)
 class ParentConfig(ModelName):
     prefix: str = setting("Text put before each source.", default="")
+    inherit: bool = setting(
+        "[Update](parents.md#updating-a-child) the finished run `parent.experiment`: take its languages, prefix, tag, "
+        "vocabulary and test set. It is true by itself where no language is named.",
+        default=False,
+    )
 
 
 @dataclass(kw_only=True)
@@ -156,10 +174,20 @@ class TrainConfig:
     max_sentences: int | None = setting(
         "The most pairs that the device takes at once.", at_least(1), default=None, counts=False
     )
-    lr: float | None = setting(
-        "The peak learning rate. Unset: 0.01 where it is relative, and else 0.1 divided by the model's width.",
+    lr: float | Auto | None = setting(
+        "The peak learning rate, or `auto` to [choose it by trials](training.md#the-learning-rate). "
+        "Unset: 0.01 where it is relative, and else 0.1 divided by the model's width.",
         POSITIVE,
         default=None,
+    )
+    adapting_factor: float = setting(
+        "Multiplies an unset `train.lr` where the parent [can do the task already](training.md#the-learning-rate).",
+        POSITIVE,
+        default=1.0,
+    )
+    max_trials: int = setting("The most rates that `train.lr=auto` tries.", between(2, 20), default=5)
+    trial_steps: int | None = setting(
+        "The updates of one trial. Unset: a fifth of the training's, from 30 to 500.", at_least(1), default=None
     )
     relative_lr: bool | None = setting(
         "Multiply the rate by each tensor's root mean square. Unset: for T5 parents only. "

@@ -20,7 +20,10 @@ LONGEST_VALUE, LONGEST_NAME = 40, 200
 
 
 def compose_sweep(
-    overrides: Sequence[str], flags: Mapping[str, str] | None = None, config_dir: Path | None = None
+    overrides: Sequence[str],
+    flags: Mapping[str, str] | None = None,
+    config_dir: Path | None = None,
+    results: Path = Path("results"),
 ) -> list[Config]:
     """A point's name has its swept values, so it stays the same when the sweep grows."""
     by_key = {override.lstrip("+").partition("=")[0]: override for override in overrides}
@@ -34,7 +37,7 @@ def compose_sweep(
     for values in product(*axes.values()):
         point = dict(zip(axes, values, strict=True))
         chosen = by_key | {key: f"{key}={value}" for key, value in point.items()}
-        configs.append(cfg := compose(list(chosen.values()), flags, config_dir))
+        configs.append(cfg := compose(list(chosen.values()), flags, config_dir, results=results))
         named_by = ("name",) if "name" in by_key else ("experiment",)
         parts = [f"{key}={_as_name(point[key], LONGEST_VALUE)}" for key in sorted(point) if key not in named_by]
         cfg.name = _shortened("+".join([str(cfg.name), *parts]), LONGEST_NAME)

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from regraft.base.errors import InputError, suggest
 from regraft.config.data_schema import COLUMN, NAMED, SET_KEY, SET_NAME, SPLITS, SetConfig, keys_for
 from regraft.config.datasets import check_sets
+from regraft.config.fields import Auto
 from regraft.config.pins import PIN
 from regraft.config.schema import KEYS, Config, VocabConfig
 
@@ -58,6 +59,8 @@ def _check_parent(config: Config) -> None:
     parent, network = config.parent, config.network
     if not (parent.model or parent.experiment or network.layers):
         raise InputError("There is no parent. Name one with --parent MODEL, or choose parent=scratch_tiny.")
+    if parent.inherit and not parent.experiment:
+        raise InputError("parent.inherit needs a finished run to inherit from. Name it with parent.experiment=NAME.")
     if not network.layers:
         return
     if parent.model or parent.experiment:
@@ -127,6 +130,8 @@ def _check(key: str, value: Any) -> Any:
     if (match := SET_KEY.fullmatch(key)) and match["name"] and not SET_NAME.fullmatch(match["name"]):
         raise InputError(f"{match['set']}: a name has up to 50 letters, digits, - and _. Rename it.")
     types = types_of(field)
+    if value == "auto" and Auto in types:
+        return value
     if value is not None and is_list(key):
         items = value if isinstance(value, list) else [value]
         if not all(type(item) in (str, int) for item in items):
@@ -151,7 +156,7 @@ def _check(key: str, value: Any) -> Any:
     if type(value) not in types:
         if str in types and isinstance(value, int | float):
             raise InputError(f"{key} must be text, but YAML reads it as {value}. Put the value in quotes.")
-        wanted = TYPE_NAMES[float if float in types else types[0]]
+        wanted = TYPE_NAMES[float if float in types else types[0]] + (" or auto" if Auto in types else "")
         raise InputError(f"{key} must be {wanted}, not {'null' if value is None else repr(value)}.")
     allowed = field.metadata["allowed"]
     if allowed and value is not None and not allowed.test(value):

@@ -75,5 +75,6 @@ def join_ranks(on_cpu: bool = False) -> Ranks:
     device = CPU if on_cpu else require_device(int(os.environ["LOCAL_RANK"]))
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
+    if not dist.is_initialized():  # a step may train several models
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
     return Ranks(device, dist.get_rank(), count, dist.new_group(backend="gloo", timeout=TIMEOUT))

@@ -6,12 +6,19 @@ from itertools import chain
 from pathlib import Path
 
 from regraft.base.records import Record
+from regraft.config.schema import COMPETENT_LOSS
+from regraft.reports.comparison import LEVEL
 from regraft.reports.experiments import METRICS, PAGE, scores_by_stem
 
 SAMPLES = 3
 BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before training"}
-COMPETENT_LOSS = 4.0
-"""A model whose dev loss starts below this has a skill to lose. See docs/training.md."""
+VERDICTS = {
+    (True, False): "better than the parent",
+    (False, True): "worse than the parent",
+    (True, True): "better than the parent on some sets, and worse on others",
+    (False, False): "no difference from the parent that could not be chance",
+}
+"""By whether any set is significantly better, and whether any is significantly worse."""
 NARROW_DEV = (
     "The parent could do this task already, and dev was split off the training pairs. So dev cannot show what the "
     "model has lost on other text. Give general text as --dev, or as a test set with parent_task=true."
@@ -46,6 +53,7 @@ def summary(experiment: Path) -> str:
                     "", *_chrf_and_bleu(scores_by_stem(baseline)[stem]), BASELINES[name]
                 )
             )
+    lines += [f"{'verdict':<10} {verdict(changes)}"] if (changes := metrics.get("against_parent")) else []
     return "\n".join([*lines, f"{'report':<10} {experiment / PAGE}", f"{'model':<10} {experiment / 'model'}"])
 
 
@@ -62,6 +70,14 @@ def change_from_start(train: Record) -> str:
     return ", ".join(
         layouts[name].format(start, train[name], train[name] - start) for name, start in train["start"].items()
     )
+
+
+def verdict(changes: Record) -> str:
+    """Say whether training helped, from each test set's change in chrF. Dev chose the model, so it has no say."""
+    tests = {stem: entry for stem, entry in sorted(changes.items()) if stem != "dev"}
+    is_better = {entry["change"] > 0 for entry in tests.values() if entry["p"] < LEVEL and entry["change"]}
+    figures = ", ".join(f"{entry['change']:+.1f} on {stem} (p = {entry['p']:.3f})" for stem, entry in tests.items())
+    return f"{VERDICTS[True in is_better, False in is_better]}: chrF {figures}"
 
 
 def dev_cannot_show_losses(metrics: Record) -> bool:

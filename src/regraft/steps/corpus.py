@@ -14,7 +14,7 @@ import orjson
 from regraft.base.errors import InputError, reasons
 from regraft.base.storage import move
 from regraft.config.data_schema import SplitConfig
-from regraft.config.datasets import DataSet, splits_to_take
+from regraft.config.datasets import INHERITED_TEST, DataSet, splits_to_take
 from regraft.config.schema import CleanConfig
 from regraft.corpus import cleaning, splitting
 from regraft.corpus.fingerprints import (
@@ -138,6 +138,8 @@ def _store_given(given: OpenSet, out: Path, dropped: BinaryIO) -> SetStats:
     fingerprints, lines, lengths = bytearray(), [], []
     with (out / f"{part.stem}.jsonl").open("wb") as file:
         for line, source, target, reason, references, *_ in entries:
+            if data.key == INHERITED_TEST and part.tag:  # the parent published its sources with the tag
+                source = source.removeprefix(f"{part.tag} ")
             record = {"source": f"{part.tag} {source}" if part.tag else source, "target": target, "line": line}
             if reason:
                 skipped[reason] += 1

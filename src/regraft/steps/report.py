@@ -15,7 +15,9 @@ from regraft.base.storage import files_in, link_or_copy, move, remove, scratch, 
 from regraft.config.pins import as_comments, by_name, commit_pin, file_pins
 from regraft.config.saving import as_yaml
 from regraft.corpus.fingerprints import merge_trained_on
-from regraft.corpus.store import DROPPED
+from regraft.corpus.store import DROPPED, read_parts
+from regraft.inference.decoded_sets import read_texts
+from regraft.inference.metrics import paired_test
 from regraft.reports.card import model_card
 from regraft.reports.experiments import METRICS, PAGE, Experiment, made_by, scores_by_stem
 from regraft.reports.pages.experiment import experiment_page
@@ -152,12 +154,25 @@ def _metrics(steps: dict[str, Path], folder: Path) -> Record:
         del record["outputs"]
     keys = {role: path.name for role, path in (steps | {"report": folder}).items()}
     compared = {"baselines": baselines, "forgetting": _forgetting(scores, baselines.get("parent"), stats["corpus"])}
+    if "parent" in baselines:
+        compared["against_parent"] = _against_parent(scores, baselines["parent"], steps)
     return scores | compared | stats | {"warnings": warnings, "outputs": outputs, "steps": keys}
 
 
 def _pop_sets(stats: Record) -> Record:
     """Take the entries about the scored sets out of a step's statistics."""
     return {split: stats.pop(split) for split in SPLITS if split in stats}
+
+
+def _against_parent(child: Record, parent: Record, steps: dict[str, Path]) -> Record:
+    """Return each set's change in chrF from the untouched parent, and the p-value of the paired test."""
+    before, after, changes = scores_by_stem(parent), scores_by_stem(child), {}
+    for part in read_parts(steps["corpus"]):
+        if part.stem in after:
+            old, new = (read_texts(steps[role], part.stem) for role in ("evaluate_parent", "evaluate"))
+            p_values = paired_test(old.outputs, new.outputs, new.references, part.languages[1])
+            changes[part.stem] = {"change": after[part.stem]["chrf"] - before[part.stem]["chrf"], "p": p_values["chrf"]}
+    return changes
 
 
 def _forgetting(child: Record, parent: Record | None, corpus: Record) -> Record:

@@ -61,7 +61,7 @@ class Trainer:
         self.parameters = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
         self.family = FAMILIES[model.config.model_type]
         relative = self.family.relative_lr if cfg.relative_lr is None else cfg.relative_lr
-        self.peak_rate = cfg.lr or default_rate(relative, model.config.d_model)
+        self.peak_rate = cfg.lr if isinstance(cfg.lr, float) else default_rate(relative, model.config.d_model)
         self.optimizer = adamw(self.model, cfg.weight_decay, relative, undecayed=self.freezing.inherited_rows)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
         self.max_tokens = min(cfg.max_tokens, cfg.batch_tokens)

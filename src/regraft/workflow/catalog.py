@@ -1,7 +1,20 @@
 """Every step, declared once, and each after those that it reads."""
 
-from regraft.workflow.graph import Resources, StepKind
+from dataclasses import replace
+
+from regraft.config.schema import TrainConfig
+from regraft.workflow.graph import Resources, Setup, StepKind
 from regraft.workflow.plan_sets import corpus_settings, fetch_settings, mix_settings, needs_fetch
+
+
+def _has_trials(setup: Setup) -> bool:
+    return setup.cfg.train.lr == "auto" and setup.cfg.train.max_steps != 0
+
+
+def _trial_settings(cfg: TrainConfig) -> TrainConfig:
+    """Blank what only the whole training reads, so that a change to it repeats no trial."""
+    return replace(cfg, best_by="loss", average_best=1, validate_steps=None, patience=None)
+
 
 FETCH = StepKind(
     name="fetch",
@@ -74,6 +87,19 @@ TOKENIZE = StepKind(
     resources=Resources(threads=8, mem_mb=8000, minutes=60),
     uses_all_cores=True,
 )
+TRIALS = StepKind(
+    name="trials",
+    summary="Choose the learning rate by short trainings, for train.lr=auto.",
+    function="regraft.steps.trials:trials",
+    version=1,
+    settings=lambda setup: {"cfg": _trial_settings(setup.cfg.train), "seed": setup.cfg.seed} | mix_settings(setup),
+    inputs=["remap", "tokenize"],
+    takes_more_inputs=True,
+    is_wanted=_has_trials,
+    resources=Resources(threads=8, mem_mb=32000, minutes=240),
+    uses_all_cores=True,
+    uses_ranks=True,
+)
 TRAIN = StepKind(
     name="train",
     summary="Train the remapped model. Further inputs are more tokenized corpora.",
@@ -81,7 +107,7 @@ TRAIN = StepKind(
     version=1,
     settings=lambda setup: {"cfg": setup.cfg.train, "seed": setup.cfg.seed} | mix_settings(setup),
     inputs=["remap", "tokenize"],
-    optional_inputs={"corpus": lambda setup: setup.cfg.train.best_by == "chrf"},
+    optional_inputs={"corpus": lambda setup: setup.cfg.train.best_by == "chrf", "trials": _has_trials},
     takes_more_inputs=True,
     outputs={"weights": "model/model.safetensors", "history": "history.json"},
     resources=Resources(threads=8, mem_mb=32000, minutes=240),
@@ -133,5 +159,6 @@ REPORT = StepKind(  # the plan gives it every other step of the experiment
 )
 
 KINDS = {
-    kind.name: kind for kind in (FETCH, CORPUS, PARENT, VOCAB, REMAP, TOKENIZE, TRAIN, EVALUATE, SCORE, EXPORT, REPORT)
+    kind.name: kind
+    for kind in (FETCH, CORPUS, PARENT, VOCAB, REMAP, TOKENIZE, TRIALS, TRAIN, EVALUATE, SCORE, EXPORT, REPORT)
 }

@@ -25,6 +25,7 @@ from regraft.workflow.plan_model import (
     saved_model,
     trained_model,
 )
+from regraft.workflow.plan_sets import inherited_test_set
 
 Steps = dict[str, Step]
 """The steps of one experiment, by role. Those of a parent experiment are among their inputs."""
@@ -54,21 +55,28 @@ class Planner:
     def data(self, cfg: Config) -> tuple[list[DataSet], dict[str, InputFile]]:
         """Return the data sets with their formats, and their files under the roles `SET_KEY ROLE`."""
         located = [locate_set(data, cfg.data.root) for data in sets_of(cfg.data, bool(cfg.fetch.package))]
+        if cfg.parent.inherit:
+            located.append(inherited_test_set(cfg, self.results))
         paths = {f"{data.key} {role}": path for data, files in located for role, path in files.items()}
         return [data for data, _ in located], self.described(paths)
 
     def parent(self, cfg: Config) -> PlannedModel:
-        return new_network(cfg.network).run_by(cfg) if cfg.network.layers else self.model(cfg.parent, "parent", cfg)
+        if cfg.network.layers:
+            return new_network(cfg.network).run_by(cfg)
+        return self.model(cfg.parent, "parent", cfg, finished_only=cfg.parent.inherit)
 
-    def model(self, named: ModelName, section: str, user: Config) -> PlannedModel:
-        """Plan the model that a `section` of the config `user` names: a hub name, a folder or an experiment."""
+    def model(self, named: ModelName, section: str, user: Config, finished_only: bool = False) -> PlannedModel:
+        """Plan the model that a `section` of the config `user` names: a hub name, a folder or an experiment.
+
+        An experiment file wins over a finished run of its name, unless `finished_only`.
+        """
         if not (name := named.experiment):
             model, pinned = str(named.model), by_name(user.pins).get(commit_pin(str(named.model)))
             return saved_model(model, named.revision, self.results, f"{section}.model", pinned).run_by(user)
         planner = replace(self, descendants=[*self.descendants, str(user.name)])
-        written = experiment_files(self.config_dir)
+        written = [] if finished_only else experiment_files(self.config_dir)
         root = {"data.root": user.data.root} if user.data.root else {}
-        cfg = compose([f"experiment={name}"], root, self.config_dir) if name in written else None
+        cfg = compose([f"experiment={name}"], root, self.config_dir, results=self.results) if name in written else None
         if (folder := cfg.name if cfg else name) in planner.descendants:
             raise InputError(
                 f"{section}.experiment: {folder} would replace its own {section}. Give the child another name=."

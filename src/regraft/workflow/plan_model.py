@@ -12,7 +12,7 @@ from regraft.base.languages import fit
 from regraft.base.records import Record
 from regraft.base.step_folder import STATS, is_finished
 from regraft.config.datasets import DataSet
-from regraft.config.schema import Config, NetworkConfig, VocabConfig
+from regraft.config.schema import Config, NetworkConfig, TrainConfig, VocabConfig
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files
 from regraft.parents.fixes import STALE_HEAD, Ancestor, parent_fixes, step_fixes
@@ -140,9 +140,19 @@ def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[Data
             separate=None if parent and vocab.separate == parent.has_separate_tables else vocab.separate,
         ),
         remap=replace(cfg.remap, init="random" if parent and parent.is_new else init),
-        train=cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=0.0),
+        train=_used_in_training(cfg),
         evaluate=replace(cfg.evaluate, length_penalty=1.0) if cfg.evaluate.beam == 1 else cfg.evaluate,
     )
+
+
+def _used_in_training(cfg: Config) -> TrainConfig:
+    train = cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=0.0)
+    if train.lr != "auto":
+        train = replace(train, max_trials=TrainConfig.max_trials, trial_steps=None)
+    # A replaced vocabulary needs the full rate for its new rows, however low its loss starts.
+    if isinstance(train.lr, float) or cfg.vocab.mode == "replace":
+        train = replace(train, adapting_factor=1.0)
+    return train
 
 
 def _finished_folder(step: Step, results: Path) -> Path | None:

@@ -1,16 +1,42 @@
 """What each step gets to know of the data sets. A change to anything else does not rerun it."""
 
 from dataclasses import replace
+from pathlib import Path
 
+from regraft.base.errors import InputError
 from regraft.base.records import Record
 from regraft.config.data_schema import SplitConfig
-from regraft.config.datasets import DataSet, splits_to_take
-from regraft.config.schema import MixConfig
+from regraft.config.datasets import INHERITED_TEST, DataSet, splits_to_take
+from regraft.config.inheritance import LANGUAGES
+from regraft.config.schema import Config, MixConfig
+from regraft.reports.experiments import Experiment
 from regraft.workflow.graph import Setup
 
 
 def needs_fetch(setup: Setup) -> bool:
     return any(data.on_hub or not data.path for data in setup.sets)
+
+
+def inherited_test_set(cfg: Config, results: Path) -> tuple[DataSet, dict[str, Path]]:
+    """Return the test set of the experiment that `cfg` updates, and its published files by role."""
+    if "parent" in (cfg.data.tests or {}):
+        raise InputError("data.tests.parent: in an update, that is the name of the parent's test set. Choose another.")
+    parent = Experiment(results / "experiments" / str(cfg.parent.experiment))
+    scored, counts = parent.sets["test"], parent.metrics["corpus"]["test"]
+    source_lang, target_lang = counts.get("languages") or (parent.settings[key] for key in LANGUAGES)
+    tag = next((tag.removesuffix(" ") for tag in scored.tags if scored.sources[0].startswith(tag)), None)
+    suffixes = {"source": "src", "target": "ref"}
+    suffixes |= {f"reference {number}": f"ref{number}" for number in range(2, len(scored.references) + 1)}
+    data = DataSet(
+        key=INHERITED_TEST,
+        path=str(parent.folder / "test"),
+        format="lines",
+        source_lang=source_lang,
+        target_lang=target_lang,
+        tag=tag,
+        parent_task=True,
+    )
+    return data, {role: (parent.folder / f"test.{suffix}").absolute() for role, suffix in suffixes.items()}
 
 
 def fetch_settings(setup: Setup) -> Record:

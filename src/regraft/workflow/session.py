@@ -53,7 +53,7 @@ class Session:
     @cached_property
     def configs(self) -> list[Config]:
         with _exiting_on_bad_input():
-            return compose_sweep(self.options.overrides, config_dir=self.options.config_dir)
+            return compose_sweep(self.options.overrides, config_dir=self.options.config_dir, results=self.results)
 
     @cached_property
     def launch(self) -> Launch:

@@ -1,0 +1,32 @@
+"""What a run takes from the finished experiment that it updates."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from regraft.base.errors import InputError, suggest
+
+LANGUAGES = ("data.source_lang", "data.target_lang")
+COPIED = (*LANGUAGES, "data.tag", "parent.prefix")
+
+
+def is_update(values: Mapping[str, Any]) -> bool:
+    """Tell whether a config, by dotted key, updates its parent. Without any language it can mean nothing else."""
+    names_no_language = not any(values.get(key) for key in LANGUAGES)
+    return bool(values.get("parent.experiment")) and (values.get("parent.inherit") is True or names_no_language)
+
+
+def inherited_values(name: str, results: Path) -> dict[str, Any]:
+    """Return the values that an update of the experiment `name` has, where the user sets no others."""
+    finished = {path.parent.name: path.parent for path in (results / "experiments").glob("[!.]*/metrics.json")}
+    if name not in finished:
+        hint = suggest(name, finished, "Run it first, or check --results.")
+        raise InputError(f"parent.experiment: {results} has no finished run {name} to inherit from. {hint}")
+    saved = OmegaConf.load(finished[name] / "config.yaml")
+    copied = {key: OmegaConf.select(saved, key) for key in COPIED}
+    copied["data.tag"] = (
+        OmegaConf.select(saved, "data.train.tag", throw_on_resolution_failure=False) or copied["data.tag"]
+    )
+    return copied | {"name": f"{name}-updated", "vocab.mode": "keep", "baselines.parent": True}

@@ -1,0 +1,84 @@
+"""A finished child, updated with new pairs."""
+
+import re
+
+import pytest
+from transformers import AutoTokenizer
+
+from regraft.base.errors import InputError
+from regraft.config.compose import compose
+from regraft.reports.summary import summary, verdict
+from regraft.workflow.plan import plan
+from regraft.workflow.sweep_plan import launch_for
+from runs import read_record, run_here
+from stock import lines
+from toy import toy_pairs, write_lines
+
+QUICK = "train.max_steps=2", "train.precision=fp32", "evaluate.max_length=5", "export.enabled=false"
+
+
+@pytest.fixture
+def results(run_shared):
+    """The finished run has the name of a shipped experiment file, which an update must not take for it."""
+    folders = run_shared("report", *QUICK, "name=example", "parent.prefix=${go}: ", "data.tag=<legal>")
+    return folders["report"].parents[2]
+
+
+def update(results, *overrides, train="new"):
+    return compose(["parent.experiment=example", *overrides], {"data.train": str(train)}, results=results)
+
+
+def test_an_update_needs_only_the_parent_and_the_pairs(results, tmp_path):
+    parent = results / "experiments" / "example"
+    leaked = lines(parent / "test.src")[0].removeprefix("<legal> "), "α"
+    cfg = update(results, *QUICK, train=write_lines(tmp_path / "new", [*toy_pairs(60, seed=5), leaked]))
+    steps = plan(cfg, results)
+    run_here(launch_for([steps["report"]]), results, steps["report"])
+
+    child = results / "experiments" / "example-updated"
+    assert (cfg.data.source_lang, cfg.data.target_lang, cfg.parent.prefix) == ("en", "el", "${go}: ")
+    tokenizers = [AutoTokenizer.from_pretrained(run / "model") for run in (parent, child)]
+    assert tokenizers[0].get_vocab() == tokenizers[1].get_vocab()
+    for suffix in ("src", "ref"):
+        assert lines(child / f"test.parent.{suffix}") == lines(parent / f"test.{suffix}")
+    assert all(line.startswith("<legal> ") for line in lines(child / "test.src"))
+    assert leaked[0] in (child / "dropped.jsonl").read_text()
+
+    metrics = read_record(child / "metrics.json")
+    assert metrics["corpus"]["test"]["split_off"]
+    before = read_record(parent / "metrics.json")["test"]["chrf"]
+    assert metrics["against_parent"]["test.parent"]["change"] == metrics["tests"]["parent"]["chrf"] - before
+    assert re.search(r"verdict .*on test \(p = .*on test\.parent \(p = ", summary(child))
+
+
+def test_what_the_user_sets_is_not_inherited(results, tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "mine.yaml").write_text("parent: {experiment: example}\nvocab: {mode: merge}\n")
+    cfg = compose(["experiment=mine", "parent.prefix="], {"data.train": "new"}, tmp_path, results=results)
+    assert (cfg.name, cfg.vocab.mode, cfg.parent.prefix, cfg.data.tag) == ("mine", "merge", "", "<legal>")
+
+
+def test_a_command_that_names_the_languages_inherits_only_when_asked(results):
+    languages = "data.source_lang=en", "data.target_lang=de"
+    old, asked = update(results, *languages), update(results, *languages, "parent.inherit=true")
+    assert (old.name, old.vocab.mode, old.parent.prefix, old.baselines.parent) == ("en-de", "replace", "", False)
+    assert (asked.data.target_lang, asked.vocab.mode, asked.parent.prefix) == ("de", "keep", "${go}: ")
+
+
+def test_an_update_of_no_finished_run_is_refused(results):
+    with pytest.raises(InputError, match=r"no finished run exampel to inherit from\. Did you mean example\?"):
+        update(results, "parent.experiment=exampel")
+
+
+@pytest.mark.parametrize(
+    ("test", "parent", "start"),
+    [
+        ((3, 0.01), (-0.2, 0.3), "better than the parent:"),
+        ((3, 0.2), (-4, 0.01), "worse than the parent:"),
+        ((3, 0.01), (-4, 0.01), "better than the parent on some sets"),
+        ((3, 0.2), (0, 0.001), "no difference"),
+    ],
+)
+def test_the_verdict_goes_by_the_significant_changes_on_test(test, parent, start):
+    figures = {"test": test, "test.parent": parent, "dev": (9, 0.001)}
+    assert verdict({stem: {"change": change, "p": p} for stem, (change, p) in figures.items()}).startswith(start)
