@@ -39,7 +39,8 @@ def page() -> str:
         for key in keys:
             lines.append(_row(key, KEYS[key], None if key in [*required, "name"] else attrgetter(key)(defaults)))
         if section == "data":
-            lines += [SETS, TABLE, _row("SET.path", keys_for("data.train")["path"], None)]
+            lines += [SETS, TABLE]
+            lines += [_row(f"SET.{name}", keys_for("data.train")[name], None) for name in ("path", "drop_lines")]
             for name, kind in {"CORPUS": TrainingKeys, "TEST": ScoringKeys}.items():
                 lines += [_row(f"{name}.{field.name}", field, field.default) for field in fields(kind)]
     return "\n".join(lines) + "\n"

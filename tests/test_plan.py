@@ -31,6 +31,7 @@ RERUNS = {
     "data.root=elsewhere": [],
     "data.tag=<a>": FROM_CORPUS,
     "data.encoding=utf-8-sig": FROM_CORPUS,
+    "data.normalize=NFC": FROM_CORPUS,
     "data.format=lines": [],
     "clean.empty=false": FROM_CORPUS,
     "clean.duplicates=false": FROM_CORPUS,

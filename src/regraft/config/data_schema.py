@@ -43,6 +43,11 @@ class ReadConfig:
         Allowed("an encoding such as cp1252 or utf-16", is_encoding),
         default=None,
     )
+    normalize: str | None = setting(
+        "Rewrite the text in this normal form of Unicode. Unset: as it is written.",
+        one_of("NFC", "NFD", "NFKC"),
+        default=None,
+    )
     source_column: str | None = setting(
         "In TMX and XLIFF, the language's tag. Unset: found by the language.", COLUMN, default=None
     )
@@ -79,6 +84,9 @@ class TrainingKeys:
     weight: float = setting("Its weight in [the mix](data.md#mixing).", between(0, 1_000_000), default=1.0)
     loss_weight: float = setting("Multiplies the loss of its pairs.", LOSS_WEIGHT, default=1.0)
     train_only: bool = setting("Never split dev or test off this corpus.", default=False)
+    clean: dict[str, Any] | None = setting(
+        "Keys of `clean` for this corpus alone, as in `data.corpora.terms.clean.copies=false`.", default=None
+    )
     sentence_weights_column: str | None = setting("Has a loss weight for each pair.", COLUMN, default=None)
     sentence_weights_file: str | None = setting("The same, a line for each pair.", default=None, counts=False)
     word_weights_column: str | None = setting("Has a loss weight for each word of the target.", COLUMN, default=None)
@@ -106,6 +114,9 @@ class ScoringKeys:
 class SetConfig(ScoringKeys, TrainingKeys, ReadConfig):
     path: str | None = setting(
         "A file, the stem of two line-aligned files, a saved data set, or `hf:NAME`.", default=None, counts=False
+    )
+    drop_lines: list[str] | None = setting(
+        "Drop the pairs that start on these lines of the file, as in `[12,700-760]`.", default=None
     )
 
 

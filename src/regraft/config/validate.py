@@ -20,6 +20,7 @@ TYPE_NAMES = {
     bool: "true or false",
     list[str]: "a list",
     dict[str, list[str]]: "a value or a list for each column",
+    dict[str, Any]: "a section with keys under it",
     dict[str, SetConfig]: "a path or keys for each name",
 }
 
