@@ -33,6 +33,7 @@ RERUNS = {
     "data.encoding=utf-8-sig": FROM_CORPUS,
     "data.normalize=NFC": FROM_CORPUS,
     "data.format=lines": [],
+    "data.keep_unreviewed=true": FROM_CORPUS,
     "clean.empty=false": FROM_CORPUS,
     "clean.duplicates=false": FROM_CORPUS,
     "clean.copies=false": FROM_CORPUS,

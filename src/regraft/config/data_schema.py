@@ -14,7 +14,7 @@ SET_NAME = re.compile(r"[\w-]{1,50}")
 HUB = "hf:"
 """Starts the path of a data set on the Hugging Face hub."""
 
-FORMATS = ("lines", "tsv", "csv", "xlsx", "json", "jsonl", "parquet", "tmx", "xliff", "po", "dataset")
+FORMATS = ("lines", "tsv", "csv", "xlsx", "json", "jsonl", "parquet", "tmx", "tbx", "xliff", "po", "dataset")
 WITH_COLUMNS = ("tsv", "csv", "xlsx", "json", "jsonl", "parquet", "dataset")
 
 
@@ -49,7 +49,7 @@ class ReadConfig:
         default=None,
     )
     source_column: str | None = setting(
-        "In TMX and XLIFF, the language's tag. Unset: found by the language.", COLUMN, default=None
+        "In TMX, TBX and XLIFF, the language's tag. Unset: found by the language.", COLUMN, default=None
     )
     target_column: str | None = setting("The same for the target.", COLUMN, default=None)
     where: dict[str, list[str]] | None = setting(
@@ -66,7 +66,10 @@ class ReadConfig:
         default=None,
     )
     skip_bad_rows: bool | None = setting(
-        "Drop and count the rows that have too many cells or are not JSON, where the run would stop.", default=None
+        "Drop and count the broken rows, JSON lines, XML units and PO messages, where the run would stop.", default=None
+    )
+    keep_unreviewed: bool | None = setting(
+        "Read PO's fuzzy messages too, and XLIFF's segments that are drafts, stale or in need of review.", default=None
     )
     subset: str | None = setting(
         "A workbook's sheet, the key of a JSON file's list, or a Hugging Face data set's subset.", default=None
