@@ -1,6 +1,7 @@
 """Finds what a child was trained to translate, and chooses the direction that the user asks for."""
 
 import json
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import NamedTuple
 import yaml
 
 from regraft.base.errors import InputError
+from regraft.parents.files import model_files
+from regraft.realtext.about import ABOUT
 
 
 class Direction(NamedTuple):
@@ -22,8 +25,28 @@ class Direction(NamedTuple):
         return f"{self.source} to {self.target}" + (f" (tag {self.tag!r})" if self.tag else "")
 
 
+def model_folder(folder: str | os.PathLike[str]) -> Path:
+    """Return the folder of a model, from that or from its experiment's. Refuse one that lacks a part."""
+    path = Path(folder).expanduser().absolute()
+    path = path / "model" if (path / "model").is_dir() else path
+    model_files(str(path), key="MODEL")
+    return path
+
+
+def model_languages(
+    folder: str | os.PathLike[str],
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+    tag: str | None = None,
+) -> tuple[str | None, str | None]:
+    """Return what `Translator.languages` will be, without loading the model."""
+    return choose_direction(trained_directions(model_folder(folder)), Direction(source_lang, target_lang, tag))[:2]
+
+
 def trained_directions(model: Path) -> list[Direction]:
-    """Return the directions of the experiment's corpora, or that of the card if the model's folder stands alone."""
+    """Return the directions of a child's corpora. Those of an older one stand in its experiment, or on its card."""
+    if (model / ABOUT).exists():
+        return [Direction(**direction) for direction in ABOUT.read(model)["directions"]]
     unreadable = OSError, ValueError, LookupError, TypeError, yaml.YAMLError
     with suppress(*unreadable):
         if model.name == "model":
