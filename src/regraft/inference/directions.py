@@ -51,7 +51,7 @@ def trained_directions(model: Path) -> list[Direction]:
     with suppress(*unreadable):
         if model.name == "model":
             corpora = json.loads((model.parent / "metrics.json").read_bytes())["corpus"]["corpora"].values()
-            return list(dict.fromkeys(Direction(*corpus["languages"][:2], corpus["tag"]) for corpus in corpora))
+            return list(dict.fromkeys(Direction._make([*corpus["languages"], corpus["tag"]]) for corpus in corpora))
     with suppress(*unreadable):
         card = (model / "README.md").read_text(encoding="utf-8")
         if "Trained with regraft" in card:  # other cards list their languages in any order
