@@ -1,0 +1,36 @@
+"""The options of the commands that load a `Translator`."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from regraft.config.schema import SEARCH_PRECISIONS
+
+if TYPE_CHECKING:
+    from regraft.inference.translator import Translator
+
+
+def add_translator_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a child's model folder, or its experiment's folder")
+    group = parser.add_argument_group("how to translate")
+    group.add_argument("--glossary", metavar="FILE", help="terms to use: TBX, or any table that regraft reads")
+    group.add_argument("--source-lang", metavar="L", help="default: the one that the model was trained on")
+    group.add_argument("--target-lang", metavar="L", help="default: the one that the model was trained on")
+    group.add_argument("--tag", metavar="TEXT", help="put before each sentence (default: the one used in training)")
+    group.add_argument("--raw", action="store_true", help="the bare model: no sentence splitting, protection or checks")
+    group.add_argument("--beam", metavar="N", type=int, help="default: the model's own")
+    group.add_argument("--precision", choices=SEARCH_PRECISIONS, default="fp32", help="of the search (default: fp32)")
+
+
+def load_translator(args: argparse.Namespace) -> "Translator":
+    from regraft.inference.translator import Translator  # slow, so it waits until the arguments have been checked
+
+    return Translator(
+        args.model,
+        beam=args.beam,
+        precision=args.precision,
+        raw=args.raw,
+        glossary=args.glossary,
+        source_lang=args.source_lang,
+        target_lang=args.target_lang,
+        tag=args.tag,
+    )
