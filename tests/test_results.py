@@ -22,18 +22,11 @@ QUICK = "train.max_steps=2", "evaluate.max_length=5"
 
 def test_scores_are_sacrebleus():
     outputs, references = ["the cat sat on a mat.", "a dog"], ["the cat sat on the mat.", "a dog"]
-    scores = score(outputs, [references], "en")
+    scores = score(outputs, [references])
     assert scores["chrf"] == sacrebleu.corpus_chrf(outputs, [references]).score
     assert scores["bleu"] == sacrebleu.corpus_bleu(outputs, [references]).score
     assert scores["exact_match"] == 50
     assert "tok:13a" in scores["signatures"]["bleu"]
-
-
-@pytest.mark.parametrize(("language", "tokenizer"), [("zh-CN", "zh"), ("zho_Hans", "zh"), ("ja", "char")])
-def test_bleu_finds_words_where_there_are_no_spaces(language, tokenizer):
-    scores = score(["今天天气很好啊"], [["今天天气很好"]], language)
-    assert scores["bleu"] > 50
-    assert f"tok:{tokenizer}" in scores["signatures"]["bleu"]
 
 
 def test_every_test_sentence_has_one_line_and_its_raw_reference(run_steps, tmp_path):

@@ -110,13 +110,13 @@ def test_intervals_and_the_paired_test_are_sacrebleus():
         [text.rpartition(" ")[0] if row % every == at else text for row, text in enumerate(references)]
         for every, at in ((5, 0), (2, 0), (5, 1))
     )
-    scores = score(good, [references], "el")
+    scores = score(good, [references])
     stock = PairedTest([("a", good), ("b", alike)], {"chrf": sacrebleu.CHRF()}, [references], "bs")()[1]["chrF2"]
     assert scores["intervals"]["chrf"] == pytest.approx([scores["chrf"] - stock[0].ci, scores["chrf"] + stock[0].ci])
     assert scores["intervals"]["exact_match"] == pytest.approx([74.5, 85.5], abs=1)
-    assert paired_test(good, alike, [references], "el")["chrf"] == stock[1].p_value > 0.05
-    assert paired_test(good, worse, [references], "el")["bleu"] < 0.01
-    assert paired_test(good, good, [references], "el") == {"chrf": 1, "bleu": 1}
+    assert paired_test(good, alike, [references])["chrf"] == stock[1].p_value > 0.05
+    assert paired_test(good, worse, [references])["bleu"] < 0.01
+    assert paired_test(good, good, [references]) == {"chrf": 1, "bleu": 1}
 
 
 def test_baselines_are_the_untrained_models_and_show_what_was_forgotten(run_steps, tmp_path, capsys):
@@ -180,5 +180,5 @@ def test_test_sets_are_the_same_only_if_their_sources_are_too(run_steps, tmp_pat
 
 
 def test_a_score_that_is_zero_in_some_resamples_has_an_interval():
-    scores = score(["a b c d", "x", "y"], [["a b c d", "e", "f"]], "en")
+    scores = score(["a b c d", "x", "y"], [["a b c d", "e", "f"]])
     assert scores["intervals"]["chrf"][0] < scores["chrf"] <= scores["intervals"]["chrf"][1]

@@ -273,6 +273,15 @@ class EvaluateConfig:
 
 
 @dataclass(kw_only=True)
+class ScoreConfig:
+    bleu_tokenizer: str | None = setting(
+        "How sacreBLEU splits words. Unset: by the script of each set's references.",
+        one_of("13a", "intl", "zh", "char", "none"),
+        default=None,
+    )
+
+
+@dataclass(kw_only=True)
 class BaselinesConfig:
     parent: bool = setting("Score the untouched parent too.", default=False)
     parent_prefix: str | None = setting("`parent.prefix` for that baseline, if it needs another.", default=None)
@@ -331,6 +340,7 @@ class Config:
     tokenize: TokenizeConfig
     train: TrainConfig
     evaluate: EvaluateConfig
+    score: ScoreConfig
     baselines: BaselinesConfig
     export: ExportConfig
     slurm: SlurmConfig

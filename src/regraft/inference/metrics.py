@@ -1,20 +1,20 @@
 """Scores outputs against raw references, with bootstrap intervals and significance tests."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
+import regex
 from sacrebleu.metrics.base import Metric as SacreMetric
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.significance import PairedTest
 
-# Languages without spaces between words. sacreBLEU's tokenizer for Japanese needs MeCab, so it goes by characters.
-BLEU_TOKENIZERS = {
-    **dict.fromkeys(["zh", "zho", "cmn", "yue"], "zh"),
-    **dict.fromkeys(["ja", "jpn", "th", "tha", "km", "khm", "lo", "lao", "my", "mya", "bo", "bod"], "char"),
-}
+HAN = regex.compile(r"\p{Han}")
+OTHERS_WITHOUT_SPACES = regex.compile(
+    r"[\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}\p{Tibetan}\p{Javanese}\p{Balinese}\p{Yi}]"
+)
+"""The other scripts that put no spaces between words. The first class is Thai, Lao, Khmer, Burmese and their kin."""
 RESAMPLES = 1000
 MAX_DRAWS = 10_000_000
 """sacreBLEU holds all resamples in memory at once, so a large test set gets fewer: at most this many sentences."""
@@ -28,16 +28,12 @@ class Metric(NamedTuple):
     """The name is the metric's key in stored scores."""
     title: str
     build: Callable[[str], SacreMetric]
-    """Builds the sacreBLEU metric for a target language."""
-
-
-def _bleu(language: str) -> BLEU:
-    return BLEU(tokenize=BLEU_TOKENIZERS.get(re.split("[-_]", language.lower())[0], "13a"), force=True)
+    """Builds the sacreBLEU metric for the name of a BLEU tokenizer."""
 
 
 METRICS = (
-    Metric("chrf", "chrF", lambda language: CHRF()),
-    Metric("bleu", "BLEU", _bleu),
+    Metric("chrf", "chrF", lambda tokenizer: CHRF()),
+    Metric("bleu", "BLEU", lambda tokenizer: BLEU(tokenize=tokenizer, force=True)),
 )
 """Each of these is scored, given an interval and a signature, and tested for significance."""
 
@@ -57,9 +53,27 @@ class Scores(Estimates):
     signatures: dict[str, str]
 
 
-def score(outputs: Sequence[str], references: References, language: str) -> Scores:
+def bleu_tokenizer_for(references: Sequence[str]) -> str:
+    """Choose sacreBLEU's tokenizer by the script of the references.
+
+    Sentences are counted and not letters, because names, markup and code in Latin letters can outweigh the rest.
+    """
+    with_han = sum(bool(HAN.search(text)) for text in references)
+    with_others = sum(bool(OTHERS_WITHOUT_SPACES.search(text)) for text in references)
+    if max(with_han, with_others) <= sum(map(bool, references)) / 4:
+        return "13a"
+    # Japanese has both. Its own tokenizer needs MeCab, so it goes by characters.
+    return "char" if with_others > with_han / 4 else "zh"
+
+
+def bleu_tokenizer_in(signatures: Mapping[str, str]) -> str:
+    """Return the tokenizer that a stored BLEU score was computed with."""
+    return signatures["bleu"].partition("|tok:")[2].partition("|")[0]
+
+
+def score(outputs: Sequence[str], references: References, *, bleu_tokenizer: str | None = None) -> Scores:
     """Score the outputs by each of `METRICS`, and by the share that equals a reference."""
-    results, signatures = _bootstrap([outputs], references, language)
+    results, signatures = _bootstrap([outputs], references, bleu_tokenizer)
     values, intervals = {}, {}
     for name, [result] in results.items():
         values[name] = result.score
@@ -78,9 +92,15 @@ def chrf(outputs: Sequence[str], references: References) -> float:
     return float(CHRF().corpus_score(outputs, _for_sacrebleu(references)).score)
 
 
-def paired_test(first: Sequence[str], second: Sequence[str], references: References, language: str) -> dict[str, float]:
+def paired_test(
+    first: Sequence[str],
+    second: Sequence[str],
+    references: References,
+    *,
+    bleu_tokenizer: str | None = None,
+) -> dict[str, float]:
     """Return the p-value of sacreBLEU's paired bootstrap test for each metric."""
-    results, _ = _bootstrap([first, second], references, language)
+    results, _ = _bootstrap([first, second], references, bleu_tokenizer)
     # sacreBLEU gives its smallest p-value where there is no difference at all.
     return {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in results.items()}
 
@@ -94,13 +114,14 @@ def _exact_match(outputs: Sequence[str], references: References) -> tuple[float,
 
 
 def _bootstrap(
-    systems: Sequence[Sequence[str]], references: References, language: str
+    systems: Sequence[Sequence[str]], references: References, bleu_tokenizer: str | None
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Return, by metric, each system's result and the signature.
 
     This uses `PairedTest` even for one system, because `corpus_score` fails where only some resamples score 0.
     """
-    metrics = {metric.name: metric.build(language) for metric in METRICS}
+    bleu_tokenizer = bleu_tokenizer or bleu_tokenizer_for(references[0])
+    metrics = {metric.name: metric.build(bleu_tokenizer) for metric in METRICS}
     resamples = max(100, min(RESAMPLES, MAX_DRAWS // len(systems[0])))
     named = [(str(number), outputs) for number, outputs in enumerate(systems)]
     signatures, results = PairedTest(named, metrics, _for_sacrebleu(references), "bs", resamples)()

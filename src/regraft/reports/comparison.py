@@ -31,12 +31,13 @@ def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], 
             for seeds in _grouped(group, lambda experiment: _all_but_the_seed(experiment, keys))
             for experiment in seeds
         }
-        for experiment in group:
-            test, best = experiment.sets["test"], group[0]
+        best = group[0]
+        tests = {experiment: _scored_like(best.sets["test"], experiment.sets["test"]) for experiment in group}
+        for experiment, test in tests.items():
             tested = p_values(best.sets["test"], test, results) if experiment is not best else {}
             row = {"name": experiment.name, "test_set": number} | {key: experiment.settings.get(key) for key in keys}
             row["dev_chrf"] = experiment.metrics.get("dev", {}).get("chrf")
-            by_seed = {other.settings["seed"]: other.metrics["test"] for other in over_seeds[experiment]}
+            by_seed = {other.settings["seed"]: tests[other].scores for other in over_seeds[experiment]}
             for name in METRICS:
                 low, high = test.scores.get("intervals", {}).get(name, (None, None))
                 values = [scores[name] for scores in by_seed.values()]
@@ -53,7 +54,7 @@ def compare(first: Experiment, second: Experiment, results: Path) -> list[list[s
     """Return a table of the sets that both were scored on."""
     rows = [["set", "metric", first.name, second.name, "difference", "p", ""]]
     for one in first.sets.values():
-        for other in (scored for scored in second.sets.values() if scored.identity == one.identity):
+        for other in (_scored_like(one, scored) for scored in second.sets.values() if scored.identity == one.identity):
             for name, p in p_values(one, other, results).items():
                 a, b = one.scores[name], other.scores[name]
                 verdict = "significant" if p < LEVEL else "may be chance"
@@ -65,14 +66,27 @@ def compare(first: Experiment, second: Experiment, results: Path) -> list[list[s
 
 def p_values(first: ScoredSet, second: ScoredSet, results: Path) -> dict[str, float]:
     """Run the paired test. Its result is cached, because each new experiment rebuilds the table of all."""
-    texts = json.dumps([first.outputs, second.outputs, first.references, first.language])
+    tokenizer = _bleu_tokenizer(first)
+    texts = json.dumps([first.outputs, second.outputs, first.references, tokenizer])
     folder, file = results / ".paired", P_VALUES.named(f"{hashlib.sha256(texts.encode()).hexdigest()[:32]}.json")
     if (folder / file).exists():
         return file.read(folder)
-    tested = metrics.paired_test(first.outputs, second.outputs, first.references, first.language)
+    tested = metrics.paired_test(first.outputs, second.outputs, first.references, bleu_tokenizer=tokenizer)
     with suppress(OSError):  # the folder may be another user's
         file.write(folder, tested)
     return tested
+
+
+def _bleu_tokenizer(scored: ScoredSet) -> str:
+    return metrics.bleu_tokenizer_in(scored.scores["signatures"])
+
+
+def _scored_like(first: ScoredSet, second: ScoredSet) -> ScoredSet:
+    """Score the second set again if its BLEU has another tokenizer than the first's, as the two would not compare."""
+    if (tokenizer := _bleu_tokenizer(first)) == _bleu_tokenizer(second):
+        return second
+    scores = metrics.score(second.outputs, second.references, bleu_tokenizer=tokenizer)
+    return second._replace(scores={**second.scores, **scores})
 
 
 def _differing(experiments: Sequence[Experiment]) -> list[str]:

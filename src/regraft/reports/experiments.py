@@ -37,7 +37,6 @@ class ScoredSet(NamedTuple):
     stem: str
     """The start of its files' names: `test`, `test.NAME` or `dev`."""
     scores: Record
-    language: str
     sources: list[str]
     outputs: list[str]
     references: list[list[str]]
@@ -77,8 +76,7 @@ class Experiment:
         sources, outputs, *references = (path.read_text(encoding="utf-8").splitlines() for path in paths)
         if {len(texts) for texts in (sources, outputs, *references)} != {scores["sentences"]}:
             raise InputError(f"{self.folder}: the {stem} files have been edited. Delete them and run it again.")
-        languages = self.metrics["corpus"].get(stem, {}).get("languages", [self.settings["data.target_lang"]])
-        return ScoredSet(stem, scores, languages[-1], sources, outputs, references, self._tags())
+        return ScoredSet(stem, scores, sources, outputs, references, self._tags())
 
     def _tags(self) -> tuple[str, ...]:
         corpus = self.metrics["corpus"]

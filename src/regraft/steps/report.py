@@ -170,7 +170,7 @@ def _against_parent(child: Record, parent: Record, steps: dict[str, Path]) -> Re
     for part in read_parts(steps["corpus"]):
         if part.stem in after:
             old, new = (read_texts(steps[role], part.stem) for role in ("evaluate_parent", "evaluate"))
-            p_values = paired_test(old.outputs, new.outputs, new.references, part.languages[1])
+            p_values = paired_test(old.outputs, new.outputs, new.references)
             changes[part.stem] = {"change": after[part.stem]["chrf"] - before[part.stem]["chrf"], "p": p_values["chrf"]}
     return changes
 
