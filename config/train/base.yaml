@@ -1,6 +1,7 @@
 epochs: 3
 batch_tokens: 1024
 max_tokens: 4096
+adapting_factor: 0.3
 warmup_steps: 15
 decay_share: 0.5
 clip_norm: 1.0

@@ -34,6 +34,7 @@ def inherited_test_set(cfg: Config, results: Path) -> tuple[DataSet, dict[str, P
         source_lang=source_lang,
         target_lang=target_lang,
         tag=tag,
+        normalize=cfg.data.normalize,
         parent_task=True,
     )
     return data, {role: (parent.folder / f"test.{suffix}").absolute() for role, suffix in suffixes.items()}
