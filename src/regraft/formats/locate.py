@@ -14,7 +14,7 @@ SUFFIXES = {
     **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
     **dict.fromkeys([".xliff", ".xlf", ".sdlxliff", ".mqxliff", ".mxliff"], "xliff"),
-    **{f".{name}": name for name in ("csv", "json", "parquet", "tmx", "po")},
+    **{f".{name}": name for name in ("csv", "json", "parquet", "tmx", "tbx", "po")},
 }
 SAVED_DATASET_FILES = ("state.json", "dataset_dict.json")
 

@@ -1,106 +1,216 @@
-"""Gettext catalogues."""
+"""Gettext catalogues, in the syntax that msgfmt reads."""
 
 import gettext
 import logging
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
-
-import polib
+from typing import NamedTuple
 
 from regraft.base.errors import InputError
 from regraft.base.languages import fit
 from regraft.config.data_schema import is_encoding
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import LONGEST_RECORD, Entry
-from regraft.formats.text import CHUNK, open_bytes, read_lines
+from regraft.formats.text import CHUNK, line_chunks, open_bytes
 
-BATCH_LINES = 5000
-CLOSED_STRING = re.compile(r"""^[^"]*"(?:[^\\]|\\.)*"$""")
-"""polib would take a line without its last quote, and lose a letter."""
+TOKEN = re.compile(
+    r"""\s*+(?:
+        (?P<string>"(?:[^"\\]++|\\.)*+")
+      | (?P<keyword>msgctxt|msgid_plural|msgid|msgstr\s*\[\s*\d+\s*\]|msgstr)
+      | (?P<obsolete>\#~(?!\|))
+      | (?P<comment>\#.*|domain\s*"[^"]*")
+      | (?P<invalid>.+)
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
+ESCAPE = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]+|.)", re.DOTALL)
+ESCAPED = dict(zip('ntbrfva\\"', '\n\t\b\r\f\v\a\\"', strict=True))
 
 log = logging.getLogger(__name__)
 
 
+class Span(NamedTuple):
+    """Offsets of characters in the file."""
+
+    start: int
+    end: int
+
+
+@dataclass(slots=True)
+class PoMessage:
+    line: int
+    texts: dict[str, str] = field(default_factory=dict)
+    """By keyword, such as `msgid` or `msgstr[1]`."""
+    spans: dict[str, Span] = field(default_factory=dict)
+    """Where each keyword stands with its strings. `#,` has the last comment of flags, and `#|` the first old msgid."""
+    flags: list[str] = field(default_factory=list)
+    obsolete: bool = False
+    broken: bool = False
+
+    @property
+    def is_header(self) -> bool:
+        return self.texts.get("msgid") == "" and "msgctxt" not in self.texts and not (self.obsolete or self.broken)
+
+    @property
+    def translations(self) -> list[str]:
+        return [text for keyword, text in self.texts.items() if keyword.startswith("msgstr")]
+
+    def header_field(self, name: str) -> str:
+        stated = re.search(rf"^{name}:(.*)", self.texts.get("msgstr", ""), re.MULTILINE | re.IGNORECASE)
+        return stated[1].strip() if stated else ""
+
+
 def read_po(path: Path, data: DataSet) -> Iterator[Entry]:
     """Read the messages. If the catalogue translates into the source language, the sides are swapped."""
-    lines = read_lines(path, replace(data, encoding=data.encoding or _charset(path)))
-    batches = ((line_offset, _parse(path, line_offset, text)) for line_offset, text in _batches(path, lines))
-    first_batch = next(batches)
-    header = first_batch[1].metadata
-    language = header.get("Language", "")
-    singular_form = _singular_form(header.get("Plural-Forms", ""))
+    with open_bytes(path) as file:
+        data = replace(data, encoding=data.encoding or charset_of(file.peek(CHUNK)))
+        swapped, singular_form = False, 0
+        for message in parse_po(path, chain.from_iterable(line_chunks(file, str(path), data)), data):
+            if message.broken:
+                yield Entry(message.line, "", "", "not valid PO")
+            elif message.is_header:
+                swapped = _is_swapped(path, message.header_field("Language"), data)
+                rule = plural_rule(message.header_field("Plural-Forms"))
+                singular_form = rule(1) if rule else 0  # in Arabic it is the second
+            else:
+                for form, text in enumerate(message.translations):
+                    keyword = "msgid_plural" if form != singular_form and "msgid_plural" in message.texts else "msgid"
+                    original, translation = message.texts[keyword].strip(), text.strip()
+                    pair = (translation, original) if swapped else (original, translation)
+                    yield Entry(message.line, *pair, _reason_to_skip(message, translation, data))
+
+
+def _is_swapped(path: Path, language: str, data: DataSet) -> bool:
     fits_source, fits_target = (fit(language, wanted) for wanted in data.languages)
     if language and not fits_source and not fits_target:
         log.warning("%s says that its language is %s. It is read as %s.", path, language, data.target_lang)
-    for line_offset, catalogue in chain([first_batch], batches):
-        for message in catalogue:
-            for form, text in sorted(message.msgstr_plural.items()) or [(singular_form, message.msgstr)]:
-                original = (message.msgid if form == singular_form else message.msgid_plural).strip()
-                translation = text.strip()
-                pair = (translation, original) if fits_source > fits_target else (original, translation)
-                yield Entry(line_offset + max(1, message.linenum), *pair, _reason_to_skip(message, translation))
+    return fits_source > fits_target
 
 
-def _reason_to_skip(message: Any, translation: str) -> str:
+def _reason_to_skip(message: PoMessage, translation: str, data: DataSet) -> str:
     if message.obsolete:
         return "obsolete"
-    if message.fuzzy:
-        return "fuzzy"
-    return "" if translation else "untranslated"
+    if not translation:
+        return "untranslated"
+    return "fuzzy" if "fuzzy" in message.flags and not data.keep_unreviewed else ""
 
 
-def _charset(path: Path) -> str | None:
-    with open_bytes(path) as file:
-        stated = re.search(rb'Content-Type:[^"]*charset=\s*([\w.-]+)', file.read(CHUNK))
+def charset_of(head: bytes) -> str | None:
+    """Return the encoding that a catalogue's first bytes name."""
+    stated = re.search(rb'Content-Type:[^"]*charset=\s*([\w.-]+)', head)
     return stated[1].decode() if stated and is_encoding(stated[1].decode()) else None
 
 
-def _singular_form(plural_forms: str) -> int:
-    """Return the index of the plural form that a count of 1 takes. In Arabic it is the second."""
-    rule = re.search(r"plural\s*=([^;]+)", plural_forms)
+def plural_rule(plural_forms: str) -> Callable[[int], int] | None:
+    """Return the function from a count to the index of its form, if the header's `Plural-Forms` has a valid one."""
+    formula = re.search(r"\bplural\s*=([^;]+)", plural_forms)
     try:
-        return int(gettext.c2py(rule[1])(1)) if rule else 0
+        rule = gettext.c2py(formula[1]) if formula else None
+        return rule if rule and all(rule(count) >= 0 for count in range(200)) else None
     except (ValueError, ZeroDivisionError):
-        return 0
+        return None
 
 
-def _batches(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Yield (lines before the batch, text) for batches of whole messages, as polib holds all it parses in memory."""
-    batch: list[str] = []
-    line_offset = 0
-    message_line, message_size, seen_msgstr = 1, 0, False
-    for number, line in enumerate(lines, 1):
-        keyword = line.removeprefix("#~").lstrip()
-        if seen_msgstr and keyword.startswith(("#", "msgctxt", "msgid")):
-            message_line, message_size, seen_msgstr = number, 0, False
-            if len(batch) >= BATCH_LINES:
-                yield line_offset, "\n".join(batch)
-                line_offset, batch = number - 1, []
-        message_size += len(line) + 1
-        if message_size > LONGEST_RECORD:
-            raise InputError(
-                f"{path}, line {message_line}: a message of over {LONGEST_RECORD:,} characters. Divide it."
-            )
-        if keyword.startswith(("msg", '"')) and not CLOSED_STRING.search(keyword):
-            raise InputError(f"{path}, line {number}: not valid PO: a quote is missing. Mend it; msgfmt --check helps.")
-        seen_msgstr |= keyword.startswith("msgstr")
-        batch.append(line)
-    yield line_offset, "\n".join(batch)
+class Token(NamedTuple):
+    kind: str
+    """The name of a group in `TOKEN`."""
+    text: str
+    line: int
+    span: Span
+    obsolete: bool
 
 
-def _parse(path: Path, line_offset: int, text: str) -> Any:
-    # Given as text, polib would split it at U+2028 too, or take it for the name of a file.
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-        file.write(text.replace("\r", "\\r"))
-        file.flush()
+def parse_po(path: Path, lines: Iterable[str], data: DataSet) -> Iterator[PoMessage]:
+    """Yield the messages, the header included. `lines` come without their last character, the LF."""
+    for tokens in _message_tokens(path, lines):
         try:
-            return polib.pofile(file.name, encoding="utf-8")
-        except OSError as error:
-            line = re.search(r"\(line (\d+)\)(.*)", str(error))
-            place, reason = (f", line {line_offset + int(line[1])}", line[2]) if line else ("", "")
-            raise InputError(f"{path}{place}: not valid PO{reason}. Mend it; msgfmt --check helps.") from None
+            yield _message(tokens, data.encoding or "UTF-8")
+        except ValueError as error:
+            line, cause = error.args
+            if not data.skip_bad_rows:
+                raise InputError(
+                    f"{path}, line {line}: not valid PO: {cause}. Mend it (msgfmt --check helps), "
+                    f"or set {data.option('skip_bad_rows')}=true to pass over such messages."
+                ) from None
+            yield PoMessage(line, broken=True)
+
+
+def _message_tokens(path: Path, lines: Iterable[str]) -> Iterator[list[Token]]:
+    """Group the tokens by message. A message starts with its comments."""
+    tokens: list[Token] = []
+    keyword = ""
+    for token in _tokens(lines):
+        starts_message = token.text == "msgctxt" or (token.text == "msgid" and keyword != "msgctxt")
+        if keyword and (token.kind == "comment" or starts_message):
+            yield tokens
+            tokens, keyword = [], ""
+        tokens.append(token)
+        keyword = token.text if token.kind == "keyword" else keyword
+        if token.span.end - tokens[0].span.start > LONGEST_RECORD:
+            line = tokens[0].line
+            raise InputError(f"{path}, line {line}: a message of over {LONGEST_RECORD:,} characters. Divide it.")
+    if any(token.kind != "comment" for token in tokens):
+        yield tokens
+
+
+def _tokens(lines: Iterable[str]) -> Iterator[Token]:
+    start = end = 0
+    continued = ""
+    for number, line in enumerate(chain(lines, [""]), 1):
+        text, end = continued + line.removesuffix("\r"), end + len(line) + 1
+        if text.endswith("\\") and not text.startswith("#") and len(text) < CHUNK:
+            continued = text[:-1]  # as in C, a backslash joins two lines
+            continue
+        joints, obsolete = end - start - len(continued) - len(line) - 1, False
+        for match in TOKEN.finditer(text.rstrip()):
+            if (kind := str(match.lastgroup)) == "obsolete":
+                obsolete = True
+            else:
+                span = Span(start + match.start(kind), start + joints + match.end())
+                yield Token(kind, match[kind], number, span, obsolete)
+        start, continued = end, ""
+
+
+def _message(tokens: list[Token], encoding: str) -> PoMessage:
+    """Build a message, or raise a ValueError of a line and a cause."""
+    first = next(token for token in tokens if token.kind != "comment")
+    message = PoMessage(first.line, obsolete=first.obsolete)
+    strings: dict[str, list[str]] = {}
+    keyword = ""
+    for kind, text, line, span, _ in tokens:
+        if kind == "string" and keyword:
+            strings[keyword].append(ESCAPE.sub(partial(_escaped, line), text[1:-1]))
+            message.spans[keyword] = Span(message.spans[keyword].start, span.end)
+        elif kind == "keyword" and (keyword := "".join(text.split())) not in strings:
+            strings[keyword], message.spans[keyword] = [], span
+        elif kind != "comment":
+            raise ValueError(line, "a quote is missing" if text.count('"') % 2 else f"{text[:30]!r} is out of place")
+        elif text.startswith(("#,", "#!")):
+            message.flags += text[2:].replace(",", " ").split()
+            message.spans["#,"] = span
+        elif text.startswith("#|"):
+            message.spans.setdefault("#|", span)
+    keywords = list(strings)[int("msgctxt" in strings) :]
+    plural = ["msgid", "msgid_plural", *(f"msgstr[{form}]" for form in range(max(1, len(keywords) - 2)))]
+    if keywords not in (["msgid", "msgstr"], plural) or not all(strings.values()):
+        raise ValueError(first.line, "a message needs msgid and msgstr, or msgid, msgid_plural, msgstr[0] and so on")
+    try:
+        for keyword, parts in strings.items():
+            message.texts[keyword] = "".join(parts).encode(encoding, "surrogateescape").decode(encoding)
+    except UnicodeError:
+        raise ValueError(first.line, f"its escaped bytes are not {encoding}") from None
+    return message
+
+
+def _escaped(line: int, escape: re.Match[str]) -> str:
+    """Return an escape's character. A number is a byte of the file's encoding, for which a surrogate stands."""
+    if (code := escape[1]) in ESCAPED:
+        return ESCAPED[code]
+    if not re.fullmatch("[0-7]+|x.+", code):
+        raise ValueError(line, f"PO has no escape {escape[0]}")
+    byte = (int(code[1:], 16) if code.startswith("x") else int(code, 8)) % 256
+    return bytes([byte]).decode("ascii", "surrogateescape")

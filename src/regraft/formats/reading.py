@@ -1,7 +1,10 @@
 """Reads a set in any format, together with the files that have a line for each of its pairs."""
 
-from collections.abc import Callable, Iterator, Mapping
+import logging
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 
 from regraft.base.errors import InputError
@@ -19,12 +22,17 @@ READERS = {
     "parquet": "arrow.read_parquet",
     "dataset": "arrow.read_saved",
     "tmx": "tmx.read_tmx",
+    "tbx": "tbx.read_tbx",
     "xliff": "xliff.read_xliff",
     "po": "po.read_po",
 }
 """Each reader is imported on use, because some parsers are slow to load."""
 NOT_RECORDS = {"above the header", "repeated header"}
 """An entry that is skipped for one of these reasons has no line in a file of weights or references."""
+SAMPLE_ENTRIES = 1000
+KEY = re.compile(r"[A-Za-z][a-zA-Z\d-]*[._][\w.-]*\w|[a-z]+[A-Z][a-z]\w*", re.ASCII)
+
+log = logging.getLogger(__name__)
 
 
 def read_set(data: DataSet, files: Mapping[str, Path]) -> Iterator[Entry]:
@@ -35,10 +43,34 @@ def read_set(data: DataSet, files: Mapping[str, Path]) -> Iterator[Entry]:
         module, function = READERS[str(data.format)].split(".")
         reader: Callable[[Path, DataSet], Iterator[Entry]] = getattr(import_module(f"{__package__}.{module}"), function)
         entries = reader(files["pairs"].parent if data.format == "dataset" else files["pairs"], data)
+    entries = _with_warnings(entries, data)
     for role, path in files.items():
         if role in ("weight", "word_weights") or role.startswith("reference"):
             entries = _with_parallel_file(entries, role, path, data)
     return entries
+
+
+def _with_warnings(entries: Iterator[Entry], data: DataSet) -> Iterator[Entry]:
+    """Pass the entries on, and warn of what the first ones show about the whole file."""
+    head: list[Entry] = []
+    for entry in islice(entries, SAMPLE_ENTRIES):
+        head.append(entry)
+        yield entry
+    pairs = [entry for entry in head if not entry.skipped and entry.source != entry.target]
+    warn_of_keys(data.path or data.key, "sources", [entry.source for entry in pairs])
+    warn_of_keys(data.path or data.key, "targets", [entry.target for entry in pairs])
+    unreviewed = sum(entry.skipped in ("fuzzy", "unreviewed") for entry in head)
+    if unreviewed > len(pairs):
+        key = data.option("keep_unreviewed")
+        log.warning("%s: most translations are marked for review, and are dropped. %s=true reads them.", data.path, key)
+    yield from entries
+
+
+def warn_of_keys(file: object, side: str, texts: Sequence[str]) -> None:
+    """Warn if most of the texts are a program's keys for its messages, such as `cart.empty_notice`."""
+    keys = [text for text in texts if KEY.fullmatch(text)]
+    if 2 * len(keys) > len(texts):
+        log.warning("%s: most %s look like keys, such as %s. Use a file with the keys' texts.", file, side, keys[0])
 
 
 def _with_parallel_file(entries: Iterator[Entry], role: str, path: Path, data: DataSet) -> Iterator[Entry]:

@@ -1,76 +1,124 @@
-"""XLIFF 1.2 and 2. Each segment is a pair."""
+"""XLIFF 1.2 and 2, also as Trados, memoQ and Phrase write it. Each segment is a pair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from regraft.base.errors import InputError
 from regraft.base.languages import fit
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
-from regraft.formats.xml_units import Element, children, name_of, read_units, text_of
+from regraft.formats.inline_codes import InlineCodes
+from regraft.formats.xml_units import Element, read_units
 
-UNTRANSLATED_STATES = {"new", "needs-translation"}
-"""In these states, tools fill the target with a copy of the source."""
+ROOTS, UNITS = ["xliff"], ["trans-unit", "unit"]
+UNTRANSLATED_STATES = {"new", "needs-translation", "initial", "NotStarted", "Unspecified"}
+"""In these states, tools may fill the target with a copy of the source."""
+UNREVIEWED_STATES = {
+    *UNTRANSLATED_STATES,
+    *("needs-adaptation", "needs-l10n", "needs-review-adaptation", "needs-review-l10n", "needs-review-translation"),
+    *("Draft", "RejectedTranslation", "RejectedSignOff"),  # Trados
+    *("PreTranslated", "PartiallyEdited", "AssembledFromFragments", "MachineTranslated", "Rejected"),  # memoQ
+}
+UNREVIEWED_QUALIFIERS = ("fuzzy-match", "mt-suggestion", "tm-suggestion", "leveraged-mt", "rejected-")
+
+
+class Segment(NamedTuple):
+    unit: Element
+    source: Element
+    target: Element | None
+    status: Element | None
+    """The element that holds this segment's own state: `segment` in XLIFF 2, and `sdl:seg` for Trados."""
+
+    @property
+    def state(self) -> str:
+        """The state that the file's own tool goes by, or "" if the file states none."""
+        if self.status and self.status.name == "seg":
+            return self.status.get("conf") or "Unspecified"
+        if self.status:
+            return self.status.get("state")
+        if confirmed := self.unit.get("m:confirmed"):  # Phrase
+            return "new" if confirmed == "0" else "translated"
+        target = self.unit.child("target")
+        if stated := self.unit.get("mq:status") or (target and target.get("state")):
+            return stated
+        is_guess = target and target.get("state-qualifier").startswith(UNREVIEWED_QUALIFIERS)
+        return {"yes": "final", "no": "new"}.get(self.unit.get("approved"), "new" if is_guess else "")
+
+    @property
+    def is_translatable(self) -> bool:
+        return self.unit.inherited("translate") != "no" and self.unit.get("restype") != "x-gettext-domain-header"
+
+    def texts(self) -> tuple[str, str]:
+        """Return the source and the target. The target is "" if the segment is untranslated."""
+        codes = InlineCodes()
+        source, target = codes.text_of(self.source).strip(), codes.text_of(self.target).strip()
+        return source, "" if source == target and self.state in UNTRANSLATED_STATES else target
 
 
 def read_xliff(path: Path, data: DataSet) -> Iterator[Entry]:
-    wanted = data.source_column or data.languages[0], data.target_column or data.languages[1]
+    """Read the segments. Where the file translates into the source language, the sides are swapped."""
+    for unit, direction in with_directions(path, read_units(path, ROOTS, UNITS, data), data, allow_backward=True):
+        if unit.broken:
+            yield Entry(unit.line, "", "", "not valid XML")
+        for segment in segments_of(unit):
+            source, target = segment.texts()
+            if not direction:
+                skipped = "other languages"
+            elif not segment.is_translatable:
+                skipped = "not to be translated"
+            elif not target:
+                skipped = "untranslated"
+            else:
+                skipped = "unreviewed" if segment.state in UNREVIEWED_STATES and not data.keep_unreviewed else ""
+            if direction == "backward":
+                source, target = target, source
+            yield Entry(segment.source.line, source, target, skipped)
+
+
+def with_directions(
+    path: Path, units: Iterable[Element], data: DataSet, allow_backward: bool
+) -> Iterator[tuple[Element, str]]:
+    """Yield each unit with `forward`, `backward`, or "" for other languages. Refuse a file that has only those."""
+    wanted = data.source_column or data.source_lang, data.target_column or data.target_lang
     other_directions, any_unit_fits = set(), False
-    for unit in read_units(path, "xliff", ["trans-unit", "unit"]):
-        stated = _inherited(unit, "source-language", "srcLang"), _inherited(unit, "target-language", "trgLang")
-        forward, backward = _fit(stated, wanted), _fit(stated, wanted[::-1])
-        any_unit_fits |= bool(forward or backward)
-        skipped = "not to be translated" if _inherited(unit, "translate") == "no" else ""
-        if not forward and not backward:
-            skipped = "other languages"
+    for unit in units:
+        stated = unit.inherited("source-language", "srcLang"), unit.inherited("target-language", "trgLang")
+        forward, backward = _fit(stated, wanted), allow_backward * _fit(stated, wanted[::-1])
+        if forward or backward:
+            any_unit_fits = True
+            yield unit, "backward" if backward > forward else "forward"
+        else:
             other_directions.add(" to ".join(tag or "any" for tag in stated))
-        segments = _xliff2_segments(unit) if name_of(unit) == "unit" else _xliff1_segments(unit)
-        for line, source, target in segments:
-            pair = (target, source) if backward > forward else (source, target)
-            yield Entry(line, *pair, skipped or ("" if target else "untranslated"))
+            yield unit, ""
     if other_directions and not any_unit_fits:
         raise InputError(
-            f"{path} translates {', '.join(sorted(other_directions))}, and not {' to '.join(wanted)}. "
+            f"{path} translates {', '.join(sorted(other_directions))}, and not {wanted[0]} to {wanted[1]}. "
             f"Check those, or give its tags as {data.option('source_column')} and {data.option('target_column')}."
         )
 
 
-def _fit(stated: tuple[str, str], wanted: tuple[str, ...]) -> int:
+def _fit(stated: tuple[str, str], wanted: tuple[str | None, ...]) -> int:
     """Grade a unit's stated languages against the wanted ones. 0 means that one differs; an unstated one fits any."""
-    source, target = (fit(tag, language) if tag else 1 for tag, language in zip(stated, wanted, strict=True))
+    source, target = (fit(tag, code) if tag and code else 1 for tag, code in zip(stated, wanted, strict=True))
     return source * target
 
 
-def _inherited(unit: Element, *names: str) -> str:
-    """Return an attribute of one of these `names` from the unit, or else from its nearest ancestor that has one."""
-    for element in (unit, *unit.iterancestors()):
-        for name in names:
-            if value := element.get(name):
-                return str(value)
-    return ""
+def segments_of(unit: Element) -> Iterator[Segment]:
+    for segment in unit.children("segment"):
+        if source := segment.child("source"):
+            yield Segment(unit, source, segment.child("target"), segment)
+    target = unit.child("target")
+    sources, targets = _marked_segments(unit.child("seg-source")), _marked_segments(target)
+    if sources and (targets or not InlineCodes().text_of(target).strip()):
+        # Trados writes the id `1 a` of a divided segment as `1_x0020_a` in the mark.
+        statuses = {e.get("id").replace(" ", "_x0020_"): e for e in unit.descendants() if e.tag == "sdl:seg"}
+        yield from (Segment(unit, mark, targets.get(key), statuses.get(key)) for key, mark in sources.items())
+    elif source := unit.child("source"):
+        yield Segment(unit, source, target, None)
 
 
-def _xliff2_segments(unit: Element) -> Iterator[tuple[int, str, str]]:
-    for segment in children(unit, "segment"):
-        yield segment.sourceline, _text(children(segment, "source")), _text(children(segment, "target"))
-
-
-def _xliff1_segments(unit: Element) -> Iterator[tuple[int, str, str]]:
-    source, targets = _text(children(unit, "source")), children(unit, "target")
-    if targets and targets[0].get("state") in UNTRANSLATED_STATES and _text(targets) == source:
-        targets = []
-    sources, translations = _marked_segments(children(unit, "seg-source")), dict(_marked_segments(targets))
-    if sources and translations:
-        yield from ((unit.sourceline, text, translations.get(mark, "")) for mark, text in sources)
-    else:
-        yield unit.sourceline, source, _text(targets)
-
-
-def _marked_segments(elements: list[Element]) -> list[tuple[str, str]]:
-    """Return (id, text) for each segment that `mrk` marks. One without an id gets its position."""
-    marks = [mark for element in elements for mark in element.iter("{*}mrk") if mark.get("mtype") == "seg"]
-    return [(mark.get("mid", str(place)), text_of(mark).strip()) for place, mark in enumerate(marks)]
-
-
-def _text(elements: list[Element]) -> str:
-    return text_of(elements[0]).strip() if elements else ""
+def _marked_segments(element: Element | None) -> dict[str, Element]:
+    """Return the segments that `mrk` marks, by their ids. One without an id gets its position."""
+    marks = [mark for mark in element.descendants() if mark.get("mtype") == "seg"] if element else []
+    return {mark.get("mid") or str(place): mark for place, mark in enumerate(marks)}
