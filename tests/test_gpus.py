@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import ExitStack
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,6 +21,7 @@ from regraft.models.io import load_model
 from regraft.models.ranks import Ranks, join_ranks
 from regraft.steps import evaluate
 from regraft.training import forward
+from regraft.training.checkpoints import Checkpoints
 from regraft.training.memory import tokens_that_fit
 from regraft.training.trainer import Trainer, batch_advice
 from regraft.translate import Translator
@@ -251,6 +253,27 @@ def test_only_small_updates_of_a_large_corpus_on_gpus_get_the_advice_to_grow(pre
     with caplog.at_level(logging.INFO, "regraft"):
         trainer.prepare(pairs, pairs)
     assert "train=gpu" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("device", "settings", "tokens", "due"),
+    [
+        ("cpu", {}, 4096, [50, 100]),
+        ("cuda", {}, 6000, []),
+        ("cuda", {"max_tokens": 500, "checkpoint_steps": 40}, 500, [40, 80]),
+    ],
+)
+def test_unset_keys_follow_the_device_and_set_ones_hold(prepared, monkeypatch, tmp_path, device, settings, tokens, due):
+    small, pairs = prepared("t5")
+    unset = {"batch_tokens": 6000, "max_tokens": None, "checkpoint_steps": None}
+    trainer = Trainer(small.model, replace(small.cfg, **unset | settings))
+    trainer.device = torch.device(device)
+    trainer.ranks = Ranks(trainer.device)
+    monkeypatch.setattr(trainer, "_try_batch", lambda *_: None)
+    monkeypatch.setattr(trainer, "_summed_loss", lambda *_: None)
+    trainer.prepare(pairs, pairs)
+    assert trainer.max_tokens == tokens
+    assert list(filter(Checkpoints(tmp_path, trainer).is_due, range(1, 101))) == due
 
 
 @pytest.mark.gpu

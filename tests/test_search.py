@@ -1,12 +1,14 @@
 """CTranslate2's search against `generate`, and what a search is told."""
 
 import json
+import logging
 import shutil
 
 import pytest
+import torch
 
-from regraft.inference import search
-from regraft.inference.search import Converted, Generate
+from regraft.inference import ct2, search
+from regraft.inference.search import Converted, Generate, fastest_search
 from regraft.models.io import load_model
 from regraft.translate import Translator
 from runs import read_record
@@ -102,3 +104,54 @@ def test_one_search_serves_several_directions_and_leaves_the_model_alone(learnt,
     searches = [beam_search.starting_with(7), beam_search.starting_with(8), beam_search]
     assert [next(directed(batches))[0] for directed in searches] == [7, 8, default]
     assert model.generation_config.to_dict() == settings
+
+
+@pytest.mark.parametrize(
+    ("cublas", "reason"), [("libabsent.so.12", "pip install nvidia-cublas-cu12"), ("libm.so.6", "CUDA")]
+)
+def test_generate_decodes_where_ctranslate2_cannot_use_the_gpu(learnt, monkeypatch, caplog, cublas, reason):
+    """A library that loads stands in for cuBLAS, so that CTranslate2 itself gets to refuse a GPU that is not there."""
+    model, placement = load_model(learnt("t5") / "model"), search._placement
+    monkeypatch.setattr(ct2, "CUBLAS", cublas)
+    monkeypatch.setattr(search, "_placement", lambda _: placement(torch.device("cuda", 99)))
+    monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
+    with caplog.at_level(logging.INFO, "regraft"):
+        assert fastest_search(model, "fp32").name == "transformers"
+    assert reason in caplog.text
+
+
+@pytest.mark.parametrize("engine", [Generate, Converted])
+def test_a_batch_that_does_not_fit_is_searched_in_halves(learnt, monkeypatch, engine):
+    model = load_model(learnt("t5") / "model")
+    beam_search, end = engine(model, "fp32"), model.config.eos_token_id
+    batch = [[token, token + 1, end] for token in range(260, 265)]
+    expected = [next(beam_search([[source]])) for source in batch]
+    method = "_generate" if engine is Generate else "_submit"
+    unlimited, room = getattr(engine, method), 1
+
+    def limited(self, sources):
+        if len(sources) > room:
+            raise RuntimeError("CUDA failed with error out of memory")
+        return unlimited(self, sources)
+
+    monkeypatch.setattr(engine, method, limited)
+    if engine is Converted:
+        beam_search.device = torch.device("cuda")
+        assert beam_search.max_tokens > Generate(model).max_tokens
+    assert list(beam_search([batch])) == expected
+    room = 0
+    with pytest.raises(RuntimeError, match="out of memory"):
+        list(beam_search([batch]))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", UPDATES)
+def test_ctranslate2_on_a_gpu_gives_the_outputs_of_generate(learnt, kind):
+    try:
+        ct2.load_cublas()
+    except ValueError as error:
+        pytest.skip(f"CTranslate2: {error}")
+    experiment = learnt(kind)
+    translator, sources = Translator(experiment), lines(experiment / "test.src")
+    assert fastest_search(load_model(experiment / "model").cuda(), "fp32").translator.device == "cuda"
+    assert translator.translate(sources) == translate(experiment / "model", sources)

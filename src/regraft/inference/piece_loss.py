@@ -19,7 +19,7 @@ from regraft.base.records import Record
 from regraft.batches.batching import bucket_widths, make_batches
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
-from regraft.models.hardware import choose_device, memory_bounded_by
+from regraft.models.hardware import choose_device, memory_bounded_by, room_for_model
 from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, load_model, logits_for
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
@@ -30,7 +30,7 @@ EncodedPair = tuple[list[int], list[int]]
 
 def score_model(folder: Path, data: DataSet, entries: Iterable[Entry], prefix: str | None, max_tokens: int) -> Record:
     """Return the loss, perplexity and accuracy: overall, for inherited and new pieces, and for each piece."""
-    with explain_load_errors(str(folder)):
+    with explain_load_errors(str(folder)), room_for_model():
         model, tokenizer = load_model(folder).to(choose_device()).eval(), load_tokenizer(folder)
         vocabulary = read_vocabulary(folder, config=model.config.to_dict())
     if prefix is None:

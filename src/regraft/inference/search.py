@@ -1,13 +1,13 @@
-"""Runs beam search by a model's generation config: in transformers, or in CTranslate2, which is faster on a CPU."""
+"""Runs beam search by a model's generation config: in transformers, or in CTranslate2, which is faster."""
 
 import logging
 import tempfile
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import ctranslate2
 import torch
@@ -17,15 +17,19 @@ from regraft.inference.ct2 import (
     TOLERANCES,
     TokenNames,
     convert,
+    load_cublas,
     log_probabilities,
     log_probability_difference,
     suppress_in_bias,
 )
-from regraft.models.hardware import without_cudnn_attention
+from regraft.models.hardware import is_out_of_memory, without_cudnn_attention
 from regraft.models.io import Model
 from regraft.parents.families import table_sizes
 
 Ids = list[int]
+Found = TypeVar("Found")
+
+MAX_TOKENS = {"cpu": 2048, "cuda": 16384}
 CT2_SETTINGS = {
     *("num_beams", "length_penalty", "early_stopping", "max_length", "bad_words_ids", "suppress_tokens"),
     *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id", "forced_bos_token_id"),
@@ -40,6 +44,12 @@ class Search(ABC):
     name: str
     settings: Any
     """This is a transformers `GenerationConfig`. A search never changes it."""
+    device: torch.device
+
+    @property
+    def max_tokens(self) -> int:
+        """Return how many source tokens a batch should have on this device, counted once for each beam."""
+        return MAX_TOKENS[self.device.type]
 
     @abstractmethod
     def __call__(self, batches: Sequence[Sequence[Ids]]) -> Iterator[Ids]:
@@ -69,20 +79,22 @@ class Generate(Search):
 
     def __init__(self, model: Model, precision: str = "fp32") -> None:
         self.model, self.settings, self.precision = model, model.generation_config, precision
+        self.device = model.device
 
     def __call__(self, batches: Sequence[Sequence[Ids]]) -> Iterator[Ids]:
-        pad, device = self.model.config.pad_token_id, self.model.device
         for batch in batches:
-            ids = pad_sequence([torch.tensor(source) for source in batch], batch_first=True, padding_value=pad)
-            ids = ids.to(device)
-            with (
-                torch.autocast(device.type, torch.bfloat16, enabled=self.precision == "bf16"),
-                without_cudnn_attention(),
-            ):
-                outputs = self.model.generate(
-                    input_ids=ids, attention_mask=(ids != pad).long(), generation_config=self.settings
-                )
-            yield from outputs[:, 1:].tolist()
+            yield from _halving_to_fit(self._generate, batch)
+
+    @without_cudnn_attention()
+    def _generate(self, batch: Sequence[Ids]) -> list[Ids]:
+        pad = self.model.config.pad_token_id
+        ids = pad_sequence([torch.tensor(source) for source in batch], batch_first=True, padding_value=pad)
+        ids = ids.to(self.device)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
+            outputs: torch.Tensor = self.model.generate(
+                input_ids=ids, attention_mask=(ids != pad).long(), generation_config=self.settings
+            )
+        return outputs[:, 1:].tolist()
 
 
 class Converted(Search):
@@ -91,14 +103,21 @@ class Converted(Search):
     name = "ctranslate2"
 
     def __init__(self, model: Model, precision: str) -> None:
-        """Convert the model, and raise a ValueError if the copy does not give the model's probabilities."""
+        """Put a copy on the model's device, and raise a ValueError if it does not give the model's probabilities.
+
+        The model itself moves to the CPU, where the converter reads it, and so leaves a GPU's memory to the copy.
+        """
+        self.device = model.device
+        placement = _placement(self.device)
+        model.cpu()
+        torch.cuda.empty_cache()
         self.settings, sizes = model.generation_config, table_sizes(model.config.to_dict())
         numbers = [str(index) for index in range(max(sizes.values()))]
         names = TokenNames(numbers[: sizes["source"]], numbers[: sizes["target"]], unknown="0")
         suppress_in_bias(model)
         with tempfile.TemporaryDirectory() as folder:
             convert(model, names, "float32", Path(folder))
-            self.translator = ctranslate2.Translator(folder, inter_threads=torch.get_num_threads(), intra_threads=1)
+            self.translator = ctranslate2.Translator(folder, **placement)
             sentence = [*range(3, min(11, *sizes.values()) - 1), model.config.eos_token_id]
             probe = [(sentence, sentence)]
             if (
@@ -107,11 +126,13 @@ class Converted(Search):
             ):
                 raise ValueError("its probabilities differ")
             if precision == "int8":
-                self.translator = ctranslate2.Translator(
-                    folder, compute_type="int8", inter_threads=torch.get_num_threads(), intra_threads=1
-                )
+                self.translator = ctranslate2.Translator(folder, compute_type="int8", **placement)
 
     def __call__(self, batches: Sequence[Sequence[Ids]]) -> Iterator[Ids]:
+        if self.device.type == "cuda":  # one batch at a time, so that it can be tried again in halves
+            for batch in batches:
+                yield from _halving_to_fit(lambda part: list(map(_best_output, self._submit(part))), batch)
+            return
         queued: deque[list[Any]] = deque()
         for batch in batches:
             queued.append(self._submit(batch))
@@ -144,13 +165,34 @@ def fastest_search(model: Model, precision: str) -> Search:
     # CTranslate2 always ends a search once a beam's worth of outputs is finished.
     stops_alike = settings.early_stopping is True or settings.num_beams == 1
     same_outputs = stops_alike and settings.to_diff_dict().keys() <= CT2_SETTINGS
-    if precision == "int8" or (precision == "fp32" and model.device.type == "cpu" and same_outputs):
+    device = model.device
+    if precision == "int8" or (precision == "fp32" and same_outputs):
         try:
-            return Converted(model.cpu(), precision)
-        except (ValueError, AttributeError, KeyError, NotImplementedError) as error:  # its loader lacks the layout
+            return Converted(model.cpu() if precision == "int8" else model, precision)
+        # Its loader lacks the layout, or its CUDA libraries do not suit this machine.
+        except (ValueError, AttributeError, KeyError, RuntimeError) as error:
             level = logging.WARNING if precision == "int8" else logging.INFO
             log.log(level, "CTranslate2 cannot run this model (%s), so transformers decodes it in fp32.", error)
-    return Generate(model, precision)
+    return Generate(model.to(device), precision)
+
+
+def _placement(device: torch.device) -> dict[str, Any]:
+    """Return the arguments with which CTranslate2 computes on a device. On a CPU, each thread takes its own batch."""
+    if device.type == "cpu":
+        return {"inter_threads": torch.get_num_threads(), "intra_threads": 1}
+    load_cublas()
+    return {"device": "cuda", "device_index": device.index}
+
+
+def _halving_to_fit(search: Callable[[Sequence[Ids]], list[Found]], batch: Sequence[Ids]) -> list[Found]:
+    """Search a batch, in halves if memory runs out. Its need depends on the outputs' lengths, so it is not known."""
+    try:
+        return search(batch)
+    except (RuntimeError, MemoryError) as error:
+        if len(batch) == 1 or not is_out_of_memory(error):
+            raise
+    middle = len(batch) // 2  # only here, after the handler, are the failed attempt's tensors free
+    return _halving_to_fit(search, batch[:middle]) + _halving_to_fit(search, batch[middle:])
 
 
 def _as_names(sequences: Sequence[Ids]) -> list[list[str]]:

@@ -26,6 +26,7 @@ from regraft.training.updater import Updater
 PARAMETERS, OPTIMIZER = "weights.safetensors", "optimizer.safetensors"
 PROGRESS: RecordFile[Record] = RecordFile("progress.json")
 CHECKSUMS: RecordFile[dict[str, int]] = RecordFile("crc32.json")
+CPU_CHECKPOINT_STEPS = 50
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,9 @@ class Checkpoints:
     def is_due(self, step: int) -> bool:
         """Tell the first rank whether the count of updates or the clock calls for a checkpoint."""
         is_late = time.monotonic() - self._last_saved > 60 * self.cfg.checkpoint_minutes
-        return self.ranks.is_first and (is_late or step % self.cfg.checkpoint_steps == 0)
+        # A GPU makes that many updates in seconds, so there only the clock counts.
+        interval = self.cfg.checkpoint_steps or (CPU_CHECKPOINT_STEPS if self.ranks.device.type == "cpu" else None)
+        return self.ranks.is_first and (is_late or (interval is not None and step % interval == 0))
 
     def save(self, progress: Progress) -> None:
         """Start writing a checkpoint, once the previous one is on the disk."""

@@ -51,7 +51,7 @@ class Reference(nn.Module):
         super().__init__()
         self.model = model
         if gradient_checkpointing:
-            model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
+            model.activation_checkpointing_enable({"use_reentrant": False})
 
     def forward(self, batch: Batch, smoothing: float, scale: Tensor) -> Tensor:
         """Return the weighted sum of the labels' losses, times `scale`."""

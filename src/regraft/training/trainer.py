@@ -36,6 +36,8 @@ from regraft.training.optimizer import adamw, clip_and_step, default_rate
 from regraft.training.updater import NOT_FINITE, OVERFLOW, Update
 
 MAX_NAMED_PAIRS = 10
+CAUTIOUS_MAX_TOKENS = 4096
+"""This stands in for an unset `train.max_tokens` where running out of memory cannot be tried safely."""
 GPU_BATCH_TOKENS, GPU_PAIRS = 8192, 200_000
 """`train=gpu` has updates of this size. A smaller corpus would get too few of them."""
 
@@ -64,7 +66,7 @@ class Trainer:
         self.peak_rate = cfg.lr if isinstance(cfg.lr, float) else default_rate(relative, model.config.d_model)
         self.optimizer = adamw(self.model, cfg.weight_decay, relative, undecayed=self.freezing.inherited_rows)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
-        self.max_tokens = min(cfg.max_tokens, cfg.batch_tokens)
+        self.max_tokens = min(cfg.max_tokens or CAUTIOUS_MAX_TOKENS, cfg.batch_tokens)
         self._one = torch.ones((), device=self.device)
 
     @without_cudnn_attention()
@@ -73,6 +75,8 @@ class Trainer:
         if advice := batch_advice(self.cfg.batch_tokens, len(pairs.widths), self.ranks):
             log.info("%s", advice)
         largest_shard = math.ceil(self.cfg.batch_tokens / self.ranks.count) + int(pairs.widths.max())
+        if self.device.type == "cuda" and not self.cfg.max_tokens:
+            self.max_tokens = max(self.max_tokens, min(largest_shard, self.cfg.batch_tokens))
         wanted = min(self.max_tokens, largest_shard)
         fitting = min(self.ranks.gather(tokens_that_fit(self._try_batch, pairs.widths, wanted, self.cfg.max_sentences)))
         if fitting < wanted:

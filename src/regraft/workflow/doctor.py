@@ -140,15 +140,17 @@ def _time_limit(seconds: float, message: str) -> Iterator[None]:
 
 
 def _decoding(model: Model, pairs: TokenizedPairs) -> str:
-    """Try both searches. On a GPU too, CTranslate2 is needed for the export and for int8."""
+    """Try both searches. Where CTranslate2 cannot use the GPU, it is still needed for the export and for int8."""
     special_ids = {"eos_token_id": task.END, "pad_token_id": task.PAD, "decoder_start_token_id": task.PAD}
     model.generation_config = GenerationConfig(num_beams=4, early_stopping=True, max_length=8, **special_ids)
-    chosen, device = fastest_search(model, "fp32").name, model.device.type
-    counts = [_right_translations(Generate(model), pairs), _right_translations(Converted(model.cpu(), "fp32"), pairs)]
+    counts = [_right_translations(Generate(model), pairs)]
+    chosen = fastest_search(model, "fp32")
+    converted = chosen if isinstance(chosen, Converted) else Converted(model.cpu(), "fp32")
+    counts.append(_right_translations(converted, pairs))
     text = f"transformers gets {counts[0]} of {SENTENCES} sentences right, and ctranslate2 {counts[1]}"
     if min(counts) < SENTENCES - MOST_MISTAKES:
         raise InputError(f"{text}. Install the versions in envs/requirements.txt.")
-    return f"evaluate uses {chosen} on {device}; {text}"
+    return f"evaluate uses {chosen.name} on {chosen.device.type}; {text}"
 
 
 def _right_translations(search: Search, pairs: TokenizedPairs) -> int:
