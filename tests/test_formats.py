@@ -12,6 +12,7 @@ import zipfile
 from types import SimpleNamespace
 
 import openpyxl
+import pandas
 import pytest
 
 from hub import serving
@@ -19,19 +20,24 @@ from regraft.base.errors import InputError
 from regraft.cli import main
 from regraft.config.datasets import DataSet
 from regraft.corpus.store import read_pairs
-from regraft.formats import hub, text
+from regraft.formats import hub, text, workbook
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD
 from regraft.formats.locate import locate_set
 from regraft.formats.reading import read_set
 from runs import read_record
 from toy import toy_pairs
-from writers import CANNOT_HOLD, WRITERS, records
+from writers import CANNOT_HOLD, WRITERS, records, sheet_xml, text_cell
 
 AWKWARD = [
     *"\"'\t\n\r,;|\\<>&#=\u2028\x85\xa0 ž猫😀",
     *['""', "NA", "null", "007", "1.50", "TRUE", "</seg>", "&amp;", "\\n", "en", "msgid", "a b", "=1+1"],
 ]
 PAIRS = [("a b", "ž"), ("c", "d e")]
+WORDS = "Yes\tAno\nA dog.\tPes.\nEnglish\tCzech\nA cat.\tKočka.\n"
+WORDFAST = (
+    "%20240105\t%User ID\t%TU=2\t%EN-US\t%Wordfast TM\t%CS-CZ\t%---\n"
+    "20240101\tAB\t0\tEN-US\ta b\tCS-CZ\tž\n20240102\tAB\t0\tEN-US\tc\tCS-CZ\td e\n"
+)
 LONG = "x" * (LONGEST_RECORD + 200_000)
 
 
@@ -128,11 +134,59 @@ def test_blank_lines_keep_their_place(saved):
         ("a.json", '{\n"en": "a b",\n"cs": "ž"\n}\n{\n"cs": "d e", "en": "c"}', {}),
         ("a.json", json.dumps({"dev": records([("x", "y")]), "train": records(PAIRS)}), {"subset": "train"}),
         ("a.jsonl", '{"en": "a b", "cs": "ž"}\n{"en":\n{"cs": "d e", "en": "c"}', {"skip_bad_rows": True}),
+        ("a.txt", WORDFAST, {"source_column": "5", "target_column": "7", "header": True}),
+        ("a.csv", "Made by,Ann\nen,cs\na b,ž\nc,d e", {"header": True}),
+        ("a.csv", "en,cs\na b,ž\nx,#N/A\n#WERT!,y\nz,#DIV/0!\nc,d e", {}),
+        ("a.csv", "\n" * 200 + "en;cs" + ";" * 20_000 + "\na b;ž\nc;d e", {}),
     ],
-    ids=range(26),
+    ids=range(30),
 )
 def test_tables_and_records_as_people_save_them(saved, name, content, keys):
     assert pairs_in(saved(name, content), **keys) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("bad", "count"),
+    [
+        ('"Press "Go" now",x\n', 1),
+        ('"never closed,x\n', 1),
+        ('"two\nlines, "in" one",x\n', 2),
+        ('"two "lines"\nin one",x\n', 2),
+        ("a\rb,x\n", 1),
+    ],
+)
+@pytest.mark.parametrize("last", ["c,d e\n", '"c","d e"\n'])
+def test_a_misplaced_quote_costs_only_its_own_lines(saved, bad, count, last):
+    read = entries(saved("a.csv", f"en,cs\n{bad}a b,ž\n{last}"), skip_bad_rows=True)
+    assert [entry.skipped for entry in read[:-2]] == ["bad row"] * count
+    assert [entry[:4] for entry in read[-2:]] == [(2 + count, *PAIRS[0], ""), (3 + count, *PAIRS[1], "")]
+
+
+def test_a_pair_that_looks_like_a_header_is_kept_when_the_config_says_so(saved):
+    assert len(pairs_in(saved("a.tsv", WORDS), header=False)) == 4
+
+
+def test_passing_over_a_column_with_words_gives_a_warning(saved, caplog):
+    pairs_in(saved("a.txt", "1\ta b\tž\n"))
+    assert not caplog.text
+    pairs_in(saved("a.txt", "a b\tž\tCC-BY 2.0 (Ann)\n"))
+    assert "Column 1 is read as en and column 2 as cs" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+def test_rows_that_state_their_languages_are_read_by_them(tmp_path, name):
+    rows = [("ž", "a b", "cs", "en-US"), ("x", "y", "en", "de"), ("c", "d e", "English", "")]
+    frame = pandas.DataFrame(rows, columns=["source", "target", "source_lang", "targetLanguage"])
+    frame.to_csv(tmp_path / "a.csv")
+    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert pairs_in(tmp_path / name) == PAIRS
+    assert entries(tmp_path / name)[1].skipped == "other languages"
+
+
+def test_a_list_that_the_file_lacks_is_named(saved):
+    with pytest.raises(InputError, match=r"data\.subset: .* has no list trian\. Did you mean train"):
+        entries(saved("a.json", json.dumps({"train": records(PAIRS), "test": records(PAIRS)})), subset="trian")
 
 
 def test_a_column_of_row_numbers_is_not_indonesian(saved):
@@ -183,10 +237,20 @@ REFUSED = [
     ("a.csv", 'en,cs\na,b\n"c,d\ne,f\n', "line 3: a quote or a CR is out of place"),
     ("a.csv", 'en,cs\n"' + "x\n" * LONGEST_RECORD, "line 2: .*1,000,000"),
     ("a.csv", "en,cs\na,b\nc, or d,e\n", r"line 3: 3 cells, where the first row has 2.*data\.skip_bad_rows"),
-    ("a.csv", "en,de\na,b\n", r"none of the columns 'en', 'de' fits the language cs.*data\.target_column"),
-    ("a.csv", "de,fr\na,b\n", "none of the columns 'de', 'fr' fits the language en"),
-    ("a.csv", "en,cs,Czech\na,b,c\n", "'cs', 'Czech' all fit"),
+    ("a.csv", "en,de\na,b\n", r"none of the columns 1: 'en', 2: 'de' fits the language cs.*data\.target_column"),
+    ("a.csv", "de,fr\na,b\n", "none of the columns 1: 'de', 2: 'fr' fits the language en"),
+    ("a.csv", "en,cs,Czech\na,b,c\n", "2: 'cs', 3: 'Czech' all fit"),
     ("a.csv", "key,before,after\na,b,c\n", "no header names en and cs"),
+    ("a.csv", "Glossary\nen,de\na,b\n", "none of the columns 1: 'en', 2: 'de' fits"),
+    ("a.tsv", "pets\tA dog.\tPes.\n", r"first row is 1: 'pets', 2: 'A dog\.', 3: 'Pes\.'\. Set data\.source_column"),
+    ("a.tsv", "https://example.org/1\tA dog.\tPes.\n", "no header names en and cs"),
+    ("a.tsv", WORDS, r"line 3 may be a header.*first row is 1: 'Yes', 2: 'Ano'\. Set data\.header"),
+    ("a.txt", WORDFAST, "no header names en and cs"),
+    ("a.txt", WORDFAST.partition("\n")[2], "5: 'a b', 6: 'CS-CZ', 7: 'ž'.*data.source_column"),
+    ("a.tsv", "en\ta.\tcs\tž.\ncs\td e.\ten\tc.\n", "1: 'en', 2: 'a.', 3: 'cs'.*data.source_column"),
+    ("a.csv", ",".join(f"c{n}" for n in range(100_000)), "100,000 columns or fields, and the limit is 2,000"),
+    ("a.json", json.dumps({f"key{n}": "text" for n in range(3000)}), "3,000 columns or fields"),
+    ("a.json", r'[{"en": "a", "cs": "b\ude00"}]', "line 1: .*surrogate"),
     ("a.txt", "just text\n", "has one column"),
     ("a.tsv", 'a 5" disk\tb\n"c ""d"""\te\n', r"quotes are text in line 1, .* in line 2\. Set data\.quoting"),
     ("a.jsonl", '{"en": "a", "cs": "b"}\n{"en": "a",\n', "line 2: not valid JSON"),
@@ -214,13 +278,31 @@ def test_a_bad_file_is_refused_with_its_place_and_a_remedy(saved, name, content,
 
 
 def test_a_workbook_with_entities_is_refused(tmp_path):
-    WRITERS["book.xlsx"](tmp_path / "a.xlsx", PAIRS)
-    with zipfile.ZipFile(tmp_path / "a.xlsx") as plain, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as changed:
-        for name in plain.namelist():
-            declarations = BOMB.encode() if name.endswith("sheet1.xml") else b""
-            changed.writestr(name, declarations + plain.read(name))
-    with pytest.raises(InputError, match="EntitiesForbidden"):
-        entries(tmp_path / "b.xlsx")
+    with pytest.raises(InputError, match="declares entities"):
+        entries(sheet_xml(tmp_path / "a.xlsx", "<row/>", prolog=BOMB))
+
+
+def test_a_sheet_gives_each_kind_of_cell_and_counts_failed_formulas(tmp_path):
+    targets = [
+        text_cell("_xD83D__xDE00_ _x005F_x000D_"),
+        '<c t="inlineStr"><is><r><t>漢</t></r><r><t>字</t></r><rPh><t>かんじ</t></rPh></is></c>',
+        '<c t="str"><f>A1</f><v>saved</v></c><c r="XFD4" s="0"/>',
+        '<c t="e"><f>NA()</f><v>#N/A</v></c>',
+        "<c><f>A1</f><v/></c>",
+    ]
+    rows = "".join(f"<row>{text_cell('a')}{target}</row>" for target in targets)
+    read = entries(sheet_xml(tmp_path / "a.xlsx", f'{rows}<row r="1048576"><c s="0"/></row>'))
+    assert [entry.target for entry in read[:3]] == ["😀 _x000D_", "漢字", "saved"]
+    assert [(entry.line, entry.skipped) for entry in read[3:]] == [(row, "formula without a result") for row in (4, 5)]
+
+
+def test_a_huge_cell_is_refused_before_it_is_read(tmp_path, monkeypatch):
+    path = sheet_xml(tmp_path / "a.xlsx", f"<row>{text_cell(LONG)}</row>")
+    with pytest.raises(InputError, match="row 1: over 1,000,000 characters"):
+        entries(path)
+    monkeypatch.setattr(workbook, "LONGEST_ELEMENT", 100_000)
+    with pytest.raises(InputError, match="a row or text of over 100,000 bytes"):
+        entries(path)
 
 
 def test_a_saved_data_set_gives_the_split_for_its_use_and_only_its_own_files(tmp_path):

@@ -1,7 +1,9 @@
 """Writes pairs of English and Czech in each format, as its usual tools do."""
 
 import csv
+import io
 import json
+import zipfile
 from xml.sax.saxutils import escape
 
 import openpyxl
@@ -43,6 +45,21 @@ def xlsx(path, pairs):
         for cell in row:
             cell.data_type = "s"  # not a formula
     book.save(path)
+
+
+def text_cell(text):
+    return f'<c t="inlineStr"><is><t>{text}</t></is></c>'
+
+
+def sheet_xml(path, rows, prolog="", after=""):
+    """Write a workbook whose one sheet has the given XML for its rows."""
+    openpyxl.Workbook().save(empty := io.BytesIO())
+    root = '<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">'
+    sheet = f"{prolog}{root}<sheetData>{rows}</sheetData>{after}</worksheet>"
+    with zipfile.ZipFile(empty) as parts, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
+        for name in parts.namelist():
+            book.writestr(name, sheet if name.endswith("sheet1.xml") else parts.read(name))
+    return path
 
 
 def records(pairs):

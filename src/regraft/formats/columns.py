@@ -2,21 +2,31 @@
 
 import datetime
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from regraft.base.errors import InputError, suggest
+from regraft.base.languages import fit, words
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import LONGEST_RECORD, Entry
-from regraft.formats.naming import column_fit, names_side
+from regraft.formats.naming import SIDE_WORDS, column_fit, names_side
 
 SIDES = ("source", "target")
 SAMPLE_ROWS = 100
 """This many rows at the start of a file are read to tell what its columns are."""
+MAX_COLUMNS = 2000
+LONGEST_NAME = 100
+"""A longer cell names no language or side."""
 ROW_NUMBER_NAMES = {"id", "no"}
 """A column with such a name may be Indonesian or Norwegian, or may just number the rows."""
+LANGUAGE_WORDS = {"lang", "language", "locale"}
+LETTER = re.compile(r"[^\W\d_]")
+FORMULA_ERROR = re.compile(r"#(N/?[ABDV]|GETTING_DATA|[¡¿]?[A-ZÀ-ÞА-Я/]{3,}0?[!?])|Err:5\d\d")
+"""What a spreadsheet shows, and exports, for a formula that failed: `#N/A`, `#DIV/0!`, or `#WERT!` in German."""
 
 Column = str | int
 """The key under which a row has its cell: a field's name, or a position from 0."""
@@ -30,19 +40,30 @@ class Header:
     names: Mapping[Column, str]
     rows: Sequence[Mapping[Any, Any]]
 
+    @cached_property
+    def usable_names(self) -> dict[Column, str]:
+        """The names that may say what their columns hold. If most rows have such a name, it is a label, as `EN-US`."""
+        names = {column: name for column, name in self.names.items() if 0 < len(name) <= LONGEST_NAME}
+        all_names, rows = set(names.values()), [row for row in self.rows[:10] if row != names]
+        return {
+            column: name
+            for column, name in names.items()
+            if isinstance(column, str) or sum(row.get(column) in all_names for row in rows) <= len(rows) / 2
+        }
+
     def candidates(self, side: str, data: DataSet) -> list[Column]:
         """Return the columns that fit a side best: by the config, by the language, or by a name such as `source`."""
         if given := getattr(data, f"{side}_column"):
             return self._columns_named(given)
-        wanted = getattr(data, f"{side}_lang")
+        wanted, names = getattr(data, f"{side}_lang"), self.usable_names
         fits = {
             column: column_fit(name, wanted)
-            for column, name in self.names.items()
-            if not self._numbers_the_rows(column)
+            for column, name in names.items()
+            if wanted and not self._numbers_the_rows(column)
         }
         if best := max(fits.values(), default=0):
             return [column for column, grade in fits.items() if grade == best]
-        return [column for column, name in self.names.items() if names_side(name, side)]
+        return [column for column, name in names.items() if names_side(name, side)]
 
     def side(self, side: str, data: DataSet) -> Column:
         """Return the one column that holds a side, or raise an InputError if none or several fit."""
@@ -52,12 +73,17 @@ class Header:
         candidates = self.candidates(side, data)
         if len(candidates) == 1:
             return candidates[0]
-        if candidates:
-            problem = f"{self._quoted_names(candidates)} all fit"
-        else:
-            problem = f"none of the columns {self._quoted_names(self.names)} fits"
-        language = getattr(data, f"{side}_lang")
-        raise InputError(f"{self.path}: {problem} the language {language}. Name the one to read with {key}.")
+        problem = f"{self.listed(candidates)} all fit" if candidates else f"none of the columns {self.listed()} fits"
+        wanted = f"the language {language}" if (language := getattr(data, f"{side}_lang")) else f"the {side}"
+        raise InputError(f"{self.path}: {problem} {wanted}. Name the one to read with {key}.")
+
+    def language_column(self, side: str) -> Column | None:
+        """Return the column that gives a side's language in each row, such as `source_lang`."""
+        for column, name in self.usable_names.items():
+            parts = set(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition(".")[2]))) - {"code"}
+            if len(parts) == 2 and parts & SIDE_WORDS[side] and parts & LANGUAGE_WORDS:
+                return column
+        return None
 
     def column(self, given: str, key: str) -> Column:
         """Return the column whose name or number is `given` by the config `key`."""
@@ -65,12 +91,23 @@ class Header:
         if len(matches) > 1:
             raise InputError(f"{self.path} has {len(matches)} columns {given}. Give {key} as a number.")
         if not matches:
-            hint = suggest(given, self.names.values(), f"There are {self._quoted_names(self.names)}.")
+            hint = suggest(given, self.names.values(), f"There are {self.listed()}.")
             raise InputError(f"{key}: {self.path} has no column {given}. {hint}")
         return matches[0]
 
-    def has_words(self, column: Column) -> bool:
-        return any(letter.isalpha() for row in self.rows for letter in as_text(row.get(column)))
+    def has_words(self, *columns: Column) -> bool:
+        """Tell whether some row has letters in all of these columns."""
+        return any(all(LETTER.search(as_text(row.get(column))) for column in columns) for row in self.rows)
+
+    def listed(self, columns: Iterable[Column] = ()) -> str:
+        """Show the names of some or all columns to the user, each after its number."""
+        chosen = set(columns or self.names)
+        shown = [
+            f"{number}: {name[:30] + '...' * (len(name) > 30)!r}"
+            for number, (column, name) in enumerate(self.names.items(), 1)
+            if column in chosen and name
+        ]
+        return ", ".join(shown if len(shown) <= 20 else [*shown[:20], "..."])
 
     def _numbers_the_rows(self, column: Column) -> bool:
         return self.names[column].casefold() in ROW_NUMBER_NAMES and bool(self.rows) and not self.has_words(column)
@@ -83,16 +120,13 @@ class Header:
         by_number = [column for number, column in enumerate(self.names, 1) if str(number) == given]
         return exact or by_suffix or by_number
 
-    def _quoted_names(self, columns: Iterable[Column]) -> str:
-        names = [repr(self.names[column][:30]) for column in columns]
-        return ", ".join(names if len(names) <= 20 else [*names[:20], "..."])
-
 
 class Columns:
     """The columns that a set reads. `unit` is what messages call a place in the file: `line` or `row`."""
 
     def __init__(self, header: Header, data: DataSet, unit: str) -> None:
         self.place = f"{header.path}, {unit}"
+        check_width(header.path, len(header.usable_names))
         self.source, self.target = (header.side(side, data) for side in SIDES)
         if self.source == self.target:
             raise InputError(
@@ -111,10 +145,23 @@ class Columns:
             header.column(name, data.option("where")): {value.casefold() for value in values}
             for name, values in (data.where or {}).items()
         }
+        # A name such as `source` leaves the language open, and the rows may give it.
+        self._wanted = data.languages
+        self._language_columns = [
+            header.language_column(side)
+            if language and not getattr(data, f"{side}_column") and not column_fit(header.names[column], language)
+            else None
+            for side, column, language in [
+                ("source", self.source, data.source_lang),
+                ("target", self.target, data.target_lang),
+            ]
+        ]
+        self._has_languages = self._language_columns != [None, None]
 
     @property
     def used(self) -> set[Column | None]:
-        return {self.source, self.target, self.weight, self.word_weights, *self.references, *self.where}
+        single = self.source, self.target, self.weight, self.word_weights
+        return {*single, *self.references, *self.where, *self._language_columns}
 
     def entry(self, line: int, row: Mapping[Any, Any]) -> Entry:
         target = row.get(self.target)
@@ -125,11 +172,33 @@ class Columns:
         source, target, *references = map(as_text, texts)
         if len(source) + len(target) > LONGEST_RECORD:
             raise InputError(f"{self.place} {line}: over {LONGEST_RECORD:,} characters. Put one pair in a row.")
-        is_selected = all(as_text(row.get(column)).casefold() in values for column, values in self.where.items())
+        skipped = ""
+        if not all(as_text(row.get(column)).casefold() in values for column, values in self.where.items()):
+            skipped = "not selected"
+        elif FORMULA_ERROR.fullmatch(source) or FORMULA_ERROR.fullmatch(target):
+            skipped = "formula without a result"
+        elif self._has_languages and not self._is_in(self._wanted, row):
+            # References and word weights belong to the row's own target.
+            if self._is_in(self._wanted[::-1], row) and not references and self.word_weights is None:
+                source, target = target, source
+            else:
+                skipped = "other languages"
+        references = ["" if FORMULA_ERROR.fullmatch(text) else text for text in references]
         weights = (
             None if column is None else _empty_if_none(row.get(column)) for column in (self.weight, self.word_weights)
         )
-        return Entry(line, source, target, "" if is_selected else "not selected", references, *weights)
+        return Entry(line, source, target, skipped, references, *weights)
+
+    def _is_in(self, languages: Sequence[str], row: Mapping[Any, Any]) -> bool:
+        stated = (as_text(row.get(column)) for column in self._language_columns)
+        return all(not label or fit(label, language) for label, language in zip(stated, languages, strict=True))
+
+
+def check_width(path: Path, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{path} has {columns:,} columns or fields, and the limit is {MAX_COLUMNS:,}. Put one pair in each row."
+        )
 
 
 def as_text(value: Any) -> str:

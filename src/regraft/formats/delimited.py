@@ -3,8 +3,8 @@
 import csv
 import logging
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -24,47 +24,103 @@ csv.field_size_limit(LONGEST_RECORD)
 
 
 def read_delimited(path: Path, data: DataSet) -> Iterator[Entry]:
-    head = list(islice(_lines(path, data), SAMPLE_ROWS))
-    stated_delimiter = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None  # a first line that Excel understands
-    first_line = 2 if stated_delimiter else 1
-    delimiter = data.delimiter or (stated_delimiter[1] if stated_delimiter else _guess_delimiter(path, head, data))
-    quoting = data.quoting
-    if quoting is None:
-        quoting = delimiter != "\t" or _is_quoted(path, head, data)
-    lines = islice(_lines(path, data), first_line - 1, None)
-    if quoting:
-        rows = _quoted_rows(path, lines, first_line, delimiter, data)
-    else:
-        rows = (Row(number, line.removesuffix("\r").split(delimiter)) for number, line in enumerate(lines, first_line))
-    return read_table(path, rows, data, "line")
+    file = Delimited(path, lambda: chain.from_iterable(read_chunks(path, data)), data)
+    return read_table(path, file.rows(), data, "line")
 
 
-def _lines(path: Path, data: DataSet) -> Iterator[str]:
-    return chain.from_iterable(read_chunks(path, data))
+class Delimited:
+    """A file's delimiter and style of quoting, and its rows. Each call of `lines` starts at the first line."""
+
+    def __init__(self, path: Path, lines: Callable[[], Iterator[str]], data: DataSet) -> None:
+        self._path, self._lines, self._data = path, lines, data
+        head = _first_lines(lines())
+        stated = re.fullmatch(r'"?sep=(.)"?\s*', next(lines(), ""))  # a first line that Excel understands
+        self._first_line = 2 if stated else 1
+        self.delimiter = data.delimiter or (stated[1] if stated else _guess_delimiter(path, head, data))
+        self.quoting = data.quoting
+        if self.quoting is None:
+            self.quoting = self.delimiter != "\t" or _is_quoted(path, head, lines(), data)
+
+    def rows(self) -> Iterator[Row]:
+        """Yield the rows that are not blank."""
+        lines = islice(self._lines(), self._first_line - 1, None)
+        if self.quoting:
+            rows = self._quoted_rows(lines)
+        else:
+            numbered = enumerate(lines, self._first_line)
+            rows = (_row(number, number, line.rstrip("\r").split(self.delimiter)) for number, line in numbered)
+        return (row for row in rows if row.cells)
+
+    def cell_spans(self, row: str) -> list[tuple[int, int]]:
+        """Return where each cell stands, with its quotes, in the text of one row."""
+        spans, start = [], 0
+        for cell in next(_reader([row], self.delimiter)) if self.quoting else row.split(self.delimiter):
+            while self.quoting and row.startswith(" ", start):
+                start += 1
+            quotes = cell.count('"') + 2 if self.quoting and row.startswith('"', start) else 0
+            spans.append((start, start + len(cell) + quotes))
+            start = spans[-1][1] + 1
+        return spans
+
+    def _quoted_rows(self, lines: Iterator[str]) -> Iterator[Row]:
+        """Parse rows whose cells may stand in quotes, and so may span several lines."""
+        taken: list[str] = []  # the lines of the row that is being parsed
+        put_back: deque[str] = deque()
+
+        def bounded_lines() -> Iterator[str]:
+            size = 0
+            while (line := put_back.popleft() if put_back else next(lines, None)) is not None:
+                size = (size if taken else 0) + len(line) + 1
+                taken.append(line)
+                if size > LONGEST_RECORD:
+                    raise csv.Error(f"the row has over {LONGEST_RECORD:,} characters")
+                yield line + "\n"
+
+        start, quote_is_open = self._first_line, False
+        while True:
+            try:
+                for cells in _reader(bounded_lines(), self.delimiter):
+                    if quote_is_open and _has_odd_quotes(taken):
+                        raise csv.Error("it ends a cell of the bad row before")
+                    yield _row(start, start + len(taken) - 1, cells)
+                    start, quote_is_open = start + len(taken), quote_is_open and not any('"' in line for line in taken)
+                    taken.clear()
+                return
+            except csv.Error as error:
+                if not self._data.skip_bad_rows:
+                    raise InputError(
+                        f"{self._path}, line {start}: a quote or a CR is out of place "
+                        f"({str(error).partition(' - ')[0]}). Mend it, or set {self._data.option('skip_bad_rows')}"
+                        f"=true, or {self._data.option('quoting')}=false if quotes are plain text in this file."
+                    ) from None
+            if _has_odd_quotes(taken):  # a quote that was never closed has swallowed good rows
+                put_back.extendleft(reversed(taken[1:]))
+                del taken[1:]
+            yield from (Row(at, at, {0: line}, 1, is_broken=True) for at, line in enumerate(taken, start))
+            start, quote_is_open = start + len(taken), not quote_is_open and _has_odd_quotes(taken)
+            taken.clear()
 
 
-def _quoted_rows(path: Path, lines: Iterable[str], first_line: int, delimiter: str, data: DataSet) -> Iterator[Row]:
-    """Parse rows whose cells may stand in quotes, and so may span several lines."""
-    start, size = first_line, 0
+def _reader(lines: Iterable[str], delimiter: str, strict: bool = True) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True)
 
-    def bounded_lines() -> Iterator[str]:
-        nonlocal size
-        for line in lines:
-            size += len(line) + 1
-            if size > LONGEST_RECORD:
-                raise csv.Error(f"the row has over {LONGEST_RECORD:,} characters")
-            yield line + "\n"
 
-    reader = csv.reader(bounded_lines(), delimiter=delimiter, strict=True, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield Row(start, cells)
-            start, size = first_line + reader.line_num, 0
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {start}: a quote or a CR is out of place ({str(error).partition(' - ')[0]}). "
-            f"Mend it, or set {data.option('quoting')}=false if quotes are plain text in this file."
-        ) from None
+def _row(line: int, last_line: int, cells: Sequence[str]) -> Row:
+    return Row(line, last_line, {at: cell for at, cell in enumerate(cells) if cell and not cell.isspace()}, len(cells))
+
+
+def _has_odd_quotes(lines: Sequence[str]) -> bool:
+    return sum(line.count('"') for line in lines) % 2 == 1
+
+
+def _first_lines(lines: Iterator[str]) -> list[str]:
+    """Return a sample of the lines that are not blank. It has fewer if they are very long."""
+    head, size = [], 0
+    for line in islice(filter(str.strip, lines), SAMPLE_ROWS):
+        head.append(line)
+        if (size := size + len(line)) > LONGEST_RECORD:
+            break
+    return head
 
 
 def _guess_delimiter(path: Path, head: list[str], data: DataSet) -> str:
@@ -73,27 +129,28 @@ def _guess_delimiter(path: Path, head: list[str], data: DataSet) -> str:
     def merit(delimiter: str) -> tuple[bool, float, bool]:
         rows = []
         try:
-            for cells in csv.reader((f"{line}\n" for line in head), delimiter=delimiter, skipinitialspace=True):
+            for cells in _reader((f"{line}\n" for line in head), delimiter, strict=False):
                 if any(cells):
-                    rows.append(Row(0, cells))
+                    rows.append(_row(0, 0, cells))
         except csv.Error:
             pass  # the real reading names the line
-        header_index = find_header(path, rows, data) if rows else None
-        width = len(rows[header_index or 0].cells) if rows else 0
-        regular_share = sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0
+        header_index = find_header(path, rows, data)
+        width = next((row.width for row in rows[header_index:] if row.width > 1), 0)
         # Without a header, the commas of a text file are just its punctuation.
-        return header_index is not None, regular_share if data.format == "csv" else 0, delimiter == "\t"
+        regular_rows = sum(row.width == width for row in rows) if data.format == "csv" else 0
+        is_likelier = delimiter == "\t" and (regular_rows > 0 or data.format != "csv")
+        return header_index is not None, regular_rows / (len(rows) or 1), is_likelier
 
     return max(DELIMITERS, key=merit)
 
 
-def _is_quoted(path: Path, head: list[str], data: DataSet) -> bool:
+def _is_quoted(path: Path, head: list[str], lines: Iterator[str], data: DataSet) -> bool:
     """Tell whether a TSV file's quotes enclose cells, as a spreadsheet's do, or are text, as in dialogue."""
     commonest_tab_count = Counter(line.count("\t") for line in head if "\t" in line).most_common(1)
     width = commonest_tab_count[0][0] + 1 if commonest_tab_count else 1
     evidence: Counter[str] = Counter()
     first_line: dict[str, int] = {}
-    for number, line in enumerate(_lines(path, data), 1):
+    for number, line in enumerate(lines, 1):
         if '"' in line or "," in line:
             kind = _quoting_evidence(line.removesuffix("\r").split("\t"), width)
             evidence[kind] += 1

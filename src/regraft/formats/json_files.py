@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import ijson
 
-from regraft.base.errors import InputError, gist
+from regraft.base.errors import InputError, gist, suggest
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD, Entry
 from regraft.formats.records import read_records
@@ -17,7 +17,7 @@ from regraft.formats.text import BOM, decoded, open_bytes, read_lines
 
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, strict=False).decode
 """This decoder keeps numbers as the text that they are written in."""
-_STRINGS = re.compile(r'"(?:[^"\\]|\\.)*+"?')
+STRINGS = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _PARTS = re.compile(rb"[^\n]{1,1000}\n?|\n")
 """The parser is fed in parts of this form, so that it never gets far past a limit."""
 _LONE_SURROGATE = re.compile(rb"[^\\]\\u[dD][89abAB]\w\w[^\\]")
@@ -62,7 +62,7 @@ def _line_records(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
 
 def _depth(line: str) -> int:
     level = deepest = 0
-    for bracket in re.findall(r"[\[\]{}]", _STRINGS.sub("", line)):
+    for bracket in re.findall(r"[\[\]{}]", STRINGS.sub("", line)):
         level += 1 if bracket in "[{" else -1
         deepest = max(deepest, level)
     return deepest
@@ -74,7 +74,7 @@ def _document_records(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
     record_builder: Any = None
     list_keys: set[str] = set()
     depth = top_line = record_line = start_offset = 0
-    for line, offset, prefix, event, value in _events(path, data):
+    for line, offset, prefix, event, value in json_events(path, _texts(path, data)):
         if event.startswith("start_"):
             depth += 1
         elif event.startswith("end_"):
@@ -108,6 +108,9 @@ def _document_records(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
         elif top_builder and not depth:
             yield from ((top_line, row) for row in _columns_to_rows(top_builder.value))
             top_builder = None
+    if data.subset and list_keys and not list_keys & {data.subset, "item"}:
+        hint = suggest(data.subset, list_keys, f"There are {', '.join(sorted(list_keys))}.")
+        raise InputError(f"{data.option('subset')}: {path} has no list {data.subset}. {hint}")
 
 
 def _columns_to_rows(top: dict[str, Any]) -> list[dict[str, Any]]:
@@ -120,32 +123,38 @@ def _columns_to_rows(top: dict[str, Any]) -> list[dict[str, Any]]:
     return [{name: cells[row] for name, cells in columns.items()} for row in indices[0]]
 
 
-def _events(path: Path, data: DataSet) -> Iterator[tuple[int, int, str, str, Any]]:
-    """Yield the parser's events as (line, bytes read so far, prefix, event, value)."""
+def _texts(path: Path, data: DataSet) -> Iterator[str]:
+    with open_bytes(path) as file:
+        texts = decoded(file, str(path), data)
+        yield from chain([next(texts).removeprefix(BOM)], texts)
+
+
+def json_events(path: Path, texts: Iterable[str]) -> Iterator[tuple[int, int, str, str, Any]]:
+    """Parse a text that comes in parts. Yield the parser's events as (line, bytes read, prefix, event, value)."""
     events = ijson.sendable_list()
     parser = ijson.parse_coro(events, multiple_values=True)
     line, offset, last_event_offset = 1, 0, 0
-    with open_bytes(path) as file:
-        texts = decoded(file, str(path), data)
-        try:
-            for text in chain([next(texts).removeprefix(BOM)], texts):
-                for part in _PARTS.findall(text.encode()):
-                    if _LONE_SURROGATE.search(part):
-                        raise ValueError("half of a surrogate pair")
-                    parser.send(part)
-                    offset += len(part)
-                    yield from ((line, offset, prefix, event, value) for prefix, event, value in events)
-                    if events or part.isspace():
-                        last_event_offset = offset
-                    if offset - last_event_offset > LONGEST_RECORD:
-                        raise _too_long(path, line)
-                    events.clear()
-                    line += part.count(b"\n")
-            if offset:
-                parser.close()
-        except (ijson.JSONError, ValueError) as error:
-            reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-            raise InputError(f"{path}, line {line}: not valid JSON ({gist(Exception(reason))}). Mend it.") from None
+    try:
+        for text in texts:
+            for part in _PARTS.findall(text.encode()):
+                if _LONE_SURROGATE.search(part):
+                    raise UnicodeError
+                parser.send(part)
+                offset += len(part)
+                yield from ((line, offset, prefix, event, value) for prefix, event, value in events)
+                if events or part.isspace():
+                    last_event_offset = offset
+                if offset - last_event_offset > LONGEST_RECORD:
+                    raise _too_long(path, line)
+                events.clear()
+                line += part.count(b"\n")
+        if offset:
+            parser.close()
+    except UnicodeError:
+        raise InputError(f"{path}, line {line}: not valid JSON (half of a surrogate pair). Mend it.") from None
+    except (ijson.JSONError, ValueError) as error:
+        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise InputError(f"{path}, line {line}: not valid JSON ({gist(Exception(reason))}). Mend it.") from None
 
 
 def _too_long(path: Path, line: int) -> InputError:
