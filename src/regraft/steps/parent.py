@@ -61,14 +61,6 @@ def make_parent(
     return {"model": name, "revision": commit, "licence": _licence(source), "weights": parameter_count}
 
 
-def is_new_network(parent: Path) -> bool:
-    """Tell whether a finished parent step holds only the shape of a network, and no weights.
-
-    `model` cannot tell, because it is None for the trained descendants of a new network too.
-    """
-    return "weights" not in read_stats(parent, ParentStats)
-
-
 def copy_model(folder: Path, copy: Path, name: str) -> int:
     """Copy a model whose weights, config and tokenizer fit each other, and return its number of parameters."""
     with explain_load_errors(name):

@@ -3,8 +3,10 @@
 The job that runs a step adds `seconds`, `provenance`, `warnings` and `outputs` to the file.
 """
 
+from pathlib import Path
 from typing import NotRequired, TypedDict
 
+from regraft.base.step_folder import read_stats
 from regraft.models.graft.stats import RowCounts, RowExample
 from regraft.vocabulary.stats import SideCoverage
 
@@ -96,3 +98,11 @@ class ExportStats(TypedDict):
     """The tokens that every output must start with, such as the target language's tag."""
     log_probability_differences: dict[str, float]
     """The mean distance from the torch model's log-probabilities, by quantization."""
+
+
+def is_new_network(parent: Path) -> bool:
+    """Tell whether a finished parent step holds only the shape of a network, and no weights.
+
+    `model` cannot tell, because it is None for the trained descendants of a new network too.
+    """
+    return "weights" not in read_stats(parent, ParentStats)

@@ -16,6 +16,7 @@ from regraft.config.schema import Config, NetworkConfig, TrainConfig, VocabConfi
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files
 from regraft.parents.fixes import STALE_HEAD, Ancestor, parent_fixes, step_fixes
+from regraft.steps.stats import is_new_network
 from regraft.workflow.catalog import PARENT
 from regraft.workflow.graph import Setup, Step
 
@@ -71,7 +72,7 @@ def saved_model(name: str, revision: str | None, results: Path, key: str, pinned
 
 def stored_model(step: Step, folder: Path) -> PlannedModel:
     """Describe the model in the folder of a finished parent step."""
-    is_new = (folder / STATS).exists() and "weights" not in STATS.read(folder)
+    is_new = (folder / STATS).exists() and is_new_network(folder)
     model = _described(step, read_config(folder / "model"), folder / "model")
     return model._replace(is_new=True, ancestor=None) if is_new else model
 
