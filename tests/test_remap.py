@@ -13,7 +13,8 @@ from regraft.base.step_folder import STATS
 from regraft.base.storage import files_in
 from regraft.models.graft.blends import by_spelling, unspellable
 from regraft.models.io import load_model, save_model
-from regraft.steps.parent import is_new_network, make_parent
+from regraft.steps.parent import make_parent
+from regraft.steps.stats import is_new_network
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
 from runs import read_record
 from tiny import shard
