@@ -154,6 +154,7 @@ def test_a_fault_in_a_file_is_named_with_its_line(tmp_path, text, message):
         (["--parent", "{parents}/falan"], "Did you mean flan?"),
         (["--parent", "{data}"], "has no config.json"),
         (["train.precision=fp16"], "T5, Flan-T5 models overflow in fp16"),
+        (["train.shard=true", "train.best_by=chrf"], "use train.best_by=loss"),
         (["train.nodes=2"], "train.nodes=2 needs Slurm"),
         (["--config-dir", "{data}/none"], "no such folder"),
     ],

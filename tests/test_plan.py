@@ -86,6 +86,7 @@ RERUNS = {
     "train.checkpoint_minutes=1": [],
     "train.tensorboard=true": [],
     "train.gradient_checkpointing=true": [],
+    "train.shard=true": FROM_TRAIN,
     "train.devices=3": [],
     "train.nodes=2": [],
     "slurm.partition=a": [],

@@ -1,4 +1,3 @@
 beam: 4
 length_penalty: 1.0
 max_length: 256
-max_tokens: 2048

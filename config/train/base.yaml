@@ -1,6 +1,5 @@
 epochs: 3
 batch_tokens: 1024
-max_tokens: 4096
 adapting_factor: 0.3
 warmup_steps: 15
 decay_share: 0.5
@@ -8,6 +7,5 @@ clip_norm: 1.0
 dropout: 0.05
 forward: fast
 patience: 5
-checkpoint_steps: 50
 keep_checkpoints: 2
 log_steps: 10

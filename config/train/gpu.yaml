@@ -4,7 +4,5 @@ defaults:
   - _self_
 
 batch_tokens: 8192
-max_tokens: 8192
 warmup_steps: 100
-checkpoint_steps: 1000
 log_steps: 100

@@ -168,8 +168,12 @@ class TrainConfig:
         default=None,
     )
     batch_tokens: int = setting("Tokens per update: pairs times the longer side's padded length.", at_least(1))
-    max_tokens: int = setting(
-        "The most tokens that the device takes at once. A larger update is accumulated.", at_least(1), counts=False
+    max_tokens: int | None = setting(
+        "The most tokens that the device takes at once. A larger update is accumulated. "
+        "Unset: as many as fit on a GPU, and 4096 on a CPU or with `train.shard`.",
+        at_least(1),
+        default=None,
+        counts=False,
     )
     max_sentences: int | None = setting(
         "The most pairs that the device takes at once.", at_least(1), default=None, counts=False
@@ -239,13 +243,23 @@ class TrainConfig:
     patience: int | None = setting(
         "Stop after this many validations in a row that are no better. Unset: never.", at_least(1), default=None
     )
-    checkpoint_steps: int = setting("Updates between checkpoints.", at_least(1), counts=False)
+    checkpoint_steps: int | None = setting(
+        "Updates between checkpoints. Unset: 50 on a CPU, and on a GPU only `train.checkpoint_minutes` counts.",
+        at_least(1),
+        default=None,
+        counts=False,
+    )
     checkpoint_minutes: float = setting("The most minutes between checkpoints.", POSITIVE, default=10.0, counts=False)
     keep_checkpoints: int = setting("The newest checkpoints to keep, beside the best one.", at_least(1), counts=False)
     log_steps: int = setting("Updates between lines in the log.", at_least(1), counts=False)
     tensorboard: bool = setting("Write TensorBoard events too. It needs that package.", default=False, counts=False)
     gradient_checkpointing: bool = setting(
         "Compute activations again in place of keeping them: less memory, more time.", default=False, counts=False
+    )
+    shard: bool = setting(
+        "Divide the model and its optimizer among the ranks, for [a parent that is too large for one GPU]"
+        "(cluster.md#a-model-that-is-too-large-for-one-gpu).",
+        default=False,
     )
     devices: int = setting(
         "Ranks on each node, for training and evaluation: GPUs, or else processes.",
@@ -267,8 +281,12 @@ class EvaluateConfig:
         default="fp32",
     )
     dev: bool = setting("Translate and score the dev set too, to choose between settings.", default=False)
-    max_tokens: int = setting(
-        "The most source tokens that the device takes at once, counted once for each beam.", at_least(1), counts=False
+    max_tokens: int | None = setting(
+        "The most source tokens that the device takes at once, counted once for each beam. "
+        "Unset: 2048 on a CPU, and 16384 on a GPU.",
+        at_least(1),
+        default=None,
+        counts=False,
     )
 
 

@@ -39,12 +39,13 @@ def evaluate(
         search = fastest_search(model, cfg.precision)
     if ranks.is_first:
         model.generation_config.save_pretrained(out)
+    max_tokens = cfg.max_tokens or search.max_tokens
     stats: EvaluateStats = {"tests": {}, "search": search.name}
     for part in read_parts(corpus):
         if part.stem == "train" or (part.stem == "dev" and not cfg.dev):
             continue
         sources, targets = Sentences(tokenize, f"{part.stem}.source"), Sentences(tokenize, f"{part.stem}.target")
-        outputs = _translate(search.starting_with(targets[0][0]), tokenizer, sources, cfg.max_tokens, ranks)
+        outputs = _translate(search.starting_with(targets[0][0]), tokenizer, sources, max_tokens, ranks)
         if not ranks.is_first:
             continue
         _write_set(corpus, part, outputs, out)

@@ -89,6 +89,8 @@ def trained_model(parent: PlannedModel, cfg: Config, steps: Mapping[str, Step]) 
 
 def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataSet]) -> None:
     vocab, family = cfg.vocab, parent.family
+    if cfg.train.shard and cfg.train.best_by == "chrf":
+        raise InputError("A sharded model is too slow to translate dev. With train.shard=true, use train.best_by=loss.")
     if cfg.train.precision == "fp16" and family.overflows_fp16:
         raise InputError(f"{family.name} models overflow in fp16. Set train.precision to bf16 or fp32.")
     by_side = vocab.side != "both" or vocab.source_file or vocab.target_file
