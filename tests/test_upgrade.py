@@ -56,7 +56,7 @@ def test_finished_experiments_stay_and_a_stopped_training_resumes(released_sourc
     )
     finish(regraft("free", "--yes"))
     assert "Nothing to be done" in finish(regraft("run", *settings, *finished))
-    assert Translator(old).translate(lines(old / "test.src")) == lines(old / "test.hyp")
+    assert Translator(old, raw=True).translate(lines(old / "test.src")) == lines(old / "test.hyp")
 
     output = finish(regraft("run", *settings, *stopped))
     assert f"resuming after update {update}" in output
