@@ -1,0 +1,111 @@
+"""Fills one sheet of an Excel workbook. The other files in its archive are copied, so no chart or macro is lost."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from copy import copy
+from pathlib import Path
+
+from lxml import etree
+from openpyxl.utils.cell import get_column_letter, range_boundaries
+
+from regraft.base.errors import InputError
+from regraft.config.datasets import DataSet
+from regraft.documents.table import Gaps
+from regraft.documents.text_file import read_document
+from regraft.formats.workbook import Book, Element, numbered_cells, numbered_rows, refusing_damage
+from regraft.realtext.translation import Translation
+
+LAST_COLUMN = 16_384
+LONGEST_CELL = 32_767
+"""Excel takes a workbook for damaged if it is past one of these limits."""
+NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+class Workbook:
+    def __init__(self, path: Path, data: DataSet) -> None:
+        content = io.BytesIO(read_document(path))
+        with refusing_damage(path):
+            self._book = book = Book(path, content)
+            if any(name.startswith("_xmlsignatures/") for name in book.archive.namelist()):
+                raise InputError(f"{path} is signed, and filling it would break the signature. Save an unsigned copy.")
+            self._part = book.choose_sheet(data, sides=["source"])
+            self._sheet = book.tree(self._part)
+            self._elements = dict(numbered_rows(self._sheet.iterfind("{*}sheetData/{*}row")))
+            rows = [row for number, element in self._elements.items() if (row := book.row(number, element))]
+            self._gaps = gaps = Gaps(path, rows, data, "row", ragged=True)
+            if gaps.target >= LAST_COLUMN:
+                raise InputError(
+                    f"{path} has no free column. Name the one to fill with {data.option('target_column')}."
+                )
+            taken = set(self._taken_rows())
+            free_rows = [row for row in gaps.rows if row.line not in taken]
+            gaps.skipped += {"with a formula or a merged cell as target": len(gaps.rows) - len(free_rows)}
+            gaps.rows = free_rows
+        self.messages, self.skipped = gaps.messages(), gaps.skipped
+
+    def filled(self, translations: Sequence[Translation]) -> bytes:
+        for number, text in self._gaps.texts(translations).items():
+            self._write(number, text)
+        for size in self._sheet.findall("{*}dimension"):
+            first, _, last = size.get("ref", "A1").partition(":")
+            *_, right, bottom = range_boundaries(last or first)
+            size.set("ref", f"{first}:{get_column_letter(max(right, self._gaps.target + 1))}{bottom}")
+        changed = {self._part: self._sheet} if translations or self._gaps.new_name else {}
+        with refusing_damage(self._book.path):
+            if changed and self._sheet.find(".//{*}f") is not None:  # a formula's saved result may be out of date now
+                changed[self._book.main_part] = main = self._book.tree(self._book.main_part)
+                for settings in main.findall("{*}calcPr"):
+                    settings.set("fullCalcOnLoad", "1")
+            return self._archive_with(changed)
+
+    def _taken_rows(self) -> Iterator[int]:
+        """Yield the rows in which the target's cell has a formula, or is hidden under another cell."""
+        target = self._gaps.target
+        for row in self._gaps.rows:
+            cell = dict(numbered_cells(self._elements[row.line])).get(target)
+            if cell is not None and cell.find("{*}f") is not None:
+                yield row.line
+        last_row = max(self._elements, default=0)
+        for merged in self._sheet.iterfind("{*}mergeCells/{*}mergeCell"):
+            left, top, right, bottom = range_boundaries(merged.get("ref"))
+            if left <= target + 1 <= right:
+                yield from range(top + 1 if left == target + 1 else top, min(bottom, last_row) + 1)
+
+    def _write(self, number: int, text: str) -> None:
+        """Put a text into a row. It is stored as an inline string, which is never taken for a formula."""
+        if len(text) > LONGEST_CELL:
+            raise InputError(
+                f"{self._book.path}, row {number}: the translation is too long for a cell. Divide the source."
+            )
+        row, target = self._elements[number], self._gaps.target
+        namespace, cells = row.tag.removesuffix("row"), dict(numbered_cells(row))
+        if (cell := cells.get(target)) is None:
+            cell = etree.Element(f"{namespace}c", r=f"{get_column_letter(target + 1)}{number}")
+            if style := self._style_of_new_cell(row, cells):
+                cell.set("s", style)
+            row.insert(sum(column < target for column in cells), cell)
+            row.attrib.pop("spans", None)  # an optional hint at the row's width
+        cell[:] = []
+        cell.set("t", "inlineStr")
+        run = etree.SubElement(etree.SubElement(cell, f"{namespace}is"), f"{namespace}t")
+        run.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
+        run.text = NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+
+    def _style_of_new_cell(self, row: Element, cells: dict[int, Element]) -> str | None:
+        """Return the style that the empty place has from its row or column, or else that of the source."""
+        styles = [row.get("s")] if row.get("customFormat") in ("1", "true") else []
+        for columns in self._sheet.iterfind("{*}cols/{*}col"):
+            if int(columns.get("min", 0)) <= self._gaps.target + 1 <= int(columns.get("max", 0)):
+                styles.append(columns.get("style"))
+        return next(filter(None, [*styles, cells[self._gaps.source].get("s")]), None)
+
+    def _archive_with(self, changed: dict[str, Element]) -> bytes:
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+            for part in self._book.archive.infolist():
+                if (root := changed.get(part.filename)) is None:
+                    archive.writestr(copy(part), self._book.archive.read(part))
+                else:
+                    archive.writestr(copy(part), etree.tostring(root.getroottree(), encoding="UTF-8", standalone=True))
+        return content.getvalue()
