@@ -9,8 +9,8 @@ from itertools import chain, cycle
 
 import numpy as np
 
+from regraft.base.alignment import align
 from regraft.corpus.store import Pair
-from regraft.models.graft.align import align
 from regraft.vocabulary.segmenter import BYTES, SPACE
 from regraft.vocabulary.tables import Side, Vocabulary
 
