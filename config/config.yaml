@@ -6,6 +6,7 @@ defaults:
   - vocab: base
   - remap: base
   - tokenize: base
+  - augment: none
   - train: base
   - evaluate: base
   - parent: t5_small  # after train, because a new network brings its own settings for that

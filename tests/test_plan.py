@@ -49,6 +49,13 @@ RERUNS = {
     "vocab.size=500": FROM_VOCAB,
     "vocab.extra_tokens={": FROM_VOCAB,
     "vocab.separate=false": [],
+    "vocab.split_digits=true": FROM_VOCAB,
+    "augment.placeholders=0.5": FROM_VOCAB,
+    "augment.terms=0.5": FROM_VOCAB,
+    "augment.characters=0.5": ["tokenize", *FROM_TRAIN],
+    "augment.capitals=0.5": ["tokenize", *FROM_TRAIN],
+    "augment.joined=0.5": ["tokenize", *FROM_TRAIN],
+    "augment.seed=1": [],
     "remap.init=mean": ["remap", *FROM_TRAIN],
     "tokenize.max_length=9": ["tokenize", *FROM_TRAIN],
     "train.epochs=3.0": [],
@@ -100,6 +107,7 @@ RERUNS = {
     "evaluate.max_length=9": FROM_EVALUATE,
     "evaluate.precision=int8": FROM_EVALUATE,
     "evaluate.dev=true": FROM_EVALUATE,
+    "evaluate.delivered=true": FROM_EVALUATE,
     "evaluate.max_tokens=9": [],
     "score.bleu_tokenizer=char": ["score", "report"],
     "export.quantization=int8": ["export", "report"],
@@ -127,7 +135,7 @@ def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, step
 def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families():
     others = re.compile(
         r"data\.(train|dev|test|corpora|tests|.*_lang|.*_column|where|header|delimiter|quoting|skip_bad_rows|subset|"
-        r"split|revision)|parent\.(model|experiment|revision|inherit)|fetch.*|.*(file|side|like|layers|heads|feed_forward|freeze_steps)"
+        r"split|revision)|parent\.(model|experiment|revision|inherit)|fetch.*|.*(file|side|like|layers|heads|feed_forward|freeze_steps|glossary)"
     )
     assert {override.partition("=")[0] for override in RERUNS} == {key for key in KEYS if not others.fullmatch(key)}
 
@@ -137,6 +145,10 @@ def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families(
     [
         ("remap.init=random", "seed=2", ["remap", *FROM_TRAIN]),
         ("vocab.mode=keep", "vocab.size=500", []),
+        ("vocab.mode=keep", "vocab.split_digits=true", []),
+        ("vocab.mode=keep", "augment.terms=0.5", ["tokenize", *FROM_TRAIN]),
+        ("augment.terms=0.5", "augment.terms=0.2", ["tokenize", *FROM_TRAIN]),
+        ("augment.terms=0.5", "augment.seed=1", ["tokenize", *FROM_TRAIN]),
         ("vocab.mode=keep", "remap.init=zeros", []),
         ("mix.mode=temperature", "mix.temperature=2", FROM_TRAIN),
         ("mix.mode=weights", "mix.epoch_end=first", FROM_TRAIN),

@@ -123,6 +123,7 @@ class VocabConfig:
         between(300, 1_000_000),
     )
     extra_tokens: str = setting("Tokens that stay whole, as a list or with spaces between them.", default="")
+    split_digits: bool = setting("In `replace` and `merge`, make each digit a piece of its own.", default=False)
     file: str | None = setting(
         "Your own SentencePiece model or word list, in place of learning one.", default=None, counts=False
     )
@@ -157,6 +158,28 @@ class TokenizeConfig:
     max_length: int = setting(
         "A training pair with more pieces on either side is dropped and counted.", between(2, LONGEST_SENTENCE)
     )
+
+
+@dataclass(kw_only=True)
+class AugmentConfig:
+    placeholders: float = setting(
+        "The share of training pairs that get placeholders or tags to copy. "
+        "See [training for real text](recipes.md#training-for-real-text).",
+        between(0, 1),
+        default=0.0,
+    )
+    terms: float = setting("The share in which a term is marked, as a glossary's will be.", between(0, 1), default=0.0)
+    characters: float = setting(
+        "The share that get rare characters to copy: curly quotes, emoji, other scripts.", between(0, 1), default=0.0
+    )
+    capitals: float = setting("The share that are put in capitals.", between(0, 1), default=0.0)
+    joined: float = setting("The share that get the next pair appended.", between(0, 1), default=0.0)
+    seed: int = setting("The seed of these changes.", at_least(0), default=0)
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Return the shares above 0, by the kind of change."""
+        return {kind: share for kind, share in vars(self).items() if kind != "seed" and share}
 
 
 @dataclass(kw_only=True)
@@ -281,6 +304,12 @@ class EvaluateConfig:
         default="fp32",
     )
     dev: bool = setting("Translate and score the dev set too, to choose between settings.", default=False)
+    delivered: bool = setting("Score what `regraft translate` delivers too, beside the bare model.", default=False)
+    glossary: str | None = setting(
+        "A glossary, whose terms are counted in the outputs. The delivered ones are translated with it.",
+        default=None,
+        counts=False,
+    )
     max_tokens: int | None = setting(
         "The most source tokens that the device takes at once, counted once for each beam. "
         "Unset: 2048 on a CPU, and 16384 on a GPU.",
@@ -340,7 +369,7 @@ class Config:
         FOLDER_NAME,
         default=None,
     )
-    seed: int = setting("The seed of everything random but the data split.", at_least(0))
+    seed: int = setting("The seed of everything random but the data split and `augment`.", at_least(0))
     pins: list[str] | None = setting(
         "The commits and digests that the run should find, each as `NAME = VALUE`. They are read from a published "
         "`config.yaml`; see [repeating a run](parents.md#repeating-a-run).",
@@ -356,6 +385,7 @@ class Config:
     vocab: VocabConfig
     remap: RemapConfig
     tokenize: TokenizeConfig
+    augment: AugmentConfig
     train: TrainConfig
     evaluate: EvaluateConfig
     score: ScoreConfig

@@ -18,6 +18,8 @@ from regraft.corpus.fingerprints import merge_trained_on
 from regraft.corpus.store import DROPPED, read_parts
 from regraft.inference.decoded_sets import read_texts
 from regraft.inference.metrics import paired_test
+from regraft.realtext.about import ABOUT
+from regraft.reports.about import about_child
 from regraft.reports.card import model_card
 from regraft.reports.experiments import METRICS, PAGE, Experiment, made_by, scores_by_stem
 from regraft.reports.pages.experiment import experiment_page
@@ -62,6 +64,7 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: R
 
     _share_model(steps["train"] / "model", draft / "model")
     shutil.copyfile(steps["evaluate"] / "generation_config.json", draft / "model" / "generation_config.json")
+    ABOUT.write(draft / "model", about_child(steps["corpus"], steps["tokenize"], steps["train"]))
     write_text(draft / "model" / "README.md", model_card(config, metrics))
     if "export" in steps:
         _share_model(steps["export"] / "ctranslate2", draft / "ctranslate2")

@@ -86,6 +86,8 @@ class TokenizedSetStats(TypedDict):
     """The number of pairs in each length bucket, by the bucket's width."""
     corpora: NotRequired[dict[str, int]]
     """The number of pairs from each corpus. Only `train` has this key."""
+    augmented: NotRequired[dict[str, int]]
+    """The number of training pairs that were changed, by the kind of change."""
 
 
 TokenizeStats = dict[str, TokenizedSetStats]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +22,9 @@ from regraft.base.errors import InputError
 from regraft.base.processes import in_parallel
 from regraft.base.records import Record
 from regraft.base.step_folder import read_stats
+from regraft.batches.augmenting import Augmentation, Change, plan_augmentation
 from regraft.batches.token_store import ID, WEIGHT, PackedPairs, TokenizedPairs, write_tokens
-from regraft.config.schema import TokenizeConfig
+from regraft.config.schema import AugmentConfig, TokenizeConfig
 from regraft.corpus.store import DROPPED, StoredSet, read_parts
 from regraft.steps.stats import TokenizedSetStats, TokenizeStats, VocabStats
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
@@ -48,10 +49,26 @@ class Task(NamedTuple):
     prefix: str
     max_length: int
     weighted: bool
+    augmentation: Augmentation | None
+
+
+class Encoded(NamedTuple):
+    pairs: PackedPairs
+    long_lines: list[bytes]
+    """A line of `dropped.jsonl` for each pair that is too long."""
+    changed: Counter[str]
+    """The number of changed pairs, by the kind of change."""
 
 
 def tokenize(
-    cfg: TokenizeConfig, prefix: str, max_dropped: float, corpus: Path, vocab: Path, out: Path, skip: str | None = None
+    cfg: TokenizeConfig,
+    prefix: str,
+    max_dropped: float,
+    corpus: Path,
+    vocab: Path,
+    out: Path,
+    skip: str | None = None,
+    augment: AugmentConfig | None = None,
 ) -> TokenizeStats:
     """Store the ids of every set but the one with the stem `skip`. A baseline, which is not trained, skips `train`."""
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # the processes share the cores out
@@ -62,10 +79,12 @@ def tokenize(
         max_length = min(cfg.max_length, model_max_length) if stem == "train" else model_max_length
         weighted = any(part.weighted for part in parts)
         chunks = [chunk for part in parts for chunk in _split_into_chunks(corpus, part)]
-        tasks = [Task(corpus, vocab, chunk, prefix, max_length, weighted) for chunk in chunks]
+        plans = plan_augmentation(augment, corpus) if augment and stem == "train" else {}
+        tasks = [Task(corpus, vocab, chunk, prefix, max_length, weighted, plans.get(chunk.name)) for chunk in chunks]
         pairs_by_set = Counter({part.name: 0 for part in parts})
         too_long = Counter(dropped=0, cut=0)
-        lengths = write_tokens(out, stem, _encode_and_count(tasks, pairs_by_set, too_long, out / DROPPED))
+        changed = Counter(dict.fromkeys(augment.shares if augment else (), 0))
+        lengths = write_tokens(out, stem, _encode_and_count(tasks, pairs_by_set, too_long, changed, out / DROPPED))
 
         dropped, cut = too_long["dropped"], too_long["cut"]
         total = len(lengths) + dropped
@@ -81,6 +100,9 @@ def tokenize(
         stats[stem] = _set_stats(lengths, TokenizedPairs(out, stem), dropped, cut)
         if stem == "train":
             stats[stem]["corpora"] = dict(pairs_by_set)
+        if plans:
+            stats[stem]["augmented"] = dict(changed)
+            log.info("training pairs changed: %s", ", ".join(f"{count:,} ({kind})" for kind, count in changed.items()))
     return stats
 
 
@@ -108,11 +130,12 @@ def _split_into_chunks(corpus: Path, part: StoredSet) -> Iterator[StoredSet]:
 
 
 def _encode_and_count(
-    tasks: list[Task], pairs_by_set: Counter[str], too_long: Counter[str], dropped: Path
+    tasks: list[Task], pairs_by_set: Counter[str], too_long: Counter[str], changed: Counter[str], dropped: Path
 ) -> Iterator[PackedPairs]:
-    """Yield each task's ids in order. On the way, update both counters and append to the file of `dropped` pairs."""
+    """Yield each task's ids in order. On the way, update the counters and append to the file of `dropped` pairs."""
     with dropped.open("ab") as file:
-        for task, (chunk, long_lines) in zip(tasks, in_parallel(_encode, tasks), strict=True):
+        for task, (chunk, long_lines, changed_in_chunk) in zip(tasks, in_parallel(_encode, tasks), strict=True):
+            changed.update(changed_in_chunk)
             pairs_by_set[task.part.name] += len(chunk.lengths)
             if task.part.stem == "train":
                 too_long["dropped"] += len(long_lines)
@@ -122,21 +145,20 @@ def _encode_and_count(
             yield chunk
 
 
-def _encode(task: Task) -> tuple[PackedPairs, list[bytes]]:
-    """Return a task's ids, and a line of `dropped.jsonl` for each pair that is too long.
-
-    Such pairs are left out of train, and truncated in dev and test.
-    """
+def _encode(task: Task) -> Encoded:
+    """Encode a task's pairs. Those that are too long are left out of train, and truncated in dev and test."""
     part = task.part
     text = part.read(task.corpus)
-    source_encoder = _encoder(task.vocab, "source", part.languages[0])
-    target_encoder = _encoder(task.vocab, "target", part.languages[1])
     table = read_json(pa.BufferReader(text), ReadOptions(use_threads=False, block_size=len(text)), FIELDS)
-    sources = pc.binary_join_element_wise(task.prefix, table["source"].combine_chunks(), "")
-    sides = [source_encoder.encode_batch(sources), target_encoder.encode_batch(table["target"].combine_chunks())]
+    sources = table["source"].combine_chunks()
+    sides = _encode_pairs(task, sources, table["target"].combine_chunks())
 
     is_long = _lengths(sides).max(axis=1) > task.max_length
-    lines = text.split(b"\n") if task.weighted or is_long.any() else []
+    lines = text.split(b"\n") if task.weighted or task.augmentation or is_long.any() else []
+    changed = Counter[str]()
+    if task.augmentation:
+        changes = [change for change in task.augmentation.changes(part, lines, sources) if not is_long[change.row]]
+        sides, changed = _with_changes(task, sides, changes)
     long_lines = [part.dropped(orjson.loads(lines[row]), TOO_LONG) for row in np.flatnonzero(is_long)]
     line_numbers = table["line"].to_numpy()
     if part.stem == "train":
@@ -148,10 +170,43 @@ def _encode(task: Task) -> tuple[PackedPairs, list[bytes]]:
     lengths = _lengths(sides)
     weights = b""
     if task.weighted:
+        target_encoder = _encoder(task.vocab, "target", part.languages[1])
         kept = zip(compress(lines, ~is_long), lengths[:, 1], strict=True)
         weights = b"".join(_piece_weights(orjson.loads(line), length, target_encoder) for line, length in kept)
     source_ids, target_ids = (b"".join(side.to_pylist()) for side in sides)
-    return PackedPairs(source_ids, target_ids, lengths, line_numbers.tobytes(), weights), long_lines
+    return Encoded(PackedPairs(source_ids, target_ids, lengths, line_numbers.tobytes(), weights), long_lines, changed)
+
+
+def _encode_pairs(task: Task, sources: Any, targets: Any) -> list[Any]:
+    """Encode Arrow arrays of texts as Arrow arrays of packed ids."""
+    texts = pc.binary_join_element_wise(task.prefix, sources, ""), targets
+    return [
+        _encoder(task.vocab, side, language).encode_batch(side_texts)
+        for side, language, side_texts in zip(SIDES, task.part.languages, texts, strict=True)
+    ]
+
+
+def _with_changes(task: Task, sides: list[Any], changes: list[Change]) -> tuple[list[Any], Counter[str]]:
+    """Put changed pairs in the place of their originals, and count them by kind.
+
+    The original stays where the changed pair is too long, or has text that the vocabulary cannot spell.
+    """
+    if not changes:
+        return sides, Counter()
+    rows, sources, targets, kinds = zip(*changes, strict=True)
+    new_sides = _encode_pairs(task, pa.array(sources), pa.array(targets))
+    unknown = _tokenizer(task.vocab).unk_token_id
+    is_usable = _lengths(new_sides).max(axis=1) <= task.max_length
+    for side in new_sides:
+        is_usable &= [unknown not in np.frombuffer(ids, ID) for ids in side.to_pylist()]
+    is_replaced = pa.array(np.isin(np.arange(len(sides[0])), np.array(rows)[is_usable]))
+    return (
+        [
+            pc.replace_with_mask(old, is_replaced, new.filter(is_usable))
+            for old, new in zip(sides, new_sides, strict=True)
+        ],
+        Counter(chain.from_iterable(compress(kinds, is_usable))),
+    )
 
 
 def _truncated(ids: bytes, max_length: int) -> bytes:

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import string
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from regraft.corpus.store import Pair, read_pairs, read_parts, sample_pairs
 from regraft.models.io import child_config
 from regraft.parents.families import read_config
 from regraft.parents.layouts import MADLAD_TAG, OPUS_TAG
+from regraft.realtext.augment import MARKS
 from regraft.steps.stats import VocabStats
 from regraft.vocabulary import induce
 from regraft.vocabulary.coverage import compare_coverage
@@ -39,6 +41,8 @@ class TrainingTexts:
     corpus: Path
     prefix: str
     strips_opus_tag: bool
+    spells_marks: bool
+    """Whether the marks that `augment` will put into the pairs count as a further sentence."""
 
     def stream(self, sides: Sequence[str]) -> Iterator[str]:
         """Yield the given sides of all pairs."""
@@ -54,6 +58,8 @@ class TrainingTexts:
             if self.strips_opus_tag:
                 source = OPUS_TAG.sub("", source, count=1)
             yield from (source if side == "source" else pair.target for side in sides)
+        if self.spells_marks:
+            yield MARKS
 
 
 def build_vocab(
@@ -64,6 +70,7 @@ def build_vocab(
     parent: Path,
     out: Path,
     files: dict[str, Path] | None = None,
+    spells_marks: bool = False,
 ) -> VocabStats:
     """Write the child's tokenizer and its `config.json` to `out/tokenizer`.
 
@@ -88,7 +95,7 @@ def build_vocab(
         corpus_tags += MADLAD_TAG.findall(prefix)
     cfg = _with_tags_as_extra_tokens(cfg, corpus_tags, forbidden={*parent_vocab.specials, *reserved, *BYTES})
 
-    texts = TrainingTexts(corpus, prefix, strips_opus_tag=bool(opus_tags))
+    texts = TrainingTexts(corpus, prefix, strips_opus_tag=bool(opus_tags), spells_marks=spells_marks)
     sides: dict[str, Side] = {}
     for group in base.side_groups:
         file = next((path for side, path in (files or {}).items() if side in ("both", *group)), None)
@@ -152,6 +159,8 @@ def _build_segmenter(
         return parent.keeping_whole(whole)
     if cfg.mode == "trim":
         return induce.trim(parent.keeping_whole(whole), texts.stream(sides)).keeping_whole(whole)
+    if cfg.split_digits:
+        whole = list(dict.fromkeys([*whole, *string.digits]))
     if file is None:
         learn = induce.learn_more if cfg.mode == "merge" else induce.learn
         return learn(parent, texts.sample(sides), size, whole)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from regraft.config.schema import TrainConfig
+from regraft.config.schema import Config, TrainConfig
 from regraft.workflow.graph import Resources, Setup, StepKind
 from regraft.workflow.plan_sets import corpus_settings, fetch_settings, mix_settings, needs_fetch
 
@@ -14,6 +14,11 @@ def _has_trials(setup: Setup) -> bool:
 def _trial_settings(cfg: TrainConfig) -> TrainConfig:
     """Blank what only the whole training reads, so that a change to it repeats no trial."""
     return replace(cfg, best_by="loss", average_best=1, validate_steps=None, patience=None)
+
+
+def _needs_marks(cfg: Config) -> bool:
+    """Tell whether the vocabulary must make room for the marks of placeholders and terms."""
+    return cfg.vocab.mode in ("replace", "trim") and bool(cfg.augment.placeholders or cfg.augment.terms)
 
 
 FETCH = StepKind(
@@ -52,6 +57,7 @@ VOCAB = StepKind(
         "cfg": setup.cfg.vocab,
         "prefix": setup.cfg.parent.prefix,
         "languages": {"source": setup.cfg.data.source_lang, "target": setup.cfg.data.target_lang},
+        "spells_marks": _needs_marks(setup.cfg) or None,
     },
     inputs=["corpus", "parent"],
     outputs={"tokenizer": "tokenizer/tokenizer_config.json"},
@@ -81,6 +87,7 @@ TOKENIZE = StepKind(
         "prefix": setup.cfg.parent.prefix,
         "max_dropped": setup.cfg.clean.max_dropped,
         "skip": "train" if setup.baseline else None,
+        "augment": setup.cfg.augment if setup.cfg.augment.shares and not setup.baseline else None,
     },
     inputs=["corpus", "vocab"],
     outputs={"sources": "test.source.ids", "targets": "test.target.ids"},

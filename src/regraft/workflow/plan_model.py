@@ -140,6 +140,7 @@ def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[Data
         vocab=replace(
             vocab,
             size=vocab.size if has_new_pieces and not has_files else 0,
+            split_digits=vocab.split_digits and has_new_pieces,
             separate=None if parent and vocab.separate == parent.has_separate_tables else vocab.separate,
         ),
         remap=replace(cfg.remap, init="random" if parent and parent.is_new else init),

@@ -1,0 +1,2 @@
+# The training pairs as they are.
+{}
