@@ -125,7 +125,7 @@ def test_translate_warns_of_an_unusable_gpu_and_goes_on(shared_steps, machine, m
     folder = shared_steps("train", "train.max_steps=0")["train"]
     machine(1, torch.AcceleratorError(NO_KERNEL), counted_by_torch=1)
     monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
-    assert Translator(folder)._model.device.type == "cpu"
+    assert Translator(folder, beam=1, raw=True).translate([""]) == [""]
     assert "compute capability 7.0" in caplog.text
 
 

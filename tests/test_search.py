@@ -4,6 +4,7 @@ import json
 import logging
 import shutil
 
+import ctranslate2
 import pytest
 import torch
 
@@ -37,11 +38,11 @@ def learnt(shared_steps, tmp_path_factory):
 @pytest.fixture
 def computed_in(monkeypatch):
     """Collect the number formats in which the searches really compute."""
-    formats, run_converted, run_generate = set(), Converted.__call__, Generate.__call__
+    formats, run_converted, run_generate = set(), ctranslate2.Translator.translate_batch, Generate.__call__
 
-    def converted(self, batches):
-        formats.add(self.translator.compute_type.partition("_")[0])
-        yield from run_converted(self, batches)
+    def converted(self, *args, **options):
+        formats.add(self.compute_type.partition("_")[0])
+        return run_converted(self, *args, **options)
 
     def generate(self, batches):
         def record(module, inputs, logits):
@@ -50,7 +51,7 @@ def computed_in(monkeypatch):
         with self.model.get_output_embeddings().register_forward_hook(record):
             yield from run_generate(self, batches)
 
-    monkeypatch.setattr(Converted, "__call__", converted)
+    monkeypatch.setattr(ctranslate2.Translator, "translate_batch", converted)
     monkeypatch.setattr(Generate, "__call__", generate)
     return formats
 
@@ -71,7 +72,7 @@ def test_a_search_computes_in_its_precision_and_keeps_most_outputs(
     experiment = learnt("t5")
     exact = lines(experiment / "test.hyp")
     computed_in.clear()
-    translated = Translator(experiment, precision=precision).translate(lines(experiment / "test.src"))
+    translated = Translator(experiment, precision=precision, raw=True).translate(lines(experiment / "test.src"))
     assert computed_in == {number_format}
     assert sum(map(str.__eq__, exact, translated)) > len(exact) / 2
 
@@ -84,16 +85,16 @@ def test_a_search_computes_in_its_precision_and_keeps_most_outputs(
 def test_what_ctranslate2_would_do_otherwise_is_left_to_generate(learnt, monkeypatch):
     folder = learnt("t5") / "model"
     sources = lines(folder.with_name("test.src"))[:3]
+    monkeypatch.setattr(ctranslate2.Translator, "translate_batch", lambda *_, **__: pytest.fail("it was converted"))
     settings = json.loads((folder / "generation_config.json").read_text())
     for change in ({"min_length": 7}, {"early_stopping": False}):
         (folder / "generation_config.json").write_text(json.dumps(settings | change))
-        translator = Translator(folder)
-        assert translator._search.name == "transformers"
-        assert translator.translate(sources) == translate(folder, sources)
+        assert Translator(folder, raw=True).translate(sources) == translate(folder, sources)
 
     (folder / "generation_config.json").write_text(json.dumps(settings))
     monkeypatch.setattr(search, "log_probability_difference", lambda *_: 1.0)
-    assert Translator(folder)._search.name == "transformers"
+    alone = folder.rename(folder.with_name("alone"))  # without the export beside it
+    assert Translator(alone, raw=True).translate(sources) == translate(alone, sources)
 
 
 @pytest.mark.parametrize("engine", [Generate, Converted])
