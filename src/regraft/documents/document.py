@@ -9,12 +9,20 @@ from regraft.config.datasets import DataSet
 from regraft.realtext.translation import Translation
 
 
+class Count(NamedTuple):
+    """The placeholder of a plural message's count, and a number that takes the wanted plural form."""
+
+    placeholder: str
+    number: int
+
+
 class Message(NamedTuple):
     """A text that waits for its translation."""
 
     line: int
     """The line on which it starts, or its row's number in a format that has no lines."""
     text: str
+    counted: Count | None = None
 
 
 class Document(Protocol):

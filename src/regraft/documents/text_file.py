@@ -43,11 +43,7 @@ class TextFile:
 
     def edited(self, edits: Iterable[Edit], errors: str = "strict") -> bytes:
         """Return the file's bytes after edits that do not overlap. `errors` is as for `str.encode`."""
-        parts, position = [], 0
-        for edit in sorted(edits, key=lambda edit: edit[:2]):
-            parts += [self.text[position : edit.start], edit.text]
-            position = edit.end
-        return self.encoded("".join(parts) + self.text[position:], errors)
+        return self.encoded(spliced(self.text, edits), errors)
 
     def encoded(self, text: str, errors: str = "strict") -> bytes:
         """Return a text in the file's encoding, after the file's byte-order mark if it has one."""
@@ -58,6 +54,14 @@ class TextFile:
                 f"{self.path} is in {self.encoding}, which cannot hold the {error.object[error.start]!r} of a "
                 "translation. Save the file as UTF-8."
             ) from None
+
+
+def spliced(text: str, edits: Iterable[Edit]) -> str:
+    parts, position = [], 0
+    for edit in sorted(edits, key=lambda edit: edit[:2]):
+        parts += [text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join(parts) + text[position:]
 
 
 def read_document(path: Path) -> bytes:

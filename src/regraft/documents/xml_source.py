@@ -1,0 +1,88 @@
+"""Edits XML where it stands, since writing a parsed tree would change its quotes, entities and empty tags."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from regraft.documents.text_file import Edit
+from regraft.formats.text import CHUNK
+from regraft.formats.xml_units import Element
+
+ATTRIBUTE = re.compile(rb"""\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
+START_TAG = re.compile(rb"<[^\s/>]+(?:%b)*(?P<close>\s*(?P<empty>/?)>)" % ATTRIBUTE.pattern)
+ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"})
+FORBIDDEN = re.compile("[\0-\10\13\14\16-\37\ufffe\uffff]")
+
+
+class XmlSource:
+    """Like the parser's elements, the edits made here count bytes of UTF-8."""
+
+    def __init__(self, text: str) -> None:
+        self._bytes = text.encode()
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self._bytes[start : start + CHUNK] for start in range(0, len(self._bytes), CHUNK))
+
+    def markup(self, element: Element, part: str) -> str:
+        """Return an element's `start` tag, its `end` tag or the `whole` of it, as the file has it."""
+        start = element.content_end if part == "end" else element.start
+        return self._text(start, self._start_tag(element).end() if part == "start" else self._end(element))
+
+    def set_attributes(self, element: Element, values: Mapping[str, str]) -> Iterator[Edit]:
+        close = self._start_tag(element).start("close")
+        old = {match[1].decode(): match for match in ATTRIBUTE.finditer(self._bytes, element.start, close)}
+        for name, value in values.items():
+            yield Edit(*old[name].span(2), _quoted(value)) if name in old else Edit(close, close, _written(name, value))
+
+    def set_content(self, element: Element, content: str) -> Edit:
+        tag = self._start_tag(element)
+        if tag["empty"]:
+            return Edit(*tag.span("close"), f">{content}</{element.tag}>")
+        return Edit(tag.end(), element.content_end, content)
+
+    def add_after(self, sibling: Element, name: str, attributes: Mapping[str, str], content: str) -> Edit:
+        """Add an element with its sibling's prefix, and on a line of its own if the sibling is."""
+        indent = re.search(rb"(\r?\n[ \t]*)?\Z", self._bytes[max(0, sibling.start - 500) : sibling.start])
+        tag, end = sibling.tag.removesuffix(sibling.name) + name, self._end(sibling)
+        written = "".join(_written(*attribute) for attribute in attributes.items())
+        return Edit(end, end, f"{indent[0].decode() if indent else ''}<{tag}{written}>{content}</{tag}>")
+
+    def edited_content(self, element: Element, edits: Iterable[Edit]) -> str:
+        """Return a copy of an element's content, after edits within it that come in order."""
+        parts, position = [], self._start_tag(element).end()
+        for edit in edits:
+            parts += [self._text(position, edit.start), edit.text]
+            position = edit.end
+        return "".join(parts) + self._text(position, element.content_end)
+
+    def in_characters(self, edits: Iterable[Edit]) -> Iterator[Edit]:
+        """Yield the edits with offsets that count characters."""
+        position = end = 0
+        for edit in sorted(edits, key=lambda edit: edit[:2]):
+            start = end + len(self._text(position, edit.start))
+            position, end = edit.end, start + len(self._text(edit.start, edit.end))
+            yield Edit(start, end, edit.text)
+
+    def _text(self, start: int, end: int) -> str:
+        return self._bytes[start:end].decode()
+
+    def _start_tag(self, element: Element) -> re.Match[bytes]:
+        tag = START_TAG.match(self._bytes, element.start)
+        assert tag, "the parser has accepted this tag"
+        return tag
+
+    def _end(self, element: Element) -> int:
+        tag = self._start_tag(element)
+        return tag.end() if tag["empty"] else self._bytes.index(b">", element.content_end) + 1
+
+
+def escaped(text: str, control: str) -> str:
+    """Write text as XML. A character that XML forbids becomes `control`, formatted with its code point."""
+    return FORBIDDEN.sub(lambda match: control.format(ord(match[0])), text.translate(ESCAPES))
+
+
+def _written(name: str, value: str) -> str:
+    return f" {name}={_quoted(value)}"
+
+
+def _quoted(value: str) -> str:
+    return '"' + escaped(value, "").replace('"', "&quot;") + '"'

@@ -1,0 +1,369 @@
+"""`regraft translate` on files: the command, PO and XLIFF. A stand-in translates, so that each byte can be foretold."""
+
+import gzip
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from regraft.cli import main
+from regraft.cli import translate as command
+from regraft.realtext.translation import Translation
+
+
+def shout(text):
+    """Put the words in capitals, and leave placeholders and tags as they are."""
+    return re.sub(r"%\(\w+\)s|%\w|<[^<>]+>|(\w)", lambda match: match[0].upper() if match[1] else match[0], text)
+
+
+@pytest.fixture
+def model(monkeypatch, tmp_path):
+    def translate_checked(texts):
+        model.seen += texts
+        return [Translation(model.translate(text), 1 / (1 + len(text)), ("loop",) * ("bad" in text)) for text in texts]
+
+    def load(_):
+        model.loaded = True
+        return SimpleNamespace(translate_checked=translate_checked)
+
+    model = SimpleNamespace(translate=shout, seen=[], loaded=False, languages=("en", "cs"))
+    monkeypatch.setattr(command, "load_translator", load)
+    monkeypatch.setattr(command, "model_languages", lambda *_: model.languages)
+    monkeypatch.chdir(tmp_path)
+    return model
+
+
+@pytest.fixture
+def filled(model, tmp_path):
+    def filled(name, content, *arguments):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        assert main(["translate", "model", name, "-o", f"out-{name}", *arguments]) == 0
+        result = (tmp_path / f"out-{name}").read_bytes()
+        return result.decode() if isinstance(content, str) else result
+
+    return filled
+
+
+def before_and_after(marked):
+    """Return the two files that one text stands for, in which a change is written as «before→after»."""
+    return tuple(re.sub("«(.*?)→(.*?)»", rf"\{side}", marked, flags=re.DOTALL) for side in (1, 2))
+
+
+CZECH = "nplurals=3; plural=(n == 1 ? 0 : n >= 2 && n <= 4 ? 1 : 2);"
+PO = rf"""# A comment
+msgid ""
+msgstr ""
+"Language: cs\n"
+"Content-Type: text/plain; charset=UTF-8\n"
+"Plural-Forms: {CZECH}\n"
+
+#no space
+#: a.py:1
+«→#, fuzzy
+»#| msgid "Older"
+msgctxt "menu"
+msgid "Say \"hi\"\t\\"
+msgstr "«→SAY \"HI\"\t\\»"
+
+msgid   "Done"
+msgstr "Ho"
+"tovo, že"
+
+#,«→ fuzzy,» python-format
+msgid "%(n)s file in %(place)s"
+msgid_plural "%(n)s files in %(place)s"
+msgstr[0] "«→%(n)s FILE IN %(place)s»"
+msgstr[1] "«→%(n)s FILES IN %(place)s"
+msgstr[2] "%(n)s FILES IN %(place)s»"
+
+«→#, fuzzy
+»msgid "a dog"
+msgid_plural "dogs"
+msgstr[0] "p" "es"
+msgstr[1] "«→DOGS»"
+msgstr[2] "psů"
+
+#, fuzzy
+msgid "Guess"
+msgstr "Odhad"
+
+#, fuzzy
+msgid "\nA line that is so long that the tools of gettext would wrap it, "
+"as they do at column 79.\n"
+msgstr ""«→
+"\n"
+"A LINE THAT IS SO LONG THAT THE TOOLS OF GETTEXT WOULD WRAP IT, AS THEY DO "
+"AT COLUMN 79.\n"»
+
+#~ msgid "Old"
+#~ msgstr ""
+"""
+POT = r"""#, fuzzy
+msgid ""
+msgstr ""
+"Language: «→LANGUAGE»\n"
+"Content-Type: text/plain; charset=«CHARSET→UTF-8»\n"
+"Plural-Forms: «nplurals=INTEGER; plural=EXPRESSION;→RULE»\n"
+
+#,«→ fuzzy,» c-format
+msgid "one file"
+msgid_plural "%d files"
+msgstr[0] ""
+msgstr[1] ""
+"""
+SAVINGS = [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r\n", "cp1250"), ("\r", "utf-8")]
+
+
+@pytest.mark.parametrize(("line_end", "encoding"), SAVINGS)
+def test_po_gets_fuzzy_translations_and_keeps_every_other_byte(filled, capsys, line_end, encoding):
+    marked = PO.replace("\n", line_end).replace("UTF-8", encoding.removesuffix("-sig"))
+    before, after = (text.encode(encoding) for text in before_and_after(marked))
+    assert filled("a.po", before) == after
+    assert "6 translated, 0 flagged; left as they were: 1 already translated, 1 fuzzy, 1 obsolete" in (
+        capsys.readouterr().err
+    )
+    assert filled("b.po", after) == after
+
+
+@pytest.mark.parametrize(
+    ("language", "count", "forms"),
+    [
+        ("de", 2, ["ONE FILE", "%d FILES"]),
+        ("pt_BR", 3, ["ONE FILE", "%d FILES", "%d FILES"]),
+        ("ru", 3, ["%d FILES"] * 3),  # the first form is also that of 21
+        ("ja", 1, ["%d FILES"]),
+        ("ar", 6, ["%d FILES", "ONE FILE", *["%d FILES"] * 4]),
+    ],
+)
+def test_a_template_gets_its_language_and_that_languages_plural_forms(filled, model, language, count, forms):
+    model.languages = "en", language.replace("_", "-")
+    before, after = before_and_after(POT)
+    result = filled("a.pot", before)
+    head = re.sub(rf"nplurals={count}; plural=.*;", "RULE", result).partition("msgstr[0]")[0]
+    assert head == after.replace("LANGUAGE", language).partition("msgstr[0]")[0]
+    assert re.findall(r'msgstr\[\d\] "(.*)"', result) == forms
+
+
+def test_a_number_shows_the_model_which_plural_form_is_wanted(filled, model):
+    before, _ = before_and_after(POT)
+    czech = {"one file": "jeden soubor", "2 files": "2 soubory", "5 files": "5 souborů", "%d files": "souborů: %d"}
+    model.translate = czech.get
+    assert re.findall(r'\] "(.*)"', filled("a.pot", before)) == ["jeden soubor", "%d soubory", "%d souborů"]
+    czech["2 files"] = "dva soubory"
+    assert re.findall(r'\] "(.*)"', filled("a.pot", before)) == ["jeden soubor", "souborů: %d", "%d souborů"]
+
+
+def test_a_catalogue_gets_the_header_that_its_translations_need(filled, model):
+    model.translate = lambda _: "猫"
+    bare = filled("a.po", 'msgid "cat"\nmsgstr ""')
+    assert all(field in bare for field in ("Language: cs", "charset=UTF-8", CZECH))
+    latin = 'msgid "" msgstr "Language: en\\nContent-Type: text/plain; charset=latin1\\n"\n# é\nmsgid "cat" msgstr ""'
+    converted = filled("b.po", latin.encode("latin1")).decode()
+    assert all(part in converted for part in ("Language: cs", "charset=UTF-8", "# é", '"猫"'))
+
+
+REVIEW = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
+XLIFF_1 = f"""<?xml version='1.0' encoding='UTF-8'?>
+<!-- že -->
+<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">
+<file source-language = 'en' original="a>b"«→ target-language="cs"»><body>
+  <trans-unit id="1">
+    <source>Tom &amp; <g id='1' >Jerry</g ><x id="2" ctype="lb"/>ran
+      home</source>«→
+    <target {REVIEW}>TOM &amp; <g id='1' >JERRY</g ><x id="2" ctype="lb"/>RAN HOME</target>»
+    <note>&#169;</note>
+  </trans-unit>
+  <trans-unit id="2"><source><bpt id="1">&lt;b></bpt>a<ept id="1">&lt;/b></ept></source><target«/→ {REVIEW}»>«→\
+<bpt id="1">&lt;b></bpt>A<ept id="1">&lt;/b></ept></target>»</trans-unit>
+  <trans-unit id="3"><source>copy</source><target «state='new'→{REVIEW}»>«copy→COPY»</target></trans-unit>
+  <trans-unit id="4"><source xml:space="preserve"><![CDATA[a
+  < b]]> <mrk mtype="protected">c</mrk></source>«→<target xml:space="preserve" {REVIEW}>A
+  &lt; B <mrk mtype="protected">c</mrk></target>»</trans-unit>
+  <trans-unit id="5" approved="yes"><source>done</source><target state="final">hotovo</target></trans-unit>
+  <trans-unit id="6"><source>stale</source><target state="needs-translation">staré</target></trans-unit>
+  <trans-unit id="7" approved="yes"><source>the</source><target/></trans-unit>
+  <group translate="no"><trans-unit id="8"><source>name</source></trans-unit></group>
+</body></file>
+<file source-language="en" target-language="de"><body><trans-unit id="9"><source>x</source></trans-unit></body></file>
+</xliff>"""
+DRAFT = 'state="initial" subState="regraft:machine-translated"'
+XLIFF_2 = f"""<x:xliff xmlns:x="urn:oasis:names:tc:xliff:document:2.0" version="2.0" srcLang="en"«→ trgLang="cs"»>
+<x:file id="f"><x:unit id="1">
+  <x:segment«→ {DRAFT}»><x:source><x:pc id="1">a<x:cp hex="0007"/></x:pc><x:ph id="2"/></x:source>«→\
+<x:target><x:pc id="1">A<x:cp hex="0007"/></x:pc><x:ph id="2"/></x:target>»</x:segment>
+  <x:ignorable><x:source> </x:source></x:ignorable>
+  <x:segment «state="initial"→{DRAFT}»><x:source>b</x:source><x:target order="1">«b→B»</x:target></x:segment>
+  <x:segment state="final"><x:source>c</x:source><x:target>c</x:target></x:segment>
+</x:unit></x:file></x:xliff>"""
+VENDORS = f"""<xliff xmlns:sdl="sdl" xmlns:mq="mq"><file source-language="en-US" target-language="cs-CZ">
+<trans-unit><source>a. b.</source><seg-source><g id="1"><mrk mtype="seg" mid="1">a.</mrk></g> \
+<mrk mtype="seg" mid="2">b.</mrk></seg-source>«→<target {REVIEW}><g id="1"><mrk mtype="seg" mid="1">A.</mrk></g> \
+<mrk mtype="seg" mid="2"></mrk></target>»
+  <sdl:seg-defs><sdl:seg id="1"«→ conf="Draft" origin="mt"»/><sdl:seg id="2" locked="true"/></sdl:seg-defs></trans-unit>
+<trans-unit><source>c. d.</source><seg-source><mrk mtype="seg" mid="3">c.</mrk><mrk mtype="seg" mid="4">d.</mrk>
+  </seg-source><target«→ {REVIEW}»><mrk mtype="seg" mid="3">x.</mrk><mrk mtype="seg" mid="4"« /→>D.</mrk»></target>
+</trans-unit>
+<trans-unit mq:status="«NotStarted→MachineTranslated»"><source>e</source><target«→ {REVIEW}»>«→E»</target></trans-unit>
+<trans-unit mq:status="NotStarted" mq:locked="locked"><source>f</source><target></target></trans-unit>
+</file></xliff>"""
+
+
+@pytest.mark.parametrize("marked", [XLIFF_1, XLIFF_2, VENDORS], ids=["1.2", "2", "Trados and memoQ"])
+@pytest.mark.parametrize(("line_end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r\n", "utf-16")])
+def test_xliff_gets_targets_to_review_and_keeps_every_other_byte(filled, marked, line_end, encoding):
+    before, after = (text.encode(encoding) for text in before_and_after(marked.replace("\n", line_end)))
+    assert filled("a.xlf", before).decode(encoding) == after.decode(encoding)
+    assert filled("b.xlf", after) == after
+
+
+@pytest.mark.parametrize(
+    ("output", "written"),
+    [
+        ("<x2/>猫<g1>b</g1> <x3/>\a", '<x id="2"/>&#29483;<g id="1">b</g> &lt;x3/&gt; '),
+        ("</g1>a<g1><x2/>", 'a<g id="1"></g><x id="2"/>'),
+        ("<g1>a", 'a<g id="1"></g><x id="2"/>'),
+    ],
+)
+def test_xliff_stays_valid_whatever_the_model_writes(filled, model, output, written):
+    model.translate = lambda _: output
+    unit = '<trans-unit><source><g id="1">a</g><x id="2"/></source></trans-unit>'
+    result = filled("a.xlf", f'<?xml version="1.0" encoding="latin1"?><xliff><file>{unit}</file></xliff>')
+    assert f">{written}</target>" in result
+
+
+@pytest.mark.parametrize("name", ["news.en", "news.en-GB", "news.eng", "test.src", "notes.TXT", "news", "news.en.gz"])
+def test_lines_are_flagged_counted_and_ranked(model, tmp_path, capsys, caplog, name):
+    text = b"a long line\n\nbad\nok\n"
+    (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
+    assert main(["translate", "model", name, "--confidence", "worst.jsonl"]) == 0
+    assert capsys.readouterr() == ("A LONG LINE\n\nBAD\nOK\n", "regraft: 3 translated, 1 flagged (1 loop)\n")
+    assert f"{name}, line 3: loop" in caplog.text
+    ranked = [json.loads(line) for line in (tmp_path / "worst.jsonl").read_text().splitlines()]
+    assert [record["line"] for record in ranked] == [3, 1, 4]
+    assert ranked[0] == {"line": 3, "confidence": 0.25, "problems": ["loop"], "source": "bad", "target": "BAD"}
+
+
+def test_keys_say_how_a_file_is_read(filled):
+    assert filled("a.data", "že".encode("cp1250"), "data.format=lines", "data.encoding=cp1250") == "ŽE\n".encode()
+    broken = 'msgid "a" msgstr "b\nmsgid "c" msgstr ""'
+    assert filled("a.po", broken, "data.skip_bad_rows=true").endswith('"b\n#, fuzzy\nmsgid "c" msgstr "C"')
+
+
+FILES = {
+    "a.en": b"a\n",
+    "a.docx": b"PK",
+    "a.html": b"<p>a</p>",
+    "a.ts": b"<TS/>",
+    "a.po.gz": gzip.compress(b""),
+    "latin.en": b"a\n\xe8\n",
+    "empty.po": b"",
+    "cut.po": b'msgid "a"\nmsgstr "',
+    "de.po": b'msgid "" msgstr "Language: de"',
+    "de.xlf": b'<xliff srcLang="en" trgLang="de"><unit/></xliff>',
+    "cut.xlf": b"<xliff><file>",
+}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("a.docx", "does not translate .docx files"),
+        ("a.html", "does not translate .html files"),
+        ("a.ts", "does not translate .ts files"),
+        ("a.po.gz", "Unpack it"),
+        ("a.em", "Did you mean a.en"),
+        ("latin.en", "line 2: not UTF-8"),
+        ("empty.po", "has no messages"),
+        ("cut.po", "line 2: not valid PO"),
+        ("de.po", "a catalogue for de, and the model translates into cs"),
+        ("de.xlf", "translates en to de, and not en to cs"),
+        ("cut.xlf", "it ends too early"),
+        ("a.en a.cs", "Name the file to write with -o"),
+        ("a.en train.lr=1", "takes only the keys"),
+        ("a.en -o a.en", "The output is the same file as the input"),
+        ("a.en -o hard.en", "same file as the input"),
+        ("soft.en -o a.en", "same file as the input"),
+        ("-o a.en", "same file as the input"),
+        ("a.en --glossary de.po -o de.po", "same file as the glossary"),
+        ("a.en -o new --confidence new", "--confidence is the same file as the output"),
+        ("a.en -o a.xlf", "the output will be lines"),
+        ("a.en -o .", "is a folder"),
+        ("a.en -o no/a.cs", "There is no folder"),
+    ],
+)
+def test_a_bad_file_is_refused_before_the_model_loads(model, tmp_path, monkeypatch, capsys, arguments, message):
+    for name, content in FILES.items():
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "hard.en").hardlink_to("a.en")
+    (tmp_path / "soft.en").symlink_to("a.en")
+    with (tmp_path / "a.en").open() as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert main(["translate", "model", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert not model.loaded
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == FILES | dict.fromkeys(
+        ["hard.en", "soft.en"], b"a\n"
+    )
+
+
+def test_an_output_is_whole_or_as_it_was(model, tmp_path, monkeypatch):
+    def translate_then_stop():
+        yield b"a\n"
+        raise KeyboardInterrupt
+
+    (old := tmp_path / "old.cs").write_text("old")
+    old.chmod(0o640)
+    (tmp_path / "link.cs").symlink_to(old)
+    chunks = translate_then_stop()
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=SimpleNamespace(read1=lambda _: next(chunks))))
+    assert main(["translate", "model", "-o", "link.cs"]) == 130
+    assert (model.seen, old.read_text()) == (["a"], "old")
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(b"b")))
+    assert main(["translate", "model", "-o", "link.cs"]) == 0
+    assert (old.read_text(), old.stat().st_mode & 0o777) == ("B\n", 0o640)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["link.cs", "old.cs"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("language", ["cs", "ru", "ja", "ar", "fr", "pl", "shp"])
+def test_msgfmt_accepts_a_filled_catalogue(filled, model, language):
+    model.languages = "en", language
+    for marked in POT, PO.replace("Language: cs", f"Language: {language}"):
+        result = filled("a.po", before_and_after(marked)[0])
+        for flags in [], ["--use-fuzzy"]:
+            check = ["msgfmt", "--check", *flags, "-o", os.devnull, "-"]
+            checked = subprocess.run(check, input=result, capture_output=True, text=True)
+            assert checked.returncode == 0, checked.stderr
+
+
+@pytest.mark.slow
+def test_translate_toolkit_sees_that_the_new_translations_need_review(filled):
+    from translate.storage import po, xliff, xliff2
+
+    for name, marked, store, expected in [
+        ("a.po", PO, po.pofile, {'SAY "HI"\t\\': True, "Hotovo, že": False}),
+        ("a.xlf", XLIFF_1, xliff.xlifffile, {"COPY": True, "hotovo": False}),
+        ("a.xlf", XLIFF_2, xliff2.Xliff2File, {"B": True, "c": False}),
+    ]:
+        units = store.parsestring(filled(name, before_and_after(marked)[0].encode())).units
+        assert expected.items() <= {str(unit.target): bool(unit.isfuzzy()) for unit in units}.items()
+
+
+@pytest.mark.parametrize(
+    ("name", "marked", "arguments"),
+    [
+        ("a.csv", "en,cs\ndog,«→DOG»\n", []),
+        ("a.tsv", "en\tcs\ndog\t«→DOG»\n", []),
+        ("a.json", '{"pet": "«dog→DOG»"}', []),
+        ("a.md", "# «dog→DOG»\n", []),
+        ("a.txt", "«dog→DOG»\n\n«cat→CAT»\n", ["--paragraphs"]),
+    ],
+)
+def test_each_kind_of_document_is_reached_by_its_name(filled, name, marked, arguments):
+    before, after = before_and_after(marked)
+    assert filled(name, before, *arguments) == after
