@@ -11,6 +11,12 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
+def _counted(number: float, noun: str) -> str:
+    """Write `1 epoch`, `0.043 epochs`, `2.5 epochs` or `5,797 pairs`."""
+    figure = f"{number:.2g}" if number < 1 else f"{number:,.1f}".removesuffix(".0")
+    return f"{figure} {noun}{'' if figure == '1' else 's'}"
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -22,6 +28,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "thousands": "{:,}".format,
+        "counted": _counted,
         "share": "{:.1%}".format,
         "duration": lambda seconds: timedelta(seconds=round(seconds)),
     }

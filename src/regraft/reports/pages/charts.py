@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 WIDTH, HEIGHT = 560, 240
 MOST_POINTS = 400
+COINCIDING_GAP = 2
+"""The width of a line. Two lines that stay this near look like one."""
 
 Point = tuple[float, float]
 
@@ -15,6 +17,17 @@ class Chart(NamedTuple):
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     size: Point = WIDTH, HEIGHT
+
+    @property
+    def coinciding(self) -> list[list[str]]:
+        """The groups of lines that are drawn over each other, by name."""
+        groups: list[list[str]] = []
+        for name, points in self.lines.items():
+            if group := next((group for group in groups if _coincide(self.lines[group[0]], points)), None):
+                group.append(name)
+            elif points:
+                groups.append([name])
+        return [group for group in groups if len(group) > 1]
 
 
 def chart(series: Mapping[str, Sequence[Point]]) -> Chart | None:
@@ -34,6 +47,10 @@ def chart(series: Mapping[str, Sequence[Point]]) -> Chart | None:
         [(place(x, 0)[0], f"{x:,.10g}") for x in xs],
         [(place(0, y)[1], f"{y:,.4g}") for y in ys],
     )
+
+
+def _coincide(first: Sequence[Point], second: Sequence[Point]) -> bool:
+    return len(first) == len(second) and all(gap <= COINCIDING_GAP for gap in map(math.dist, first, second))
 
 
 def _ticks(low: float, high: float) -> list[float]:

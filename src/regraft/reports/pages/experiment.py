@@ -1,6 +1,7 @@
 """The page of one experiment."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,19 @@ from regraft.inference.metrics import chrf
 from regraft.reports.experiments import Experiment, ScoredSet, scores_by_stem
 from regraft.reports.pages import render
 from regraft.reports.pages.charts import chart
-from regraft.reports.summary import BASELINES, NARROW_DEV, change_from_start, dev_cannot_show_losses
+from regraft.reports.summary import BASELINES, NARROW_DEV, change_from_start, dev_cannot_show_losses, verdict
 
 MOST_SENTENCES = 5000
 """Of a set. Beyond that, a browser becomes slow."""
 LENGTH_GROUPS = 5
+
+
+class System(NamedTuple):
+    """Whatever gave the outputs that a row of scores is about."""
+
+    title: str
+    scores: Record
+    is_baseline: bool = False
 
 
 def experiment_page(experiment: Experiment, tokenize: Path) -> str:
@@ -25,16 +34,41 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
         settings=experiment.settings,
         metrics=metrics,
         sets=experiment.sets,
+        amounts=_amounts(metrics),
+        verdict=verdict(changes) if (changes := metrics.get("against_parent")) else "",
         change=change_from_start(metrics["train"]),
         narrow_dev=NARROW_DEV if dev_cannot_show_losses(metrics) else "",
         baselines=baselines,
-        baseline_names=BASELINES,
+        systems={stem: _systems(scored, baselines) for stem, scored in experiment.sets.items()},
         losses=chart({"training": curve("loss"), "dev": curve("dev_loss")}),
         dev_chrf=chart({"dev": curve("dev_chrf")}),
         buckets=_buckets(TokenizedPairs(tokenize, "train")),
         lengths=_by_length(experiment.sets["test"], Sentences(tokenize, "test.source")),
         sentences={stem: _worst_first(scored) for stem, scored in experiment.sets.items()},
     )
+
+
+def _systems(scored: ScoredSet, baselines: dict[str, dict[str, Record]]) -> list[System]:
+    delivered = scored.scores.get("delivered")
+    return [
+        System("the child", scored.scores),
+        *([System("the child, through regraft translate", delivered)] if delivered else []),
+        *(System(BASELINES[name], by_stem[scored.stem], is_baseline=True) for name, by_stem in baselines.items()),
+        System("copying the source", scored.scores["copying_the_source"], is_baseline=True),
+    ]
+
+
+def _amounts(metrics: Record) -> Record:
+    """Count the training pairs. `train.pairs` counts a pair once for each time that it was seen."""
+    corpora, tokenized = metrics["corpus"]["corpora"].values(), metrics["tokenize"]["train"]
+    in_epoch = sum(metrics["train"]["pairs_per_epoch"].values())
+    return {
+        "read": sum(counts["read"] for counts in corpora),
+        "dropped": sum(sum(counts["dropped"].values()) for counts in corpora) + tokenized["dropped"],
+        "in_epoch": in_epoch,
+        "is_mix": in_epoch != tokenized["pairs"],
+        "epochs": metrics["train"]["pairs"] / in_epoch,
+    }
 
 
 def _buckets(pairs: TokenizedPairs) -> list[Record]:

@@ -2,6 +2,8 @@
 
 import csv
 import io
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -23,6 +25,7 @@ def write_overview(results: Path) -> None:
         "overview.html",
         keys=keys,
         rows=rows,
+        best=_best(rows),
         metrics=METRICS,
         level=LEVEL,
         links={
@@ -37,6 +40,12 @@ def write_overview(results: Path) -> None:
     )
     write_text(results / "report.csv", _as_csv(rows))
     write_text(results / PAGE, page)
+
+
+def _best(rows: list[Record]) -> set[str]:
+    """Name the experiments with the highest chrF on each test set that several share. Such rows stand together."""
+    groups = (list(group) for _, group in groupby(rows, itemgetter("test_set")))
+    return {row["name"] for group in groups if len(group) > 1 for row in group if row["chrf"] == group[0]["chrf"]}
 
 
 def _as_csv(rows: list[Record]) -> str:

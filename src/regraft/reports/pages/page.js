@@ -1,3 +1,17 @@
+// The order of the tables and the queries are kept in the history entry, so that Back and a reload find them again.
+const remembered = history.state ?? {};
+
+function remember(name, value) {
+  remembered[name] = value;
+  history.replaceState(remembered, "");
+}
+
+// A narrow window stacks a row's cells, and shows each one's heading before it.
+for (const table of document.querySelectorAll(".stackable")) {
+  const labels = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
+  for (const cell of table.querySelectorAll("td")) cell.dataset.label = labels[cell.cellIndex];
+}
+
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function compare(first, second) {
@@ -5,31 +19,109 @@ function compare(first, second) {
   return a && b ? a - b : collator.compare(first.textContent.trim(), second.textContent.trim());
 }
 
-for (const heading of document.querySelectorAll(".sortable thead th")) {
-  const button = document.createElement("button");
-  button.append(...heading.childNodes);
-  heading.append(button);
-  heading.addEventListener("click", () => {
-    const body = heading.closest("table").tBodies[0];
-    const sign = heading.ariaSort === "ascending" ? -1 : 1;
-    const cell = (row) => row.cells[heading.cellIndex];
-    for (const other of heading.parentNode.cells) other.ariaSort = null;
-    heading.ariaSort = sign > 0 ? "ascending" : "descending";
-    body.append(...[...body.rows].sort((a, b) => sign * compare(cell(a), cell(b))));
-  });
+// Empty cells come last in both orders.
+function sortBy(heading, order) {
+  const table = heading.closest("table");
+  const sign = order === "ascending" ? 1 : -1;
+  const cell = (row) => row.cells[heading.cellIndex];
+  const isEmpty = (row) => cell(row).matches(":empty");
+  for (const other of heading.parentNode.cells) other.ariaSort = other === heading ? order : null;
+  const rows = [...table.tBodies[0].rows];
+  rows.sort((a, b) => isEmpty(a) - isEmpty(b) || sign * compare(cell(a), cell(b)));
+  table.tBodies[0].replaceChildren(...rows);
+  table.parentNode.scrollTop = 0;
 }
 
-const folded = (text) => text.normalize("NFKC").toLowerCase();
+document.querySelectorAll(".sortable").forEach((table, index) => {
+  const { column, order } = remembered[`sort ${index}`] ?? {};
+  for (const heading of table.tHead.rows[0].cells) {
+    const title = heading.textContent;
+    const button = document.createElement("button");
+    button.append(...heading.childNodes);
+    heading.append(button);
+    heading.addEventListener("click", () => {
+      const reversed = { ascending: "descending", descending: "ascending" }[heading.ariaSort];
+      sortBy(heading, reversed ?? (heading.matches(".score") ? "descending" : "ascending"));
+      remember(`sort ${index}`, { column: heading.cellIndex + title, order: heading.ariaSort });
+    });
+    // The page may have been written again since, with other columns.
+    if (column === heading.cellIndex + title) sortBy(heading, order);
+  }
+});
 
-for (const section of document.querySelectorAll(".sentences")) {
-  const rows = [...section.querySelectorAll("tbody tr")];
-  const texts = rows.map((row) => folded([...row.cells].slice(2).map((cell) => cell.textContent).join("\n")));
-  section.querySelector("input").addEventListener("input", (event) => {
-    const wanted = folded(event.target.value);
-    rows.forEach((row, index) => (row.hidden = !texts[index].includes(wanted)));
-    section.querySelector("output").value = rows.filter((row) => !row.hidden).length;
-  });
+// Accents, and the vowel points of Hebrew and Arabic. The marks of Indic scripts and of kana spell other words.
+const ACCENTS = /[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]/g;
+const STROKED = { đ: "d", ħ: "h", ł: "l", ø: "o" };
+const LETTERS = /\P{M}\p{M}*/gu;
+const foldedLetters = new Map();
+
+function foldLetter(letter) {
+  if (!foldedLetters.has(letter)) {
+    const bare = letter.normalize("NFKD").replace(ACCENTS, "").normalize("NFC").toUpperCase().toLowerCase();
+    foldedLetters.set(letter, STROKED[bare] ?? bare);
+  }
+  return foldedLetters.get(letter);
 }
+
+const fold = (text) => text.normalize("NFC").replace(LETTERS, foldLetter);
+
+// Folding changes lengths, so a match is traced back to the letters that it came from.
+function withMarks(text, folded, query) {
+  const letters = [...text.matchAll(LETTERS)].flatMap((letter) => Array(foldLetter(letter[0]).length).fill(letter));
+  const parts = [];
+  let done = 0;
+  for (let at = folded.indexOf(query); at >= 0; at = folded.indexOf(query, at + query.length)) {
+    const [first, last] = [letters[at], letters[at + query.length - 1]];
+    if (!last || first.index < done) continue;
+    const mark = document.createElement("mark");
+    mark.textContent = text.slice(first.index, last.index + last[0].length);
+    parts.push(text.slice(done, first.index), mark);
+    done = last.index + last[0].length;
+  }
+  return [...parts, text.slice(done)];
+}
+
+document.querySelectorAll(".sentences").forEach((section, index) => {
+  const [input, list] = [section.querySelector("input"), section.querySelector(".tall")];
+  const rows = [...list.querySelectorAll("tbody tr")];
+  const cells = new Map();
+  let query = "";
+
+  function cellsOf(row) {
+    const read = (cell) => ({ cell, text: cell.textContent.normalize("NFC"), folded: fold(cell.textContent) });
+    return cells.get(row) ?? cells.set(row, [...row.querySelectorAll("[dir]")].map(read)).get(row);
+  }
+
+  // A row gets its marks when it comes into view. Marking thousands at each key would take seconds.
+  const inView = new IntersectionObserver((entries) => {
+    for (const { target } of entries.filter((entry) => query && entry.isIntersecting)) {
+      for (const { cell, text, folded } of cellsOf(target)) cell.replaceChildren(...withMarks(text, folded, query));
+      inView.unobserve(target);
+    }
+  }, { root: list, rootMargin: "100%" });
+
+  function search() {
+    query = fold(input.value).trim();
+    inView.disconnect();
+    for (const mark of list.querySelectorAll("mark")) mark.replaceWith(mark.textContent);
+    for (const row of rows) {
+      row.hidden = !cellsOf(row).some(({ folded }) => folded.includes(query));
+      if (query && !row.hidden) inView.observe(row);
+    }
+    section.querySelector("output").value = rows.filter((row) => !row.hidden).length.toLocaleString("en");
+    list.scrollTop = 0;
+  }
+
+  input.addEventListener("input", () => {
+    search();
+    remember(`search ${index}`, input.value);
+  });
+  input.value = remembered[`search ${index}`] ?? "";
+  if (input.value) {
+    section.open = true;
+    search();
+  }
+});
 
 // Pointing at an experiment or at a line sets its lines off from the others.
 document.addEventListener("pointerover", (event) => {
