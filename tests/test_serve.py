@@ -1,0 +1,293 @@
+"""The server: its API in this process with a stand-in for the model, and the command with real clients."""
+
+import asyncio
+import re
+import signal
+import socket
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from urllib.error import HTTPError
+
+import httpx2
+import pytest
+from libretranslatepy import LibreTranslateAPI
+from starlette.testclient import TestClient
+
+from regraft.base.errors import InputError
+from regraft.cli import main
+from regraft.realtext.translation import Translation
+from regraft.serving.api import Api
+from regraft.serving.batcher import BATCH_CHARACTERS, Abandoned, Batcher
+from regraft.serving.html_text import HtmlText
+from regraft.serving.limits import Limits
+from regraft.translate import Translator
+from runs import finish, read_until, start
+from toy import toy_pairs
+
+DIRECTION = {"source": "en", "target": "pt"}
+TEXT = "café & 100% +1\n😀"
+LIMITS = Limits(characters=100, queue=3, texts=5)
+
+
+class Shouting:
+    """Translates into capitals, once `free` is set, and remembers its batches."""
+
+    def __init__(self):
+        self.batches, self.free = [], threading.Event()
+        self.free.set()
+
+    def __call__(self, texts):
+        self.batches.append(texts)
+        self.free.wait()
+        if "fail" in texts:
+            raise InputError("Out of memory.")
+        shouted = (re.sub(r"(</?[gx]\d+/?>)|[^<]+", lambda match: match[1] or match[0].upper(), text) for text in texts)
+        return [Translation(text, 0.25, ("a loop",)) if "LOOP" in text else Translation(text, 0.5) for text in shouted]
+
+
+@pytest.fixture
+def model():
+    return Shouting()
+
+
+@pytest.fixture
+def client(model):
+    return TestClient(Api(model, "eng_Latn", "pt_BR", LIMITS).app)
+
+
+def async_client(api):
+    return httpx2.AsyncClient(transport=httpx2.ASGITransport(api.app), base_url="http://testserver")
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.001)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"json": DIRECTION | {"q": TEXT, "api_key": "", "format": "text", "alternatives": 0}},
+        {"data": DIRECTION | {"q": TEXT}},
+        {"files": {name: (None, value) for name, value in (DIRECTION | {"q": TEXT}).items()}},
+        {"data": {"q": TEXT}, "params": DIRECTION},
+        {"content": "source=EN-us&target=pt-BR&q=café %26 100%25 %2B1%0A😀".encode()},
+        {"content": b'{"source": "en", "target": "pt", "q": "caf\\u00e9 & 100% +1\\n\\ud83d\\ude00"}'},
+    ],
+)
+def test_every_kind_of_body_gives_the_same_answer(client, body):
+    answer = client.post("/translate", **body).json()
+    assert answer == {"translatedText": TEXT.upper(), "confidence": 0.5, "problems": []}
+
+
+@pytest.mark.parametrize("encoding", ["json", "data"])
+def test_a_list_gives_lists(client, encoding):
+    answer = client.post("/translate", **{encoding: {"q": ["a", "", "loop"], "source": "auto", "target": "pt"}}).json()
+    assert answer["translatedText"] == ["A", "", "LOOP"]
+    assert answer["problems"] == [[], [], ["a loop"]]
+    assert [detected["language"] for detected in answer["detectedLanguage"]] == ["en"] * 3
+
+
+def test_weblate_can_save_its_settings_for_any_language(client):
+    assert client.get("/languages").json() == [
+        {"code": "en", "name": "English", "targets": ["pt-BR"]},
+        {"code": "pt-BR", "name": "Portuguese (Brazil)", "targets": []},
+    ]
+    trial = {"api_key": "", "q": ["test"], "source": "en", "target": "de"}
+    assert client.post("/translate", json=trial).json()["translatedText"] == ["TEST"]
+    assert client.post("/translate", json=trial | {"q": ["other"]}).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "message"),
+    [
+        ({"json": DIRECTION}, 400, "q must be"),
+        ({"json": DIRECTION | {"q": ["a", 1]}}, 400, "q must be"),
+        ({"json": {"q": "a", "source": "pt", "target": "en"}}, 400, "source=en to target=pt-BR"),
+        ({"json": {"q": "a", "source": ["en"]}}, 400, "source=en to target=pt-BR"),
+        ({"json": DIRECTION | {"q": "a", "format": "pdf"}}, 400, "text or html"),
+        ({"json": ["a"]}, 400, "JSON object"),
+        ({"content": b'{"q": "\\ud83d"}'}, 400, "not valid JSON"),
+        ({"content": b"q=caf%E9"}, 400, "UTF-8"),
+        ({"files": {"q": ("a.txt", b"a")}}, 400, "files"),
+        ({"content": b"a", "headers": {"content-type": "multipart/form-data; boundary=b"}}, 400, "multipart"),
+        ({"json": DIRECTION | {"q": ["a" * 51] * 2}}, 413, "102 characters"),
+        ({"json": DIRECTION | {"q": [""] * 6}}, 413, "6 texts"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_cause(client, model, body, status, message):
+    response = client.post("/translate", **body)
+    assert (response.status_code, model.batches) == (status, [])
+    assert message in response.json()["error"]
+
+
+def test_every_error_has_one_shape():
+    client = TestClient(Api(lambda _: 1 / 0, "en", "pt", LIMITS).app, raise_server_exceptions=False)
+    responses = client.get("/translate"), client.post("/detect"), client.post("/translate", data=DIRECTION | {"q": "a"})
+    assert [response.status_code for response in responses] == [405, 404, 500]
+    assert all(response.json().keys() == {"error"} for response in responses)
+
+
+def test_the_key_guards_translating_alone(model):
+    client = TestClient(Api(model, "en", "pt", LIMITS, key="clé").app)
+    for key in (None, "", "cle", "clés", ["clé"], 1):
+        assert client.post("/translate", json=DIRECTION | {"q": "a", "api_key": key}).status_code == 403
+    assert model.batches == []
+    assert client.post("/translate", json=DIRECTION | {"q": "a", "api_key": "clé"}).status_code == 200
+    assert client.post("/translate?api_key=clé", data=DIRECTION | {"q": "a"}).status_code == 200
+    assert client.get("/languages").status_code == 200
+
+
+@pytest.mark.parametrize(("headers", "chunks"), [({"content-length": "1000000"}, 0), ({}, 18)])
+def test_a_large_body_is_not_read_to_its_end(model, headers, chunks):
+    sent = []
+
+    async def endless():
+        while True:
+            sent.append(chunk := b"a" * 1000)
+            yield chunk
+
+    client = async_client(Api(model, "en", "pt", LIMITS))
+    assert asyncio.run(client.post("/translate", content=endless(), headers=headers)).status_code == 413
+    assert len(sent) == chunks
+
+
+def test_a_stalled_client_fills_the_queue_only_for_a_while(model):
+    reading = []
+
+    async def stalled():
+        reading.append(True)
+        yield b"q="
+        await asyncio.Event().wait()
+
+    async def statuses():
+        client = async_client(Api(model, "en", "pt", Limits(queue=1, seconds_to_send=0.01)))
+        together = await asyncio.gather(*(client.post("/translate", content=stalled()) for _ in range(2)))
+        return [response.status_code for response in (*together, await client.post("/translate", data=ordinary))]
+
+    ordinary = DIRECTION | {"q": "a"}
+    assert asyncio.run(statuses()) == [408, 429, 200]
+    assert len(reading) == 1
+
+
+def outcomes_behind_a_busy_model(model, requests, gone=()):
+    """Send all the other requests while the model works on the first."""
+
+    async def send(batcher, texts):
+        async def is_abandoned():
+            return texts in gone
+
+        return [translation.text for translation in await batcher.translate(texts, is_abandoned)]
+
+    async def send_all():
+        batcher = Batcher(model)
+        outcomes = asyncio.gather(*(send(batcher, texts) for texts in requests), return_exceptions=True)
+        await until(lambda: model.batches)
+        model.free.set()
+        return [type(outcome) if isinstance(outcome, Exception) else outcome for outcome in await outcomes]
+
+    model.free.clear()
+    return asyncio.run(send_all())
+
+
+def test_requests_that_wait_share_a_batch_of_bounded_size(model):
+    long = "e" * BATCH_CHARACTERS
+    requests = [["a"], ["b", "c"], [long, long], [], ["d"]]
+    assert outcomes_behind_a_busy_model(model, requests) == [[text.upper() for text in texts] for texts in requests]
+    assert model.batches == [["a"], ["b", "c", "d"], [long, long]]
+
+
+@pytest.mark.parametrize("order", [["fail", "b", "c"], ["b", "fail", "c"]])
+def test_a_request_that_fails_spares_its_batch(model, order):
+    outcomes = outcomes_behind_a_busy_model(model, [[text] for text in ("a", *order)])
+    assert outcomes[1:] == [InputError if text == "fail" else [text.upper()] for text in order]
+
+
+def test_nothing_is_translated_for_a_client_that_has_gone(model):
+    outcomes = outcomes_behind_a_busy_model(model, [["a"], ["b"], ["c"], ["d"]], gone=[["b"], ["d"]])
+    assert outcomes == [["A"], Abandoned, ["C"], Abandoned]
+    assert model.batches == [["a"], ["c"]]
+
+
+@pytest.mark.parametrize(
+    ("html", "texts", "translated"),
+    [
+        (
+            "<P class=a>one\n  two</P>\r\n<p> three </p>",
+            ["one two", "three"],
+            "<P class=a>ONE TWO</P>\r\n<p> THREE </p>",
+        ),
+        ('a <a title="x>y">b<br>c</a>', ["a <g1>b<x2/>c</g1>"], 'A <a title="x>y">B<br>C</a>'),
+        ("caf&eacute; &amp; a &lt; b", ["café & a < b"], "CAFÉ &amp; A &lt; B"),
+        ("a &lt;g1&gt; <b>c</b>", ["a <x1/> <g2>c</g2>"], "A &lt;g1&gt; <b>C</b>"),
+        (
+            "run <code>ls <b>-l</b></code><!-- c --> now",
+            ["run <x1/> now"],
+            "RUN <code>ls <b>-l</b></code><!-- c --> NOW",
+        ),
+        ("<b>a<p>b</b></i>", ["<x1/>a", "b<x1/><x2/>"], "<b>A<p>B</b></i>"),
+        ("<li translate=no>a<li>b", ["b"], "<li translate=no>a<li>B"),
+        ("<div><i class='x notranslate'>a</div>b", ["b"], "<div><i class='x notranslate'>a</div>B"),
+        ("<!doctype html><script>if (a<b) c</script><pre>d\n  e</pre><td>1&nbsp;2</td>", [], None),
+        ("", [], None),
+    ],
+)
+def test_html_keeps_its_markup(model, html, texts, translated):
+    page = HtmlText(html)
+    assert page.texts == texts
+    assert page.filled(model(texts)).text == (translated or html)
+
+
+def test_html_has_the_problems_of_all_its_texts(client):
+    answer = client.post("/translate", json=DIRECTION | {"q": ["<p>a<p>loop", "<hr>", "b"], "format": "html"}).json()
+    assert answer == {
+        "translatedText": ["<p>A<p>LOOP", "<hr>", "B"],
+        "confidence": [0.25, 1, 0.5],
+        "problems": [["a loop"], [], []],
+    }
+
+
+def test_what_keeps_the_server_from_starting_is_one_line(monkeypatch, capsys):
+    def refusal(*arguments):
+        assert main(["serve", "missing", *arguments]) == 2
+        [line] = capsys.readouterr().err.splitlines()
+        return line
+
+    monkeypatch.setattr("regraft.cli.serve.show_log", lambda: None)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        assert f"Port {port} of 127.0.0.1 is in use" in refusal("--port", port)
+    assert "0 to 65535" in refusal("--port", "70000")
+    assert "at least 1" in refusal("--max-queue", "0")
+    monkeypatch.setenv("REGRAFT_API_KEY", "")
+    assert "key is empty" in refusal()
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    assert "regraft[serve]" in refusal()
+
+
+@pytest.mark.slow
+def test_the_command_serves_fifty_real_clients_and_stops(run_steps, monkeypatch, tmp_path):
+    run_steps("report", "train.max_steps=60", "evaluate.max_length=8", "export.enabled=false", "name=served")
+    experiment, glossary = tmp_path / "results" / "experiments" / "served", tmp_path / "terms.csv"
+    glossary.write_text("en,el\ndog,Rex\n")
+    sources = [source for source, _ in toy_pairs(50)]
+    expected = [output.text for output in Translator(experiment, beam=1, glossary=glossary).translate_checked(sources)]
+    assert len(set(expected)) > 10
+
+    monkeypatch.undo()  # the server is reached on loopback
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    options = "--port", 0, "--beam", 1, "--glossary", glossary
+    server = start("regraft", "serve", experiment, *options, cwd=tmp_path, REGRAFT_API_KEY="secret")
+    try:
+        [url] = re.findall(r"en to el at (http://127\.0\.0\.1:\d+)", read_until(server, "Ctrl-C"))
+        client = LibreTranslateAPI(url, "secret")
+        assert [language["code"] for language in client.languages()] == ["el", "en"]
+        with ThreadPoolExecutor(50) as clients:
+            assert list(clients.map(lambda source: client.translate(source, "en", "el"), sources)) == expected
+        with pytest.raises(HTTPError, match="403"):
+            LibreTranslateAPI(url).translate("dog", "en", "el")
+        server.send_signal(signal.SIGINT)
+        finish(server)
+    finally:
+        server.kill()
