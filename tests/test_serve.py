@@ -53,7 +53,7 @@ def model():
 
 @pytest.fixture
 def client(model):
-    return TestClient(Api(model, "eng_Latn", "pt_BR", LIMITS).app)
+    return TestClient(Api(model, "eng_Latn", "pt_PT", LIMITS).app)
 
 
 def async_client(api):
@@ -72,7 +72,7 @@ async def until(condition):
         {"data": DIRECTION | {"q": TEXT}},
         {"files": {name: (None, value) for name, value in (DIRECTION | {"q": TEXT}).items()}},
         {"data": {"q": TEXT}, "params": DIRECTION},
-        {"content": "source=EN-us&target=pt-BR&q=café %26 100%25 %2B1%0A😀".encode()},
+        {"content": "source=EN-us&target=pt-PT&q=café %26 100%25 %2B1%0A😀".encode()},
         {"content": b'{"source": "en", "target": "pt", "q": "caf\\u00e9 & 100% +1\\n\\ud83d\\ude00"}'},
     ],
 )
@@ -89,10 +89,19 @@ def test_a_list_gives_lists(client, encoding):
     assert [detected["language"] for detected in answer["detectedLanguage"]] == ["en"] * 3
 
 
+@pytest.mark.parametrize(
+    ("code", "listed"), [("es_ES", "es"), ("zh_TW", "zh-Hant"), ("zho_Hans", "zh"), ("plain", "plain")]
+)
+def test_a_language_is_listed_by_its_shortest_code(model, code, listed):
+    client = TestClient(Api(model, "en", code, LIMITS).app)
+    assert [language["code"] for language in client.get("/languages").json()] == ["en", listed]
+    assert client.post("/translate", data={"q": "a", "source": "en", "target": listed.split("-")[0]}).status_code == 200
+
+
 def test_weblate_can_save_its_settings_for_any_language(client):
     assert client.get("/languages").json() == [
-        {"code": "en", "name": "English", "targets": ["pt-BR"]},
-        {"code": "pt-BR", "name": "Portuguese (Brazil)", "targets": []},
+        {"code": "en", "name": "English", "targets": ["pt-PT"]},
+        {"code": "pt-PT", "name": "Portuguese (Portugal)", "targets": []},
     ]
     trial = {"api_key": "", "q": ["test"], "source": "en", "target": "de"}
     assert client.post("/translate", json=trial).json()["translatedText"] == ["TEST"]
@@ -104,8 +113,8 @@ def test_weblate_can_save_its_settings_for_any_language(client):
     [
         ({"json": DIRECTION}, 400, "q must be"),
         ({"json": DIRECTION | {"q": ["a", 1]}}, 400, "q must be"),
-        ({"json": {"q": "a", "source": "pt", "target": "en"}}, 400, "source=en to target=pt-BR"),
-        ({"json": {"q": "a", "source": ["en"]}}, 400, "source=en to target=pt-BR"),
+        ({"json": {"q": "a", "source": "pt", "target": "en"}}, 400, "source=en to target=pt-PT"),
+        ({"json": {"q": "a", "source": ["en"]}}, 400, "source=en to target=pt-PT"),
         ({"json": DIRECTION | {"q": "a", "format": "pdf"}}, 400, "text or html"),
         ({"json": ["a"]}, 400, "JSON object"),
         ({"content": b'{"q": "\\ud83d"}'}, 400, "not valid JSON"),
@@ -230,6 +239,7 @@ def test_nothing_is_translated_for_a_client_that_has_gone(model):
         ("<li translate=no>a<li>b", ["b"], "<li translate=no>a<li>B"),
         ("<div><i class='x notranslate'>a</div>b", ["b"], "<div><i class='x notranslate'>a</div>B"),
         ("<!doctype html><script>if (a<b) c</script><pre>d\n  e</pre><td>1&nbsp;2</td>", [], None),
+        ("a <![b]> c", ["a <x1/> c"], "A <![b]> C"),
         ("", [], None),
     ],
 )

@@ -5,6 +5,7 @@ from hmac import compare_digest
 from itertools import islice
 from typing import Any
 
+from langcodes import Language
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -109,9 +110,12 @@ def _refusal(_: Request, error: Exception) -> JSONResponse:
 
 
 def _public_code(code: str) -> str:
-    """Write a model's code as clients do: `ces_Latn` as `cs`, and `pt_BR` as `pt-BR`."""
-    language = language_of(code)
-    return language.simplify_script().to_tag() if language else code
+    """Write a model's code as Weblate looks for it: `ces_Latn` as `cs`, `es_ES` as `es`, and `zh_TW` as `zh-Hant`."""
+    if not (language := language_of(code)):
+        return code
+    full = language.maximize()
+    shortest_first = (Language.make(full.language), Language.make(full.language, script=full.script))
+    return next((short for short in shortest_first if short.maximize() == full), language.simplify_script()).to_tag()
 
 
 def _name(code: str) -> str:

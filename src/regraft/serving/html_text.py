@@ -133,7 +133,12 @@ class _Tokenizer(HTMLParser):
     def handle_decl(self, decl: str) -> None:
         self._start(_Kind.BLOCK)
 
-    handle_pi = unknown_decl = handle_decl  # type: ignore[assignment]
+    def handle_pi(self, data: str) -> None:
+        self._start(_Kind.BLOCK)
+
+    def parse_html_declaration(self, i: int) -> int:
+        """Read `<![…>` as a comment, as browsers do. Python's parser fails on most kinds of it."""
+        return self.parse_bogus_comment(i) if self.rawdata.startswith("<![", i) else super().parse_html_declaration(i)
 
     @property
     def _offset(self) -> int:
