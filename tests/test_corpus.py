@@ -1,13 +1,19 @@
+import logging
 import random
 import re
 from pathlib import Path
 from types import SimpleNamespace
+from unicodedata import normalize
 
 import numpy as np
 import pytest
 
+from regraft.base.equal_text import fold
+from regraft.base.errors import InputError
+from regraft.config.saving import as_yaml, plain, read_saved
+from regraft.corpus.fingerprints import TRAINED_ON, warn_of_leaks
 from regraft.corpus.misalignment import find_shifts
-from regraft.corpus.store import read_jsonl, read_pairs, sample_pairs
+from regraft.corpus.store import read_jsonl, read_pairs, read_parts, sample_pairs, sample_set
 from runs import read_record
 from toy import toy_pairs, write_lines
 
@@ -161,7 +167,8 @@ def test_a_shift_is_found_at_its_place(row, offset):
     target[row:] = np.roll(target, offset)[row:]
     [shift] = find_shifts(source, target)
     assert shift.offset == offset
-    assert abs(shift.row - row) <= 10 + abs(offset)
+    assert abs(shift.start - row) <= 10 + abs(offset)
+    assert shift.stop == 2000
 
 
 def test_aligned_corpora_show_no_shift_and_shuffled_ones_do():
@@ -169,13 +176,216 @@ def test_aligned_corpora_show_no_shift_and_shuffled_ones_do():
     order = np.argsort(source)
     assert not list(find_shifts(source, target))
     assert not list(find_shifts(source[order], target[order]))
-    assert list(find_shifts(source[:1000], target[-1000:])) == [(0, None)]
+    assert list(find_shifts(source[:1000], target[-1000:])) == [(0, 1000, None)]
+
+
+def numbered_sides(count):
+    """Return sources and targets whose lengths correlate, and which end in their row's number."""
+    rng = random.Random(0)
+    sizes = [rng.randint(2, 30) for _ in range(count)]
+    return ([f"{word * size}{row}" for row, size in enumerate(sizes)] for word in ("dog ", "γάτα "))
 
 
 def test_the_warning_of_a_shift_names_the_line(build):
-    rng = random.Random(0)
-    sizes = [rng.randint(2, 30) for _ in range(400)]
-    sources, targets = ([f"{word * size}{row}" for row, size in enumerate(sizes)] for word in ("dog ", "γάτα "))
+    sources, targets = numbered_sides(400)
     del targets[250]
     [warning] = build("clean.max_ratio=null", train=list(zip(sources, targets, strict=False))).stats["warnings"]
-    assert re.match(r"train\.en and train\.el looks shifted from about line 25[0-2]: .* from 1 earlier", warning)
+    assert re.match(r"train\.en and train\.el looks shifted from about line 25[0-2] to 399: .* from 1 earlier", warning)
+
+
+@pytest.mark.parametrize("name", ["train", "test", "news"])
+def test_the_key_that_the_warning_prints_drops_every_shifted_stretch(build, name):
+    sources, targets = numbered_sides(1200)
+    targets[200:350], targets[800:950] = targets[201:351], targets[798:948]
+    sets = {"train": toy_pairs(9), **HELD_OUT, name: list(zip(sources, targets, strict=True))}
+    key = "data.corpora.news" if name == "news" else f"data.{name}"
+    [warning] = build("clean.max_ratio=null", f"{key}.drop_lines=1", **sets).stats["warnings"]
+    [override] = re.findall(r"'(.*)'", warning)
+
+    corpus = build("clean.max_ratio=null", override, **sets)
+    dropped_rows = {record["line"] - 1 for record in corpus.dropped}
+    assert len(dropped_rows ^ {0, *range(200, 350), *range(800, 950)}) <= 10
+    assert 0 in dropped_rows
+    assert corpus.stats["test" if name == "test" else "train"]["dropped"] == {"in drop_lines": len(dropped_rows)}
+    assert not corpus.stats["warnings"]
+
+
+def test_no_lines_are_offered_for_dropping_where_they_would_take_good_pairs_along(run_steps, tmp_path):
+    sources, targets = numbered_sides(400)
+    targets[200:350] = targets[201:351]
+    units = (
+        f'<tu><tuv xml:lang="en"><seg>{source}</seg></tuv><tuv xml:lang="el"><seg>{target}</seg></tuv></tu>'
+        for source, target in zip(sources, targets, strict=True)
+    )
+    (tmp_path / "a.tmx").write_text(f"<tmx><body>{''.join(units)}</body></tmx>", encoding="utf-8")
+    [warning] = read_record(run_steps("corpus", train=tmp_path / "a.tmx")["corpus"] / "stats.json")["warnings"]
+    assert "Many pairs share a line" in warning
+
+
+def test_lines_are_dropped_in_any_order_and_a_miss_is_named(build):
+    pairs = toy_pairs(20)
+    corpus = build("data.train.drop_lines=[18-99,2-9,4-5,12]", "data.dev.drop_lines=7", train=pairs, **HELD_OUT)
+    assert corpus.train == [pairs[line - 1] for line in (1, 10, 11, 13, 14, 15, 16, 17)]
+    [warning] = corpus.stats["warnings"]
+    assert warning.startswith("No pair of dev.en and dev.el starts on one of data.dev.drop_lines")
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("data.train.drop_lines=9-3", "'9-3' names no lines"),
+        ("data.train.drop_lines=3..9", r"like \[12,700-760]"),
+        ("data.train.clean.copies=3", "must be true or false"),
+        ("data.train.clean.copies=null", "must be true or false"),
+        ("data.train.clean=false", "must be a section with keys"),
+        ("data.train.copies=false", "Did you mean data.train.clean.copies"),
+        ("data.train.clean.max_dropped=1", "not a config key"),
+        ("data.test.clean.copies=false", "not a config key"),
+    ],
+)
+def test_a_wrong_key_of_one_set_is_refused(configure, override, message):
+    with pytest.raises(InputError, match=message):
+        configure(override)
+
+
+def test_one_corpus_has_its_own_cleaning(build):
+    pairs = toy_pairs(20)
+    unfit = [("API", "API"), pairs[0], ("dog " * 30 + "dog", "γάτα"), ("a" * 200, "γ" * 200)]
+    own = [f"data.corpora.terms.clean.{key}" for key in ("copies=false", "duplicates=false", "max_ratio=null")]
+    sets = {"train": pairs + unfit, "terms": pairs[1:] + unfit}
+    corpus = build(*own, "data.train.clean.max_length=150", **sets, **HELD_OUT)
+    assert corpus.train == pairs + sets["terms"]
+    assert corpus.stats["train"]["dropped"] == {
+        "untranslated copy": 1,
+        "too long": 1,
+        "length ratio": 1,
+        "duplicate": 1,
+    }
+
+
+def test_a_saved_config_keeps_a_rule_that_one_corpus_turns_off(configure, tmp_path):
+    config = configure("data.train.clean.max_ratio=null", "data.train.drop_lines=[12,700-760]")
+    (tmp_path / "config.yaml").write_text(as_yaml(plain(config)), encoding="utf-8")
+    saved = read_saved(tmp_path / "config.yaml").data.train
+    assert (saved.clean, saved.drop_lines) == ({"max_ratio": None}, ["12", "700-760"])
+
+
+def test_the_remedy_for_one_corpus_names_its_own_key(build):
+    [warning] = build(train=toy_pairs(20), terms=[("API", "API")], **HELD_OUT).stats["warnings"]
+    assert "set data.corpora.terms.clean.copies=false" in warning
+
+
+def decomposed(pairs):
+    return [(normalize("NFD", source), normalize("NFD", target)) for source, target in pairs]
+
+
+YORUBA = [("Ẹ kú àárọ̀", "καλημέρα"), ("Ọmọ náà ń sùn", "το παιδί κοιμάται"), ("Mo fẹ́ omi", "θέλω νερό")]
+
+
+def test_equal_text_is_one_notion_for_overlap_duplicates_and_copies(build):
+    held_out, repeated, kept = YORUBA
+    respelt = [(source.upper().replace(" ", "\xa0 "), target.title()) for source, target in decomposed(YORUBA[:2])]
+    pairs = [*toy_pairs(9), repeated, kept, (kept[0], "διψάω")]
+    corpus = build(train=[*pairs, *respelt, ("café", "cafe\u0301")], dev=HELD_OUT["dev"], test=[held_out])
+    assert corpus.train == pairs
+    assert [record["reason"] for record in corpus.dropped] == [
+        "source in dev or test",
+        "duplicate",
+        "untranslated copy",
+    ]
+    assert fold("ọmọ") != fold("omo")
+
+
+def test_a_split_is_the_same_in_any_normal_form(build):
+    pairs = [(f"{source} é", target) for source, target in toy_pairs(100)]
+    assert decomposed(build(train=pairs).test) == build(train=decomposed(pairs)).test
+
+
+def test_differing_normal_forms_are_named_and_a_key_removes_them(build, tmp_path):
+    pairs = toy_pairs(30)
+    (tmp_path / "second").write_text("γα\u0301τα\n" * 5, encoding="utf-8")
+    second = f"data.test.reference_files={tmp_path / 'second'}"
+    sets = {"train": pairs[:20], "dev": pairs[20:23] + decomposed(pairs[23:25]), "test": decomposed(pairs[25:])}
+    corpus = build(second, **sets)
+    assert corpus.test == sets["test"]
+    [warning] = corpus.stats["warnings"]
+    for part in ("the el text", "NFC in train.en", "NFD in test.en", "throughout in dev.en", "data.normalize=NFC"):
+        assert part in warning
+
+    corpus = build(second, "data.normalize=NFC", **sets)
+    assert (corpus.train + corpus.dev + corpus.test, corpus.stats["warnings"]) == (pairs, [])
+    assert next(read_jsonl(corpus.folder / "test.jsonl"))["references"] == ["γάτα"]
+
+
+def test_text_that_is_all_decomposed_is_warned_of_unless_that_was_asked_for(build):
+    [warning] = build(train=decomposed(toy_pairs(30))).stats["warnings"]
+    assert "the el text is NFD in train.en and train.el." in warning
+    assert not build("data.normalize=NFD", train=toy_pairs(30)).stats["warnings"]
+
+
+RELEASED_FINGERPRINTS = {
+    "NFC": [1204001233557277836, 9094970508871303817, 9437881718173964378, 13364223902795613583],
+    "NFD": [7515426709838032910, 8935202257106636977, 13949645444591563401, 17229167376900654391],
+}
+"""What the first release stored for a parent that was trained on the first two pairs of `YORUBA`, in each form."""
+
+
+@pytest.mark.parametrize("parent_form", ["NFC", "NFD"])
+@pytest.mark.parametrize("test", [YORUBA, decomposed(YORUBA)], ids=["NFC", "NFD"])
+def test_leaks_are_found_by_fingerprints_of_today_and_of_the_first_release(build, tmp_path, caplog, parent_form, test):
+    np.save(tmp_path / TRAINED_ON, np.array(RELEASED_FINGERPRINTS[parent_form], np.uint64))
+    today = build(train=YORUBA[:2] if parent_form == "NFC" else decomposed(YORUBA[:2]), **HELD_OUT)
+    assert np.load(today.folder / TRAINED_ON).tolist() == RELEASED_FINGERPRINTS["NFC"]
+    child = build("data.tag=<a>", train=toy_pairs(9), test=test)
+    logging.getLogger("regraft").handlers = [caplog.handler]
+    warn_of_leaks(tmp_path, child.folder)
+    assert "trained on 2 of the 3 pairs of test (2 sources, 2 references)" in caplog.text
+
+
+def test_a_set_is_sampled_evenly_and_without_its_tag(build, monkeypatch):
+    pairs = toy_pairs(300)
+    folder = build("data.corpora.b.tag=<b>", a=pairs[:5], b=pairs[5:-5], c=pairs[-5:], **HELD_OUT).folder
+    monkeypatch.setattr("regraft.corpus.store.SAMPLED_PAIRS", 29)
+    first, second, _ = (list(zip(*sample_set(folder, part).sides, strict=True)) for part in read_parts(folder, "train"))
+    assert first == pairs[:5]
+    assert [pairs.index(pair) for pair in second] == pytest.approx(range(5, 295, 10), abs=6)
+
+
+def made_up_language(letters, seed):
+    """Return a function that gives sentences on a topic. Topics share their syllables, and hardly a word."""
+    syllables = ["".join(random.Random(f"{seed} {number}").choices(letters, k=3)) for number in range(40)]
+
+    def sentences(topic, count=150):
+        rng = random.Random(f"{seed} {topic}")
+        return [" ".join("".join(rng.choices(syllables, k=3)) for _ in range(5)) for _ in range(count)]
+
+    return sentences
+
+
+FIRST, SECOND, THIRD = (made_up_language("abcdefghiklmnoprstu", seed) for seed in range(3))
+GREEK = made_up_language("αβγδεζηθικλμνοπρστυ", 3)
+SWAPPED, OTHER = (
+    "The sides of {0}.en and {0}.el seem to be swapped",
+    "The targets of {0}.en and {0}.el do not look like",
+)
+BACKWARDS = "data.corpora.b.source_lang=el", "data.corpora.b.target_lang=en"
+
+
+@pytest.mark.parametrize(
+    ("name", "languages", "count", "overrides", "warned"),
+    [
+        ("b", (FIRST, SECOND), 100, [], None),
+        ("b", (SECOND, FIRST), 100, [], SWAPPED),
+        ("dev", (SECOND, FIRST), 3, [], SWAPPED),
+        ("b", (FIRST, THIRD), 100, [], OTHER),
+        ("test", (FIRST, GREEK), 20, [], OTHER),
+        # Its files are named by their languages, so here the pairs are read from right to left.
+        ("b", (FIRST, SECOND), 100, BACKWARDS, None),
+        ("b", (SECOND, FIRST), 100, BACKWARDS, SWAPPED.replace("en and {0}.el", "el and {0}.en")),
+    ],
+)
+def test_a_set_in_the_wrong_languages_is_warned_of(build, name, languages, count, overrides, warned):
+    train = list(zip(FIRST("news"), SECOND("news"), strict=True))
+    other = list(zip(*(language("law", count) for language in languages), strict=True))
+    warnings = build(*overrides, train=train, **HELD_OUT | {name: other}).stats["warnings"]
+    assert [warning.startswith(warned.format(name)) for warning in warnings] == ([True] if warned else [])

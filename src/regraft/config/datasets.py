@@ -1,14 +1,17 @@
 """An experiment's sets of pairs, each with all the settings that hold for it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 from regraft.base.errors import InputError
 from regraft.config.data_schema import HUB, NAMED, SPLITS, DataConfig, ReadConfig, SetConfig, SplitConfig, is_training
 from regraft.config.fields import setting
+from regraft.config.schema import CleanConfig
 
 INHERITED_TEST = "inherited.tests.parent"
 """The key of the parent's test set in an update. The user's config has no such set."""
+LINE_RANGE = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12}))?")
 
 
 @dataclass(kw_only=True)
@@ -44,6 +47,21 @@ class DataSet(SetConfig):
         """Every column that the config names for this set."""
         single = [self.source_column, self.target_column, self.sentence_weights_column, self.word_weights_column]
         return [*filter(None, single), *(self.reference_columns or ()), *(self.where or ())]
+
+    @property
+    def dropped_ranges(self) -> list[range]:
+        """The lines that `drop_lines` names, sorted by their starts."""
+        ranges = []
+        for text in self.drop_lines or ():
+            match = LINE_RANGE.fullmatch(text)
+            if not match or not (lines := range(int(match[1]), int(match[2] or match[1]) + 1)):
+                raise InputError(f"{self.key}.drop_lines: {text!r} names no lines. Write it like [12,700-760].")
+            ranges.append(lines)
+        return sorted(ranges, key=lambda lines: lines.start)
+
+    def cleaning(self, shared: CleanConfig) -> CleanConfig:
+        """Return the rules that this corpus is cleaned by."""
+        return replace(shared, **self.clean or {})
 
     def option(self, name: str) -> str:
         """Return the config key that a message tells the user to set."""
@@ -89,6 +107,7 @@ def check_sets(cfg: DataConfig, fetched: bool = False) -> None:
             raise InputError(f"{data.key}: the name {data.name} belongs to data.{data.name}. Choose another.")
         if data.tag and (data.tag != data.tag.strip() or not data.tag.isprintable()):
             raise InputError(f"{data.option('tag')} has a line break, or white space at an end. Remove it.")
+        _ = data.dropped_ranges  # refuses what names no lines
         for kind in ("sentence_weights", "word_weights"):
             if getattr(data, f"{kind}_column") and getattr(data, f"{kind}_file"):
                 raise InputError(f"{data.key} has both {kind}_column and {kind}_file. Choose one.")

@@ -1,5 +1,6 @@
 """Checks plain values against the schema, and says what is wrong in the user's terms."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, fields, is_dataclass
 from functools import reduce
@@ -23,6 +24,8 @@ TYPE_NAMES = {
     dict[str, Any]: "a section with keys under it",
     dict[str, SetConfig]: "a path or keys for each name",
 }
+OWN_CLEANING = re.compile(r"data\.(?:train|corpora\.[^.]+)\.(clean\.(?!max_dropped$).+)")
+"""A rule of `clean` for one corpus. `max_dropped` is no rule, but a limit for the whole run."""
 
 
 def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data: bool = True) -> Config:
@@ -33,7 +36,7 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data
             checked = _check(key, value)
         except InputError as error:
             raise InputError(f"{origin(key)}{error}") from None
-        if checked is not None:
+        if checked is not None or OWN_CLEANING.fullmatch(key):  # there, null turns off a rule of `clean`
             *sections, name = _path(key)
             reduce(lambda branch, section: branch.setdefault(section, {}), sections, tree)[name] = checked
     data = tree.setdefault("data", {})
@@ -84,6 +87,8 @@ def _check_vocab(vocab: VocabConfig) -> None:
 def field_of(key: str) -> Field[Any] | None:
     """Return a key's field. A data set's key has the field of its path, and `where.COLUMN` that of `where`."""
     key = "".join(key.partition(".where.")[:2]).removesuffix(".")
+    if match := OWN_CLEANING.fullmatch(key):
+        return KEYS.get(match[1])
     if match := SET_KEY.fullmatch(key):
         return keys_for(match["set"]).get(match["key"] or "path")
     return KEYS.get(key)
@@ -107,6 +112,8 @@ def is_list(key: str) -> bool:
 def unknown_key(key: str, also: Iterable[str] = ()) -> str:
     owner = match["set"] if (match := SET_KEY.fullmatch(key)) else "data.train"
     set_keys = [f"{owner}.{name}" for name in keys_for(owner)]
+    if match:
+        set_keys += filter(OWN_CLEANING.fullmatch, (f"{owner}.{name}" for name in KEYS))
     known = (
         set_keys if match else [*KEYS, *also, *(name for name in set_keys if name.replace(".train.", ".") not in KEYS)]
     )

@@ -1,16 +1,18 @@
 """The cleaning that needs a view of the whole corpus, and the checks on what it has done."""
 
 import logging
-from collections.abc import Mapping
-from itertools import islice
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regraft.base.errors import InputError, reasons
+from regraft.config.datasets import DataSet
+from regraft.config.schema import CleanConfig
+from regraft.corpus.fingerprints import SHUFFLE, fingerprint, unpack_fingerprints
 from regraft.corpus.loss_weights import WEIGHTS_DO_NOT_FIT
 from regraft.corpus.misalignment import find_shifts
-from regraft.corpus.pool import COPY, EMPTY, TOO_LONG, TOO_SHORT, Pool
+from regraft.corpus.pool import COPY, EMPTY, TOO_LONG, TOO_SHORT, Mask, Pool
 
 DUPLICATE, RATIO, OVERLAP = "duplicate", "length ratio", "source in dev or test"
 REMEDIES = {
@@ -27,53 +29,94 @@ REMEDIES = {
 """These reasons for a drop are a sign of bad data. With any other, the user or the file asked for the drop."""
 LENGTH_SLACK = 10
 """This many bytes are added to both lengths, because the ratio of two short texts says little."""
-MAX_SHIFT_WARNINGS = 5
+MAX_NAMED_SHIFTS = 5
+MAX_PAIRS_ON_A_LINE = 100
+"""The segments of one unit may share a line. Far more than that is a file without line breaks."""
 
 log = logging.getLogger(__name__)
 
 
-def drop_by_length_ratio(pool: Pool, max_ratio: float) -> None:
-    """Drop the pairs in which one side is far longer than the other.
+def drop_by_ratio_and_duplicates(pool: Pool, corpora: Sequence[DataSet], clean: CleanConfig) -> None:
+    """Apply the rules that look beyond one pair, as each corpus has them set."""
+    spans_and_rules = [(span, data.cleaning(clean)) for span, data in zip(pool.spans, corpora, strict=True)]
+    for span, rules in spans_and_rules:
+        if rules.max_ratio:
+            _drop_by_length_ratio(pool, span, rules.max_ratio)
+    if deduplicated := [span for span, rules in spans_and_rules if rules.duplicates]:
+        is_duplicate = _find_duplicates(pool, corpora)
+        for span in deduplicated:
+            pool.assign(is_duplicate[span], DUPLICATE, span)
 
-    The ratio is held against each corpus's median, so that no script or language is judged by another's lengths.
+
+def _drop_by_length_ratio(pool: Pool, span: slice, max_ratio: float) -> None:
+    """Drop the pairs of one corpus in which one side is far longer than the other.
+
+    The ratio is held against the corpus's median, so that no script or language is judged by another's lengths.
     """
-    for span in pool.spans:
-        source, target = pool.lengths[span].T
-        judged = pool.kept[span] & (source > 0) & (target > 0)
-        if judged.any():
-            # The median ratio is divided evenly between the sides, before the slack is added to each.
-            scale = np.median(np.divide(target[judged], source[judged], dtype=np.float32)) ** 0.5
-            scaled_source = source.astype(np.float32) * scale + LENGTH_SLACK
-            scaled_target = target.astype(np.float32) / scale + LENGTH_SLACK
-            ratio = scaled_target / scaled_source
-            pool.assign(judged & ((ratio > max_ratio) | (ratio * max_ratio < 1)), RATIO, span)
+    source, target = pool.lengths[span].T
+    judged = pool.kept[span] & (source > 0) & (target > 0)
+    if judged.any():
+        # The median ratio is divided evenly between the sides, before the slack is added to each.
+        scale = np.median(np.divide(target[judged], source[judged], dtype=np.float32)) ** 0.5
+        scaled_source = source.astype(np.float32) * scale + LENGTH_SLACK
+        scaled_target = target.astype(np.float32) / scale + LENGTH_SLACK
+        ratio = scaled_target / scaled_source
+        pool.assign(judged & ((ratio > max_ratio) | (ratio * max_ratio < 1)), RATIO, span)
 
 
-def drop_duplicates(pool: Pool) -> None:
-    """Drop each pair that has come before."""
+def _find_duplicates(pool: Pool, corpora: Sequence[DataSet]) -> Mask:
+    """Mark each kept pair whose sides both equal those of an earlier one with the same languages and tag."""
+    pairs = pool.source_fingerprints * np.uint64(SHUFFLE) + pool.target_fingerprints
+    for data, span in zip(corpora, pool.spans, strict=True):
+        pairs[span] += unpack_fingerprints(fingerprint(f"{data.languages} {data.tag or ''}"))
     rows = np.flatnonzero(pool.kept)
-    rows = rows[np.argsort(pool.pair_fingerprints[rows], kind="stable")]
-    ascending = pool.pair_fingerprints[rows]
-    pool.assign(rows[1:][ascending[1:] == ascending[:-1]], DUPLICATE)
+    pairs = pairs[rows]
+    rows = rows[np.argsort(pairs, kind="stable")]
+    pairs.sort()
+    is_duplicate = np.zeros(len(pool.outcomes), bool)
+    is_duplicate[rows[1:][pairs[1:] == pairs[:-1]]] = True
+    return is_duplicate
 
 
-def warn_of_shifts(origin: str, lines: NDArray[np.uint32], lengths: NDArray[np.uint32]) -> None:
-    """Warn of the places where a file's sources and targets seem to be out of step."""
+def warn_of_shifts(data: DataSet, origin: str, lines: NDArray[np.uint32], lengths: NDArray[np.uint32]) -> None:
+    """Warn of the stretches in which a file's sources and targets seem to be out of step, and say how to drop them."""
     present = lengths.any(axis=1)
     lines, lengths = lines[present], lengths[present]
-    for row, offset in islice(find_shifts(*lengths.T), MAX_SHIFT_WARNINGS):
-        evidence = "the lengths of the two sides stop correlating"
-        if offset:
-            evidence += f", and fit when each target is taken from {abs(offset)} {'later' if offset > 0 else 'earlier'}"
-        log.warning("%s looks shifted from about line %d: %s. Check the pairs there.", origin, lines[row], evidence)
+    if not (shifts := list(find_shifts(*lengths.T))):
+        return
+    places = [
+        f"from about line {lines[start]} to {lines[stop - 1]}: {_evidence(offset)}"
+        for start, stop, offset in shifts[:MAX_NAMED_SHIFTS]
+    ]
+    if len(shifts) > MAX_NAMED_SHIFTS:
+        places.append(f"in {len(shifts) - MAX_NAMED_SHIFTS} more places")
+    ranges = [f"{lines[start]}-{lines[stop - 1]}" for start, stop, _ in shifts]
+    if sum(stop - start for start, stop, _ in shifts) == len(lines):
+        remedy = "That is all of its pairs. Check that the sides belong together."
+    elif np.unique(lines, return_counts=True)[1].max() > MAX_PAIRS_ON_A_LINE:
+        remedy = "Many pairs share a line. Save the file with line breaks between them, to learn which to drop."
+    else:
+        value = ",".join([*(data.drop_lines or ()), *ranges])
+        remedy = f"Check the pairs there. Mend them, or drop them with '{data.key}.drop_lines=[{value}]'."
+    log.warning("%s looks shifted %s. %s", origin, "; and ".join(places), remedy)
 
 
-def check_dropped_share(name: str, kept: int, dropped: Mapping[str, int], limit: float, fatal: bool) -> None:
-    """Raise an InputError if more than the share `limit` of the pairs was unfit. Unless `fatal`, only warn."""
-    unfit = {reason: count for reason, count in dropped.items() if reason in REMEDIES}
-    lost = sum(unfit.values())
+def _evidence(offset: int | None) -> str:
+    evidence = "the lengths of the two sides stop correlating"
+    if offset:
+        evidence += f", and fit when each target is taken from {abs(offset)} {'later' if offset > 0 else 'earlier'}"
+    return evidence
+
+
+def check_dropped_share(name: str, outcomes: Mapping[str, int], limit: float, section: str, fatal: bool) -> None:
+    """Raise an InputError if more than the share `limit` of the pairs was unfit. Unless `fatal`, only warn.
+
+    The remedy names a key of `section`, which is `clean` or that of one corpus.
+    """
+    unfit = {reason: count for reason, count in outcomes.items() if reason in REMEDIES}
+    lost, kept = sum(unfit.values()), outcomes.get("", 0)
     if lost > limit * (lost + kept) or (unfit and not kept):
-        remedy = REMEDIES[max(unfit, key=lambda reason: unfit[reason])]
+        remedy = REMEDIES[max(unfit, key=lambda reason: unfit[reason])].replace("clean.", f"{section}.")
         message = f"{name}: {lost:,} of {lost + kept:,} pairs are unfit{reasons(unfit)}. {remedy}"
         if fatal:
             raise InputError(f"{message} To go on with the rest, raise clean.max_dropped." if kept else message)

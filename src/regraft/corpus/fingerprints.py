@@ -1,26 +1,26 @@
 """64-bit hashes that stand for sentences, by which a sentence is found again without its text."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from hashlib import blake2b
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
-from regraft.corpus.store import read_parts
+from regraft.base.equal_text import fold, without_case_and_spacing
+from regraft.corpus.store import read_pairs, read_parts
 
 Fingerprints = NDArray[np.uint64]
 
 TRAINED_ON = "trained_on.npy"
 """This file holds the sorted fingerprints of both sides of the training pairs."""
+SHUFFLE = 0x9E3779B97F4A7C15
+"""Multiplying by an odd number reorders 64-bit values, and merges none."""
 
 log = logging.getLogger(__name__)
-
-
-def fold(text: str) -> str:
-    """Remove case and white space, so that texts that differ only in those become equal."""
-    return "".join(text.casefold().split())
 
 
 def fingerprint(text: str) -> bytes:
@@ -57,13 +57,31 @@ def warn_of_leaks(parent: Path, corpus: Path) -> None:
     if not (parent / TRAINED_ON).exists():
         return
     trained_on = np.load(parent / TRAINED_ON, mmap_mode="r")
-    for part in read_parts(corpus):
+    parts = read_parts(corpus)
+    for part in parts:
         if part.stem.startswith("test"):
-            fingerprints = np.load(corpus / f"{part.stem}.prints.npy")
-            seen = is_among(fingerprints, trained_on) & (fingerprints != unpack_fingerprints(fingerprint("")))
+            # A set that was split off has the tags of the corpora.
+            tags = [f"{other.tag} " for other in ([part] if part.origin else parts) if other.tag]
+            pairs = list(read_pairs(corpus / f"{part.stem}.jsonl"))
+            sources = [reduce(str.removeprefix, tags, pair.source) for pair in pairs]
+            seen = np.column_stack(
+                [_were_trained_on(side, trained_on) for side in (sources, [pair.target for pair in pairs])]
+            )
             if count := seen.any(axis=1).sum():
                 log.warning(
                     "The parent was trained on %d of the %d pairs of %s (%d sources, %d references), "
                     "so that score may be too high. Give the parent this set as a test set too.",
                     *(count, len(seen), part.name, *seen.sum(axis=0)),
                 )
+
+
+def _were_trained_on(texts: Sequence[str], trained_on: Fingerprints) -> NDArray[np.bool_]:
+    """Older experiments hashed their text in whatever normal form it had, so each likely form is looked up."""
+    spellings = (
+        spelling
+        for text in texts
+        for spelling in (fold(text), without_case_and_spacing(text), without_case_and_spacing(normalize("NFD", text)))
+    )
+    fingerprints = unpack_fingerprints(b"".join(map(fingerprint, spellings))).reshape(len(texts), -1)
+    seen = is_among(fingerprints, trained_on) & (fingerprints != unpack_fingerprints(fingerprint("")))
+    return np.asarray(seen.any(axis=1))

@@ -15,12 +15,16 @@ WEAK_CORRELATION = 0.35
 MIN_Z_SCORE = 5.0
 """A shift counts if its correlation lies this many standard errors above zero."""
 MAX_STRETCHES = 200
+ALIGNED_GAPS, MAX_MISFIT = (0.05, 0.33), 1.5
+"""The bounds of the mean gap between aligned lengths, and the most that one gap counts. Unrelated ones have 1."""
 
 Lengths = NDArray[Any]
 
 
 class Shift(NamedTuple):
-    row: int
+    start: int
+    stop: int
+    """The rows, as in a slice."""
     offset: int | None
     """How many rows later a source's translation stands. It is None if no nearby row fits."""
 
@@ -38,7 +42,7 @@ def find_shifts(source: Lengths, target: Lengths) -> Iterator[Shift]:
     stretches = np.flatnonzero(np.diff(is_weak)).reshape(-1, 2)
     # Chance makes many short stretches in a large corpus, so only the longest are examined.
     longest = np.argsort(stretches[:, 0] - stretches[:, 1], kind="stable")[:MAX_STRETCHES]
-    reported_until = -MEASURED_PAIRS
+    shifts: list[Shift] = []
     for first, last in stretches[np.sort(longest)].tolist():
         start = first * window
         end = last * window if last < len(source_windows) else len(source)
@@ -50,11 +54,13 @@ def find_shifts(source: Lengths, target: Lengths) -> Iterator[Shift]:
             and varies
             and _correlation(source[start:end], target[start:end]) < WEAK_CORRELATION / 2
         )
-        if start - reported_until < MEASURED_PAIRS:  # the same fault, after a window that passed by chance
-            reported_until = end
+        if shifts and start - shifts[-1].stop < MEASURED_PAIRS:  # the same fault, after a window that passed by chance
+            shifts[-1] = shifts[-1]._replace(stop=end)
         elif offset or unrelated:
-            yield Shift(_onset(source, target, start, offset) if offset else start, offset)
-            reported_until = end
+            shifts.append(Shift(start, end, offset))
+    for start, end, offset in shifts:
+        first, stop = _extent(source, target, start, end)
+        yield Shift(min(first, _onset(source, target, start, offset)) if offset else first, stop, offset)
 
 
 def _correlation(first: Lengths, second: Lengths) -> Lengths:
@@ -86,3 +92,23 @@ def _onset(source: Lengths, target: Lengths, near: int, offset: int) -> int:
     gaps = [source[rows] - target.take(rows + shift, mode="clip") for shift in (0, offset)]
     straight, shifted = (np.abs(gap - np.mean(gaps[0])) for gap in gaps)
     return int(rows[np.argmin(np.concatenate([[0], np.cumsum(straight - shifted)])[:-1])])
+
+
+def _extent(source: Lengths, target: Lengths, start: int, end: int) -> tuple[int, int]:
+    """Turn a run of weak windows into the very rows whose lengths differ as those of unrelated sentences do."""
+    low, high = max(0, start - 2 * WINDOW), min(len(source), end + 2 * WINDOW)
+    gaps = source[low:high] - target[low:high]
+    usual_gap = np.median(gaps)
+    unrelated_gap = np.abs(source[start:end] - np.roll(target[start:end], (end - start) // 2) - usual_gap).mean()
+    gaps = np.abs(gaps - usual_gap) / max(unrelated_gap, 1e-3)
+    around = np.delete(gaps, slice(start - low, end - low))
+    aligned_gap = np.clip(around.mean(), *ALIGNED_GAPS) if len(around) else ALIGNED_GAPS[0]
+    # A row speaks for the shift if its gap is above the geometric mean of an aligned one and an unrelated one.
+    misfit = np.minimum(gaps, MAX_MISFIT) - np.sqrt(aligned_gap)
+    # A lost line shifts all that follows, so a stretch that comes near an end of the file is taken to reach it.
+    misfit[0] += MAX_MISFIT * (low == 0)
+    misfit[-1] += MAX_MISFIT * (high == len(source))
+    # The run of rows with the largest sum.
+    totals = np.concatenate([[0], np.cumsum(misfit, dtype=np.float64)])
+    stop = 1 + int(np.argmax((totals - np.minimum.accumulate(totals))[1:]))
+    return low + int(np.argmin(totals[:stop])), low + stop

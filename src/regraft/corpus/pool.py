@@ -7,10 +7,11 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from regraft.base.equal_text import fold
 from regraft.base.records import Record
 from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig
-from regraft.corpus.fingerprints import fingerprint, fold, unpack_fingerprints
+from regraft.corpus.fingerprints import fingerprint, unpack_fingerprints
 from regraft.corpus.loss_weights import ZERO_WEIGHT, add_weights
 from regraft.corpus.store import as_line
 from regraft.formats.entry import Entry
@@ -30,18 +31,18 @@ class Pool:
         self.spans: list[slice] = []
         """The rows of each corpus."""
         outcomes, lengths, lines = bytearray(), array("I"), array("I")
-        sources, targets, pairs = bytearray(), bytearray(), bytearray()
+        sources, targets = bytearray(), bytearray()
         for data, origin, entries in corpora:
             start = len(outcomes)
             tag = f"{data.tag} " if data.tag else ""
-            languages = " ".join(data.languages)
+            rules = data.cleaning(clean)
             corpus_reason = "" if data.is_trained_on else ZERO_WEIGHT
             for entry in entries:
                 line, source, target, skipped = entry[:4]
                 record: Record = {"source": tag + source, "target": target, "line": line}
                 folded_source, folded_target = fold(source), fold(target)
                 sides_match = folded_source == folded_target
-                reason = skipped or corpus_reason or _reason_to_drop(clean, source, target, sides_match)
+                reason = skipped or corpus_reason or _reason_to_drop(rules, source, target, sides_match)
                 if not reason and (entry.weight is not None or entry.word_weights is not None):
                     reason = add_weights(record, entry, data, origin)
                 file.write(as_line(record))
@@ -50,7 +51,6 @@ class Pool:
                 lengths.extend((0, 0) if skipped else (len(source.encode()), len(target.encode())))
                 sources += fingerprint(folded_source)
                 targets += fingerprint(folded_target)
-                pairs += fingerprint(f"{languages} {tag}{source}\0{target}")
             self.spans.append(slice(start, len(outcomes)))
         self.outcomes = np.frombuffer(outcomes, np.uint8)
         self.lines = np.frombuffer(lines, np.uint32)
@@ -58,7 +58,6 @@ class Pool:
         """The lengths of both sides in UTF-8 bytes, of which a Chinese character has as many as a short syllable."""
         self.source_fingerprints = unpack_fingerprints(sources)
         self.target_fingerprints = unpack_fingerprints(targets)
-        self.pair_fingerprints = unpack_fingerprints(pairs)
 
     @property
     def kept(self) -> Mask:

@@ -8,12 +8,10 @@ import numpy as np
 from regraft.base.errors import InputError
 from regraft.config.data_schema import SplitConfig
 from regraft.corpus.cleaning import OVERLAP
-from regraft.corpus.fingerprints import Fingerprints, is_among
+from regraft.corpus.fingerprints import SHUFFLE, Fingerprints, is_among
 from regraft.corpus.pool import Mask, Pool
 
 BEYOND_TRAIN_SIZE = "beyond data.train_size"
-SHUFFLE = 0x9E3779B97F4A7C15
-"""Multiplying by an odd number reorders 64-bit values, and merges none."""
 
 
 def drop_overlap(pool: Pool, held_out: Fingerprints, has_other_target_language: Sequence[bool]) -> None:

@@ -15,6 +15,7 @@ import orjson
 from regraft.base.records import Record, RecordFile
 
 DROPPED = "dropped.jsonl"
+SAMPLED_PAIRS, SAMPLED_CHARACTERS = 2000, 500
 
 
 class PartRecord(TypedDict):
@@ -76,6 +77,31 @@ class StoredSet:
         """Format a dropped pair of this set as a line of `dropped.jsonl`."""
         origin = {"reason": reason, "set": self.name, "file": self.origin}
         return as_line(origin | {key: record[key] for key in ("line", "source", "target")})
+
+
+class SetSample(NamedTuple):
+    part: StoredSet
+    sides: tuple[list[str], list[str]]
+    """The starts of some sources without their tag, and those of their targets and further references."""
+
+
+def sample_set(corpus: Path, part: StoredSet) -> SetSample:
+    """Take pairs from evenly spaced places of a set, without reading the rest."""
+    records = []
+    with (corpus / f"{part.stem}.jsonl").open("rb") as file:
+        file.seek(part.start)
+        while file.tell() < part.end:
+            records.append(orjson.loads(file.readline()))
+            next_place = part.start + (part.end - part.start) * len(records) // SAMPLED_PAIRS
+            if next_place > file.tell():
+                file.seek(next_place - 1)
+                file.readline()
+    tag = f"{part.tag} " if part.tag else ""
+    sources = [record["source"].removeprefix(tag)[:SAMPLED_CHARACTERS] for record in records]
+    targets = [
+        text[:SAMPLED_CHARACTERS] for record in records for text in (record["target"], *record.get("references", ()))
+    ]
+    return SetSample(part, (sources, targets))
 
 
 def write_parts(corpus: Path, parts: Iterable[StoredSet], languages: Sequence[str]) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -11,23 +11,26 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import orjson
 
+from regraft.base.equal_text import fold
 from regraft.base.errors import InputError, reasons
 from regraft.base.storage import move
 from regraft.config.data_schema import SplitConfig
 from regraft.config.datasets import INHERITED_TEST, DataSet, splits_to_take
 from regraft.config.schema import CleanConfig
 from regraft.corpus import cleaning, splitting
+from regraft.corpus.edits import IN_DROP_LINES, edited
 from regraft.corpus.fingerprints import (
     TRAINED_ON,
     Fingerprints,
     fingerprint,
-    fold,
     is_among,
     save_sorted,
     unpack_fingerprints,
 )
+from regraft.corpus.normal_forms import warn_of_normal_forms
 from regraft.corpus.pool import Pool
-from regraft.corpus.store import DROPPED, StoredSet, as_line, write_parts
+from regraft.corpus.store import DROPPED, StoredSet, as_line, sample_set, write_parts
+from regraft.corpus.wrong_language import warn_of_wrong_languages
 from regraft.formats.entry import Entry
 from regraft.formats.reading import read_set
 from regraft.steps.fetch import fetched_file
@@ -67,8 +70,11 @@ def build_corpus(
     _check_tags(train_parts, [part for data, part, _ in given if not data.parent_task])
 
     with (out / DROPPED).open("wb") as dropped, (out / "pool").open("w+b") as pool_file:
-        stats = {open_set.part.stem: _store_given(open_set, out, dropped) for open_set in given}
-        held_out = _given_sources(given_parts, out)
+        stats, given_sources = {}, {}
+        for open_set in given:
+            stem = open_set.part.stem
+            stats[stem], given_sources[stem] = _store_given(open_set, out, dropped)
+        held_out = _held_out(given_sources)
         pool = Pool(((data, part.origin, entries) for data, part, entries in corpora), clean, pool_file)
         try:
             _clean_and_split(pool, cfg, clean, corpora, held_out, splits, languages)
@@ -86,9 +92,8 @@ def build_corpus(
     fingerprints = pool.source_fingerprints, pool.target_fingerprints
     save_sorted(out / TRAINED_ON, (side[pool.kept] for side in fingerprints))
     for split in splits:
-        in_split = pool.outcomes == pool.code(split)
-        np.save(out / f"{split}.prints.npy", np.column_stack([side[in_split] for side in fingerprints]))
-        stats[split] = {"pairs": int(in_split.sum()), "split_off": True, "dropped": {}}
+        stats[split] = {"pairs": pool.count()[split], "split_off": True, "dropped": {}}
+    _compare_sets(opened, out)
 
     train_stats = _tally(pool.count())
     train_stats["word_weights_fitted"] = fitted_count
@@ -128,11 +133,11 @@ def _open_sets(
         has_weight_file = "weight" in paths or "word_weights" in paths
         weighted = has_weight_file or bool(data.sentence_weights_column or data.word_weights_column)
         part = StoredSet(data.name, stem, origin, list(data.languages), data.tag, weighted)
-        yield OpenSet(data, part, read_set(data, paths))
+        yield OpenSet(data, part, edited(read_set(data, paths), data))
 
 
-def _store_given(given: OpenSet, out: Path, dropped: BinaryIO) -> SetStats:
-    """Store a dev or test set that the user gave, without cleaning it."""
+def _store_given(given: OpenSet, out: Path, dropped: BinaryIO) -> tuple[SetStats, Fingerprints]:
+    """Store a dev or test set that the user gave, without cleaning it. Return its counts and its sources."""
     data, part, entries = given
     skipped: Counter[str] = Counter()
     fingerprints, lines, lengths = bytearray(), [], []
@@ -146,23 +151,22 @@ def _store_given(given: OpenSet, out: Path, dropped: BinaryIO) -> SetStats:
                 dropped.write(part.dropped(record, reason))
             else:
                 file.write(as_line(record | ({"references": references} if references else {})))
-                fingerprints += fingerprint(fold(source)) + fingerprint(fold(target))
+                fingerprints += fingerprint(fold(source))
                 lines.append(line)
                 lengths.append((len(source.encode()), len(target.encode())))
         part.end = file.tell()
     if not lines:
         raise _no_pairs(part, skipped)
-    np.save(out / f"{part.stem}.prints.npy", unpack_fingerprints(fingerprints).reshape(-1, 2))
-    cleaning.warn_of_shifts(part.origin, np.array(lines), np.array(lengths))
+    cleaning.warn_of_shifts(data, part.origin, np.array(lines), np.array(lengths))
     stats = _describe(part, {"": len(lines), **skipped})
     if data.parent_task:
         stats["parent_task"] = True
-    return stats
+    _check_drop_lines(data, part, skipped)
+    return stats, unpack_fingerprints(fingerprints)
 
 
-def _given_sources(parts: Sequence[StoredSet], out: Path) -> Fingerprints:
-    """Return the sorted fingerprints of the given sets' sources, and warn if dev shares any with a test set."""
-    sources = {part.stem: np.load(out / f"{part.stem}.prints.npy")[:, 0] for part in parts}
+def _held_out(sources: dict[str, Fingerprints]) -> Fingerprints:
+    """Join and sort the given sets' sources, and warn if dev shares any with a test set."""
     if "dev" in sources:
         for stem in sources:
             if stem != "dev" and (shared := len(np.intersect1d(sources["dev"], sources[stem]))):
@@ -187,25 +191,28 @@ def _clean_and_split(
         has_pairs = any(outcome == "" or outcome in cleaning.REMEDIES for outcome in pool.count(span))
         if data.is_trained_on and not has_pairs:
             raise _no_pairs(part, pool.count(span))
-        cleaning.warn_of_shifts(part.origin, pool.lines[span], pool.lengths[span])
+        cleaning.warn_of_shifts(data, part.origin, pool.lines[span], pool.lengths[span])
+        _check_drop_lines(data, part, pool.count(span))
         may_be_split_off[span] &= data.gives_splits(languages)
     if not cfg.keep_overlap:
         splitting.drop_overlap(pool, held_out, has_other_target_language)
-    if clean.max_ratio:
-        cleaning.drop_by_length_ratio(pool, clean.max_ratio)
-    if clean.duplicates:
-        cleaning.drop_duplicates(pool)
-
-    name = corpora[0].part.origin if len(corpora) == 1 else "All corpora"
-    cleaning.check_dropped_share(name, int(pool.kept.sum()), pool.count(), clean.max_dropped, fatal=True)
-    for corpus, span in zip(corpora, pool.spans, strict=True):
-        kept = int(pool.kept[span].sum())
-        cleaning.check_dropped_share(corpus.part.origin, kept, pool.count(span), clean.max_dropped, fatal=False)
+    cleaning.drop_by_ratio_and_duplicates(pool, [corpus.data for corpus in corpora], clean)
+    _check_dropped_shares(pool, corpora, clean.max_dropped)
     if splits:
         split_off_sources = splitting.split_off(pool, cfg, splits, may_be_split_off)
         splitting.drop_overlap(pool, split_off_sources, has_other_target_language)
     if cfg.train_size:
         splitting.keep_sample(pool, cfg.train_size, cfg.split_seed)
+
+
+def _check_dropped_shares(pool: Pool, corpora: Sequence[OpenSet], limit: float) -> None:
+    """Stop if too many of all the pairs are unfit, and warn of each corpus of which too many are."""
+    data, part, _ = corpora[0]
+    name = part.origin if len(corpora) == 1 else "All corpora"
+    section = f"{data.key}.clean" if len(corpora) == 1 and data.clean else "clean"
+    cleaning.check_dropped_share(name, pool.count(), limit, section, fatal=True)
+    for (data, part, _), span in zip(corpora, pool.spans, strict=True):
+        cleaning.check_dropped_share(part.origin, pool.count(span), limit, f"{data.key}.clean", fatal=False)
 
 
 def _store_pool(
@@ -243,6 +250,20 @@ def _check_tags(corpora: Sequence[StoredSet], given: Sequence[StoredSet]) -> Non
             log.warning(
                 "No corpus has the tag of %s (%s). Set that set's tag to %s.", part.name, part.tag or "none", tags
             )
+
+
+def _check_drop_lines(data: DataSet, part: StoredSet, outcomes: Mapping[str, int]) -> None:
+    if data.drop_lines and IN_DROP_LINES not in outcomes:
+        log.warning("No pair of %s starts on one of %s.drop_lines. Check the numbers.", part.origin, data.key)
+
+
+def _compare_sets(opened: Sequence[OpenSet], out: Path) -> None:
+    """Warn of stored sets that do not go with the others. The largest corpus sets the standard."""
+    ranked = sorted(opened, key=lambda each: (not each.data.is_training, each.part.start - each.part.end))
+    samples = [sample_set(out, part) for _, part, _ in ranked]
+    warn_of_wrong_languages(samples)
+    if {data.normalize for data, *_ in opened} != {"NFD"}:
+        warn_of_normal_forms(samples)
 
 
 def _tally(outcomes: dict[str, int]) -> SetStats:

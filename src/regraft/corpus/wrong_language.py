@@ -1,0 +1,117 @@
+"""Warns of a set whose sides are swapped, or are in another language than the run's other sets.
+
+No language is known beforehand, so any will do. A side is compared with another set's side in the same language, by
+how well the spelling of that one's words predicts its own. Each word counts once, which leaves little of the domain.
+"""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+from unicodedata import normalize
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from regraft.base.languages import USUAL_REGION, fit
+from regraft.corpus.store import SetSample, StoredSet
+
+WORD = regex.compile(r"[\p{L}\p{M}]+")
+SAME_LANGUAGE = 0.3
+"""The least `likeness` of two texts in one language. It is about 1 for most, and below 0 for unrelated languages."""
+SAME_SCRIPT = -1.5
+"""The least of two texts in one script, however short they are."""
+SWAP_MARGIN = 0.3
+"""Each side must be this much more like the other's language than like its own."""
+MIN_BYTES, MIN_BYTES_TO_RULE_OUT = 60, 300
+"""The least bytes of distinct words that show a swap, and that show another language."""
+MIN_REFERENCE_BYTES, MIN_BYTES_PER_LETTER = 2000, 20
+"""To tell languages of one script apart, the reference must show most of its spelling. Chinese takes far more text."""
+SMOOTHING = 20
+MAX_LOSS = 3
+"""A byte costs at most this many bits, so that a few foreign names do not outweigh the rest."""
+
+Trigrams = NDArray[np.int64]
+"""Each run of three bytes in a text's distinct words, as one number."""
+
+log = logging.getLogger(__name__)
+
+
+class Side(NamedTuple):
+    part: StoredSet
+    language: str
+    trigrams: Trigrams
+    letter_count: int
+    """The number of distinct letters."""
+
+    @classmethod
+    def of(cls, part: StoredSet, language: str, texts: Sequence[str]) -> Self:
+        words = " ".join(dict.fromkeys(WORD.findall(normalize("NFC", " ".join(texts)).casefold())))
+        data = np.frombuffer(f" {words} ".encode(), np.uint8).astype(np.int64)
+        return cls(part, language, data[:-2] << 16 | data[1:-1] << 8 | data[2:], len(set(words)))
+
+    @property
+    def shows_its_language(self) -> bool:
+        return len(self.trigrams) >= max(MIN_REFERENCE_BYTES, MIN_BYTES_PER_LETTER * self.letter_count)
+
+
+def warn_of_wrong_languages(samples: Sequence[SetSample]) -> None:
+    """Compare each set with the first one before it that has the language, and that has not been warned of."""
+    trusted: list[Side] = []
+    for part, texts in samples if len(samples) > 1 else ():
+        source, target = (Side.of(part, *side) for side in zip(part.languages, texts, strict=True))
+        if min(len(source.trigrams), len(target.trigrams)) < MIN_BYTES:
+            continue
+        if warning := _swapped(source, target, trusted) or _other_language(source, target, trusted):
+            log.warning("%s", warning)
+        else:
+            trusted += [source, target]
+
+
+def likeness(text: Trigrams, reference: Trigrams) -> float:
+    """Return the bits per byte that a trigram model of the reference saves over the text's own byte frequencies."""
+    probabilities = np.full(len(text), 1 / 256)
+    for mask in (0xFF, 0xFFFF, 0xFFFFFF):  # each order of n-gram is smoothed with the one below it
+        grams, known = text & mask, np.sort(reference & mask)
+        probabilities = (_counts(grams, known) + SMOOTHING * probabilities) / (
+            _counts(grams >> 8, known >> 8) + SMOOTHING
+        )
+    frequencies = np.bincount(text & 0xFF)[text & 0xFF] / len(text)
+    return float(np.log2(probabilities / frequencies).clip(-MAX_LOSS).mean())
+
+
+def _counts(values: Trigrams, ascending: Trigrams) -> NDArray[np.int64]:
+    return np.searchsorted(ascending, values, "right") - np.searchsorted(ascending, values)
+
+
+def _reference_for(side: Side, trusted: Sequence[Side]) -> Side | None:
+    return next((other for other in trusted if fit(other.language, side.language) >= USUAL_REGION), None)
+
+
+def _swapped(source: Side, target: Side, trusted: Sequence[Side]) -> str | None:
+    evidence = []
+    for side, opposite, name in ((target, source, "sources"), (source, target, "targets")):
+        if reference := _reference_for(side, trusted):
+            straight, crossed = (likeness(text.trigrams, reference.trigrams) for text in (side, opposite))
+            if crossed < max(SAME_LANGUAGE, straight + SWAP_MARGIN):
+                return None
+            evidence.append(f"its {name} look like the {side.language} of {reference.part.origin}")
+    if not evidence:
+        return None
+    return (
+        f"The sides of {source.part.origin} seem to be swapped: {', and '.join(evidence)}. "
+        "Check both, and exchange the columns or files of the one that is wrong."
+    )
+
+
+def _other_language(source: Side, target: Side, trusted: Sequence[Side]) -> str | None:
+    for side, name in ((source, "source"), (target, "target")):
+        if reference := _reference_for(side, trusted):
+            smaller, larger = sorted((side, reference), key=lambda each: len(each.trigrams))
+            least = SAME_LANGUAGE if larger.shows_its_language else SAME_SCRIPT
+            if len(smaller.trigrams) >= MIN_BYTES_TO_RULE_OUT and likeness(smaller.trigrams, larger.trigrams) < least:
+                return (
+                    f"The {name}s of {side.part.origin} do not look like the {reference.language} of "
+                    f"{reference.part.origin}. Check both. A set in another language needs its own {name}_lang."
+                )
+    return None
