@@ -15,6 +15,7 @@ from openpyxl.styles import Font
 
 from regraft.base.errors import InputError
 from regraft.config.datasets import DataSet
+from regraft.documents.filling import translate_messages
 from regraft.documents.json_catalogue import JsonCatalogue
 from regraft.documents.markdown import Markdown
 from regraft.documents.paragraphs import Paragraphs
@@ -41,6 +42,10 @@ def opened(tmp_path):
         return KINDS[kind](path, DataSet(key="data.train", format=kind, **keys))
 
     return opened
+
+
+def places(document):
+    return [(message.line, message.text) for message in document.messages]
 
 
 def filled(document, translate=shout):
@@ -111,7 +116,7 @@ def test_a_workbook_changes_only_in_its_empty_targets(opened):
     book.save(before := io.BytesIO())
 
     document = opened("xlsx", before.getvalue())
-    assert document.messages == [(2, "=a"), (5, "c\n_x0041_ ")]
+    assert places(document) == [(2, "=a"), (5, "c\n_x0041_ ")]
     assert sum(document.skipped.values()) == 3
     after = io.BytesIO(filled(document, lambda text: text.replace("a", "A")))
     sheet = openpyxl.load_workbook(after)["Texts"]
@@ -181,6 +186,14 @@ def test_plural_keys_are_those_of_the_target_language(opened, keys, language, fo
     assert after == json.dumps(json.loads(after), indent=4)
 
 
+def test_each_plural_form_is_translated_with_a_number_of_its_own(opened):
+    document = opened("json", '{"dogs": {"one": "a dog", "other": "{{count}} dogs"}}')
+    czech = {"a dog": "pes", "2 dogs": "2 psi", "5 dogs": "5 psů", "{{count}} dogs": "{{count}} psa"}
+    translations = translate_messages(document.messages, lambda texts: [Translation(czech[text], 1) for text in texts])
+    forms = json.loads(document.filled(translations))["dogs"]
+    assert forms == {"one": "pes", "few": "{{count}} psi", "many": "{{count}} psa", "other": "{{count}} psů"}
+
+
 def test_an_icu_plural_gets_the_forms_of_the_target_language(opened):
     message = "{g, select, other {{n, plural, =0{none} one{# dog} other{# dogs}}}}."
     after = json.loads(filled(opened("json", json.dumps({"a": message}), target_lang="pl"), str))
@@ -222,7 +235,7 @@ kept
 def test_markdown_changes_only_in_its_prose(opened, line_end):
     before = MARKDOWN.replace("\n", line_end)
     document = opened("md", before)
-    assert document.messages[:2] == [(4, "a <g1>title</g1>"), (7, "some <g1>bold words</g1> and <x3/>,")]
+    assert places(document)[:2] == [(4, "a <g1>title</g1>"), (7, "some <g1>bold words</g1> and <x3/>,")]
     assert filled(document, str).decode() == before
     prose = r"\b(a|title(?=\*)|some|bold|words|and|link|or|more|item|inner|one|two|b(?= \|)|note)\b"
     after = re.sub(prose, lambda word: word[0].upper(), MARKDOWN).replace("BOLD\n> ", "BOLD ")
@@ -265,7 +278,7 @@ Ann
 
 def test_paragraphs_are_joined_and_wrapped_again(opened):
     document = opened("txt", PROSE)
-    assert document.messages == [
+    assert places(document) == [
         (1, "A title"),
         (4, "The first paragraph is wrapped over three lines of about thirty letters."),
         (7, "An item of a list is wrapped with a margin."),
@@ -287,10 +300,11 @@ def test_paragraphs_are_joined_and_wrapped_again(opened):
         ("json", '{"a": "b"}\n{"a": "c"}', "line 2: a catalogue is one object"),
         ("json", '{"a": "b",\n// note\n}', "line 2: not valid JSON"),
         ("json", '{"en": {"a": "b"}, "cs": {"a": "c"}}', "holds several languages"),
+        ("json", '{"@@locale": "cs", "a": "b"}', "is for cs. Give the catalogue for en"),
         ("json", '{"a":' * 500, "nested over 100 deep"),
-        ("md", "a\n\n" + "b " * 60_000, "line 3: over 100,000 characters"),
+        ("md", "a\n\n" + "b " * 20_000, "line 3: over 20,000 characters"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_that_cannot_be_filled_is_refused(opened, kind, content, message):
     with pytest.raises(InputError, match=message):

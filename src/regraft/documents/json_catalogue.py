@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from regraft.base.errors import InputError
-from regraft.base.languages import fit
+from regraft.base.languages import fit, language_of
 from regraft.config.datasets import DataSet
-from regraft.documents.document import Message
+from regraft.documents.document import Count, Message
 from regraft.documents.json_catalogue_plurals import CATEGORIES, plural_categories, with_all_plural_forms
 from regraft.documents.text_file import Edit, TextFile
 from regraft.formats.entry import DEEPEST
@@ -19,6 +19,7 @@ from regraft.formats.json_files import STRINGS, json_events
 from regraft.realtext.translation import Translation
 
 PLURAL_KEY = re.compile(rf"(?P<stem>(?:.*_)?)(?P<category>{'|'.join(CATEGORIES)})")
+COUNT = re.compile(r"\{\{\s*count\b[^{}]*\}\}|%?\{count\}")
 MESSAGE_FIELDS = ("message", "defaultMessage")
 """Chrome and FormatJS give each message an object, whose other fields are notes."""
 
@@ -55,6 +56,8 @@ class JsonCatalogue:
         top = {node.key: node for node in root.children}
         if locale := top.get("@@locale") or ("translations" in top and top.get("locale")):  # Flutter's, or Angular's
             root.children.remove(locale)
+            if data.source_lang and language_of(locale.text or "") and not fit(str(locale.text), data.source_lang):
+                raise InputError(f"{path} is for {locale.text}. Give the catalogue for {data.source_lang}.")
             if locale.text is not None and data.target_lang:
                 tag = data.target_lang.replace("-", "_") if locale.key == "@@locale" else data.target_lang
                 self._edits.append(Edit(locale.start, locale.end, json.dumps(tag)))
@@ -69,7 +72,10 @@ class JsonCatalogue:
         elif any(node.text == "" and " " in node.key for node in _texts(root)):
             # The keys are the source texts, and the values their translations.
             for node in _texts(root):
-                self._add(node, None if node.text else node.key, otherwise="already translated")
+                if node.text:
+                    self.skipped["already translated"] += 1
+                else:
+                    self._add(node, node.key)
         else:
             self._add_all(root)
 
@@ -83,37 +89,43 @@ class JsonCatalogue:
                 edits.append(Edit(node.start, node.end, json.dumps(text, ensure_ascii=self._escapes)))
         return self._file.edited(edits)
 
-    def _add(self, node: Node, text: str | None, new_key: str = "", otherwise: str = "empty") -> None:
+    def _add(self, node: Node, text: str | None, new_key: str = "", counted: Count | None = None) -> None:
         if text:
-            self.messages.append(Message(node.line, text))
+            self.messages.append(Message(node.line, text, counted))
             self._places.append((node, new_key))
         else:
-            self.skipped[otherwise] += 1
+            self.skipped["empty"] += 1
 
     def _add_all(self, parent: Node) -> None:
         plurals: dict[str, dict[str, Node]] = defaultdict(dict)
         for node in _entries(parent):
             if node.text is not None and (key := PLURAL_KEY.fullmatch(node.key)):
                 plurals[key["stem"]][key["category"]] = node
-        removed = {key for stem, forms in plurals.items() for key in self._fit_plural(stem, forms)}
+        handled = {key for stem, forms in plurals.items() for key in self._fit_plural(stem, forms)}
         for node in _entries(parent):
             if node.text is None:
                 self._add_all(node)
-            elif node.key not in removed:
+            elif node.key not in handled:
                 self._add(node, node.text)
 
     def _fit_plural(self, stem: str, forms: dict[str, Node]) -> list[str]:
-        """Add the forms of an i18next plural that the target language needs. Remove the others, and list their keys."""
+        """Give an i18next plural the forms of the target language. Return the keys that need no more work."""
         is_ordinal, other = stem.endswith("_ordinal_"), forms.get("other")
         source, target = (
             plural_categories(tag, is_ordinal) for tag in (self._data.source_lang, self._data.target_lang)
         )
         has_all_forms = bool(stem) and len(source) > 1 and set(forms) | {"zero"} == {*source, "zero"}
-        if not other or not target or not (has_all_forms or re.search(r"\{\s*count\b", other.text or "")):
+        if not other or not other.text or not target or not (has_all_forms or COUNT.search(other.text)):
             return []
+        # A model can choose between several plural forms only if it sees a number.
+        numbers = {category: number for category, number in target.items() if number not in (None, 1)}
+        counters = COUNT.findall(other.text)
+        shows_number = len(numbers) > 1 and len(counters) == 1 and not re.search(r"\d", other.text)
         for category in target:
-            if category not in forms:
-                self._add(other, other.text, new_key=stem + category)
+            if category not in forms or category == "other":
+                number = numbers.get(category) if shows_number else None
+                counted = None if number is None else Count(counters[0], number)
+                self._add(other, other.text, "" if category == "other" else stem + category, counted)
         # i18next uses the form for zero in every language.
         unused = [node for category, node in forms.items() if category not in (*target, "zero")]
         text = self._file.text
@@ -123,7 +135,7 @@ class JsonCatalogue:
             else:
                 self._edits.append(Edit(text.rindex(",", 0, node.key_start), node.end, ""))
             self.skipped["in a plural form that the language lacks"] += 1
-        return [node.key for node in unused]
+        return [node.key for node in (other, *unused)]
 
     def _member_like(self, node: Node, key: str, value: str) -> str:
         """Write a key and a value that go before a node, with that node's spacing."""

@@ -5,22 +5,24 @@ from functools import cache
 from babel import Locale, UnknownLocaleError
 
 from regraft.base.languages import language_of
+from regraft.documents.plurals import COUNTS
 from regraft.realtext.spans import choice_bodies, find_spans, is_plural
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 
 
 @cache
-def plural_categories(tag: str | None, is_ordinal: bool = False) -> tuple[str, ...]:
-    """Return the categories of a language's numbers, or none if they are not known."""
+def plural_categories(tag: str | None, is_ordinal: bool = False) -> dict[str, int | None]:
+    """Return a language's categories, each with a small number that is in it, if any is. An unknown one has none."""
     if not (language := language_of(tag or "")):
-        return ()
+        return {}
     try:
         locale = Locale.parse(language.language)
     except (UnknownLocaleError, ValueError, TypeError):
-        return ()
+        return {}
     rule = locale.ordinal_form if is_ordinal else locale.plural_form
-    return tuple(category for category in CATEGORIES if category in {*rule.tags, "other"})
+    examples = {rule(number): number for number in reversed(COUNTS)}
+    return {category: examples.get(category) for category in CATEGORIES if category in {*rule.tags, "other"}}
 
 
 def with_all_plural_forms(text: str, language: str | None) -> str:

@@ -17,7 +17,7 @@ from regraft.realtext.translation import Translation
 
 FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*[\r\n]+[\w\"'#{\[].*?[\r\n](?:\1|\.\.\.)[ \t]*(?=[\r\n]|\Z)", re.DOTALL)
 HTML_MARKUP = re.compile(r"<!--.*?(?:-->|\Z)|<[^<>]*>", re.DOTALL)
-LONGEST_BLOCK = 100_000
+LONGEST_BLOCK = 20_000
 """The most characters in a paragraph, a heading or a cell."""
 
 

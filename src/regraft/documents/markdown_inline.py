@@ -14,7 +14,7 @@ from regraft.formats.columns import LETTER
 EXTENSION = re.compile(
     r"""
       \n?(?<![^\n])(?::::|!!!|\[![A-Za-z]+\]).*\n?      # a line that opens or closes an admonition
-    | \n?\[\^[^\]\s]+\]: | \[\^[^\]\s]+\]               # a footnote, and its mark
+    | \n?\[\^[\w.-]{1,99}\]: | \[\^[\w.-]{1,99}\]         # a footnote, and its mark
     | \A\[[ xX]\](?=\ )                                 # a task's box
     | \{[\#:.][^{}\n]{0,200}\}                          # a heading's id and other attributes
     | \n?\{%[^\n]{0,500}?%\}\n? | \{\{[^\n]{0,500}?\}\} # a template's code
@@ -53,7 +53,8 @@ class Passage:
         text = " ".join(translation.strip().split("\n"))
         text += "".join(tag for tag in self.codes if tag not in text)
         # Emphasis cannot start or end with a space.
-        text = re.sub(r"((?:<g\d+>)+)( +)", r"\2\1", re.sub(r"( +)((?:</g\d+>)+)", r"\2\1", text)).strip()
+        text = re.sub(r"(?<! )( ++)((?:</g\d+>)+)", r"\2\1", text)
+        text = re.sub(r"((?:<g\d+>)++)( +)", r"\2\1", text).strip()
         plain = self._written(text, escaped=False)
         if self._markup_of(plain) != self._markup_of(self._written(self.text, escaped=False)):
             return self._written(text, escaped=True)
@@ -161,7 +162,7 @@ def _noting_the_end(rule: Callable[[StateInline, bool], bool]) -> Callable[[Stat
 
 def _parser() -> MarkdownIt:
     """Return a parser for CommonMark with GitHub's tables. Its `parse` finds only the blocks."""
-    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", {"maxNesting": 32}).enable(["table", "strikethrough"])
     parser.core.ruler.enableOnly(["normalize", "block"])
     for name in ("newline", "escape", "backticks", "link", "image", "autolink", "html_inline", "entity"):
         parser.inline.ruler.at(name, _noting_the_end(getattr(rules_inline, name.removesuffix("s"))))
