@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from regraft.batches.batching import bucket_widths, make_batches
-from regraft.inference.search import Search
+from regraft.batches.batching import Integers, bucket_widths, make_batches
+
+if TYPE_CHECKING:  # it imports torch, and an export is decoded without that
+    from regraft.inference.search import Search
+
+Ids = list[int]
 
 
 class Output(NamedTuple):
@@ -18,16 +22,21 @@ class Output(NamedTuple):
 
 
 def decode(
-    search: Search, tokenizer: Any, sources: Sequence[list[int]], max_tokens: int, shard: slice = slice(None)
+    search: "Search", tokenizer: Any, sources: Sequence[list[int]], max_tokens: int, shard: slice = slice(None)
 ) -> Iterator[Output]:
-    """Yield the translations, shortest source first. A source counts against `max_tokens` once for each beam.
+    """Yield the translations, shortest source first.
 
     `shard` selects whole batches, so a sentence has the same neighbours on any number of ranks.
     """
-    if not sources:
-        return
-    widths, beams = bucket_widths(np.array([len(ids) for ids in sources])), search.settings.num_beams or 1
-    batches = make_batches(np.arange(len(sources)), widths, max(1, max_tokens // beams))[shard]
+    batches = batches_by_length(sources, max_tokens, search.settings.num_beams or 1)[shard]
     output_ids = search([[sources[row] for row in rows] for rows in batches])
     for row, ids in zip(chain(*batches), output_ids, strict=True):
         yield Output(int(row), tokenizer.decode(ids, skip_special_tokens=True), tokenizer.eos_token_id in ids)
+
+
+def batches_by_length(sources: Sequence[Ids], max_tokens: int, beam: int) -> list[Integers]:
+    """Return the rows of each batch. A source counts against `max_tokens` once for each beam."""
+    if not sources:
+        return []
+    widths = bucket_widths(np.array([len(ids) for ids in sources]))
+    return make_batches(np.arange(len(sources)), widths, max(1, max_tokens // beam))

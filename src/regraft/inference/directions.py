@@ -80,6 +80,7 @@ def choose_direction(trained: Sequence[Direction], wanted: Direction) -> Directi
         )
     if exact := [direction for direction in matching if direction.target == wanted.target]:
         matching = exact
+    matching = [direction for direction in matching if not direction.tag] or matching
     shared = [values[0] if len(set(values)) == 1 else None for values in zip(*matching, strict=True)]
     return Direction(*(known if given is None else given for given, known in zip(wanted, shared, strict=True)))
 

@@ -3,31 +3,33 @@
 import logging
 import os
 import re
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from regraft.base.errors import InputError
 from regraft.config.schema import SEARCH_PRECISIONS
+from regraft.inference.bare import translate_bare
 from regraft.inference.decoded_sets import one_line
-from regraft.inference.decoding import decode
-from regraft.inference.directions import Direction, choose_direction, trained_directions
-from regraft.inference.search import fastest_search
-from regraft.models.hardware import CPU, choose_device, memory_bounded_by, room_for_model
-from regraft.models.io import explain_load_errors, load_model
-from regraft.parents.files import model_files
+from regraft.inference.directions import Direction, choose_direction, model_folder, trained_directions
+from regraft.inference.export_engine import load_export
+from regraft.parents.families import FAMILIES, read_config
+from regraft.realtext.about import ABOUT
+from regraft.realtext.glossary import Glossary, read_glossary
+from regraft.realtext.pipeline import Pipeline
 from regraft.realtext.translation import Translation
-from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer
 
-MAX_TOKENS = 2048
-DEFAULT_MAX_LENGTH = 256
-BREAKS = (r"(?<=[.!?])\s+|(?<=[。！？])", r"\s+")
-"""A line that is too long is divided at one of these, in order of preference."""
+STOCK_TAGS = (r">>\w+<<", r"<2[\w-]+>")
+"""OPUS-MT and MADLAD name the target language in this way."""
 
 log = logging.getLogger(__name__)
 
 
 class Translator:
-    """Loads a child once, from its model's or its experiment's folder. `beam` replaces the saved beam width."""
+    """Loads a child once, from its model's or its experiment's folder.
+
+    `beam` replaces the saved beam width. `raw` gives the bare model's outputs. `glossary` is a file of terms.
+    The languages and the tag are by default those that the child was trained on.
+    """
 
     def __init__(
         self,
@@ -41,73 +43,79 @@ class Translator:
         target_lang: str | None = None,
         tag: str | None = None,
     ) -> None:
-        path = Path(folder).expanduser().absolute()
-        path = path / "model" if (path / "model").is_dir() else path
-        model_files(str(path), key="MODEL")
+        path = model_folder(folder)
         if beam is not None and not 1 <= beam <= 100:
             raise InputError(f"The beam must be from 1 to 100, not {beam}.")
         if precision not in SEARCH_PRECISIONS:
             raise InputError(f"The precision must be one of {', '.join(SEARCH_PRECISIONS)}, not {precision}.")
-        direction = choose_direction(trained_directions(path), Direction(source_lang, target_lang, tag))
+        if raw and glossary is not None:
+            raise InputError("The bare model takes no glossary. Leave out either the glossary or raw.")
+        self._trained, wanted = trained_directions(path), Direction(source_lang, target_lang, tag)
+        direction = choose_direction(self._trained, wanted)
         self.languages = direction.source, direction.target
-        device = CPU if precision == "int8" else choose_device()
-        with explain_load_errors(str(path)), room_for_model():
-            self._model, self._tokenizer = load_model(path).to(device), load_tokenizer(path)
-        self._prefix = getattr(self._model.config, "prefix", None) or ""
-        settings = self._model.generation_config
-        settings.num_beams, settings.max_length = beam or settings.num_beams, settings.max_length or DEFAULT_MAX_LENGTH
-        # T5 takes far longer sources, but their translations would not fit into an output.
-        self._longest = min(self._tokenizer.model_max_length, max(settings.max_length, DEFAULT_MAX_LENGTH))
-        with room_for_model():
-            self._search, self._lines_seen = fastest_search(self._model, precision), 0
+        """The source's and the target's code, or None for one that is not known."""
+        self.glossary: Glossary | None = None if glossary is None else _read_glossary(glossary, direction)
+        self._tag = "" if raw and not any(wanted) else direction.tag
+        self._taught_terms = (path / ABOUT).exists() and "terms" in ABOUT.read(path)["taught"]
+        self._raw, self._lines_seen = raw, 0
+
+        engine = load_export(path, beam, precision)
+        if engine is None:
+            from regraft.inference.torch_engine import load_engine  # an export has no need of this slow import
+
+            engine = load_engine(path, beam, precision)
+        if any(wanted) and FAMILIES[read_config(path)["model_type"]].first_token == "language":
+            engine = engine.between(*self.languages)
+        self._engine = engine
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         """Return one line for each line, in order. Warnings go to the logger `regraft`, and count lines over calls."""
-        if isinstance(lines, str):
-            raise TypeError("translate takes a list of lines, not one string")
-        outputs: dict[int, list[str]] = {}
-        line_numbers: list[int] = []
-        sources: list[list[int]] = []
-        for number, line in enumerate(lines, self._lines_seen + 1):
-            parts = self._encode_in_parts(line.strip())
-            if len(parts) > 1:
-                log.warning(
-                    "line %d has over %d pieces, and is translated in %d parts", number, self._longest, len(parts)
-                )
-            outputs[number] = []
-            line_numbers += [number] * len(parts)
-            sources += parts
-        self._lines_seen += len(outputs)
-        with memory_bounded_by("the beam"):
-            decoded = sorted(decode(self._search, self._tokenizer, sources, MAX_TOKENS))
-        for row, text, finished in decoded:
-            outputs[line_numbers[row]].append(one_line(text))
-            if not finished:
-                log.warning(
-                    "line %d: the output was cut at %d pieces",
-                    line_numbers[row],
-                    self._model.generation_config.max_length,
-                )
-        return [" ".join(parts) for parts in outputs.values()]
+        translations = self._translate(_as_list(lines))
+        for number, translation in enumerate(translations, self._lines_seen + 1):
+            for problem in translation.problems:
+                log.warning("line %d%s%s", number, " " if problem.startswith("has ") else ": ", problem)
+        self._lines_seen += len(translations)
+        return [one_line(translation.text) for translation in translations]
 
     def translate_checked(self, texts: Iterable[str]) -> list[Translation]:
-        """Return a translation of each text, with its line breaks."""
-        return [Translation("\n".join(self.translate(text.split("\n"))), 1.0) for text in texts]
+        """Return each text's translation with its line breaks, its confidence and its problems. Log nothing."""
+        return self._translate(_as_list(texts), keeps_breaks=True)
 
-    def _encode_in_parts(self, text: str) -> list[list[int]]:
-        """Encode the text, dividing it near its middle until each part fits the model."""
-        if not text:
-            return []
-        [ids] = encode(self._tokenizer, [self._prefix + text], "source")
-        if len(ids) <= self._longest or len(text) == 1:
-            return [ids]
-        at = _break_near_middle(text)
-        return self._encode_in_parts(text[:at].strip()) + self._encode_in_parts(text[at:])
+    def _translate(self, texts: Sequence[str], keeps_breaks: bool = False) -> list[Translation]:
+        by_tag: dict[str, dict[int, str]] = {}
+        for row, text in enumerate(texts):
+            tag, rest = self._split_tag(text)
+            by_tag.setdefault(tag, {})[row] = rest
+        translations: dict[int, Translation] = {}
+        for tag, group in by_tag.items():
+            engine = replace(self._engine, prefix=self._engine.prefix + tag)
+            if self._raw:
+                found = translate_bare(engine, [*group.values()], keeps_breaks)
+            else:
+                pipeline = Pipeline(engine, self.languages[0], self.glossary, self._taught_terms)
+                found = pipeline.translate([*group.values()])
+            translations |= zip(group, found, strict=True)
+        return [translations[row] for row in range(len(texts))]
+
+    def _split_tag(self, text: str) -> tuple[str, str]:
+        """Return the tag for a text with the space after it, and the text without. One at the text's start wins."""
+        tags = [tag for tag in (self._tag, *(direction.tag for direction in self._trained)) if tag]
+        known = [*map(re.escape, sorted(tags, key=len, reverse=True)), *STOCK_TAGS]
+        if match := re.match(rf"\s*((?:{'|'.join(known)}) +)(?=\s*\S)", text):
+            return match[1], text[match.end() :]
+        if self._tag is None and self._trained and all(direction.tag for direction in self._trained) and text.strip():
+            choices = " and ".join(map(str, self._trained))
+            raise InputError(f"The model translates {choices}. Give the target language or the tag.")
+        return f"{self._tag} " if self._tag else "", text
 
 
-def _break_near_middle(text: str) -> int:
-    middle = len(text) // 2
-    for pattern in BREAKS:
-        if breaks := [match.end() for match in re.finditer(pattern, text[:-1])]:
-            return min(breaks, key=lambda position: abs(position - middle))
-    return middle
+def _read_glossary(path: str | os.PathLike[str], direction: Direction) -> Glossary:
+    if not direction.source or not direction.target:
+        raise InputError("A glossary needs the source and the target language, and the model does not say. Give them.")
+    return read_glossary(path, direction.source, direction.target)
+
+
+def _as_list(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str):
+        raise TypeError("translate takes a list of lines, not one string")
+    return list(texts)

@@ -1,0 +1,102 @@
+"""A loaded model as the translator uses it: text in, scored hypotheses out. It needs no torch."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from regraft.base.errors import InputError
+from regraft.inference.decoding import Ids, batches_by_length
+from regraft.realtext.model import Hypothesis
+
+MAX_TOKENS = 2048
+DEFAULT_MAX_LENGTH = 256
+NO_REPEAT_PIECES = 3
+"""A search without repeats writes no run of this many pieces twice."""
+RETRY_BEAM = 4
+
+
+class Tokenizer(Protocol):
+    ids: Mapping[str, int]
+    """The id of each piece of the source."""
+    max_length: int
+
+    def encode(self, text: str) -> Ids: ...
+
+    def source_text(self, ids: Ids) -> str:
+        """Return the text that the model gets from a source's ids."""
+
+    def decode(self, ids: Ids) -> str: ...
+
+
+class Beams(Protocol):
+    def __call__(
+        self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]
+    ) -> Iterator[list[tuple[Ids, float]]]:
+        """Yield each source's outputs, the best first, with the mean log-probability of their pieces."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    tokenizer: Tokenizer
+    beams: Beams
+    settings: Mapping[str, Any]
+    """The entries of a transformers generation config."""
+    prefix: str = ""
+    source_tag: int | None = None
+    """This id replaces the language tag with which the tokenizer starts a source."""
+    _readable: dict[str, bool] = field(default_factory=dict)
+
+    @property
+    def longest(self) -> int:
+        """The most pieces in a source. T5 takes far more, but their translation would not fit into an output."""
+        return min(self.tokenizer.max_length, max(int(self.settings["max_length"]), DEFAULT_MAX_LENGTH))
+
+    def translate(self, sentences: Sequence[str], *, no_repeats: bool = False) -> list[list[Hypothesis]]:
+        """Return each sentence's hypotheses, the best first."""
+        settings = dict(self.settings)
+        if no_repeats:
+            settings |= {"no_repeat_ngram_size": NO_REPEAT_PIECES, "num_beams": max(RETRY_BEAM, settings["num_beams"])}
+        sources = [self._encode(sentence) for sentence in sentences]
+        batches = batches_by_length(sources, MAX_TOKENS, settings["num_beams"])
+        found = self.beams([[sources[row] for row in rows] for rows in batches], settings)
+        hypotheses = {
+            row: [Hypothesis(self.tokenizer.decode(ids), score, settings["eos_token_id"] in ids) for ids, score in beam]
+            for row, beam in zip((row for rows in batches for row in rows), found, strict=True)
+        }
+        return [hypotheses[row] for row in range(len(sources))]
+
+    def fits(self, sentence: str) -> bool:
+        return len(self._encode(sentence)) <= self.longest
+
+    def can_read(self, char: str) -> bool:
+        """Tell whether a character reaches the model as itself. Bytes do not count, as training may have had none."""
+        if char not in self._readable:
+            ids = self.tokenizer.encode(f"0{char}")  # after a digit, since a space at the start is not kept
+            as_bytes = {self.tokenizer.ids.get(f"<0x{byte:02X}>") for byte in char.encode(errors="replace")}
+            read = self.tokenizer.source_text(ids).strip().removeprefix("0")
+            is_punctuation = unicodedata.category(char)[0] == "P" and read == unicodedata.normalize("NFKC", char)
+            is_plain = char.isascii() and char.isalnum()
+            self._readable[char] = is_plain or ((read == char or is_punctuation) and as_bytes.isdisjoint(ids))
+        return self._readable[char]
+
+    def between(self, source_lang: str | None, target_lang: str | None) -> "Engine":
+        """Return the engine of a multilingual model for other languages. None leaves a side as it is."""
+        from regraft.base.language_tags import find_tag, tags_among  # its tables are slow to load
+
+        tags = tags_among(self.tokenizer.ids)
+
+        def tag_id(language: str) -> int:
+            if (tag := find_tag(language, tags)) is None:
+                raise InputError(f"The model has no tag for the language {language}. Check the code.")
+            return self.tokenizer.ids[tag]
+
+        settings = dict(self.settings)
+        if target_lang:
+            first = tag_id(target_lang)
+            settings |= {"forced_bos_token_id": first, "bad_words_ids": [[first, first]]}
+        return replace(self, settings=settings, source_tag=tag_id(source_lang) if source_lang else None)
+
+    def _encode(self, sentence: str) -> Ids:
+        ids = self.tokenizer.encode(self.prefix + sentence)
+        return ids if self.source_tag is None else [self.source_tag, *ids[1:]]

@@ -1,0 +1,21 @@
+"""What translating real text needs of a model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+
+class Hypothesis(NamedTuple):
+    text: str
+    log_probability: float
+    """The mean over its pieces."""
+    finished: bool = True
+    """This is false if it reached the length limit."""
+
+
+class Model(Protocol):
+    def translate(self, sentences: Sequence[str], *, no_repeats: bool = False) -> list[list[Hypothesis]]:
+        """Return each sentence's hypotheses, the best first."""
+
+    def can_read(self, char: str) -> bool: ...
+
+    def fits(self, sentence: str) -> bool: ...

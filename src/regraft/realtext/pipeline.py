@@ -1,0 +1,102 @@
+"""Translates real text with any model: sentence by sentence, with its spans protected and its outputs checked."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from regraft.realtext.attempts import Sentence, search
+from regraft.realtext.glossary import Glossary
+from regraft.realtext.model import Model
+from regraft.realtext.sentences import find_sentences, join, spliced
+from regraft.realtext.shield import MARK, Shield, has_letters, marks_in
+from regraft.realtext.spans import choice_bodies, is_plural
+from regraft.realtext.translation import Translation, combined
+
+UNREADABLE = "the model cannot read it"
+LONGEST_ACRONYM = 3
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    model: Model
+    language: str | None = None
+    """The source's language, for the sentence splitter."""
+    glossary: Glossary | None = None
+    taught_terms: bool = False
+
+    def translate(self, texts: Sequence[str]) -> list[Translation]:
+        messages = [_Message(text, self.model, self.language) for text in texts]
+        sentences = [self._with_terms(sentence) for message in messages for sentence in message.sentences()]
+        found = search(self.model, [*map(_lowered, sentences)], self.taught_terms)
+        results = (
+            result._replace(text=result.text.upper()) if _is_in_capitals(sentence.text) else result
+            for sentence, result in zip(sentences, found, strict=True)
+        )
+        return [message.translation(results) for message in messages]
+
+    def _with_terms(self, sentence: Sentence) -> Sentence:
+        """Hide the terms that are not to be translated, and note the others."""
+        if self.glossary is None:
+            return sentence
+        text, shield, _ = sentence
+        kept = [term[:2] for term in self.glossary.find(text) if term.is_kept]
+        text = spliced(text, kept, [shield.hide(text[start:end]) for start, end in kept])
+        return Sentence(text, shield, self.glossary.find(text))
+
+
+class _Message:
+    """A text, or the body of an ICU plural or select inside one."""
+
+    def __init__(self, text: str, model: Model, language: str | None, choices: Sequence[str] = ()) -> None:
+        """`choices` are those that the text stands in."""
+        self._text, self._shield, self._is_body = text, Shield(), bool(choices)
+        self._marked = self._shield.protect(text, model.can_read, in_plural=any(map(is_plural, choices)))
+        self._cuts = find_sentences(self._marked, self._shield, language)
+        self._bodies: dict[str, list[_Message]] = {}
+        for mark in marks_in(self._marked):
+            choice, kind = self._shield[mark]
+            if kind == "choice":
+                bodies = [choice[start:end] for start, end in choice_bodies(choice)]
+                self._bodies[mark] = [_Message(body, model, language, [*choices, choice]) for body in bodies]
+
+    def sentences(self) -> Iterator[Sentence]:
+        yield from (Sentence(self._marked[start:end], self._shield) for start, end in self._cuts)
+        for bodies in self._bodies.values():
+            for body in bodies:
+                yield from body.sentences()
+
+    def translation(self, results: Iterator[Translation]) -> Translation:
+        """Take the next results for the sentences, in the order in which they were given out."""
+        if not self._cuts and not self._bodies:
+            return self._copy()
+        parts = [*islice(results, len(self._cuts))]
+        marked = join(self._marked, self._cuts, [part.text for part in parts])
+        if (self._is_body or self._bodies) and not re.search(f"'{MARK}", self._marked):
+            marked = re.sub(f"'(?={MARK})", "’", marked)  # in ICU, an apostrophe before a brace would quote it
+        for mark, bodies in self._bodies.items():
+            choice, filled = self._shield[mark].text, [body.translation(results) for body in bodies]
+            self._shield.rewrite(mark, spliced(choice, [*choice_bodies(choice)], [body.text for body in filled]))
+            parts += filled
+        return combined(self._shield.reveal(marked), parts)
+
+    def _copy(self) -> Translation:
+        """Return a text that has nothing for the model. Of one with nothing to see, only the line breaks stay."""
+        if has_letters(self._shield.reveal(self._marked, only="character")):
+            return Translation(self._text, 0.0, (UNREADABLE,))
+        is_blank = all(char.isspace() or unicodedata.category(char) == "Cf" for char in self._text)
+        return Translation(re.sub(r"[^\r\n]", "", self._text) if is_blank and not self._is_body else self._text, 1.0)
+
+
+def _is_in_capitals(sentence: str) -> bool:
+    return sentence.isupper() and sum(map(str.isalpha, sentence)) > LONGEST_ACRONYM
+
+
+def _lowered(sentence: Sentence) -> Sentence:
+    """Write a sentence in capitals as an ordinary one, which is what models have seen. Its length stays."""
+    text = sentence.text
+    if not _is_in_capitals(text):
+        return sentence
+    second = next(index for index, char in enumerate(text) if char.isalpha()) + 1
+    return sentence._replace(text=text[:second] + "".join(char.lower()[0] for char in text[second:]))

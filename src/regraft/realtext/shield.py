@@ -1,0 +1,123 @@
+"""Takes the protected spans out of a text. One private character, a mark, keeps the place of each."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import regex
+
+from regraft.base.errors import InputError
+from regraft.realtext.scripts import WORD_CHARACTER
+from regraft.realtext.spans import find_spans
+
+FIRST_MARK, LAST_MARK = 0xF0000, 0x10FFFF
+MARK = f"[{chr(FIRST_MARK)}-{chr(LAST_MARK)}]"
+LINE_BREAKS = "\n\r\t\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+
+_TAG = re.compile(r"[<{](/?)([\w:.-]+)(?:\s.*?)?(/?)[>}]", re.DOTALL)
+_WORD_OR_CHARACTER = regex.compile(rf"{WORD_CHARACTER}+(?:(?<=\d)\p{{Pd}}\d+)?|(?!{MARK})\P{{M}}\p{{M}}*|.", re.DOTALL)
+_INVISIBLE_IN_WORD = re.compile(r"(?<=\w)[\xad\u200b\u2060\ufeff](?=\w)")
+_TWINS_IN_WORD = {"’": "'", "\u2010": "-", "\u2011": "-"}
+
+
+class Hidden(NamedTuple):
+    text: str
+    kind: str
+    """The kind of a span, or `character` for what the model cannot read, or `word` for any other text."""
+
+
+class Shield:
+    """Holds the hidden parts of one text. A text with marks is cut, cased and searched like any other."""
+
+    def __init__(self) -> None:
+        self._hidden: list[Hidden] = []
+        self._kinds: set[str] = set()
+        self.partners: dict[str, str] = {}
+        """Maps the mark of each closing tag to that of its opening tag."""
+
+    def __getitem__(self, mark: str) -> Hidden:
+        return self._hidden[ord(mark) - FIRST_MARK]
+
+    def hide(self, text: str, kind: str = "word") -> str:
+        """Return a new mark for the text."""
+        if FIRST_MARK + len(self._hidden) > LAST_MARK:
+            raise InputError(f"A text has over {LAST_MARK - FIRST_MARK:,} placeholders. Divide it into lines.")
+        self._hidden.append(Hidden(text, kind))
+        self._kinds.add(kind)
+        return chr(FIRST_MARK + len(self._hidden) - 1)
+
+    def rewrite(self, mark: str, text: str) -> None:
+        self._hidden[ord(mark) - FIRST_MARK] = self[mark]._replace(text=text)
+
+    def protect(self, text: str, can_read: Callable[[str], bool], in_plural: bool = False) -> str:
+        """Hide the spans and what the model cannot read. In the body of an ICU plural, `#` is a placeholder."""
+        parts, position = [], 0
+        for span in find_spans(text):
+            parts += [self._readable(text[position : span.start], can_read), self.hide(span.text, span.kind)]
+            position = span.end
+        marked = "".join([*parts, self._readable(text[position:], can_read)])
+        if in_plural:
+            marked = re.sub("#", lambda _: self.hide("#", "placeholder"), marked)
+        self._pair_tags(marks_in(marked))
+        return marked
+
+    def reveal(self, marked: str, only: str | None = None) -> str:
+        """Put back all that is hidden, or only that of one kind."""
+        return re.sub(MARK, lambda mark: self[mark[0]].text if only in (None, self[mark[0]].kind) else mark[0], marked)
+
+    def has(self, kind: str) -> bool:
+        return kind in self._kinds
+
+    def tag_name(self, mark: str) -> str | None:
+        """Return the name of the tag behind a mark, with a slash before it if the tag closes."""
+        hidden = self[mark]
+        match = _TAG.fullmatch(hidden.text) if hidden.kind == "tag" else None
+        return match[1] + match[2] if match else None
+
+    def _pair_tags(self, marks: Iterable[str]) -> None:
+        """Find each closing tag's partner. A placeholder such as `{link}` is a tag if `{/link}` follows."""
+        opened: dict[str, list[str]] = {}
+        for mark in marks:
+            if not (match := _TAG.fullmatch(self[mark].text)) or match[3]:
+                continue
+            if not match[1]:
+                opened.setdefault(match[2], []).append(mark)
+            elif opened.get(match[2]):
+                partner = self.partners[mark] = opened[match[2]].pop()
+                self._hidden[ord(partner) - FIRST_MARK] = self[partner]._replace(kind="tag")
+
+    def _readable(self, text: str, can_read: Callable[[str], bool]) -> str:
+        """Hide each word or symbol with a character that the model cannot read, unless a plainer spelling will do."""
+
+        def is_readable(part: str) -> bool:
+            return all(char.isspace() or (not _is_symbol(char) and can_read(char)) for char in set(part))
+
+        def hide_unreadable(match: regex.Match[str]) -> str:
+            spellings = match[0], unicodedata.normalize("NFC", match[0])
+            return next(filter(is_readable, spellings), None) or self.hide(match[0], "character")
+
+        if is_readable(text):
+            return text
+        text = _INVISIBLE_IN_WORD.sub(lambda match: match[0] if can_read(match[0]) else "", text)
+        for char, twin in _TWINS_IN_WORD.items():
+            if not can_read(char):
+                text = re.sub(rf"(?<=[^\W\d]){char}(?=[^\W\d])", twin, text)
+        return str(_WORD_OR_CHARACTER.sub(hide_unreadable, text))
+
+
+def _is_symbol(char: str) -> bool:
+    """Tell whether a character is one such as ™ or ², which even a model that reads it has seldom had to copy."""
+    return is_mark(char) or (not char.isascii() and unicodedata.category(char) in ("So", "Sm", "No", "Co", "Cs"))
+
+
+def is_mark(char: str) -> bool:
+    return len(char) == 1 and ord(char) >= FIRST_MARK
+
+
+def marks_in(marked: str) -> list[str]:
+    return re.findall(MARK, marked)
+
+
+def has_letters(marked: str) -> bool:
+    return any(map(str.isalpha, marked))
