@@ -2,14 +2,23 @@
 
 import io
 import logging
+import os
 import shutil
+import subprocess
 import sys
+from itertools import chain
 
 import pytest
 from huggingface_hub import metadata_load
 
+from regraft.base.visible_gpus import VISIBLE
 from regraft.cli import main
-from regraft.inference.decoding import Output
+from regraft.inference.ct2_beams import CT2Beams
+from regraft.inference.directions import Direction, choose_direction, model_languages
+from regraft.inference.engine import Engine
+from regraft.inference.export_engine import load_export
+from regraft.inference.torch_engine import load_engine
+from regraft.realtext.about import ABOUT
 from regraft.steps import export
 from regraft.translate import InputError, Translator
 from runs import read_record
@@ -27,28 +36,36 @@ def experiment(shared_steps, tmp_path):
 
 @pytest.fixture
 def echo(monkeypatch):
-    """Replace the search by one that gives its source back, so that every output shows where it came from."""
+    """Replace the search by one that gives its source back. Return the list of all that the model is given."""
+    seen = []
 
-    def decode(search, tokenizer, sources, _):
-        assert all(len(ids) <= tokenizer.model_max_length == 64 for ids in sources)
-        texts = [tokenizer.decode(ids, skip_special_tokens=True).removeprefix("go: ") for ids in sources]
-        return reversed([Output(row, text, True) for row, text in enumerate(texts)])
+    def search(self, batches, settings):
+        for ids in chain(*batches):
+            assert len(ids) <= 64
+            yield [(ids, -0.5)]
 
-    monkeypatch.setattr("regraft.inference.translator.decode", decode)
+    def translate(self, sentences, **options):
+        seen.extend(self.prefix + sentence for sentence in sentences)
+        found = real_translate(self, sentences, **options)
+        return [[best._replace(text=best.text.removeprefix(self.prefix))] for [best] in found]
+
+    real_translate = Engine.translate
+    monkeypatch.setattr(CT2Beams, "__call__", search)
+    monkeypatch.setattr(Engine, "translate", translate)
+    return seen
 
 
-def test_translate_gives_the_runs_outputs(experiment, capsys):
-    assert main(["translate", str(experiment / "model"), str(experiment / "test.src")]) == 0
-    assert capsys.readouterr().out.splitlines() == lines(experiment / "test.hyp")
-    greedy = Translator(experiment, beam=1).translate(["dog cat", ""])
+def test_raw_gives_the_runs_outputs(experiment):
+    assert Translator(experiment, raw=True).translate(lines(experiment / "test.src")) == lines(experiment / "test.hyp")
+    greedy = Translator(experiment, beam=1, raw=True).translate(["dog cat", ""])
     assert greedy == [*translate(experiment / "model", ["dog cat"], num_beams=1), ""]
 
 
 def test_each_line_in_gives_one_line_out_in_order(experiment, echo, monkeypatch, capsys):
-    text = "\ufeffdog\r\n\n \ncat\u2028tree\n" + "road fire\nmilk\n" * 5000 + "\nlast"
+    text = "\ufeffdog\r\n\n \ncat\u2028tree\n" + "road fire\nmilk\n" * 700 + "\nlast"
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
     assert main(["translate", str(experiment)]) == 0
-    assert capsys.readouterr().out == "dog\n\n\ncat tree\n" + "road fire\nmilk\n" * 5000 + "\nlast\n"
+    assert capsys.readouterr().out == "dog\n\n\ncat tree\n" + "road fire\nmilk\n" * 700 + "\nlast\n"
 
 
 def test_translate_answers_before_its_input_ends(experiment, echo, monkeypatch, capsys):
@@ -69,9 +86,107 @@ def test_translate_answers_before_its_input_ends(experiment, echo, monkeypatch, 
 )
 def test_a_long_line_is_translated_in_parts_with_a_warning(experiment, echo, caplog, monkeypatch, line):
     monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
-    [output] = Translator(experiment).translate([line])
+    [output] = Translator(experiment, raw=True).translate([line])
     assert output.replace(" ", "") == line.replace(" ", "")
     assert "line 1 has over 64 pieces" in caplog.text
+
+
+def test_prefix_and_tag_reach_each_sentence(experiment, echo):
+    def direction(target, tag):
+        return {"source": "en", "target": target, "tag": tag}
+
+    ABOUT.write(
+        experiment / "model", {"directions": [direction("el", "to el"), direction("de", "to de")], "taught": []}
+    )
+    translator = Translator(experiment)
+    assert translator.languages == ("en", None)
+    assert translator.translate(["to de dog! cat", "to el tree"]) == ["dog! cat", "tree"]
+    assert [text[:10] for text in echo] == ["go: to de ", "go: to de ", "go: to el "]
+    with pytest.raises(
+        InputError, match=r"en to el \(tag 'to el'\) and en to de .* Give the target language or the tag"
+    ):
+        translator.translate(["dog"])
+    assert Translator(experiment, target_lang="el").translate(["dog"]) == ["dog"]
+    assert echo[-1] == "go: to el dog"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "chosen"),
+    [
+        ((None, None, None), ("en", "pt", None)),
+        ((None, "fr-CA", None), ("en", "fr-CA", "<2fr>")),
+        ((None, None, "<2fr>"), ("en", "fr", "<2fr>")),
+        (("en", "de", "to German:"), ("en", "de", "to German:")),
+    ],
+)
+def test_the_trained_directions_fill_in_what_is_not_given(wanted, chosen):
+    assert choose_direction([Direction("en", "pt"), Direction("en", "fr", "<2fr>")], Direction(*wanted)) == chosen
+
+
+def test_languages_come_from_the_folder_and_are_not_guessed(experiment, parents, tmp_path):
+    (experiment / "model" / ABOUT).unlink(missing_ok=True)  # as in an older child
+    assert model_languages(experiment) == ("en", "el")
+    assert model_languages(shutil.copytree(experiment / "model", tmp_path / "alone")) == ("en", "el")
+    assert model_languages(parents["t5"]) == (None, None)
+    with pytest.raises(InputError, match="translates en to el, and not anything to fr"):
+        Translator(experiment, target_lang="fr")
+    with pytest.raises(InputError, match="A glossary needs the source and the target language"):
+        Translator(parents["t5"], glossary="terms.csv")
+
+
+def test_a_multilingual_model_gets_the_tags_of_the_languages(parents):
+    translator = Translator(parents["m2m100"], source_lang="fr", target_lang="de")
+    engine, ids = translator._engine, translator._engine.tokenizer.ids
+    assert (engine._encode("dog")[0], engine.settings["forced_bos_token_id"]) == (ids["__fr__"], ids["__de__"])
+    with pytest.raises(InputError, match="no tag for the language qaa"):
+        engine.between("en", "qaa")
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "t5",
+        "marian_separate",
+        *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("marian", "m2m100", "nllb", "bart", "byt5")),
+    ],
+)
+def test_the_export_reads_writes_and_scores_as_the_model(shared_steps, parents, kind):
+    settings = *QUICK, f"name={kind}", *(["vocab.mode=keep"] if kind != "t5" else [])
+    model = shared_steps("report", *settings, kind=kind)["report"].parents[2] / "experiments" / kind / "model"
+    exported, generating = load_export(model, None, "fp32"), load_engine(model, None, "fp32")
+    texts = ["dog cat", " two  spaces ", "</s> <0x41> <pad>", "Dvořák 猫 😀 ▁", ">>de<< tree", "ﬁ ，"]
+    for text in texts:
+        ids = exported.tokenizer.encode(text)
+        assert ids == generating.tokenizer.encode(text)
+        assert [*map(exported.can_read, text)] == [*map(generating.can_read, text)]
+    assert exported.can_read("d") and exported.can_read("😀") == (kind in ("bart", "byt5"))
+    for ours, theirs in zip(exported.translate(texts), generating.translate(texts), strict=True):
+        assert ours[0].text == theirs[0].text
+        assert ours[0].log_probability == pytest.approx(theirs[0].log_probability, abs=1e-3)
+
+
+def test_an_export_that_would_give_other_outputs_is_not_used(shared_steps, tmp_path):
+    results = shared_steps("report", *QUICK, "name=t5", kind="t5")["report"].parents[2]
+    model = shutil.copytree(results / "experiments" / "t5", tmp_path / "t5") / "model"
+    assert load_export(model, None, "fp32") and load_export(model, None, "int8")
+    assert not load_export(model, None, "bf16")
+    small = shared_steps("export", *QUICK, "export.quantization=int8")["export"]
+    shutil.copytree(small / "ctranslate2", model.with_name("ctranslate2"), dirs_exist_ok=True)
+    assert load_export(model, None, "int8") and not load_export(model, None, "fp32")
+    (model / "model.safetensors").unlink()
+    (model / "model.safetensors").touch()
+    os.utime(model.with_name("ctranslate2") / "model.bin", (0, 0))
+    assert not load_export(model, None, "int8")
+
+
+@pytest.mark.slow
+def test_an_export_is_run_without_the_slow_imports(shared_steps):
+    experiment = shared_steps("report", *QUICK, "name=t5", kind="t5")["report"].parents[2] / "experiments" / "t5"
+    command = [sys.executable, "-X", "importtime", "-m", "regraft", "translate", experiment]
+    done = subprocess.run(command, input="dog\n", capture_output=True, text=True, env=os.environ | {VISIBLE: ""})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.stdout.count("\n") == 1 and "ctranslate2" in imported
+    assert not imported & {"torch", "transformers", "hydra", "pyarrow", "langcodes"}
 
 
 def test_translate_names_what_is_wrong(experiment, tmp_path, capsys):

@@ -17,7 +17,7 @@ RETRY_BEAM = 4
 
 
 class Tokenizer(Protocol):
-    ids: Mapping[str, int]
+    ids: dict[str, int]
     """The id of each piece of the source."""
     max_length: int
 

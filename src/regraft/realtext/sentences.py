@@ -1,6 +1,7 @@
 """Divides a text with marks into sentences, and joins their translations with the text's own spacing."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -97,9 +98,9 @@ def _sentence_ends(line: str, shield: Shield, language: str | None) -> Iterator[
     def for_splitter(char: str) -> str:
         if is_mark(char):
             text, kind = shield[char]
-            if kind == "tag" or (kind == "character" and not any(map(str.isalnum, text))):
-                return text if text in "。！？।" else " "
-            return "X"
+            if kind == "character" and not any(map(str.isalnum, text)):
+                return text if len(text) == 1 and unicodedata.category(text) == "Po" and text not in _QUOTES else " "
+            return " " if kind == "tag" else "X"
         return " " if char in _QUOTES else char
 
     plain = "".join(map(for_splitter, line))

@@ -1,0 +1,218 @@
+"""Sentences, protected spans, checks and terms, on models that are plain functions of the text."""
+
+import random
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from regraft.base.errors import InputError
+from regraft.realtext.checks import find_problems
+from regraft.realtext.glossary import Glossary, read_glossary, uses_term
+from regraft.realtext.model import Hypothesis
+from regraft.realtext.pipeline import Pipeline
+from regraft.realtext.spans import find_spans
+
+WORDS = {"the": "das", "file": "Datei", "files": "Dateien", "open": "öffnen", "save": "sichern", "is": "ist"}
+
+
+class Function:
+    """Reads only ASCII and a few letters, and at most 80 of them."""
+
+    def __init__(self, function, readable="äöü"):
+        self.function, self.readable, self.seen = function, readable, []
+
+    def translate(self, sentences, *, no_repeats=False):
+        assert all(self.fits(sentence) and all(map(self.can_read, sentence)) for sentence in sentences)
+        self.seen += sentences
+        outputs = [self.function(sentence) for sentence in sentences]
+        return [[Hypothesis(text, -0.1) for text in ([out] if isinstance(out, str) else out)] for out in outputs]
+
+    def can_read(self, char):
+        return char.isascii() or char in self.readable
+
+    def fits(self, sentence):
+        return len(sentence) <= 80
+
+
+def by_word(sentence):
+    return re.sub(r"\w+", lambda word: WORDS.get(word[0].lower(), word[0]), sentence)
+
+
+def translated(text, function=by_word, **options):
+    [translation] = Pipeline(Function(function), **options).translate([text])
+    return translation
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        *("%s", "%(name)s", "%1$s", "%-5.2f", "%lld", "%%", "%@", "%1", "%USER%", "%{count}", "${HOME}", "$HOME"),
+        *("{}", "{0}", "{name!r:>{width}}", "{n, number}", "{ $user }", "{{ user.name }}", "{% if a %}", "[X7X]"),
+        *('<a href="a>b">', "</a>", "<x2/>", "<0>", "&amp;", "<code>a b</code>", "`a b`", ":func:`open`", "``a`b``"),
+        *("https://example.org/a_(b)?x=1&y=2", "www.example.org", "a.b+c@example.org", "/usr/bin/env", "~/notes"),
+        *(r"C:\Program Files\a.exe", "docs/using.md", "is_staff", "__init__", "os.getcwd()", "--raw"),
+        "{n, plural, =0 {no file} other {# files of {user}}}",
+    ],
+)
+def test_a_span_is_found_whole(span):
+    for text in (f"See {span}, then go.", f"See ({span}).", f"请看{span}。"):
+        assert [found.text for found in find_spans(text)] == [span]
+
+
+@pytest.mark.parametrize(
+    "text", ["100% sure, 50%off", "a < b and c > d", "and/or, km/h, 1/2", "e.g. at 5 a.m. in the U.S.", "$5 & more"]
+)
+def test_prose_has_no_spans(text):
+    assert find_spans(text) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "seen", "output"),
+    [
+        (
+            "  Open it.  Mr. Li is in.\n\nSave\t",
+            ["Open it.", "Mr. Li is in.", "Save"],
+            "  öffnen it.  Mr. Li ist in.\n\nsichern\t",
+        ),
+        ('"Go. Save it," he said.', ['"Go.', 'Save it," he said.'], '"Go. sichern it," he said.'),
+        ('"Why?" is the word.', ['"Why?" is the word.'], '"Why?" ist das word.'),
+        ("Click <b>Save</b>, <i>%s</i>.", ["Click X1 Save X2, X3."], "Click <b>sichern</b>, <i>%s</i>."),
+        ("<p><b>Open it. Save</b></p>Go", ["Open it.", "Save", "Go"], "<p><b>öffnen it. sichern</b></p>Go"),
+        ("{link}Open{/link} X1 at %dpx", ["X1 Open X2 at X3 px"], "{link}öffnen{/link} X1 at %dpx"),
+        ("Dvořák is 😀 in 5 m² 🎉", ["X1 is X2 in 5 X3"], "Dvořák ist 😀 in 5 m² 🎉"),
+        ("It’s “the file” now — op\xaden…", ['It\'s "the file" now - open'], "It's “das Datei” now — öffnen…"),
+        ("The fu\u0308r file", ["The für file"], "das für Datei"),
+        ("OPEN THE FILE {name}", ["Open the file X1"], "ÖFFNEN DAS DATEI {name}"),
+        ("- 42 😀 %s https://example.org ", [], "- 42 😀 %s https://example.org "),
+        ("\u200b", [], ""),
+        (
+            "Open {n, plural, one {the file} other {# files {g, select, x {#is} other {}}}}.",
+            ["Open X1.", "the file", "X1 files X2", "X1 is"],
+            "öffnen {n, plural, one {das Datei} other {# Dateien {g, select, x {#ist} other {}}}}.",
+        ),
+    ],
+)
+def test_the_model_sees_plain_sentences_and_the_rest_stays(source, seen, output):
+    model = Function(by_word)
+    [translation] = Pipeline(model).translate([source])
+    assert (model.seen, translation.text, translation.problems) == (seen, output, ())
+
+
+def test_sentences_are_spaced_as_the_target_is():
+    chinese = {"Hi.": "你好。", "Bye.": "再见。"}
+    english = {target: source for source, target in chinese.items()}
+    assert translated("Hi. Bye.", chinese.get).text == "你好。再见。"
+    assert Pipeline(Function(english.get, "你好再见。"), "zh").translate(["你好。再见。"])[0].text == "Hi. Bye."
+
+
+@pytest.mark.parametrize("language", ["eng_Latn", "en-GB", "qaa", "xx", None])
+def test_any_language_code_gives_sentences(language):
+    model = Function(by_word)
+    Pipeline(model, language).translate(["It is open. So is the file."])
+    assert model.seen == ["It is open.", "So is the file."]
+
+
+@pytest.mark.parametrize("text", ["the file, " * 30 + "ends", "file " * 50 + "%s", "a1" * 100])
+def test_a_sentence_that_is_too_long_is_divided(text):
+    assert translated(text, str).text == text
+
+
+def test_whatever_the_model_writes_each_span_comes_once_and_in_a_fit_order():
+    source = 'Open <a href="x">the <b>%s</b> file</a> of %d, or <i>save {name}</i> at https://example.org now.'
+    rng = random.Random(0)
+
+    def garble(sentence):
+        words = [*sentence.split(), *rng.sample(["X1", "X9", "72", "%s", "{a}", "<u>", "%", "{", "</a>"], 2)]
+        return " ".join(rng.choices(words, k=rng.randrange(len(words) + 1)))
+
+    def shuffle(sentence):
+        return " ".join(rng.sample(sentence.split(), len(sentence.split())))
+
+    for function in (garble, shuffle, lambda _: "", lambda _: "ja " * 50):
+        for translation in Pipeline(Function(function)).translate([source] * 25):
+            spans = [span.text for span in find_spans(translation.text) if span.kind != "address"]
+            assert sorted(spans) == sorted(span.text for span in find_spans(source) if span.kind != "address")
+            assert translation.text.count("https://example.org") == 1
+            assert re.findall("%.?", translation.text) == ["%s", "%d"]
+            assert ElementTree.fromstring(f"<r>{translation.text}</r>").find("a/b") is not None
+
+
+def test_a_failed_output_gives_way_to_another_hypothesis_or_another_search():
+    assert translated("Open {a} now", lambda _: ["Jetzt öffnen", "X1 jetzt öffnen"]).text == "{a} jetzt öffnen"
+    assert translated("Open {a} now", lambda text: text.replace("X1", "it"))[::2] == ("Open {a} now", ())
+    assert translated("It is 2,200,112.50", lambda text: text.replace("112", "12"))[::2] == ("It is 2,200,112.50", ())
+    both = "Open the file, and then save the other one of them in the same folder too"
+    assert translated(both, lambda text: by_word(text.partition(",")[0] + "," * text.endswith(","))).text == by_word(
+        both
+    )
+
+
+def test_what_still_fails_is_flagged_and_doubted():
+    good, looping = translated("Open the file"), translated("Open the file", lambda _: "Öffne " + "die Datei " * 20)
+    assert looping[::2] == ("Öffne die Datei", ("loop",))
+    assert 0 < looping.confidence < good.confidence < 1
+    assert translated("Open the file", lambda _: "") == ("Open the file", 0, ("empty",))
+    assert translated("Open %s now", lambda text: re.sub(r"X1|71", "", text)).problems == ("translated in pieces",)
+    assert translated("你好") == ("你好", 0, ("the model cannot read it",))
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "problems"),
+    [
+        ("It costs 2,200,112.50 at 5 pm", "Es kostet 2 200 112,50 um 17:00 Uhr", []),
+        ("Room 12", "غرفة ١٢", []),
+        ("About 500,000 people", "约50万人", []),
+        ("Take 3 pills", "Nimm Pillen", ["number lost"]),
+        ("Take 30 pills", "Nimm 3 Pillen", ["number lost", "number made up"]),
+        ("No, no, no, no!", "Nein, nein, nein, nein!", []),
+        ("The name of the file", "El nombre de la de la de la", ["loop"]),
+        ("Please bring the sales figures for March", "Bitte", ["far too short"]),
+        ("Please bring the sales figures for March", "请带上三月的销售数据", []),
+        ("Yes", "Das Parlament hat heute abgestimmt", ["far too long"]),
+        ("Yes", ".", ["empty"]),
+    ],
+)
+def test_checks(source, output, problems):
+    assert find_problems(output, source) == problems
+
+
+def test_terms_are_found_inflected_and_the_longest_wins():
+    pairs = [("Data", "Daten"), ("data flow", "Datenfluss"), ("copy", "kopieren"), ("car", "Auto"), ("IT", "EDV")]
+    text = "It copies data-flows, data and a card to IT."
+    found = [(text[term.start : term.end], term.targets[0]) for term in Glossary(pairs).find(text)]
+    assert found == [("copies", "kopieren"), ("data-flows", "Datenfluss"), ("data", "Daten"), ("IT", "EDV")]
+    assert Glossary([("kniha", "book")], "cs").find("v knihách, s knihou")[-1][:2] == (13, 19)
+    assert Glossary([("文件", "file")], "zh").find("打开文件夹")[0][:2] == (2, 4)
+    assert uses_term("Die Speicherressourcen", "Speicher") and uses_term("Er hat es erstellt", "erstellen")
+    assert not uses_term("Kleid", "Ei") and not uses_term("Der Platz", "Speicher")
+
+
+@pytest.mark.parametrize(
+    ("function", "taught"),
+    [
+        (by_word, False),
+        (lambda text: by_word(text.replace("Akte", "Ordner")), False),
+        (lambda text: by_word(re.sub(r"\[ \w+ = (\w+) \]", r"\1", text)), True),
+        (by_word, True),
+    ],
+    ids=["copies", "translates the term away", "was taught", "copies the brackets"],
+)
+def test_terms_are_used(function, taught):
+    glossary = Glossary([("file", "Akte"), ("Open Office", "Open Office")])
+    translation = translated("Open the file in Open Office", function, glossary=glossary, taught_terms=taught)
+    assert translation[::2] == ("öffnen das Akte in Open Office", ())
+
+
+def test_a_term_that_the_model_never_writes_is_flagged():
+    assert translated("The file", lambda _: "Die Datei", glossary=Glossary([("file", "Akte")])).problems == (
+        "term not used",
+    )
+
+
+def test_a_glossary_is_any_table(tmp_path):
+    (tmp_path / "terms.csv").write_text("\ufeffEnglish,German\r\nfile,Akte\r\nfile,Datei\r\nGit,Git\r\n")
+    terms = read_glossary(tmp_path / "terms.csv", "en", "de").find("Git files, git")
+    assert [term[2:] for term in terms] == [(("Git",), True), (("Akte", "Datei"), False)]
+    with pytest.raises(InputError, match=r"terms\.csv"):
+        read_glossary(tmp_path / "terms.csv", "en", "fr")
