@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from regraft.inference import ct2, search
+from regraft.inference.ct2_beams import CT2Beams
 from regraft.inference.search import Converted, Generate, fastest_search
 from regraft.models.io import load_model
 from regraft.translate import Translator
@@ -127,15 +128,15 @@ def test_a_batch_that_does_not_fit_is_searched_in_halves(learnt, monkeypatch, en
     beam_search, end = engine(model, "fp32"), model.config.eos_token_id
     batch = [[token, token + 1, end] for token in range(260, 265)]
     expected = [next(beam_search([[source]])) for source in batch]
-    method = "_generate" if engine is Generate else "_submit"
-    unlimited, room = getattr(engine, method), 1
+    owner, method = (Generate, "_generate") if engine is Generate else (CT2Beams, "_submit")
+    unlimited, room = getattr(owner, method), 1
 
-    def limited(self, sources):
+    def limited(self, sources, *settings):
         if len(sources) > room:
             raise RuntimeError("CUDA failed with error out of memory")
-        return unlimited(self, sources)
+        return unlimited(self, sources, *settings)
 
-    monkeypatch.setattr(engine, method, limited)
+    monkeypatch.setattr(owner, method, limited)
     if engine is Converted:
         beam_search.device = torch.device("cuda")
         assert beam_search.max_tokens > Generate(model).max_tokens

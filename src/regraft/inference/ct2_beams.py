@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from regraft.inference.decoding import Ids
+from regraft.inference.decoding import Beam, Ids
 
 CT2_SETTINGS = {
     *("num_beams", "length_penalty", "early_stopping", "max_length", "bad_words_ids", "suppress_tokens"),
@@ -27,10 +27,7 @@ class CT2Beams:
         self.translator, self._source_names, self._target_names = translator, source_names, target_names
         self._target_ids = {name: index for index, name in enumerate(target_names)}
 
-    def __call__(
-        self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]
-    ) -> Iterator[list[tuple[Ids, float]]]:
-        """Yield each source's outputs, the best first, with the mean log-probability of their pieces."""
+    def __call__(self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
         length_penalty = settings.get("length_penalty", 1.0)
         queued: deque[list[Any]] = deque()
         for batch in batches:
@@ -58,7 +55,7 @@ class CT2Beams:
         )
         return results
 
-    def _outputs(self, pending: Any, length_penalty: float) -> list[tuple[Ids, float]]:
+    def _outputs(self, pending: Any, length_penalty: float) -> Beam:
         result = pending.result()
         return [
             ([self._target_ids[name] for name in names], score * max(1, len(names)) ** (length_penalty - 1))

@@ -12,6 +12,10 @@ if TYPE_CHECKING:  # it imports torch, and an export is decoded without that
     from regraft.inference.search import Search
 
 Ids = list[int]
+Beam = list[tuple[Ids, float]]
+"""A source's outputs, the best first, each with the mean log-probability of its pieces."""
+
+MAX_TOKENS = {"cpu": 2048, "cuda": 16384}
 
 
 class Output(NamedTuple):

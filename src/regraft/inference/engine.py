@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from regraft.base.errors import InputError
-from regraft.inference.decoding import Ids, batches_by_length
+from regraft.inference.decoding import MAX_TOKENS, Beam, Ids, batches_by_length
 from regraft.realtext.model import Hypothesis
 
-MAX_TOKENS = 2048
 DEFAULT_MAX_LENGTH = 256
 NO_REPEAT_PIECES = 3
 """A search without repeats writes no run of this many pieces twice."""
@@ -30,10 +29,8 @@ class Tokenizer(Protocol):
 
 
 class Beams(Protocol):
-    def __call__(
-        self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]
-    ) -> Iterator[list[tuple[Ids, float]]]:
-        """Yield each source's outputs, the best first, with the mean log-probability of their pieces."""
+    def __call__(self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
+        """Yield each source's beam, in order."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,7 @@ class Engine:
     settings: Mapping[str, Any]
     """The entries of a transformers generation config."""
     prefix: str = ""
+    max_tokens: int = MAX_TOKENS["cpu"]
     source_tag: int | None = None
     """This id replaces the language tag with which the tokenizer starts a source."""
     _readable: dict[str, bool] = field(default_factory=dict)
@@ -58,10 +56,11 @@ class Engine:
         if no_repeats:
             settings |= {"no_repeat_ngram_size": NO_REPEAT_PIECES, "num_beams": max(RETRY_BEAM, settings["num_beams"])}
         sources = [self._encode(sentence) for sentence in sentences]
-        batches = batches_by_length(sources, MAX_TOKENS, settings["num_beams"])
+        batches = batches_by_length(sources, self.max_tokens, settings["num_beams"])
         found = self.beams([[sources[row] for row in rows] for rows in batches], settings)
+        end = settings["eos_token_id"]
         hypotheses = {
-            row: [Hypothesis(self.tokenizer.decode(ids), score, settings["eos_token_id"] in ids) for ids, score in beam]
+            row: [Hypothesis(self.tokenizer.decode(ids), score, end in ids) for ids, score in beam]
             for row, beam in zip((row for rows in batches for row in rows), found, strict=True)
         }
         return [hypotheses[row] for row in range(len(sources))]

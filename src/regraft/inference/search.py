@@ -3,8 +3,7 @@
 import logging
 import tempfile
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -22,20 +21,14 @@ from regraft.inference.ct2 import (
     log_probability_difference,
     suppress_in_bias,
 )
+from regraft.inference.ct2_beams import CT2Beams, searches_alike
+from regraft.inference.decoding import MAX_TOKENS, Beam, Ids
 from regraft.models.hardware import is_out_of_memory, without_cudnn_attention
 from regraft.models.io import Model
 from regraft.parents.families import table_sizes
 
-Ids = list[int]
 Found = TypeVar("Found")
 
-MAX_TOKENS = {"cpu": 2048, "cuda": 16384}
-CT2_SETTINGS = {
-    *("num_beams", "length_penalty", "early_stopping", "max_length", "bad_words_ids", "suppress_tokens"),
-    *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id", "forced_bos_token_id"),
-    "transformers_version",
-}
-"""`Converted` follows these generation settings. A model that has any other is left to `Generate`."""
 
 log = logging.getLogger(__name__)
 
@@ -127,46 +120,24 @@ class Converted(Search):
                 raise ValueError("its probabilities differ")
             if precision == "int8":
                 self.translator = ctranslate2.Translator(folder, compute_type="int8", **placement)
+        self._beams = CT2Beams(self.translator, names.source, names.target)
 
     def __call__(self, batches: Sequence[Sequence[Ids]]) -> Iterator[Ids]:
-        if self.device.type == "cuda":  # one batch at a time, so that it can be tried again in halves
-            for batch in batches:
-                yield from _halving_to_fit(lambda part: list(map(_best_output, self._submit(part))), batch)
-            return
-        queued: deque[list[Any]] = deque()
-        for batch in batches:
-            queued.append(self._submit(batch))
-            if len(queued) > 2 * self.translator.num_translators:  # that many keep every thread busy
-                yield from map(_best_output, queued.popleft())
-        for results in queued:
-            yield from map(_best_output, results)
+        return (beam[0][0] for beam in self.beams(batches, self.settings.to_diff_dict()))
 
-    def _submit(self, batch: Sequence[Ids]) -> list[Any]:
-        settings = self.settings
-        prefix = [] if settings.forced_bos_token_id is None else [settings.forced_bos_token_id]
-        results: list[Any] = self.translator.translate_batch(
-            _as_names(batch),
-            _as_names([prefix] * len(batch)),
-            beam_size=settings.num_beams or 1,
-            length_penalty=1.0 if settings.length_penalty is None else settings.length_penalty,
-            max_decoding_length=settings.max_length - 1,  # transformers counts the start token too
-            min_decoding_length=0,
-            max_input_length=0,
-            suppress_sequences=_as_names(settings.bad_words_ids or ()),
-            return_end_token=True,
-            asynchronous=True,
-        )
-        return results
+    def beams(self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
+        """Yield all of each source's outputs, from a search with these generation settings."""
+        if self.device.type == "cpu":
+            yield from self._beams(batches, settings)
+            return
+        for batch in batches:  # one at a time, so that it can be tried again in halves
+            yield from _halving_to_fit(lambda part: [*self._beams([part], settings)], batch)
 
 
 def fastest_search(model: Model, precision: str) -> Search:
     """Choose the fastest search that gives `generate`'s outputs in fp32. int8 needs CTranslate2, and bf16 torch."""
-    settings = model.generation_config
-    # CTranslate2 always ends a search once a beam's worth of outputs is finished.
-    stops_alike = settings.early_stopping is True or settings.num_beams == 1
-    same_outputs = stops_alike and settings.to_diff_dict().keys() <= CT2_SETTINGS
     device = model.device
-    if precision == "int8" or (precision == "fp32" and same_outputs):
+    if precision == "int8" or (precision == "fp32" and searches_alike(model.generation_config.to_diff_dict())):
         try:
             return Converted(model.cpu() if precision == "int8" else model, precision)
         # Its loader lacks the layout, or its CUDA libraries do not suit this machine.
@@ -193,11 +164,3 @@ def _halving_to_fit(search: Callable[[Sequence[Ids]], list[Found]], batch: Seque
             raise
     middle = len(batch) // 2  # only here, after the handler, are the failed attempt's tensors free
     return _halving_to_fit(search, batch[:middle]) + _halving_to_fit(search, batch[middle:])
-
-
-def _as_names(sequences: Sequence[Ids]) -> list[list[str]]:
-    return [list(map(str, ids)) for ids in sequences]
-
-
-def _best_output(pending: Any) -> Ids:
-    return [int(name) for name in pending.result().hypotheses[0]]

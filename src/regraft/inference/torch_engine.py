@@ -8,13 +8,11 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from regraft.inference.ct2_beams import CT2Beams
-from regraft.inference.decoding import Ids
-from regraft.inference.engine import DEFAULT_MAX_LENGTH, Beams, Engine
+from regraft.inference.decoding import Beam, Ids
+from regraft.inference.engine import DEFAULT_MAX_LENGTH, Engine
 from regraft.inference.search import Converted, Generate, fastest_search
 from regraft.models.hardware import CPU, choose_device, memory_bounded_by, room_for_model
 from regraft.models.io import IGNORED_LABEL, explain_load_errors, load_model, logits_for
-from regraft.parents.families import table_sizes
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, piece_ids
 
 SCORED_AT_ONCE = 16
@@ -29,14 +27,15 @@ def load_engine(folder: Path, beam: int | None, precision: str) -> Engine:
     config.num_beams, config.max_length = beam or config.num_beams or 1, config.max_length or DEFAULT_MAX_LENGTH
     with room_for_model():
         search = fastest_search(model, precision)
-    beams: Beams
-    if isinstance(search, Converted):
-        names = [str(index) for index in range(max(table_sizes(model.config.to_dict()).values()))]
-        beams = CT2Beams(search.translator, names, names)
-    else:
-        beams = _GeneratedBeams(Generate(model, precision))
-    settings = {key: value for key, value in config.to_dict().items() if value is not None and key[0] != "_"}
-    return Engine(_StockTokenizer(tokenizer), beams, settings, getattr(model.config, "prefix", None) or "")
+    beams = search.beams if isinstance(search, Converted) else _GeneratedBeams(Generate(model, precision))
+
+    def within_memory(batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
+        with memory_bounded_by("the beam"):
+            yield from beams(batches, settings)
+
+    settings = {key: value for key, value in config.to_diff_dict().items() if key[0] != "_"}
+    prefix = getattr(model.config, "prefix", None) or ""
+    return Engine(_StockTokenizer(tokenizer), within_memory, settings, prefix, search.max_tokens)
 
 
 class _StockTokenizer:
@@ -66,22 +65,19 @@ class _GeneratedBeams:
     def __init__(self, search: Generate) -> None:
         self._search = search
 
-    def __call__(
-        self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]
-    ) -> Iterator[list[tuple[Ids, float]]]:
+    def __call__(self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
         count, end = settings["num_beams"], settings["eos_token_id"]
         search = self._search.with_settings(**{**settings, "num_return_sequences": count})
-        with memory_bounded_by("the beam"):
-            for batch in batches:
-                sources = [source for source in batch for _ in range(count)]
-                outputs = [ids[: ids.index(end) + 1] if end in ids else ids for ids in search([batch])]
-                scores = [
-                    score
-                    for first in range(0, len(sources), SCORED_AT_ONCE)
-                    for score in self._scores(*(side[first : first + SCORED_AT_ONCE] for side in (sources, outputs)))
-                ]
-                scored = zip(outputs, scores, strict=True)
-                yield from ([*islice(scored, count)] for _ in batch)
+        for batch in batches:
+            sources = [source for source in batch for _ in range(count)]
+            outputs = [ids[: ids.index(end) + 1] if end in ids else ids for ids in search([batch])]
+            scores = [
+                score
+                for first in range(0, len(sources), SCORED_AT_ONCE)
+                for score in self._scores(*(side[first : first + SCORED_AT_ONCE] for side in (sources, outputs)))
+            ]
+            scored = zip(outputs, scores, strict=True)
+            yield from ([*islice(scored, count)] for _ in batch)
 
     @torch.no_grad()
     def _scores(self, sources: Sequence[Ids], outputs: Sequence[Ids]) -> list[float]:
