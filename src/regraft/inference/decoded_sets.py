@@ -1,10 +1,12 @@
 """Defines what the `evaluate` step stores for the `score` step: each set's text files, and how decoding went."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
 from regraft.base.storage import write_text
+from regraft.realtext.measures import Terms
 
 
 class DecodedSet(TypedDict):
@@ -12,6 +14,8 @@ class DecodedSet(TypedDict):
     """A set under `tests` has its name as its key instead."""
     outputs_cut: int
     """This many outputs reached the length limit."""
+    flagged: NotRequired[int]
+    """This many of the delivered outputs still fail a check. Only a set with such outputs has this key."""
 
 
 class EvaluateStats(TypedDict):
@@ -35,7 +39,7 @@ def write_texts(folder: Path, stem: str, texts: Texts) -> None:
     files = {"src": texts.sources, "hyp": texts.outputs}
     files |= {_reference_suffix(index): column for index, column in enumerate(texts.references)}
     for suffix, sentences in files.items():
-        write_text(folder / f"{stem}.{suffix}", "".join(f"{one_line(sentence)}\n" for sentence in sentences))
+        _write_lines(folder / f"{stem}.{suffix}", sentences)
 
 
 def read_texts(folder: Path, stem: str) -> Texts:
@@ -45,12 +49,35 @@ def read_texts(folder: Path, stem: str) -> Texts:
     return Texts(_read_lines(folder / f"{stem}.src"), _read_lines(folder / f"{stem}.hyp"), references)
 
 
+def write_delivered(folder: Path, stem: str, outputs: Sequence[str]) -> None:
+    """Store what `regraft translate` gives for a set's sources."""
+    _write_lines(folder / f"{stem}.delivered", outputs)
+
+
+def read_delivered(folder: Path, stem: str) -> list[str]:
+    return _read_lines(folder / f"{stem}.delivered")
+
+
+def write_terms(folder: Path, stem: str, terms: Sequence[Terms]) -> None:
+    """Store the glossary's terms that each of a set's sources has."""
+    _write_lines(folder / f"{stem}.terms", [json.dumps(in_source, ensure_ascii=False) for in_source in terms])
+
+
+def read_terms(folder: Path, stem: str) -> list[Terms]:
+    path = folder / f"{stem}.terms"
+    return [json.loads(line) for line in _read_lines(path)] if path.exists() else []
+
+
 def one_line(text: str) -> str:
     return " ".join(text.splitlines())
 
 
 def _reference_suffix(index: int) -> str:
     return f"ref{index + 1}" if index else "ref"
+
+
+def _write_lines(path: Path, texts: Sequence[str]) -> None:
+    write_text(path, "".join(f"{one_line(text)}\n" for text in texts))
 
 
 def _read_lines(path: Path) -> list[str]:

@@ -47,6 +47,7 @@ def summary(experiment: Path) -> str:
             f"{stem:<10} chrF {chrf}, BLEU {bleu}, "
             f"exact match {scores['exact_match']:.1f}% ({scores['sentences']:,} sentences)"
         )
+        lines += [f"{'':<10} {line}" for line in _real_text_lines(scores)]
         for name, baseline in metrics.get("baselines", {}).items():
             lines.append(
                 "{:<10} chrF {}, BLEU {}: {}".format(
@@ -106,6 +107,25 @@ def with_interval(value: float, low: float | None = None, high: float | None = N
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _real_text_lines(scores: Record) -> list[str]:
+    """Describe what the bare model loses, if anything, and then what `translate` delivers, if that was scored."""
+    lines = [losses] if (losses := _losses(scores)) else []
+    if delivered := scores.get("delivered"):
+        figures = ["chrF {}, BLEU {}".format(*_chrf_and_bleu(delivered)), _losses(delivered)]
+        lines.append(f"{', '.join(filter(None, figures))}: as translate delivers it")
+    return lines
+
+
+def _losses(scores: Record) -> str:
+    measures = scores.get("real_text", {})
+    kept = [
+        f"{measures[f'{name}_kept']:.1f}% of {measures[name]:,} {name} kept"
+        for name in ("placeholders", "terms")
+        if measures.get(name)
+    ]
+    return ", ".join(kept + ([f"{measures['loops']:.1f}% loops"] if measures.get("loops") else []))
 
 
 def _chrf_and_bleu(scores: Record) -> list[str]:

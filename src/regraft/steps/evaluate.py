@@ -1,20 +1,37 @@
 """The `evaluate` step: translates each test set by beam search, and writes the text files that `score` reads."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from regraft.base.errors import InputError
 from regraft.base.logs import PROGRESS, bar
 from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
-from regraft.corpus.store import StoredSet, read_jsonl, read_parts, read_references
-from regraft.inference.decoded_sets import EvaluateStats, Texts, write_texts
+from regraft.corpus.store import StoredSet, main_languages, read_jsonl, read_pairs, read_parts, read_references
+from regraft.inference.decoded_sets import (
+    DecodedSet,
+    EvaluateStats,
+    Texts,
+    without_tag,
+    write_delivered,
+    write_terms,
+    write_texts,
+)
 from regraft.inference.decoding import Output, decode
 from regraft.inference.search import Search, fastest_search
+from regraft.inference.translator import Translator
 from regraft.models.hardware import memory_bounded_by, room_for_model
 from regraft.models.io import load_model
 from regraft.models.ranks import Ranks, join_ranks
+from regraft.realtext.about import ABOUT, About
+from regraft.realtext.glossary import read_glossary
+from regraft.realtext.measures import Terms
+from regraft.realtext.translation import Translation
+from regraft.reports.about import about_child
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
 
 log = logging.getLogger(__name__)
@@ -22,15 +39,56 @@ log = logging.getLogger(__name__)
 
 @memory_bounded_by("evaluate.max_tokens")
 def evaluate(
-    cfg: EvaluateConfig, corpus: Path, tokenize: Path, out: Path, train: Path | None = None, remap: Path | None = None
+    cfg: EvaluateConfig,
+    corpus: Path,
+    tokenize: Path,
+    out: Path,
+    train: Path | None = None,
+    remap: Path | None = None,
+    files: dict[str, Path] | None = None,
 ) -> EvaluateStats:
-    """Decode with the model of `train`, or of `remap` for a baseline. Every rank calls this, and the first writes."""
+    """Decode with the model of `train`, or of `remap` for a baseline. Every rank calls this, and the first writes.
+
+    `files` may have a `glossary`. It holds for the sets that have the experiment's languages.
+    """
     model_step = train or remap
     if not model_step or (train and remap):
         raise InputError("evaluate needs one model: give it the folder of either a train step or a remap step.")
     ranks = join_ranks(on_cpu=cfg.precision == "int8")
+    parts = [part for part in read_parts(corpus) if part.stem != "train" and (part.stem != "dev" or cfg.dev)]
+    glossary = (files or {}).get("glossary")
+    glossaries = {part.stem: glossary for part in parts if glossary and part.languages == main_languages(corpus)}
+    if ranks.is_first:
+        for part in (part for part in parts if part.stem in glossaries):
+            write_terms(out, part.stem, _find_terms(glossaries[part.stem], part, _sources(corpus, part)))
+
+    search_name, decoded = _decode_sets(cfg, model_step / "model", parts, corpus, tokenize, out, ranks)
+    if cfg.delivered:
+        ranks.barrier()  # the first has written the settings of the search
+        with _as_published(model_step / "model", out, about_child(corpus, tokenize, train)) as model:
+            for part in parts:
+                translations = _deliver(model, cfg, part, _sources(corpus, part), glossaries.get(part.stem), ranks)
+                decoded[part.stem]["flagged"] = sum(bool(translation.problems) for translation in translations)
+                if ranks.is_first:
+                    write_delivered(out, part.stem, [translation.text for translation in translations])
+
+    stats: EvaluateStats = {"tests": {}, "search": search_name}
+    for part in parts:
+        if part.stem == "test":
+            stats["test"] = {"name": part.name, **decoded["test"]}
+        elif part.stem == "dev":
+            stats["dev"] = {"name": part.name, **decoded["dev"]}
+        else:
+            stats["tests"][part.name] = decoded[part.stem]
+    return stats
+
+
+def _decode_sets(
+    cfg: EvaluateConfig, folder: Path, parts: list[StoredSet], corpus: Path, tokenize: Path, out: Path, ranks: Ranks
+) -> tuple[str, dict[str, DecodedSet]]:
+    """Write the bare model's outputs. Return the name of the search, and by stem how it went."""
     with room_for_model():
-        model, tokenizer = load_model(model_step / "model").to(ranks.device), load_tokenizer(model_step / "model")
+        model, tokenizer = load_model(folder).to(ranks.device), load_tokenizer(folder)
     max_length = min(cfg.max_length, tokenizer.model_max_length)
     model.generation_config.update(num_beams=cfg.beam, max_length=max_length)
     if cfg.beam > 1:  # transformers refuses to save these for greedy search
@@ -40,25 +98,17 @@ def evaluate(
     if ranks.is_first:
         model.generation_config.save_pretrained(out)
     max_tokens = cfg.max_tokens or search.max_tokens
-    stats: EvaluateStats = {"tests": {}, "search": search.name}
-    for part in read_parts(corpus):
-        if part.stem == "train" or (part.stem == "dev" and not cfg.dev):
-            continue
+    decoded: dict[str, DecodedSet] = {}
+    for part in parts:
         sources, targets = Sentences(tokenize, f"{part.stem}.source"), Sentences(tokenize, f"{part.stem}.target")
         outputs = _translate(search.starting_with(targets[0][0]), tokenizer, sources, max_tokens, ranks)
-        if not ranks.is_first:
-            continue
-        _write_set(corpus, part, outputs, out)
-        if cut := sum(not output.finished for output in outputs):
-            log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", part.stem, max_length, cut)
-        if part.stem == "test":
-            stats["test"] = {"name": part.name, "outputs_cut": cut}
-        elif part.stem == "dev":
-            stats["dev"] = {"name": part.name, "outputs_cut": cut}
-        else:
-            stats["tests"][part.name] = {"outputs_cut": cut}
-
-    return stats
+        cut = sum(not output.finished for output in outputs)
+        decoded[part.stem] = {"outputs_cut": cut}
+        if ranks.is_first:
+            _write_set(corpus, part, outputs, out)
+            if cut:
+                log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", part.stem, max_length, cut)
+    return search.name, decoded
 
 
 def _write_set(corpus: Path, part: StoredSet, outputs: list[Output], out: Path) -> None:
@@ -77,3 +127,44 @@ def _translate(search: Search, tokenizer: Any, sources: Sentences, max_tokens: i
             if len(outputs) % max(100, total // 10) == 0:
                 log.log(PROGRESS, "%d/%d sentences", min(total, ranks.count * len(outputs)), total)
     return sorted(output for shard in ranks.gather(outputs) for output in shard)
+
+
+def _sources(corpus: Path, part: StoredSet) -> list[str]:
+    """Return a set's sources as a user would give them, without the tag."""
+    tags = [f"{part.tag} "] if part.tag else []
+    return [without_tag(source, tags) for source, _ in read_pairs(corpus / f"{part.stem}.jsonl")]
+
+
+def _find_terms(path: Path, part: StoredSet, sources: list[str]) -> list[Terms]:
+    glossary = read_glossary(path, *part.languages)
+    return [[term.targets for term in glossary.find(source)] for source in sources]
+
+
+@contextmanager
+def _as_published(model: Path, evaluated: Path, about: About) -> Iterator[Path]:
+    """Yield a folder of links that holds what the experiment's `model` will."""
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        files = {path.name: path for path in (*model.iterdir(), evaluated / "generation_config.json")}
+        for file_name, path in files.items():
+            (folder / file_name).symlink_to(path.absolute())
+        ABOUT.write(folder, about)
+        yield folder
+
+
+def _deliver(
+    model: Path, cfg: EvaluateConfig, part: StoredSet, sources: list[str], glossary: Path | None, ranks: Ranks
+) -> list[Translation]:
+    """Return what `regraft translate` gives, from all ranks in the sources' order."""
+    source_lang, target_lang = part.languages
+    log.log(PROGRESS, "%s again, as `translate` delivers it", part.stem)
+    translator = Translator(
+        model,
+        precision=cfg.precision,
+        glossary=glossary,
+        source_lang=source_lang,
+        target_lang=target_lang,
+        tag=part.tag or "",
+    )
+    shards = ranks.gather(translator.translate_checked(sources[ranks.shard]))
+    return [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]

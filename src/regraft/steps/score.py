@@ -1,16 +1,36 @@
 """The `score` step: scores the text files of an `evaluate` step. It decodes nothing, and needs no torch."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NotRequired, TypedDict, cast
 
 from regraft.base.step_folder import read_stats
 from regraft.corpus.store import StoredSet, read_parts
 from regraft.inference import metrics
-from regraft.inference.decoded_sets import DecodedSet, EvaluateStats, read_texts, without_tag
+from regraft.inference.decoded_sets import (
+    DecodedSet,
+    EvaluateStats,
+    read_delivered,
+    read_terms,
+    read_texts,
+    without_tag,
+)
+from regraft.realtext.measures import Measures, measure
 
 
-class SetScores(DecodedSet, metrics.Scores):
+class DeliveredScores(metrics.Estimates):
+    real_text: Measures
+    flagged: float
+    """The share of the outputs that still fail a check, from 0 to 100."""
+
+
+class SetScores(metrics.Scores):
+    name: NotRequired[str]
+    outputs_cut: int
+    real_text: Measures
+    delivered: NotRequired[DeliveredScores]
+    """The scores of what `regraft translate` gives. All the others are the bare model's."""
     copying_the_source: metrics.Estimates
     """A system that returns each source unchanged would get these scores."""
 
@@ -40,10 +60,21 @@ def score(corpus: Path, evaluate: Path, out: Path, bleu_tokenizer: str | None = 
 def _score_set(
     evaluate: Path, part: StoredSet, tags: Sequence[str], decoded: DecodedSet, bleu_tokenizer: str | None
 ) -> SetScores:
-    texts = read_texts(evaluate, part.stem)
-    scores = metrics.score(texts.outputs, texts.references, bleu_tokenizer=bleu_tokenizer)
+    texts, terms = read_texts(evaluate, part.stem), read_terms(evaluate, part.stem)
     sources = [without_tag(source, tags) for source in texts.sources]
-    copied = metrics.score(sources, texts.references, bleu_tokenizer=bleu_tokenizer)
-    return cast(
-        SetScores, {**scores, "copying_the_source": metrics.estimates(copied), "outputs_cut": decoded["outputs_cut"]}
-    )
+    scores_of = partial(metrics.score, references=texts.references, bleu_tokenizer=bleu_tokenizer)
+    entries = {
+        **scores_of(texts.outputs),
+        "copying_the_source": metrics.estimates(scores_of(sources)),
+        "outputs_cut": decoded["outputs_cut"],
+        "real_text": measure(sources, texts.outputs, terms),
+    }
+    scores = cast(SetScores, entries)
+    if "flagged" in decoded:
+        outputs = read_delivered(evaluate, part.stem)
+        scores["delivered"] = {
+            **metrics.estimates(scores_of(outputs)),
+            "real_text": measure(sources, outputs, terms),
+            "flagged": 100 * decoded["flagged"] / len(outputs),
+        }
+    return scores

@@ -17,7 +17,7 @@ from regraft.corpus.store import main_languages, read_parts
 from regraft.parents.families import read_config
 from regraft.parents.files import vocab_files
 from regraft.workflow import frozen, job
-from regraft.workflow.catalog import CORPUS, FETCH, KINDS, PARENT, REPORT, VOCAB
+from regraft.workflow.catalog import CORPUS, EVALUATE, FETCH, KINDS, PARENT, REPORT, VOCAB
 from regraft.workflow.graph import Setup, Step, StepKind
 from regraft.workflow.launch import Job, Launch
 from regraft.workflow.plan import Planner
@@ -95,6 +95,8 @@ class HandRun:
             sets = _stored_corpora(self.inputs["corpus"])
         if self.kind is VOCAB:
             files["vocab"] = self.planner.described(vocab_files(cfg.vocab, cfg.data.root))
+        if self.kind is EVALUATE:
+            files["evaluate"] = self.planner.glossary(cfg)
 
         parent = stored_model(Step(PARENT), self.inputs["parent"]) if "parent" in self.inputs else None
         if parent:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from regraft.base.digests import InputFile, describe
 from regraft.base.errors import InputError, suggest
+from regraft.base.paths import existing_file
 from regraft.config.compose import compose, experiment_files
 from regraft.config.datasets import DataSet, sets_of
 from regraft.config.pins import by_name, changed_files, commit_pin
@@ -45,7 +46,11 @@ class Planner:
     def experiment(self, cfg: Config) -> tuple[Steps, PlannedModel]:
         """Return an experiment's steps, and its child as a model that others can start from."""
         sets, data_files = self.data(cfg)
-        files = {"corpus": data_files, "vocab": self.described(vocab_files(cfg.vocab, cfg.data.root))}
+        files = {
+            "corpus": data_files,
+            "vocab": self.described(vocab_files(cfg.vocab, cfg.data.root)),
+            "evaluate": self.glossary(cfg),
+        }
         parent = self.parent(cfg)
         check_against_parent(cfg, parent, sets)
         _compare_with_pins(cfg, files | {"parent": dict(parent.step.files)})
@@ -59,6 +64,10 @@ class Planner:
             located.append(inherited_test_set(cfg, self.results))
         paths = {f"{data.key} {role}": path for data, files in located for role, path in files.items()}
         return [data for data, _ in located], self.described(paths)
+
+    def glossary(self, cfg: Config) -> dict[str, InputFile]:
+        path = cfg.evaluate.glossary
+        return self.described({"glossary": existing_file("evaluate.glossary", cfg.data.root, path)} if path else {})
 
     def parent(self, cfg: Config) -> PlannedModel:
         if cfg.network.layers:
@@ -104,7 +113,8 @@ def experiment_steps(given: Setup, parent: PlannedModel, stored: Steps) -> Steps
     if cfg.baselines.remapped:
         steps |= _baseline("remapped", [EVALUATE, SCORE], setup, steps)
     if (cfg.baselines.parent or any(data.parent_task for data in sets)) and not parent.is_new:
-        untouched = fitted_to(parent, Setup(_keeping_the_vocabulary(cfg), sets))
+        glossary = {"evaluate": given.files.get("evaluate", {})}
+        untouched = fitted_to(parent, Setup(_keeping_the_vocabulary(cfg), sets, glossary))
         steps |= _baseline("parent", [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched, steps)
     parent_report = {"report": parent.report} if parent.report else {}
     return steps | {"report": REPORT.step(given, steps | parent_report)}

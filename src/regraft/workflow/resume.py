@@ -13,7 +13,7 @@ from regraft.workflow import frozen
 from regraft.workflow.catalog import KINDS, TRAIN
 from regraft.workflow.graph import Setup, Step
 from regraft.workflow.launch import Launch
-from regraft.workflow.plan import experiment_steps
+from regraft.workflow.plan import Planner, experiment_steps
 from regraft.workflow.plan_model import stored_model, without_unused
 from regraft.workflow.sweep_plan import launch_for
 
@@ -48,7 +48,7 @@ def resumed(report_key: str, overrides: Sequence[str], results: Path) -> Launch:
                 raise InputError(f"--resume {report_key}: {results / folders[name]} is not whole. Start a new run.")
             stored[name] = Step(KINDS[name], stored_key=folders[name].name)
     parent = stored_model(stored["parent"], results / folders["parent"])
-    setup = Setup(cfg, sets_of(cfg.data, bool(cfg.fetch.package)))
+    setup = Setup(cfg, sets_of(cfg.data, bool(cfg.fetch.package)), {"evaluate": Planner(results).glossary(cfg)})
     training = TRAIN.step(
         replace(setup, cfg=without_unused(cfg, parent, setup.sets)), {role: stored[role] for role in TRAIN.roles(setup)}
     )
