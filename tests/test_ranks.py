@@ -4,7 +4,7 @@ import os
 import shutil
 import signal
 import time
-from contextlib import ExitStack, chdir
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
@@ -21,8 +21,6 @@ from regraft.models.io import load_model
 from regraft.models.ranks import join_ranks
 from regraft.training.trainer import Trainer
 from regraft.workflow import gpus
-from regraft.workflow.launch import Job
-from regraft.workflow.torchrun import run_on_ranks
 from runs import left_behind, read_record
 
 EXACT = "train.dropout=0", "train.label_smoothing=0.1", "data.test_size=7", "evaluate.max_length=6"
@@ -59,19 +57,6 @@ def failing(how: str, out):
             os.kill(os.getpid(), signal.SIGKILL)
         raise ValueError("the real cause")
     ranks.sum(0) if how == "killed" else time.sleep(600)
-
-
-@pytest.fixture
-def on_ranks(tmp_path, monkeypatch):
-    def on_ranks(function, devices, **settings):
-        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
-        (out := tmp_path / "step" / "draft").mkdir(parents=True)
-        nothing = {"hashed_settings": {}, "inputs": {}, "files": {}}
-        job = Job(step="test", key="", folder="step", settings=settings, devices=devices, **nothing)
-        with chdir(tmp_path):
-            return run_on_ranks(f"{__name__}:{function.__name__}", job, tmp_path, out)
-
-    return on_ranks
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from regraft.models.io import load_model
 from regraft.models.ranks import Ranks
 from regraft.parents.families import FAMILIES
 from regraft.reports import summary
-from regraft.training import checkpoints
+from regraft.training import checkpoints, optimizer
 from regraft.training.loop import Loop
 from regraft.training.optimizer import adamw, clip_and_step, schedule
 from regraft.training.trainer import Trainer
@@ -91,6 +92,46 @@ def test_rate_and_decay_are_relative_to_each_tensor(new_trainer):
         # Adam's first step moves a parameter by the whole rate.
         assert (plain - start).abs().max().item() == pytest.approx(0.01 * start.square().mean().sqrt().item(), rel=0.01)
         torch.testing.assert_close(plain - decayed, 0.02 * start * (start.ndim > 1), rtol=0, atol=1e-6)
+
+
+def test_on_a_cpu_the_optimizer_is_torchs_to_the_last_bit():
+    ours = torch.nn.Sequential(torch.nn.Linear(37, 19), torch.nn.LayerNorm(19))
+    theirs, ours_optimizer = deepcopy(ours), adamw(ours, 0.1, relative=True)
+    groups = [
+        {"params": [parameter], "lr": 0.01 * group["scale"], "weight_decay": group["weight_decay"] / group["scale"]}
+        for parameter, group in zip(theirs.parameters(), ours_optimizer.param_groups, strict=True)
+    ]
+    stock = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    for inputs in torch.randn(3, 5, 37):
+        for model in (ours, theirs):
+            model(inputs).sin().sum().backward()
+        clip_and_step(ours_optimizer, torch.zeros(()), 0.01, None)
+        stock.step()
+    assert same(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("elements", [2**26, 40_000])
+def test_pooled_groups_make_the_same_updates_in_few_steps(new_trainer, monkeypatch, elements):
+    monkeypatch.setattr(optimizer, "POOLED_ELEMENTS", elements)
+
+    def train(pooled):
+        trainer, pairs = new_trainer(weight_decay=0.5, clip_norm=0.1, freeze=["*.SelfAttention.q.*"], freeze_steps=1)
+        trainer.optimizer.pools_groups = pooled
+        for done in range(2):
+            trainer.enter_phase(done)
+            trainer.update(pairs, pairs.rows[:20], rate=0.01)
+        parameters = deepcopy(trainer.parameters)
+        for parameter in trainer.parameters.values():
+            parameter.grad = torch.full_like(parameter, torch.nan)
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+            assert clip_and_step(trainer.optimizer, torch.zeros((), device=trainer.device), 0.01, 0.1)
+        assert same(trainer.parameters, parameters)
+        return parameters, sum(event.name == "aten::_fused_adamw_" for event in profile.events())
+
+    (expected, groups), (parameters, pools) = train(pooled=False), train(pooled=True)
+    torch.testing.assert_close(parameters, expected, rtol=1e-5, atol=1e-5)
+    assert groups > 30
+    assert pools == 1 if elements == 2**26 else 1 < pools < groups / 3
 
 
 def test_the_schedule_rises_holds_and_falls(configure):

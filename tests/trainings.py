@@ -2,6 +2,8 @@
 
 import io
 import logging
+import os
+from contextlib import chdir
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ from safetensors.torch import load_file
 
 from regraft.config.schema import MixConfig, TrainConfig
 from regraft.steps.train import train
+from regraft.workflow.launch import Job
+from regraft.workflow.torchrun import run_on_ranks
 
 _COMPUTED = {}
 
@@ -80,6 +84,21 @@ def training(shared_steps, once, configure, tmp_path_factory, monkeypatch):
         return Training(replace(defaults, **settings), inputs, tmp_path_factory.mktemp("training"))
 
     return training
+
+
+@pytest.fixture
+def on_ranks(tmp_path, monkeypatch):
+    """Call a test module's function as a step on each of several ranks, and return the first rank's result."""
+
+    def on_ranks(function, devices, **settings):
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+        (out := tmp_path / "step" / "draft").mkdir(parents=True, exist_ok=True)
+        nothing = {"hashed_settings": {}, "inputs": {}, "files": {}}
+        job = Job(step="test", key="", folder="step", settings=settings, devices=devices, **nothing)
+        with chdir(tmp_path):
+            return run_on_ranks(f"{function.__module__}:{function.__name__}", job, tmp_path, out)
+
+    return on_ranks
 
 
 def saved_parameters(step_folder):

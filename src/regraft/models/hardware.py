@@ -155,20 +155,20 @@ def is_out_of_memory(error: BaseException) -> bool:
 @contextmanager
 def memory_bounded_by(key: str) -> Iterator[None]:
     """Turn running out of memory into an InputError that names `key` as the setting to lower."""
-    with _out_of_memory_as(f"The device ran out of memory. Lower {key} and run again; no saved work is lost."):
+    with out_of_memory_as(f"The device ran out of memory. Lower {key} and run again; no saved work is lost."):
         yield
 
 
 @contextmanager
-def room_for_model() -> Iterator[None]:
+def room_for_model(remedy: str = "choose a device with more") -> Iterator[None]:
     """Turn running out of memory into an InputError, where the model's weights alone are too much."""
-    remedy = "End other programs that use it, or choose a device with more."
-    with _out_of_memory_as(f"The model alone does not fit into the device's memory. {remedy}"):
+    message = f"The model alone does not fit into the device's memory. End other programs that use it, or {remedy}."
+    with out_of_memory_as(message):
         yield
 
 
 @contextmanager
-def _out_of_memory_as(message: str) -> Iterator[None]:
+def out_of_memory_as(message: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:

@@ -100,8 +100,8 @@ def train(
         _warn_of_keeping_the_start(loop.start, selected, trainer.peak_rate)
         summary["best_step"], selected = 0, cast(Selected, loop.start)
     stats: TrainStats = {**summary, **selected, "pairs_per_epoch": draws, "start": loop.start}
+    trainer.gather_model()
     if ranks.is_first:
-        trainer.merge_adapters()
         save_model(load_model(remap / "model", cfg.dropout) if keeps_start else trainer.model, out / "model")
         copy_tokenizer(remap / "model", out / "model")
         HISTORY.write(out, {"history": loop.progress.history})

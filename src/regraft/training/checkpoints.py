@@ -5,8 +5,9 @@ import logging
 import threading
 import time
 import zlib
-from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
@@ -23,7 +24,6 @@ from regraft.base.storage import move, remove, scratch
 from regraft.training.progress import Progress
 from regraft.training.updater import Updater
 
-PARAMETERS, OPTIMIZER = "weights.safetensors", "optimizer.safetensors"
 PROGRESS: RecordFile[Record] = RecordFile("progress.json")
 CHECKSUMS: RecordFile[dict[str, int]] = RecordFile("crc32.json")
 CPU_CHECKPOINT_STEPS = 50
@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 class Checkpoints:
     """Every rank calls these methods. The first writes in a background thread, which is joined on leaving `with`."""
+
+    PARAMETERS, OPTIMIZER = "weights.safetensors", "optimizer.safetensors"
 
     def __init__(self, folder: Path, trainer: Updater[Any]) -> None:
         self.folder, self.trainer, self.cfg, self.ranks = folder, trainer, trainer.cfg, trainer.ranks
@@ -62,12 +64,7 @@ class Checkpoints:
             return
         self.wait()
         progress.loss_scaler = self.trainer.scaler.state_dict()
-        optimizer_state = {
-            f"{name}/{kind}": tensor
-            for name, parameter in self.trainer.parameters.items()
-            for kind, tensor in self.trainer.optimizer.state.get(parameter, {}).items()
-        }
-        files = {PARAMETERS: _on_cpu(self.trainer.parameters), OPTIMIZER: _on_cpu(optimizer_state)}
+        files = {self.PARAMETERS: _on_cpu(self.trainer.parameters), self.OPTIMIZER: _on_cpu(self._optimizer_state())}
         self._tensors_written.clear()
         self._pending_save = self._writer.submit(self._write, files, deepcopy(progress))
         self._last_saved = time.monotonic()
@@ -91,13 +88,20 @@ class Checkpoints:
     @torch.no_grad()
     def load_parameters(self, *steps: int) -> None:
         """Load the parameters of one checkpoint, or the mean of several."""
-        files = [safe_open(self._path(step) / PARAMETERS, "pt") for step in steps]
+        files = [safe_open(self._path(step) / self.PARAMETERS, "pt") for step in steps]
         for name, parameter in self.trainer.parameters.items():
             # In fp64, the mean of equal values is that value, so frozen rows stay as they are.
             parameter.copy_(torch.stack([file.get_tensor(name) for file in files]).mean(dim=0, dtype=torch.float64))
 
     def has_parameters(self, step: int) -> bool:
-        return not self._damaged_file(step, PARAMETERS)
+        return not self._damaged_file(step, self.PARAMETERS)
+
+    def _optimizer_state(self) -> dict[str, torch.Tensor]:
+        return {
+            f"{name}/{kind}": tensor
+            for name, parameter in self.trainer.parameters.items()
+            for kind, tensor in self.trainer.optimizer.state.get(parameter, {}).items()
+        }
 
     def _before_optimizer_step(self, *_: object) -> None:
         if not self._pending_save:
@@ -109,43 +113,45 @@ class Checkpoints:
 
     def _write(self, files: dict[str, dict[str, torch.Tensor]], progress: Progress) -> None:
         try:
-            with scratch(self.folder) as draft:
+            with self._explaining_failure(), scratch(self.folder) as draft:
                 for file, tensors in files.items():
                     save_file(tensors, draft / file)
                 self._tensors_written.set()
                 PROGRESS.write(draft, asdict(progress))
-                CHECKSUMS.write(draft, {name: _checksum(draft / name) for name in (*files, PROGRESS.name)})
+                CHECKSUMS.write(draft, {name: checksum(draft / name) for name in (*files, PROGRESS.name)})
                 move(draft, self._path(progress.step))
+        finally:
+            self._tensors_written.set()
+        self._prune(progress)
+
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
         except (OSError, SafetensorError) as error:
             start = f"update {self._steps()[-1]}" if self._steps() else "its start"
             reason = in_plain_words(error) or error
             raise InputError(
                 f"No checkpoint was saved in {self.folder}. {reason} The run goes on from {start}."
             ) from None
-        finally:
-            self._tensors_written.set()
-        self._prune(progress)
 
     def _load_optimizer(self, step: int) -> None:
-        optimizer = self.trainer.optimizer
-        ordered = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-        positions = {parameter: position for position, parameter in enumerate(ordered)}
-        state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-        for key, tensor in load_file(self._path(step) / OPTIMIZER).items():
+        for key, tensor in load_file(self._path(step) / self.OPTIMIZER).items():
             name, kind = key.split("/")
+            parameter = self.trainer.parameters[name]
             # The tensor is copied because its file may be pruned while the training runs.
-            state[positions[self.trainer.parameters[name]]][kind] = tensor.clone()
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+            self.trainer.optimizer.state[parameter][kind] = tensor.to(parameter.device, copy=True)
 
     def _newest_progress(self) -> Progress:
         """Read the progress of the newest whole checkpoint, and delete the damaged ones after it."""
         for step in reversed(self._steps()):
-            if damaged := self._damaged_file(step, PARAMETERS, OPTIMIZER, PROGRESS.name):
+            if damaged := self._damaged_file(step, self.PARAMETERS, self.OPTIMIZER, PROGRESS.name):
                 log.warning("%s is missing or damaged, so the run goes on from before update %d.", damaged, step)
                 remove(self._path(step))
                 continue
             progress = Progress(**PROGRESS.read(self._path(step)))
-            if progress.best_step not in (0, step) and (damaged := self._damaged_file(progress.best_step, PARAMETERS)):
+            best = progress.best_step
+            if best not in (0, step) and (damaged := self._damaged_file(best, self.PARAMETERS)):
                 log.warning("%s is missing or damaged, so the best model is chosen from update %d on.", damaged, step)
                 progress.best_step, progress.best_loss, progress.validations_since_best = 0, None, 0
             return progress
@@ -156,17 +162,21 @@ class Checkpoints:
         path = self._path(step) / CHECKSUMS
         try:
             checksums = json.loads(path.read_bytes()) if path.exists() else {}
-            for name in names:
-                path = self._path(step) / name
-                if name == PROGRESS.name:
+            for file in (file for name in names for file in self._files(name, checksums)):
+                path = self._path(step) / file
+                if file == PROGRESS.name:
                     json.loads(path.read_bytes())
                 else:
                     safe_open(path, "pt")
-                if checksums and checksums[name] != _checksum(path):
+                if checksums and checksums[file] != checksum(path):
                     return path
         except (FileNotFoundError, SafetensorError, ValueError, KeyError):
             return path
         return None
+
+    def _files(self, name: str, checksums: dict[str, int]) -> list[str]:
+        """Return the files in which one part of a checkpoint is stored."""
+        return [name]
 
     def _prune(self, progress: Progress) -> None:
         """Keep the newest checkpoints, and those that were best when they were saved, which a resume would need."""
@@ -188,9 +198,9 @@ def _on_cpu(tensors: dict[str, Any]) -> dict[str, torch.Tensor]:
     return {name: tensor.detach().cpu() for name, tensor in tensors.items()}
 
 
-def _checksum(path: Path) -> int:
-    checksum = 0
+def checksum(path: Path) -> int:
+    crc = 0
     with path.open("rb") as file:
         while chunk := file.read(2**20):
-            checksum = zlib.crc32(chunk, checksum)
-    return checksum
+            crc = zlib.crc32(chunk, crc)
+    return crc

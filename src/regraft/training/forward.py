@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 
 def choose_forward(model: Model, cfg: TrainConfig) -> nn.Module:
     """Return the forward that `train.forward` asks for, or the reference if the model's family has no fast one."""
-    if cfg.forward == "fast":
+    if cfg.forward == "fast" and not cfg.shard:  # FSDP gathers a block when it is called, which `Fast` does not do
         family = FAMILIES[model.config.model_type]
         if family.anatomy:
             return Fast(model, cfg.gradient_checkpointing)

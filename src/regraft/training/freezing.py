@@ -10,6 +10,7 @@ from regraft.base.errors import InputError
 from regraft.config.schema import TrainConfig
 from regraft.corpus.store import read_jsonl
 from regraft.models.io import Model
+from regraft.training.sharding import zero_rows
 
 
 class Freezing:
@@ -42,7 +43,7 @@ class Freezing:
         """Zero the gradients of the inherited rows in each frozen table, so that only its new rows move."""
         for table, inherited in self.inherited_rows.items():
             if table not in self.unfrozen and table.grad is not None:
-                table.grad.masked_fill_(inherited, 0)
+                zero_rows(table.grad, inherited)
 
     def _unfrozen_after(self, done: int) -> set[torch.Tensor]:
         if done < self.cfg.new_rows_steps:

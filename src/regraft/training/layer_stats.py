@@ -2,10 +2,14 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypedDict
 
 import torch
+
+from regraft.models.ranks import Ranks
+from regraft.training.sharding import local
 
 
 class TensorStats(TypedDict):
@@ -42,15 +46,18 @@ class LayerRecorder:
             if list(module.parameters(recurse=False))
         ]
 
-    def close(self) -> LayerStats:
-        """Remove the hooks and return the statistics. Call this before the gradients are cleared."""
+    def close(self, sharded_over: Ranks | None = None) -> LayerStats:
+        """Remove the hooks and return the statistics. Call this before the gradients are cleared.
+
+        If the parameters are sharded, every rank must call this.
+        """
         for hook in self.hooks:
             hook.remove()
         parameters = dict(self.model.named_parameters())
         gradients = {name: parameter.grad for name, parameter in parameters.items() if parameter.grad is not None}
         return {
-            "weights": {name: _describe([_sums(parameter)]) for name, parameter in parameters.items()},
-            "gradients": {name: _describe([_sums(gradient)]) for name, gradient in gradients.items()},
+            "weights": _describe_each(parameters, sharded_over),
+            "gradients": _describe_each(gradients, sharded_over),
             "activations": {name: _describe(sums) for name, sums in self.activations.items()},
         }
 
@@ -63,6 +70,12 @@ def run_forward_hooks(module: torch.nn.Module, output: torch.Tensor) -> torch.Te
     for hook in module._forward_hooks.values():
         hook(module, (), output)
     return output
+
+
+def _describe_each(tensors: Mapping[str, torch.Tensor], sharded_over: Ranks | None) -> dict[str, TensorStats]:
+    sums = {name: _sums(rows) for name, tensor in tensors.items() if (rows := local(tensor)).numel()}
+    by_rank = sharded_over.gather(sums) if sharded_over else [sums]
+    return {name: _describe([part[name] for part in by_rank if name in part]) for name in tensors}
 
 
 @torch.no_grad()

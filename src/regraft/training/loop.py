@@ -38,7 +38,7 @@ class Loop(Generic[Data]):
         self.validate_steps = self.cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
         self.start = measure(0)
         """The dev figures before any update. They are measured before a checkpoint is loaded."""
-        self.checkpoints = Checkpoints(folder / CHECKPOINTS, trainer)
+        self.checkpoints = _open_checkpoints(folder / CHECKPOINTS, trainer)
         self.progress = self.checkpoints.resume()
         if self.progress.step:
             log.info("resuming after update %d", self.progress.step)
@@ -100,6 +100,14 @@ class Loop(Generic[Data]):
 
     def _is_among_best(self, step: int) -> bool:
         return step == self.progress.best_step or step in self.progress.best_steps(self.cfg.average_best)
+
+
+def _open_checkpoints(folder: Path, trainer: Updater[Data]) -> Checkpoints:
+    if not trainer.cfg.shard:
+        return Checkpoints(folder, trainer)
+    from regraft.training.sharded_checkpoints import ShardedCheckpoints  # its part of torch is slow to import
+
+    return ShardedCheckpoints(folder, trainer)
 
 
 def _seed_dropout(seed: int, done: int, ranks: Ranks) -> None:

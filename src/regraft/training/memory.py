@@ -14,17 +14,21 @@ from regraft.models.hardware import is_out_of_memory
 log = logging.getLogger(__name__)
 
 
-def tokens_that_fit(try_batch: Callable[[int, int], None], widths: Integers, tokens: int, max_rows: int | None) -> int:
-    """Halve `tokens` until `try_batch(rows, width)` does not run out of memory, and return the result.
+def try_largest_batches(
+    try_batch: Callable[[int, int], None], widths: Integers, tokens: int, max_rows: int | None
+) -> None:
+    """Try two widths: the longest pairs need the most memory for attention, but shorter ones fill the budget better."""
+    for width in dict.fromkeys([int(widths.max()), int(np.median(widths))]):
+        try_batch(max(1, min(tokens // width, max_rows or len(widths))), width)
 
-    Two widths are tried: the longest pairs need the most memory for attention, but shorter ones fill the budget better.
-    """
-    longest, median = int(widths.max()), int(np.median(widths))
+
+def tokens_that_fit(try_batch: Callable[[int, int], None], widths: Integers, tokens: int, max_rows: int | None) -> int:
+    """Halve `tokens` until `try_batch(rows, width)` does not run out of memory, and return the result."""
+    longest = int(widths.max())
 
     def fits(budget: int) -> bool:
         try:
-            for width in dict.fromkeys([longest, median]):
-                try_batch(max(1, min(budget // width, max_rows or len(widths))), width)
+            try_largest_batches(try_batch, widths, budget, max_rows)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -36,7 +40,8 @@ def tokens_that_fit(try_batch: Callable[[int, int], None], widths: Integers, tok
         if tokens <= longest:
             raise InputError(
                 f"One pair of {longest} pieces does not fit into the device's memory. Lower tokenize.max_length, "
-                "set train.gradient_checkpointing=true, or choose a smaller parent or vocab.size."
+                "set train.gradient_checkpointing=true, choose a smaller parent or vocab.size, "
+                "or set train.shard=true on several GPUs."
             )
         tokens = max(longest, tokens // 2)
     return tokens

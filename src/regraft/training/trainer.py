@@ -19,6 +19,7 @@ from regraft.models.hardware import (
     DTYPES,
     choose_precision,
     keep_freed_memory,
+    out_of_memory_as,
     read_later,
     room_for_model,
     to_device,
@@ -31,8 +32,9 @@ from regraft.training.forward import Batch, choose_forward
 from regraft.training.freezing import Freezing
 from regraft.training.layer_stats import LayerRecorder
 from regraft.training.lora import add_adapters
-from regraft.training.memory import tokens_that_fit
+from regraft.training.memory import tokens_that_fit, try_largest_batches
 from regraft.training.optimizer import adamw, clip_and_step, default_rate
+from regraft.training.sharding import gather_parameters, local, local_rows, shard_parameters
 from regraft.training.updater import NOT_FINITE, OVERFLOW, Update
 
 MAX_NAMED_PAIRS = 10
@@ -54,12 +56,17 @@ class Trainer:
         keep_freed_memory()
         self.precision = choose_precision(cfg.precision, self.device)
         self.merge_adapters = add_adapters(model, cfg, seed) if cfg.lora_rank else lambda: None
-        with room_for_model():
-            self.model = model.to(self.device)
+        self.model, self.forward = model, choose_forward(model, cfg)
+        self.is_sharded = cfg.shard and self.ranks.count > 1
+        """If so, this rank holds only some rows of each parameter, and takes part in every forward of the others."""
+        with room_for_model("use more GPUs" if self.is_sharded else "set train.shard=true on several GPUs"):
+            if self.is_sharded:
+                shard_parameters(self.forward, model, self.ranks, self.precision)
+            else:
+                model.to(self.device)
         self.freezing = Freezing(self.model, cfg, row_origins)
-        self.forward = choose_forward(self.model, cfg)
         self.ddp_model: DistributedDataParallel | None = None
-        """With several ranks, this wraps `forward` and all-reduces its gradients."""
+        """With several ranks that each hold the whole model, this wraps `forward` and all-reduces its gradients."""
         self.parameters = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
         self.family = FAMILIES[model.config.model_type]
         relative = self.family.relative_lr if cfg.relative_lr is None else cfg.relative_lr
@@ -74,14 +81,9 @@ class Trainer:
         """Find how many tokens fit on the device, and set up DDP. Call this before the optimizer has any state."""
         if advice := batch_advice(self.cfg.batch_tokens, len(pairs.widths), self.ranks):
             log.info("%s", advice)
-        largest_shard = math.ceil(self.cfg.batch_tokens / self.ranks.count) + int(pairs.widths.max())
-        if self.device.type == "cuda" and not self.cfg.max_tokens:
-            self.max_tokens = max(self.max_tokens, min(largest_shard, self.cfg.batch_tokens))
-        wanted = min(self.max_tokens, largest_shard)
-        fitting = min(self.ranks.gather(tokens_that_fit(self._try_batch, pairs.widths, wanted, self.cfg.max_sentences)))
-        if fitting < wanted:
-            self.max_tokens = fitting
-            log.warning("The device takes only %d tokens at once, so each update is divided further.", fitting)
+        if self.cfg.shard and not self.is_sharded:
+            log.warning("train.shard=true saves no memory on one rank. Raise train.devices.")
+        self._fit_into_memory(pairs.widths)
         with torch.no_grad():  # dev keeps its long pairs, and they had better fail now than at the first validation
             self._summed_loss(dev, self._micro_batches(dev, dev.rows)[-1])
         # DDP waits for every gradient, so the parameters that the trial batches did not use are frozen.
@@ -92,7 +94,7 @@ class Trainer:
     def enter_phase(self, done: int) -> None:
         """Freeze and unfreeze parameters for the update after `done` others, and rebuild DDP if any changed."""
         changed = self.freezing.enter_phase(done)
-        if self.ranks.count > 1 and (changed or not self.ddp_model):
+        if self.ranks.count > 1 and not self.is_sharded and (changed or not self.ddp_model):
             self.ddp_model = None
             gc.collect()  # the old wrapper removes its hooks only when it is collected
             self.ddp_model = _wrap_in_ddp(self.forward)
@@ -100,12 +102,12 @@ class Trainer:
     @without_cudnn_attention()
     def update(self, pairs: TrainingPairs, rows: Integers, rate: float, watched: bool = False) -> Callable[[], Update]:
         """Start an update on `rows`, and return a function that gives its result. Only that one waits for a GPU."""
-        recorder = LayerRecorder(self.model) if watched and self.ranks.is_first else None
+        recorder = LayerRecorder(self.model) if watched and (self.ranks.is_first or self.is_sharded) else None
         loss_scale = self.scaler.scale(self._one)
         loss, padded_tokens = self.ranks.sum_on_device(self._accumulate_gradients(pairs, rows, loss_scale))
         self.scaler.unscale_(self.optimizer)
         self._mask_gradients()
-        layers = recorder.close() if recorder else None
+        layers = recorder.close(self.ranks if self.is_sharded else None) if recorder else None
         failed = clip_and_step(self.optimizer, loss, rate, self.cfg.clip_norm)
         read_figures = read_later(torch.stack([loss, padded_tokens, failed, loss_scale]))
         self.scaler.update()
@@ -126,7 +128,9 @@ class Trainer:
         """Return the mean loss of a set's target tokens, without dropout or smoothing. Every rank must call this."""
         self.forward.eval()
         shard = self._micro_batches(pairs, pairs.rows)[self.ranks.shard]
-        [total] = self.ranks.sum(float(sum(self._summed_loss(pairs, rows).double() for rows in shard)))
+        idle_turns = [pairs.rows[:1]] * self._idle_turns(len(shard))
+        losses = [self._summed_loss(pairs, rows).double() for rows in shard + idle_turns]
+        [total] = self.ranks.sum(float(sum(losses[: len(shard)])))
         return total / len(pairs.target.ids)
 
     @torch.no_grad()
@@ -141,29 +145,58 @@ class Trainer:
             places.append("...")
         return f"{len(suspects)} of {len(rows)} pairs: {', '.join(places)}. {self.remedy}"
 
+    def gather_model(self) -> None:
+        """End the training, and leave the first rank a stock model without adapters. Every rank must call this."""
+        self.optimizer.state.clear()
+        if self.is_sharded:
+            gather_parameters(self.model, self.ranks)
+        if self.ranks.is_first:
+            self.merge_adapters()
+
     @property
     def remedy(self) -> str:
         """Say what the user can do about a loss that is not finite."""
         return "Set train.precision to bf16 or fp32." if self.precision == "fp16" else "Lower train.lr."
 
+    def _fit_into_memory(self, widths: Integers) -> None:
+        """Set `max_tokens` so that the largest micro-batches fit, or fail before the first update."""
+        cfg = self.cfg
+        largest_shard = math.ceil(cfg.batch_tokens / self.ranks.count) + int(widths.max())
+        if self.device.type == "cuda" and not cfg.max_tokens and not self.is_sharded:
+            self.max_tokens = max(self.max_tokens, min(largest_shard, cfg.batch_tokens))
+        wanted = min(self.max_tokens, largest_shard)
+        if self.is_sharded:  # a rank cannot try again, while the others wait for it in the middle of a forward
+            with out_of_memory_as(
+                f"{wanted} tokens at once do not fit into the device's memory. Lower train.max_tokens, "
+                "set train.gradient_checkpointing=true, or use more GPUs."
+            ):
+                try_largest_batches(self._try_batch, widths, wanted, cfg.max_sentences)
+            return
+        fitting = min(self.ranks.gather(tokens_that_fit(self._try_batch, widths, wanted, cfg.max_sentences)))
+        if fitting < wanted:
+            self.max_tokens = fitting
+            log.warning("The device takes only %d tokens at once, so each update is divided further.", fitting)
+
+    def _idle_turns(self, micro_batches: int) -> int:
+        """Count the forwards that this rank must add to its own, so that the others get its rows of the parameters."""
+        return max(self.ranks.gather(micro_batches)) - micro_batches if self.is_sharded else 0
+
     def _accumulate_gradients(self, pairs: TrainingPairs, rows: Integers, loss_scale: torch.Tensor) -> torch.Tensor:
         """Run this rank's shard backward, and return its part of the loss and its count of padded tokens."""
         self.forward.train()
-        shard = rows[self.ranks.shard]
-        if len(shard):
-            micro_batches = self._micro_batches(pairs, shard)
-            # Dividing by the labels of the whole update makes the gradient the same however the update is divided.
-            label_weight = 1 / int(pairs.target.lengths(rows).sum())
-            padded_tokens = sum(_padded_tokens(pairs, micro_batch) for micro_batch in micro_batches)
-        else:  # a rank without pairs must still join the all-reduce, so it runs one that counts for nothing
-            micro_batches, label_weight, padded_tokens = [rows[:1]], 0.0, 0
+        micro_batches = self._micro_batches(pairs, rows[self.ranks.shard])
+        padded_tokens = sum(_padded_tokens(pairs, micro_batch) for micro_batch in micro_batches)
+        # Dividing by the labels of the whole update makes the gradient the same however the update is divided.
+        label_weight = 1 / int(pairs.target.lengths(rows).sum())
+        turns = [(micro_batch, label_weight) for micro_batch in micro_batches]
+        # A rank without pairs must still join the others' communication, so it runs one that counts for nothing.
+        turns += [(rows[:1], 0.0)] * max(self._idle_turns(len(turns)), 0 if turns else 1)
         totals = to_device(np.array([0, padded_tokens], np.float64), self.device)
-        scale = loss_scale * self.ranks.count  # DDP averages the ranks' gradients, and their sum is wanted
+        scale = loss_scale * self.ranks.count  # DDP and FSDP average the ranks' gradients, and their sum is wanted
         with torch.autocast(self.device.type, enabled=False):  # keeps autocast's cast parameters between micro-batches
-            for micro_batch in micro_batches:
-                is_last = micro_batch is micro_batches[-1]
-                with self.ddp_model.no_sync() if self.ddp_model and not is_last else nullcontext():
-                    loss = self._summed_loss(pairs, micro_batch, scale * label_weight)
+            for number, (micro_batch, weight) in enumerate(turns, 1):
+                with self.ddp_model.no_sync() if self.ddp_model and number < len(turns) else nullcontext():
+                    loss = self._summed_loss(pairs, micro_batch, scale * weight)
                     loss.backward()
                 totals[0] += loss.detach() / scale
         return totals
@@ -171,13 +204,15 @@ class Trainer:
     def _mask_gradients(self) -> None:
         self.freezing.mask_gradients()
         if self.family.pad_is_start and (gradient := self.model.get_decoder().embed_tokens.weight.grad) is not None:
-            gradient[self.model.config.pad_token_id].zero_()  # a tied head gives it a gradient, despite `padding_idx`
+            rows, pad = local_rows(gradient), self.model.config.pad_token_id
+            if pad in rows:
+                local(gradient)[rows.index(pad)].zero_()  # a tied head gives it a gradient, despite `padding_idx`
 
     def _try_batch(self, count: int, width: int) -> None:
         """Run a dummy batch backward while holding as much memory as Adam's moments and DDP's buckets will take."""
         self.forward.train()
-        copies = 3 if self.ranks.count > 1 else 2
-        reserved = [parameter.new_empty(copies, *parameter.shape) for parameter in self.parameters.values()]
+        copies = 3 if self.ranks.count > 1 and not self.is_sharded else 2
+        reserved = [rows.new_empty(copies, *rows.shape) for rows in map(local, self.parameters.values())]
         ids = np.full((count, width), self.model.config.eos_token_id)
         self._run_forward(Batch(ids, ids, np.ones(ids.shape, np.float32)), self._one).backward()
         del reserved

@@ -18,7 +18,7 @@ Data = TypeVar("Data", contravariant=True)
 
 
 class Update(NamedTuple):
-    """Describes a finished update. All ranks get the same values, except that only the first has `layers`."""
+    """Describes a finished update. All ranks get the same values, but `layers` may be missing on all but the first."""
 
     rows: Integers
     rate: float
