@@ -46,8 +46,10 @@ class XliffFile:
                 self.skipped["not valid XML"] += 1
             if unit.name == "unit" and not self._language and not unit.inherited("trgLang"):
                 raise InputError(f"{path} must name its target language once it has targets. Give --target-lang.")
-            for segment in segments_of(unit):
-                if reason := _reason_to_skip(segment) if direction else "other languages":
+            segments = list(segments_of(unit))
+            has_targets = any(segment.target for segment in segments)
+            for segment in segments:
+                if reason := _reason_to_skip(segment, has_targets) if direction else "other languages":
                     self.skipped[reason] += 1
                     continue
                 codes = InlineCodes(keep_marks=True)
@@ -130,7 +132,7 @@ class XliffFile:
         )
 
 
-def _reason_to_skip(segment: Segment) -> str:
+def _reason_to_skip(segment: Segment, unit_has_targets: bool) -> str:
     unit, status, (source, target) = segment.unit, segment.status, segment.texts()
     if not segment.is_translatable:
         return "not to be translated"
@@ -138,7 +140,7 @@ def _reason_to_skip(segment: Segment) -> str:
         return "locked"
     if target or segment.state in ("final", "signed-off"):
         return "already translated"
-    if segment.source.name == "mrk" and not segment.target and any(other.target for other in segments_of(unit)):
+    if segment.source.name == "mrk" and not segment.target and unit_has_targets:
         return "missing from a segmented target"
     return "" if source else "empty"
 
