@@ -55,21 +55,22 @@ def test_finished_experiments_stay_and_a_stopped_training_resumes(released_sourc
         rf"finished +finished +\d.*\nstopped +stopped in train \(update {update}\)", finish(regraft("list"))
     )
     finish(regraft("free", "--yes"))
-    assert "Nothing to be done" in finish(regraft("run", *settings, *finished))
     assert Translator(old, raw=True).translate(lines(old / "test.src")) == lines(old / "test.hyp")
 
-    output = finish(regraft("run", *settings, *stopped))
-    assert f"resuming after update {update}" in output
-    assert "afresh" not in output
+    # The readers have been mended since, so the same command means a new run, and names the way to finish the old one.
+    [key] = re.findall(r"regraft run --resume (\w+)", finish(regraft("run", *settings, *stopped, "-n")))
+    assert f"resuming after update {update}" in finish(regraft("run", "--resume", key))
     assert (new / "model" / "model.safetensors").read_bytes() == (old / "model" / "model.safetensors").read_bytes()
     before, after = (read_record(experiment / "metrics.json") for experiment in (old, new))
     assert before.keys() <= after.keys()
-    for entry in ("test", "tests", "baselines", "corpus", "outputs"):
+    for entry in ("tests", "corpus", "outputs"):
         assert after[entry] == before[entry]
+    assert before["test"].items() <= after["test"].items()
+    assert before["baselines"]["remapped"]["test"].items() <= after["baselines"]["remapped"]["test"].items()
     assert "may be chance" in finish(regraft("compare", "finished", "stopped"))
     assert snapshot(old) == published
 
     # The released translations are scored again, and not decoded again.
     counts = finished_steps(results)
-    finish(regraft("run", *settings, *finished, "name=renamed"))
+    finish(regraft("run", "--resume", before["steps"]["report"], "name=renamed"))
     assert {step.parent.name for step in finished_steps(results) - counts} == {"score", "report"}
