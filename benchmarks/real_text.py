@@ -3,7 +3,6 @@
 import argparse
 import json
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -17,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polib
 import sacrebleu
+from babel.messages import Catalog, Message
+from babel.messages.pofile import read_po, write_po
 from lxml import etree
 
 from regraft.realtext.checks import is_loop
@@ -31,22 +31,31 @@ TAG = re.compile(r"</?\w+[^<>]*>")
 
 
 def catalogues(args: argparse.Namespace) -> None:
-    """Translate the messages of a wheel's gettext catalogues."""
-    with zipfile.ZipFile(args.data) as wheel:
-        names = sorted(name for name in wheel.namelist() if re.search(f"/{args.target_lang}/LC_MESSAGES/.*po$", name))
-        found = [entry for name in names for entry in polib.pofile(wheel.read(name).decode()).translated_entries()]
-    entries = [*{entry.msgid: entry for entry in found if entry.msgstr}.values()][: args.limit]
-    sources, references = [entry.msgid for entry in entries], [entry.msgstr for entry in entries]
-    for name, translations in _both_ways(args, sources).items():
-        outputs = [translation.text for translation in translations]
+    """Empty a wheel's gettext catalogues into one file, and fill that with `regraft translate`."""
+    messages = _messages(args.data, args.target_lang)[: args.limit]
+    sources, references = [str(message.id) for message in messages], [str(message.string) for message in messages]
+    emptied = Catalog(args.target_lang, fuzzy=False)
+    for message in messages:
+        emptied.add(message.id, flags=message.flags)
+    for flags in (["--raw"], []) if args.raw else ([],):
+        with tempfile.TemporaryDirectory() as folder:
+            with Path(folder, "empty.po").open("wb") as file:
+                write_po(file, emptied)
+            command = [sys.executable, "-m", "regraft", "translate", str(args.model.absolute()), "empty.po", *flags]
+            subprocess.run([*command, "-o", "filled.po", "--confidence", "ranking.jsonl"], cwd=folder, check=True)
+            checked = subprocess.run(["msgfmt", "--check", "--use-fuzzy", "filled.po"], cwd=folder, capture_output=True)
+            with Path(folder, "filled.po").open("rb") as file:
+                outputs = [str(message.string) for message in read_po(file) if message.id]
+            ranking = sorted(_json_lines(Path(folder, "ranking.jsonl")), key=lambda record: record["line"])
         kept = [
             Counter(PLACEHOLDER.findall(source)) == Counter(PLACEHOLDER.findall(output))
             for source, output in zip(sources, outputs, strict=True)
             if PLACEHOLDER.search(source)
         ]
-        loops = sum(map(is_loop, outputs, sources))
-        print(f"{name}: {len(sources)} messages, chrF {_chrf(outputs, references):.1f}, {loops} loops,", end=" ")
-        print(f"placeholders intact in {sum(kept)} of {len(kept)}, msgfmt {_msgfmt(entries, outputs)}")
+        print(f"{'raw' if flags else 'delivered'}: {len(sources)} messages,", end=" ")
+        print(f"chrF {_chrf(outputs, references):.1f}, {sum(map(is_loop, outputs, sources))} loops,", end=" ")
+        print(f"placeholders intact in {sum(kept)} of {len(kept)}, msgfmt {'fails' if checked.returncode else 'passes'}")
+        translations = [Translation(each["target"], each["confidence"], each["problems"]) for each in ranking]
         _print_confidence(translations, references)
 
 
@@ -138,8 +147,21 @@ def _both_ways(args: argparse.Namespace, sources: Sequence[str]) -> dict[str, li
     return {name: _translator(args, raw).translate_checked(sources) for name, raw in ways.items()}
 
 
+def _messages(wheel: Path, language: str) -> list[Message]:
+    """Return each translated message without a plural once."""
+    with zipfile.ZipFile(wheel) as archive:
+        names = sorted(name for name in archive.namelist() if re.search(f"/{language}/LC_MESSAGES/.*po$", name))
+        found = [message for name in names for message in read_po(archive.open(name))]
+    translated = (each for each in found if each.id and each.string and not each.pluralizable and not each.fuzzy)
+    return [*{message.id: message for message in translated}.values()]
+
+
 def _records(args: argparse.Namespace) -> list[Any]:
-    return [json.loads(line) for line in args.data.read_bytes().splitlines()][: args.limit]
+    return _json_lines(args.data)[: args.limit]
+
+
+def _json_lines(path: Path) -> list[Any]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 def _chrf(outputs: Sequence[str], references: Sequence[str]) -> float:
@@ -166,19 +188,6 @@ def _ranks(values: Sequence[float]) -> Any:
     """Rank the values. Equal ones share their mean rank."""
     ascending = np.sort(values)
     return np.searchsorted(ascending, values, "left") + np.searchsorted(ascending, values, "right")
-
-
-def _msgfmt(entries: Sequence[polib.POEntry], outputs: Sequence[str]) -> str:
-    if not shutil.which("msgfmt"):
-        return "is not installed"
-    catalogue = polib.POFile()
-    catalogue.metadata = {"Content-Type": "text/plain; charset=UTF-8"}
-    for entry, output in zip(entries, outputs, strict=True):
-        catalogue.append(polib.POEntry(msgid=entry.msgid, msgstr=output, flags=entry.flags))
-    with tempfile.TemporaryDirectory() as folder:
-        catalogue.save(f"{folder}/filled.po")
-        checked = subprocess.run(["msgfmt", "--check", "filled.po"], cwd=folder, capture_output=True)
-    return "fails" if checked.returncode else "passes"
 
 
 def _untagged(text: str) -> str:

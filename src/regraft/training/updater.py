@@ -39,7 +39,7 @@ class Updater(Protocol[Data]):
     ranks: Ranks
     parameters: dict[str, torch.nn.Parameter]
     """A checkpoint stores these, so they include every parameter that is trained at any time."""
-    optimizer: torch.optim.Optimizer
+    optimizer: torch.optim.AdamW
     scaler: torch.amp.GradScaler
     peak_rate: float
 
