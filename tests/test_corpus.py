@@ -65,6 +65,28 @@ def test_a_training_sample_is_seeded_and_counted(build):
     assert (len(first.train), first.stats["train"]["dropped"]) == (30, {"beyond data.train_size": 60})
 
 
+def test_a_larger_sample_holds_the_smaller_whatever_the_order_of_the_lines(build):
+    pairs = toy_pairs(500)
+    samples = [
+        set(build(f"data.train_size={size}", train=lines, **HELD_OUT).train)
+        for size, lines in ((3, pairs), (40, pairs[::-1]), (0.6, pairs))
+    ]
+    assert [len(sample) for sample in samples] == [3, 40, 300]
+    assert samples[0] < samples[1] < samples[2]
+    assert samples[1] != set(build("data.train_size=40", "data.split_seed=1", train=pairs, **HELD_OUT).train)
+
+
+def test_a_corpus_can_be_sampled_by_itself(build):
+    pairs = toy_pairs(100)
+    first, other_seed = (
+        build("data.corpora.b.train_size=5", f"data.split_seed={seed}", a=pairs[:30], b=pairs[30:], **HELD_OUT)
+        for seed in (0, 1)
+    )
+    assert [first.stats["corpora"][name]["pairs"] for name in "ab"] == [30, 5]
+    assert first.train[:30] == other_seed.train[:30] == pairs[:30]
+    assert first.train != other_seed.train
+
+
 def test_given_sets_are_unchanged_and_kept_out_of_the_others(build):
     pairs = toy_pairs(40)
     test = [*pairs[:15], ("", "no source"), pairs[0], ("same", "same"), ("a", "long " * 2000 + "end")]

@@ -86,6 +86,7 @@ class ReadConfig:
 class TrainingKeys:
     weight: float = setting("Its weight in [the mix](data.md#mixing).", between(0, 1_000_000), default=1.0)
     loss_weight: float = setting("Multiplies the loss of its pairs.", LOSS_WEIGHT, default=1.0)
+    train_size: int | float | None = setting("Train on a sample of this corpus of this size.", SIZE, default=None)
     train_only: bool = setting("Never split dev or test off this corpus.", default=False)
     clean: dict[str, Any] | None = setting(
         "Keys of `clean` for this corpus alone, as in `data.corpora.terms.clean.copies=false`.", default=None
@@ -125,7 +126,9 @@ class SetConfig(ScoringKeys, TrainingKeys, ReadConfig):
 
 @dataclass(kw_only=True)
 class SplitConfig:
-    train_size: int | float | None = setting("Train on a random sample of this size.", SIZE, default=None)
+    train_size: int | float | None = setting(
+        "Train on a [random sample](data.md#samples) of this size.", SIZE, default=None
+    )
     dev_size: int | float | None = setting(
         "The pairs to split off for dev. Unset: 5% of the distinct sources, and at most 1,000.", SIZE, default=None
     )

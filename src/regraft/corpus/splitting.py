@@ -1,6 +1,5 @@
 """Keeps dev and test apart from the training pairs, and splits them off where the user gave none."""
 
-import random
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +28,7 @@ def split_off(pool: Pool, cfg: SplitConfig, splits: Sequence[str], eligible: Mas
     The first split chooses first, so that the size of dev does not move test.
     """
     rows = np.flatnonzero(pool.kept & eligible)
-    shuffled = pool.source_fingerprints[rows] * np.uint64((2 * SHUFFLE * cfg.split_seed + 1) % 2**64)
+    shuffled = _shuffled(pool.source_fingerprints[rows], cfg.split_seed)
     first_rows = rows[np.unique(shuffled, return_index=True)[1]]
     sizes = {split: _size_in_pairs(getattr(cfg, f"{split}_size"), len(first_rows)) for split in splits}
     if sum(sizes.values()) >= len(first_rows):
@@ -45,13 +44,17 @@ def split_off(pool: Pool, cfg: SplitConfig, splits: Sequence[str], eligible: Mas
     return pool.source_fingerprints[first_rows[:taken]]
 
 
-def keep_sample(pool: Pool, size: float, seed: int) -> None:
-    """Drop all but a random sample of the training pairs."""
-    rows = np.flatnonzero(pool.kept)
-    count = _size_in_pairs(size, len(rows))
-    if count < len(rows):
-        sample = random.Random(seed).sample(range(len(rows)), count)
-        pool.assign(np.delete(rows, sample), BEYOND_TRAIN_SIZE)
+def keep_sample(pool: Pool, size: float, seed: int, span: slice = slice(None)) -> None:
+    """Drop all but a random sample of the training pairs in `span`. A larger sample holds every smaller one."""
+    rows = np.flatnonzero(pool.kept[span])
+    pairs = pool.source_fingerprints[span][rows] + pool.target_fingerprints[span][rows] * np.uint64(SHUFFLE)
+    order = np.argsort(_shuffled(pairs, seed), kind="stable")
+    pool.assign(rows[order[_size_in_pairs(size, len(rows)) :]], BEYOND_TRAIN_SIZE, span)
+
+
+def _shuffled(fingerprints: Fingerprints, seed: int) -> Fingerprints:
+    """Return values that sort in another order for each seed."""
+    return fingerprints * np.uint64((2 * SHUFFLE * seed + 1) % 2**64)
 
 
 def _size_in_pairs(size: float | None, total: int) -> int:

@@ -201,6 +201,9 @@ def _clean_and_split(
     if splits:
         split_off_sources = splitting.split_off(pool, cfg, splits, may_be_split_off)
         splitting.drop_overlap(pool, split_off_sources, has_other_target_language)
+    for corpus, span in zip(corpora, pool.spans, strict=True):
+        if corpus.data.train_size:
+            splitting.keep_sample(pool, corpus.data.train_size, cfg.split_seed, span)
     if cfg.train_size:
         splitting.keep_sample(pool, cfg.train_size, cfg.split_seed)
 

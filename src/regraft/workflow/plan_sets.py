@@ -60,11 +60,12 @@ def fetch_settings(setup: Setup) -> Record:
 def corpus_settings(setup: Setup) -> Record:
     cfg, sets = setup.cfg.data, setup.sets
     splits = splits_to_take(cfg, sets)
+    is_sampled = cfg.train_size or any(data.train_size for data in sets)
     split = SplitConfig(
         train_size=cfg.train_size,
         dev_size=cfg.dev_size if "dev" in splits else None,
         test_size=cfg.test_size if "test" in splits else None,
-        split_seed=cfg.split_seed if splits or cfg.train_size else 0,
+        split_seed=cfg.split_seed if splits or is_sampled else 0,
         keep_overlap=cfg.keep_overlap and not all(data.is_training for data in sets),
     )
     # The corpus step needs to know only whether a weight is 0.
