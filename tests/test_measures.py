@@ -7,6 +7,7 @@ import pytest
 from regraft.base.errors import InputError
 from regraft.base.step_folder import STATS
 from regraft.realtext.measures import measure
+from regraft.reports.experiments import PUBLISHED_FILES
 from regraft.reports.summary import summary
 from regraft.translate import Translator
 from runs import read_record
@@ -36,6 +37,7 @@ def test_what_translate_delivers_is_scored_beside_the_bare_model(run_shared, tmp
     experiment = run_shared("report", *settings, *asked, test=test)["report"].parents[2] / "experiments" / "delivered"
 
     assert lines(experiment / "test.hyp") == lines(bare / "test.hyp")
+    assert all(re.fullmatch(PUBLISHED_FILES, path.name) for path in experiment.glob("test.*"))
     translator = Translator(experiment / "model", glossary=glossary)
     assert lines(experiment / "test.delivered") == translator.translate(lines(test.with_suffix(".en")))
     scores = read_record(experiment / "metrics.json")["test"]

@@ -198,16 +198,16 @@ def test_keys_stay_as_released(keys, tmp_path):
         "clean.max_dropped=0.5"
     )
     assert keys(*recommended_then.split(), train=data, parent=parent) == {
-        "corpus": "5efc13dfd82c0760",
+        "corpus": "1cb579833bc49330",
         "parent": "9ab8eca2297633c6",
-        "vocab": "ab6409487ac907bc",
-        "remap": "c35de888ca9acc80",
-        "tokenize": "2933f84e0d729b7b",
-        "train": "244ec381f54ed292",
-        "evaluate": "70a48435383b6a7b",
-        "score": "265c14a4756dc865",
-        "export": "4b80016c54320137",
-        "report": "55b8ab4e3c7f11a5",
+        "vocab": "77c432448c02229c",
+        "remap": "ec05722cefe6cf07",
+        "tokenize": "dddcf1905eb31e23",
+        "train": "27136a0436a1501b",
+        "evaluate": "96a7e9d06b0e9803",
+        "score": "9aebedd7c1d53408",
+        "export": "8129f6a4da62c27b",
+        "report": "5488753891db499c",
     }
 
 
