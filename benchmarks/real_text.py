@@ -54,7 +54,8 @@ def catalogues(args: argparse.Namespace) -> None:
         ]
         print(f"{'raw' if flags else 'delivered'}: {len(sources)} messages,", end=" ")
         print(f"chrF {_chrf(outputs, references):.1f}, {sum(map(is_loop, outputs, sources))} loops,", end=" ")
-        print(f"placeholders intact in {sum(kept)} of {len(kept)}, msgfmt {'fails' if checked.returncode else 'passes'}")
+        print(f"placeholders intact in {sum(kept)} of {len(kept)},", end=" ")
+        print("msgfmt fails" if checked.returncode else "msgfmt passes")
         translations = [Translation(each["target"], each["confidence"], each["problems"]) for each in ranking]
         _print_confidence(translations, references)
 

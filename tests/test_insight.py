@@ -13,7 +13,6 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from regraft.batches.batching import Updates
 from regraft.batches.token_store import TokenizedPairs
 from regraft.cli import main
-from regraft.inference import metrics
 from regraft.steps import score as score_step
 from runs import read_record
 from stock import lines
@@ -66,10 +65,9 @@ def test_an_experiment_records_its_training_and_what_made_it(run_steps, toy, tmp
     assert provenance["steps"]["corpus"]["inputs"]["data.train target"] == {"file": "toy.el", "sha256": digest}
 
 
-def test_a_new_metric_is_one_entry_and_is_scored_from_the_text_files(shared_steps, tmp_path, monkeypatch):
+def test_a_further_metric_is_scored_from_the_text_files(shared_steps, tmp_path):
     folders = shared_steps("evaluate", *QUICK, "evaluate.dev=true", kind="marian")
-    monkeypatch.setattr(metrics, "METRICS", (*metrics.METRICS, metrics.Metric("ter", "TER", lambda _: sacrebleu.TER())))
-    stats = score_step.score(folders["corpus"], folders["evaluate"], tmp_path)
+    stats = score_step.score(folders["corpus"], folders["evaluate"], tmp_path, metrics=["ter"])
     for stem in ("dev", "test"):
         sources, outputs, references = (lines(folders["evaluate"] / f"{stem}.{end}") for end in ("src", "hyp", "ref"))
         scores = stats[stem]

@@ -109,6 +109,7 @@ RERUNS = {
     "evaluate.dev=true": FROM_EVALUATE,
     "evaluate.delivered=true": FROM_EVALUATE,
     "evaluate.max_tokens=9": [],
+    "score.metrics=ter": ["score", "report"],
     "score.bleu_tokenizer=char": ["score", "report"],
     "export.quantization=int8": ["export", "report"],
     "export.enabled=false": ["export", "report"],

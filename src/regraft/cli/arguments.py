@@ -28,9 +28,13 @@ def results_parser(command: str, description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def parse_with_set(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[argparse.Namespace, DataConfig]:
+def add_set_arguments(parser: argparse.ArgumentParser, keys: str, meaning: str) -> None:
     parser.add_argument("file", metavar="FILE", type=data_path, help="a data path, as for regraft run")
-    parser.add_argument("overrides", nargs="*", metavar="data.KEY=VALUE", help="how to read it")
+    parser.add_argument("overrides", nargs="*", metavar=keys, help=meaning)
+
+
+def parse_with_set(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[argparse.Namespace, DataConfig]:
+    add_set_arguments(parser, "data.KEY=VALUE", "how to read it")
     parser.add_argument("--source-lang", metavar="L")
     parser.add_argument("--target-lang", metavar="L")
     args = parser.parse_intermixed_args(arguments)

@@ -1,26 +1,66 @@
-"""`regraft compare`: the paired test of two experiments."""
+"""`regraft compare`: the paired test of two systems. Each is an experiment, a group of seeds, or a file of outputs."""
 
+import re
 from pathlib import Path
 
 from regraft.base.errors import InputError, suggest
 from regraft.cli.arguments import results_parser
+from regraft.formats.text import read_lines
 from regraft.reports import comparison
+from regraft.reports.comparison import System
 from regraft.reports.experiments import METRICS, Experiment, finished_folders
 from regraft.reports.summary import aligned
 
+SEED = re.compile(r"\+seed=\d+(?=\+|$)")
+"""A sweep puts this into the name of each of its points."""
+
 
 def main(arguments: list[str]) -> int:
-    parser = results_parser("compare", "Test whether two experiments differ by more than chance.")
-    parser.add_argument("names", nargs=2, metavar="EXPERIMENT", help="a name, or a folder")
+    parser = results_parser("compare", "Test whether two systems differ by more than chance.")
+    parser.add_argument(
+        "names",
+        nargs=2,
+        metavar="SYSTEM",
+        help="an experiment's name or folder, a name without its +seed=N for all seeds, or a file of outputs",
+    )
+    parser.add_argument("--set", default="test", help="what a file translates: test (default), dev or test.NAME")
     args = parser.parse_args(arguments)
-    first, second = (_find(name, args.results) for name in args.names)
-    print(aligned(comparison.compare(first, second, first.folder.absolute().parents[1])))
+    groups = [_experiments(name, args.results) for name in args.names]
+    if not any(groups):
+        raise InputError("Both are files, so there are no references. Compare each with an experiment.")
+    some = (groups[0] or groups[1])[0]
+    first, second = (
+        System(group[0].name if len(group) == 1 else f"{name} ({len(group)} seeds)", [run.sets for run in group])
+        if group
+        else _outputs(Path(name), some, args.set)
+        for name, group in zip(args.names, groups, strict=True)
+    )
+    print(aligned(comparison.compare(first, second, some.folder.absolute().parents[1])))
     return 0
 
 
-def _find(name: str, results: Path) -> Experiment:
+def _experiments(name: str, results: Path) -> list[Experiment]:
+    """Return the experiments that a name stands for. There are none if it is a file's."""
     for folder in (results / "experiments" / name, Path(name)):
         if (folder / METRICS).exists():
-            return Experiment(folder)
-    names = list(finished_folders(results))
-    raise InputError(f"{name} is not a finished experiment. {suggest(name, names, 'regraft list shows them.')}")
+            return [Experiment(folder)]
+    folders = finished_folders(results)
+    seeds = [Experiment(folder) for known, folder in folders.items() if SEED.sub("", known) == name]
+    if seeds or (Path(name).exists() and not Path(name).is_dir()):
+        return seeds
+    hint = suggest(name, list(folders), "regraft list shows them.")
+    raise InputError(f"{name} is not a finished experiment or a file. {hint}")
+
+
+def _outputs(path: Path, experiment: Experiment, stem: str) -> System:
+    """Read a file with a line for each source of one of the experiment's sets."""
+    if stem not in experiment.sets:
+        raise InputError(f"--set {stem}: {experiment.name} was scored only on {', '.join(experiment.sets)}.")
+    scored, outputs = experiment.sets[stem], list(read_lines(path))
+    count = len(scored.sources)
+    if len(outputs) < count or any(outputs[count:]):
+        raise InputError(
+            f"{path} has {len(outputs):,} lines, and {stem} has {count:,} sentences. Give a line for each line of "
+            f"{experiment.folder / f'{stem}.src'}, or name another set with --set."
+        )
+    return System(str(path), [{stem: comparison.with_outputs(scored, outputs[:count])}])

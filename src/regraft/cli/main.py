@@ -9,7 +9,19 @@ from importlib.metadata import version
 
 from regraft.base.errors import InputError, in_plain_words
 
-COMMANDS = ("run", "list", "compare", "free", "preview", "score", "translate", "serve", "update-vocab", "doctor")
+COMMANDS = (
+    "run",
+    "list",
+    "compare",
+    "free",
+    "preview",
+    "score",
+    "evaluate",
+    "translate",
+    "serve",
+    "update-vocab",
+    "doctor",
+)
 OTHER_SYSTEMS = {"darwin": "macOS. Use a Linux container or machine", "win32": "Windows. Use it inside WSL 2"}
 
 

@@ -9,14 +9,18 @@ if TYPE_CHECKING:
     from regraft.inference.translator import Translator
 
 
-def add_translator_options(parser: argparse.ArgumentParser) -> None:
+def add_translator_options(parser: argparse.ArgumentParser, bare: bool = False) -> None:
+    """With `bare`, the bare model is the default."""
     parser.add_argument("model", metavar="MODEL", help="a child's model folder, or its experiment's folder")
     group = parser.add_argument_group("how to translate")
     group.add_argument("--glossary", metavar="FILE", help="terms to use: TBX, or any table that regraft reads")
     group.add_argument("--source-lang", metavar="L", help="default: the one that the model was trained on")
     group.add_argument("--target-lang", metavar="L", help="default: the one that the model was trained on")
     group.add_argument("--tag", metavar="TEXT", help="put before each sentence (default: the one used in training)")
-    group.add_argument("--raw", action="store_true", help="the bare model: no sentence splitting, protection or checks")
+    if bare:
+        group.add_argument("--delivered", dest="raw", action="store_false", help="as regraft translate does")
+    else:
+        group.add_argument("--raw", action="store_true", help="the bare model: no splitting, protection or checks")
     group.add_argument("--beam", metavar="N", type=int, help="default: the model's own")
     group.add_argument("--precision", choices=SEARCH_PRECISIONS, default="fp32", help="of the search (default: fp32)")
 

@@ -22,6 +22,10 @@ def one_of(*choices: str) -> Allowed:
     return Allowed("one of " + ", ".join(choices), lambda value: value in choices, choices)
 
 
+def some_of(*choices: str) -> Allowed:
+    return Allowed("a list from " + ", ".join(choices), lambda values: set(values) <= set(choices), choices)
+
+
 def between(low: float, high: float) -> Allowed:
     return Allowed(f"from {low} to {high}", lambda value: low <= value <= high)
 

@@ -22,6 +22,7 @@ from regraft.config.fields import (
     between,
     one_of,
     setting,
+    some_of,
 )
 
 LONGEST_SENTENCE = 4096
@@ -321,6 +322,9 @@ class EvaluateConfig:
 
 @dataclass(kw_only=True)
 class ScoreConfig:
+    metrics: list[str] | None = setting(
+        "To score beside chrF and BLEU, as in `[chrf++,ter]`.", some_of("chrf++", "ter"), default=None
+    )
     bleu_tokenizer: str | None = setting(
         "How sacreBLEU splits words. Unset: by the script of each set's references.",
         one_of("13a", "intl", "zh", "char", "none"),

@@ -147,7 +147,7 @@ def _check(key: str, value: Any) -> Any:
         texts = [str(item) for item in items]
         if key == "pins" and not all(map(PIN.fullmatch, texts)):
             raise InputError(f"{key} must be a list of NAME = VALUE, not {value!r}.")
-        return texts
+        return _if_allowed(key, field, texts)
     if value is not None and key.removeprefix("data.") in NAMED:
         raise InputError(f"{key} must give each set under a name of your choice, as in {key}.news=PATH.")
     if key == "vocab.extra_tokens" and isinstance(value, list):
@@ -166,6 +166,10 @@ def _check(key: str, value: Any) -> Any:
             raise InputError(f"{key} must be text, but YAML reads it as {value}. Put the value in quotes.")
         wanted = TYPE_NAMES[float if float in types else types[0]] + (" or auto" if Auto in types else "")
         raise InputError(f"{key} must be {wanted}, not {'null' if value is None else repr(value)}.")
+    return _if_allowed(key, field, value)
+
+
+def _if_allowed(key: str, field: Field[Any], value: Any) -> Any:
     allowed = field.metadata["allowed"]
     if allowed and value is not None and not allowed.test(value):
         hint = suggest(str(value), allowed.choices, "")

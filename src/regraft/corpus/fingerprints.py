@@ -56,7 +56,6 @@ def warn_of_leaks(parent: Path, corpus: Path) -> None:
     """Warn of test pairs whose source or reference the parent or one of its ancestors was trained on."""
     if not (parent / TRAINED_ON).exists():
         return
-    trained_on = np.load(parent / TRAINED_ON, mmap_mode="r")
     parts = read_parts(corpus)
     for part in parts:
         if part.stem.startswith("test"):
@@ -64,15 +63,20 @@ def warn_of_leaks(parent: Path, corpus: Path) -> None:
             tags = [f"{other.tag} " for other in ([part] if part.origin else parts) if other.tag]
             pairs = list(read_pairs(corpus / f"{part.stem}.jsonl"))
             sources = [reduce(str.removeprefix, tags, pair.source) for pair in pairs]
-            seen = np.column_stack(
-                [_were_trained_on(side, trained_on) for side in (sources, [pair.target for pair in pairs])]
-            )
+            seen = seen_in_training(parent, sources, [pair.target for pair in pairs])
             if count := seen.any(axis=1).sum():
                 log.warning(
                     "The parent was trained on %d of the %d pairs of %s (%d sources, %d references), "
                     "so that score may be too high. Give the parent this set as a test set too.",
                     *(count, len(seen), part.name, *seen.sum(axis=0)),
                 )
+
+
+def seen_in_training(folder: Path, sources: Sequence[str], targets: Sequence[str]) -> NDArray[np.bool_]:
+    """Tell for each pair whether the `TRAINED_ON` in `folder`, if it has one, holds its source and its target."""
+    path = folder / TRAINED_ON
+    trained_on = np.load(path, mmap_mode="r") if path.exists() else np.empty(0, np.uint64)
+    return np.column_stack([_were_trained_on(side, trained_on) for side in (sources, targets)])
 
 
 def _were_trained_on(texts: Sequence[str], trained_on: Fingerprints) -> NDArray[np.bool_]:

@@ -1,13 +1,16 @@
 """Scores outputs against raw references, with bootstrap intervals and significance tests."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 from sacrebleu.metrics.base import Metric as SacreMetric
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
+from sacrebleu.metrics.ter import TER
 from sacrebleu.significance import PairedTest
 
 HAN = regex.compile(r"\p{Han}")
@@ -29,6 +32,13 @@ class Metric(NamedTuple):
     title: str
     build: Callable[[str], SacreMetric]
     """Builds the sacreBLEU metric for the name of a BLEU tokenizer."""
+    highest: float | None = 100
+    """None where the score has no upper limit."""
+
+
+def _ter(tokenizer: str) -> TER:
+    has_no_spaces = tokenizer in ("zh", "char")
+    return TER(normalized=has_no_spaces, asian_support=has_no_spaces)
 
 
 METRICS = (
@@ -36,6 +46,11 @@ METRICS = (
     Metric("bleu", "BLEU", lambda tokenizer: BLEU(tokenize=tokenizer, force=True)),
 )
 """Each of these is scored, given an interval and a signature, and tested for significance."""
+OPTIONAL_METRICS = (
+    Metric("chrf++", "chrF++", lambda tokenizer: CHRF(word_order=2)),
+    Metric("ter", "TER", _ter, highest=None),
+)
+"""These are too, where `score.metrics` names them. The functions below take such names as `more`."""
 
 
 class Estimates(TypedDict):
@@ -71,15 +86,22 @@ def bleu_tokenizer_in(signatures: Mapping[str, str]) -> str:
     return signatures["bleu"].partition("|tok:")[2].partition("|")[0]
 
 
-def score(outputs: Sequence[str], references: References, *, bleu_tokenizer: str | None = None) -> Scores:
-    """Score the outputs by each of `METRICS`, and by the share that equals a reference."""
-    results, signatures = _bootstrap([outputs], references, bleu_tokenizer)
+def chosen(more: Collection[str]) -> list[Metric]:
+    return [*METRICS, *(metric for metric in OPTIONAL_METRICS if metric.name in more)]
+
+
+def score(
+    outputs: Sequence[str], references: References, *, bleu_tokenizer: str | None = None, more: Collection[str] = ()
+) -> Scores:
+    """Score the outputs by each metric, and by the share that equals a reference."""
+    results, signatures = _bootstrap([outputs], references, bleu_tokenizer, more)
     values, intervals = {}, {}
-    for name, [result] in results.items():
-        values[name] = result.score
-        intervals[name] = [result.score - float(result.ci), result.score + float(result.ci)]
+    for metric in chosen(more):
+        [result] = results[metric.name]
+        values[metric.name] = result.score
+        ends = [result.score - float(result.ci), result.score + float(result.ci)]
+        intervals[metric.name] = np.clip(ends, 0, metric.highest).tolist()
     values["exact_match"], intervals["exact_match"] = _exact_match(outputs, references)
-    intervals = {name: np.clip(ends, 0, 100).tolist() for name, ends in intervals.items()}
     return cast(Scores, {**values, "intervals": intervals, "sentences": len(outputs), "signatures": signatures})
 
 
@@ -98,11 +120,54 @@ def paired_test(
     references: References,
     *,
     bleu_tokenizer: str | None = None,
+    more: Collection[str] = (),
 ) -> dict[str, float]:
     """Return the p-value of sacreBLEU's paired bootstrap test for each metric."""
-    results, _ = _bootstrap([first, second], references, bleu_tokenizer)
+    results, _ = _bootstrap([first, second], references, bleu_tokenizer, more)
     # sacreBLEU gives its smallest p-value where there is no difference at all.
     return {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in results.items()}
+
+
+def paired_test_over_seeds(
+    first: Sequence[Sequence[str]],
+    second: Sequence[Sequence[str]],
+    references: References,
+    *,
+    bleu_tokenizer: str,
+    more: Collection[str] = (),
+) -> dict[str, float]:
+    """Return the p-value of the difference between two groups' mean scores. A group has the outputs of each seed.
+
+    Each resample draws the sentences once for both groups, and the seeds within each (Sellam et al., 2022).
+    """
+    p_values, sentences = {}, len(references[0])
+    for metric in chosen(more):
+        random, scorer = np.random.default_rng(0), metric.build(bleu_tokenizer)
+        # sacreBLEU has no public way to the statistics of single sentences, from which its own test resamples.
+        groups = [
+            np.array([scorer._extract_corpus_statistics(outputs, _for_sacrebleu(references)) for outputs in group])
+            for group in (first, second)
+        ]
+        observed = _difference(scorer, groups, np.ones(sentences))
+        resampled = [
+            _difference(
+                scorer,
+                [random.choice(group, len(group)) for group in groups],
+                np.bincount(random.integers(sentences, size=sentences), minlength=sentences),
+            )
+            for _ in range(RESAMPLES)
+        ]
+        as_large = np.abs(np.array(resampled) - observed) >= abs(observed)
+        p_values[metric.name] = float(as_large.sum() + 1) / (RESAMPLES + 1)
+    return p_values
+
+
+def _difference(scorer: SacreMetric, groups: Sequence[NDArray[Any]], draws: NDArray[Any]) -> float:
+    """Return how far the second group's mean score is above the first's, when each sentence counts `draws` times."""
+    first, second = (
+        fmean(scorer._compute_score_from_stats((draws @ seed).tolist()).score for seed in group) for group in groups
+    )
+    return second - first
 
 
 def _exact_match(outputs: Sequence[str], references: References) -> tuple[float, list[float]]:
@@ -114,14 +179,14 @@ def _exact_match(outputs: Sequence[str], references: References) -> tuple[float,
 
 
 def _bootstrap(
-    systems: Sequence[Sequence[str]], references: References, bleu_tokenizer: str | None
+    systems: Sequence[Sequence[str]], references: References, bleu_tokenizer: str | None, more: Collection[str]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Return, by metric, each system's result and the signature.
 
     This uses `PairedTest` even for one system, because `corpus_score` fails where only some resamples score 0.
     """
     bleu_tokenizer = bleu_tokenizer or bleu_tokenizer_for(references[0])
-    metrics = {metric.name: metric.build(bleu_tokenizer) for metric in METRICS}
+    metrics = {metric.name: metric.build(bleu_tokenizer) for metric in chosen(more)}
     resamples = max(100, min(RESAMPLES, MAX_DRAWS // len(systems[0])))
     named = [(str(number), outputs) for number, outputs in enumerate(systems)]
     signatures, results = PairedTest(named, metrics, _for_sacrebleu(references), "bs", resamples)()

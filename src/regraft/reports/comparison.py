@@ -3,10 +3,11 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import NamedTuple
 
 from regraft.base.errors import InputError
 from regraft.base.records import Record, RecordFile
@@ -17,8 +18,20 @@ from regraft.reports.experiments import Experiment, ScoredSet
 METRICS = {metric.name: metric.title for metric in metrics.METRICS}
 P_VALUES: RecordFile[dict[str, float]] = RecordFile("DIGEST.json")
 LEVEL = 0.05
-UNRELATED = ("name", "data.root", "slurm.", "export.", "baselines.", "evaluate.dev")
+UNRELATED = ("name", "data.root", "slurm.", "export.", "baselines.", "evaluate.dev", "score.metrics")
 """The keys that cannot change a test score. Nor can those of `train` and `evaluate` that rerun nothing."""
+
+
+class System(NamedTuple):
+    name: str
+    runs: list[dict[str, ScoredSet]]
+    """The sets of each of its seeds, by stem."""
+
+    def on(self, wanted: ScoredSet) -> list[ScoredSet]:
+        """Return each run's translation of a set, or nothing if any run lacks it."""
+        identity = wanted.identity
+        found = [[scored for scored in run.values() if scored.identity == identity] for run in self.runs]
+        return [matches[0] for matches in found] if all(found) else []
 
 
 def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], list[Record]]:
@@ -32,7 +45,7 @@ def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], 
             for experiment in seeds
         }
         best = group[0]
-        tests = {experiment: _scored_like(best.sets["test"], experiment.sets["test"]) for experiment in group}
+        tests = {experiment: scored_like(best.sets["test"], experiment.sets["test"]) for experiment in group}
         for experiment, test in tests.items():
             tested = p_values(best.sets["test"], test, results) if experiment is not best else {}
             row = {"name": experiment.name, "test_set": number} | {key: experiment.settings.get(key) for key in keys}
@@ -50,43 +63,65 @@ def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], 
     return keys, rows
 
 
-def compare(first: Experiment, second: Experiment, results: Path) -> list[list[str]]:
-    """Return a table of the sets that both were scored on."""
+def compare(first: System, second: System, results: Path) -> list[list[str]]:
+    """Return a table of the sets that both were scored on, by each metric that either was scored with."""
     rows = [["set", "metric", first.name, second.name, "difference", "p", ""]]
-    for one in first.sets.values():
-        for other in (_scored_like(one, scored) for scored in second.sets.values() if scored.identity == one.identity):
-            for name, p in p_values(one, other, results).items():
-                a, b = one.scores[name], other.scores[name]
-                verdict = "significant" if p < LEVEL else "may be chance"
-                rows.append([one.stem, METRICS[name], f"{a:.1f}", f"{b:.1f}", f"{b - a:+.1f}", f"{p:.3f}", verdict])
+    for one in first.runs[0].values():
+        if not all(sides := [first.on(one), second.on(one)]):
+            continue
+        more = {name for side in sides for scored in side for name in scored.scores["signatures"]} - set(METRICS)
+        sides = [[scored_like(one, scored, more) for scored in side] for side in sides]
+        if all(len(side) == 1 for side in sides):
+            tested = p_values(sides[0][0], sides[1][0], results, more)
+        else:
+            outputs = [[scored.outputs for scored in side] for side in sides]
+            tested = metrics.paired_test_over_seeds(
+                outputs[0], outputs[1], one.references, bleu_tokenizer=_bleu_tokenizer(one), more=more
+            )
+        for metric in metrics.chosen(more):
+            a, b = ([scored.scores[metric.name] for scored in side] for side in sides)
+            p = tested[metric.name]
+            figures = [_mean_and_spread(a), _mean_and_spread(b), f"{fmean(b) - fmean(a):+.1f}", f"{p:.3f}"]
+            rows.append([one.stem, metric.title, *figures, "significant" if p < LEVEL else "may be chance"])
     if len(rows) == 1:
         raise InputError(f"{first.name} and {second.name} share no test set. Give both the same one, with --test.")
     return rows
 
 
-def p_values(first: ScoredSet, second: ScoredSet, results: Path) -> dict[str, float]:
+def p_values(first: ScoredSet, second: ScoredSet, results: Path, more: Collection[str] = ()) -> dict[str, float]:
     """Run the paired test. Its result is cached, because each new experiment rebuilds the table of all."""
     tokenizer = _bleu_tokenizer(first)
-    texts = json.dumps([first.outputs, second.outputs, first.references, tokenizer])
+    texts = json.dumps([first.outputs, second.outputs, first.references, tokenizer, *sorted(more)])
     folder, file = results / ".paired", P_VALUES.named(f"{hashlib.sha256(texts.encode()).hexdigest()[:32]}.json")
     if (folder / file).exists():
         return file.read(folder)
-    tested = metrics.paired_test(first.outputs, second.outputs, first.references, bleu_tokenizer=tokenizer)
+    tested = metrics.paired_test(first.outputs, second.outputs, first.references, bleu_tokenizer=tokenizer, more=more)
     with suppress(OSError):  # the folder may be another user's
         file.write(folder, tested)
     return tested
+
+
+def with_outputs(scored: ScoredSet, outputs: list[str]) -> ScoredSet:
+    """Return the set as another system has translated it."""
+    scores = metrics.score(outputs, scored.references, bleu_tokenizer=_bleu_tokenizer(scored))
+    return scored._replace(outputs=outputs, scores=dict(scores))
+
+
+def scored_like(first: ScoredSet, second: ScoredSet, more: Collection[str] = ()) -> ScoredSet:
+    """Score the second set again if it lacks one of `more` metrics, or its BLEU has another tokenizer."""
+    tokenizer = _bleu_tokenizer(first)
+    if tokenizer == _bleu_tokenizer(second) and all(name in second.scores for name in more):
+        return second
+    scores = metrics.score(second.outputs, second.references, bleu_tokenizer=tokenizer, more=more)
+    return second._replace(scores={**second.scores, **scores})
 
 
 def _bleu_tokenizer(scored: ScoredSet) -> str:
     return metrics.bleu_tokenizer_in(scored.scores["signatures"])
 
 
-def _scored_like(first: ScoredSet, second: ScoredSet) -> ScoredSet:
-    """Score the second set again if its BLEU has another tokenizer than the first's, as the two would not compare."""
-    if (tokenizer := _bleu_tokenizer(first)) == _bleu_tokenizer(second):
-        return second
-    scores = metrics.score(second.outputs, second.references, bleu_tokenizer=tokenizer)
-    return second._replace(scores={**second.scores, **scores})
+def _mean_and_spread(values: Sequence[float]) -> str:
+    return f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
 
 
 def _differing(experiments: Sequence[Experiment]) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from regraft.base.records import Record
 from regraft.config.schema import COMPETENT_LOSS
+from regraft.inference.metrics import chosen
 from regraft.reports.comparison import LEVEL
 from regraft.reports.experiments import METRICS, PAGE, scores_by_stem
 
@@ -42,11 +43,7 @@ def summary(experiment: Path) -> str:
     lines += [f"warning: {NARROW_DEV}"] if dev_cannot_show_losses(metrics) else []
     lines += [f"{'training':<10} {change}"] if (change := change_from_start(metrics["train"])) else []
     for stem, scores in sorted(scores_by_stem(metrics).items()):
-        chrf, bleu = _chrf_and_bleu(scores)
-        lines.append(
-            f"{stem:<10} chrF {chrf}, BLEU {bleu}, "
-            f"exact match {scores['exact_match']:.1f}% ({scores['sentences']:,} sentences)"
-        )
+        lines.append(f"{stem:<10} {all_scores(scores)}")
         lines += [f"{'':<10} {line}" for line in _real_text_lines(scores)]
         for name, baseline in metrics.get("baselines", {}).items():
             lines.append(
@@ -56,6 +53,14 @@ def summary(experiment: Path) -> str:
             )
     lines += [f"{'verdict':<10} {verdict(changes)}"] if (changes := metrics.get("against_parent")) else []
     return "\n".join([*lines, f"{'report':<10} {experiment / PAGE}", f"{'model':<10} {experiment / 'model'}"])
+
+
+def all_scores(scores: Record) -> str:
+    figures = [
+        f"{metric.title} {with_interval(scores[metric.name], *scores.get('intervals', {}).get(metric.name, ()))}"
+        for metric in chosen(scores)
+    ]
+    return f"{', '.join(figures)}, exact match {scores['exact_match']:.1f}% ({scores['sentences']:,} sentences)"
 
 
 def change_from_start(train: Record) -> str:

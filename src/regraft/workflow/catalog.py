@@ -139,7 +139,7 @@ SCORE = StepKind(
     summary="Score the translations against their references.",
     function="regraft.steps.score:score",
     version=0,
-    settings=lambda setup: {"bleu_tokenizer": setup.cfg.score.bleu_tokenizer},
+    settings=lambda setup: vars(setup.cfg.score),
     inputs=["corpus", "evaluate"],
     resources=Resources(threads=1, mem_mb=8000, minutes=60),
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from regraft.base.records import Record
 from regraft.batches.token_store import Sentences, TokenizedPairs
-from regraft.inference.metrics import chrf
+from regraft.inference.metrics import chosen, chrf
 from regraft.reports.experiments import Experiment, ScoredSet, scores_by_stem
 from regraft.reports.pages import render
 from regraft.reports.pages.charts import chart
@@ -34,6 +34,7 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
         settings=experiment.settings,
         metrics=metrics,
         sets=experiment.sets,
+        scored_by={metric.name: metric.title for metric in chosen(metrics["test"])},
         amounts=_amounts(metrics),
         verdict=verdict(changes) if (changes := metrics.get("against_parent")) else "",
         change=change_from_start(metrics["train"]),

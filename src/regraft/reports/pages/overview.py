@@ -1,4 +1,4 @@
-"""The page of all experiments, and its table as CSV."""
+"""The page of all experiments, and its tables as files."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from regraft.base.records import Record
 from regraft.base.storage import write_text
+from regraft.reports import score_table
 from regraft.reports.comparison import LEVEL, METRICS, table
 from regraft.reports.experiments import PAGE, finished
 from regraft.reports.pages import render
@@ -21,12 +22,16 @@ def write_overview(results: Path) -> None:
     keys, rows = table(list(experiments.values()), results)
     ordered = [experiments[row["name"]] for row in rows]
     curves = {"Dev loss": "dev_loss", "Training loss": "loss", "Dev chrF, by greedy search": "dev_chrf"}
+    names, columns = [row["name"] for row in rows], score_table.columns(ordered)
+    has_further_sets = any(experiment.metrics.get("tests") for experiment in ordered)
+    on_every_set = columns if has_further_sets else []
     page = render(
         "overview.html",
         keys=keys,
         rows=rows,
         best=_best(rows),
         metrics=METRICS,
+        on_every_set=on_every_set,
         level=LEVEL,
         links={
             experiment.name: f"experiments/{quote(experiment.name)}/{PAGE}"
@@ -38,7 +43,10 @@ def write_overview(results: Path) -> None:
             for title, name in curves.items()
         },
     )
-    write_text(results / "report.csv", _as_csv(rows))
+    wide_rows = [row | {column.title: column.scores.get(row["name"]) for column in on_every_set} for row in rows]
+    write_text(results / "report.csv", _as_csv(wide_rows))
+    write_text(results / "report.md", score_table.as_markdown(names, columns))
+    write_text(results / "report.tex", score_table.as_latex(names, columns))
     write_text(results / PAGE, page)
 
 

@@ -1,0 +1,90 @@
+"""`regraft evaluate`: a model's scores on a data set that was not part of its run."""
+
+import argparse
+import json
+import logging
+import sys
+from collections import Counter
+from pathlib import Path
+
+from regraft.base.errors import InputError, reasons
+from regraft.cli.arguments import add_set_arguments, show_log
+from regraft.cli.outputs import check_distinct, whole_file
+from regraft.cli.preview import opened
+from regraft.cli.translator_options import add_translator_options, load_translator
+from regraft.config.compose import compose
+from regraft.config.datasets import DataSet, sets_of
+from regraft.config.schema import Config
+from regraft.corpus.edits import edited
+from regraft.corpus.fingerprints import seen_in_training
+from regraft.formats.entry import Entry
+from regraft.formats.locate import locate_set
+from regraft.inference import metrics
+from regraft.inference.decoded_sets import one_line
+from regraft.inference.directions import model_folder, model_languages
+from regraft.reports.summary import all_scores
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: list[str]) -> int:
+    args = _parse(arguments)
+    show_log()
+    cfg = _config(args)
+    [data] = [data for data in sets_of(cfg.data) if data.key == "data.test"]
+    inputs = {str(path): path for path in locate_set(data, cfg.data.root)[1].values()}
+    check_distinct(inputs | {"the glossary": args.glossary and Path(args.glossary)}, {"the output": args.output})
+    pairs = _read_pairs(data, cfg.data.root)
+    sources, references = [one_line(pair.source) for pair in pairs], _references(pairs)
+    if seen := seen_in_training(model_folder(args.model).parent, sources, references[0]).any(axis=1).sum():
+        log.warning("warning: the model was trained on %d of these pairs, so its scores may be too high.", seen)
+
+    args.tag = data.tag or args.tag
+    if args.output:
+        with whole_file(args.output) as file:  # opened first, so that a bad path costs no translation
+            outputs = load_translator(args).translate(sources)
+            file.write("".join(f"{output}\n" for output in outputs).encode())
+    else:
+        outputs = load_translator(args).translate(sources)
+    scores = metrics.score(outputs, references, bleu_tokenizer=cfg.score.bleu_tokenizer, more=cfg.score.metrics or ())
+    print(json.dumps({"format": 1, **scores}, indent=2) if args.json else all_scores(dict(scores)))
+    return 0
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("regraft evaluate", description="Translate a data set, and score the outputs.")
+    add_translator_options(parser, bare=True)
+    add_set_arguments(parser, "KEY=VALUE", "keys of data for how to read it, and of score")
+    parser.add_argument("-o", "--output", metavar="OUT", type=Path, help="write the translations there")
+    parser.add_argument("--json", action="store_true", help="print the scores, intervals and signatures as JSON")
+    args = parser.parse_intermixed_args(arguments)
+    if args.glossary and args.raw:
+        raise InputError("The bare model takes no glossary. Add --delivered.")
+    for override in args.overrides:
+        if not override.startswith(("data.", "score.")):
+            raise InputError(f"{override}: evaluate takes one FILE, and only keys of data and score. See --help.")
+    return args
+
+
+def _config(args: argparse.Namespace) -> Config:
+    """Return a config with the file as its test set. The languages that `args` lack become the model's."""
+    args.source_lang, args.target_lang = model_languages(args.model, args.source_lang, args.target_lang, args.tag)
+    if not args.source_lang or not args.target_lang:
+        raise InputError("The model does not say which languages to read. Give --source-lang and --target-lang.")
+    flags = {"data.source_lang": args.source_lang, "data.target_lang": args.target_lang, "data.test": args.file}
+    return compose(args.overrides, flags | {"data.train": args.file})  # no config is valid without training pairs
+
+
+def _read_pairs(data: DataSet, root: str | None) -> list[Entry]:
+    with opened(data, root) as (data, entries):
+        read = list(edited(entries, data))
+    pairs, skipped = [each for each in read if not each.skipped], Counter(each.skipped for each in read if each.skipped)
+    if not pairs:
+        raise InputError(f"No pairs in {data.path}{reasons(skipped)}. Check the file and the languages.")
+    print(f"{len(pairs):,} pairs{reasons(skipped)}", file=sys.stderr)
+    return pairs
+
+
+def _references(pairs: list[Entry]) -> list[list[str]]:
+    by_pair = [[pair.target, *pair.references] for pair in pairs]
+    return [[*map(one_line, column)] for column in zip(*by_pair, strict=True)]

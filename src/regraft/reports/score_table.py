@@ -1,0 +1,75 @@
+"""The scores of all experiments on every test set, as one table for a page, for Markdown and for LaTeX."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from regraft.reports.comparison import METRICS, scored_like
+from regraft.reports.experiments import Experiment, ScoredSet
+
+LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after the end of a row, these two would be taken for its arguments
+    "*": "{*}",
+}
+
+
+class Column(NamedTuple):
+    title: str
+    scores: dict[str, float]
+    """By experiment. One that was not scored on the set is missing."""
+
+    def is_best(self, name: str) -> bool:
+        return len(self.scores) > 1 and self.scores.get(name) == max(self.scores.values())
+
+
+def columns(experiments: Sequence[Experiment]) -> list[Column]:
+    """Return a column for each metric on each test set. Different sets of one name are numbered."""
+    by_identity: dict[str, dict[str, ScoredSet]] = {}
+    for experiment in experiments:
+        for scored in experiment.sets.values():
+            if scored.stem != "dev":
+                by_identity.setdefault(scored.identity, {})[experiment.name] = scored
+    table, labels = [], set()
+    for by_experiment in by_identity.values():
+        first = next(iter(by_experiment.values()))
+        name = first.scores.get("name", first.stem.removeprefix("test."))
+        labels.add(label := next(label for label in _numbered(name) if label not in labels))
+        scores = {name: scored_like(first, scored).scores for name, scored in by_experiment.items()}
+        table += [
+            Column(f"{label} {title}", {name: own[metric] for name, own in scores.items()})
+            for metric, title in METRICS.items()
+        ]
+    return table
+
+
+def as_markdown(names: Sequence[str], table: Sequence[Column]) -> str:
+    head, *body = _cells(names, table, lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text), "**%s**")
+    return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---", *["---:"] * len(table)], *body))
+
+
+def as_latex(names: Sequence[str], table: Sequence[Column]) -> str:
+    rows = _cells(names, table, lambda text: text.translate(str.maketrans(LATEX)), r"\textbf{%s}")
+    head, *body = (" & ".join(row) + r" \\" for row in rows)
+    start = rf"\begin{{tabular}}{{l{'r' * len(table)}}}"
+    return "\n".join([start, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+
+
+def _cells(names: Sequence[str], table: Sequence[Column], escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    def cell(name: str, column: Column) -> str:
+        text = f"{column.scores[name]:.1f}" if name in column.scores else ""
+        return bold % text if column.is_best(name) else text
+
+    head = ["Experiment", *(escape(column.title) for column in table)]
+    return [head, *([escape(name), *(cell(name, column) for column in table)] for name in names)]
+
+
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name} ({number})" for number in count(2))
