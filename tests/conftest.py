@@ -1,3 +1,4 @@
+import logging
 import os
 import socket
 from functools import partial
@@ -25,6 +26,12 @@ def offline(request, monkeypatch):
     if not request.node.get_closest_marker("network"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
         monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a test used the network"))
+
+
+@pytest.fixture(autouse=True)
+def only_warnings_logged():
+    """A command or a job that an earlier test ran has lowered the level."""
+    logging.getLogger("regraft").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

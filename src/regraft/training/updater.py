@@ -9,6 +9,7 @@ from regraft.batches.batching import Integers
 from regraft.config.schema import TrainConfig
 from regraft.models.ranks import Ranks
 from regraft.training.layer_stats import LayerStats
+from regraft.training.optimizer import AdamW
 
 NOT_FINITE, OVERFLOW = "loss or gradient not finite", "fp16 overflow"
 """These are the reasons for which an update is skipped."""
@@ -39,7 +40,7 @@ class Updater(Protocol[Data]):
     ranks: Ranks
     parameters: dict[str, torch.nn.Parameter]
     """A checkpoint stores these, so they include every parameter that is trained at any time."""
-    optimizer: torch.optim.AdamW
+    optimizer: AdamW
     scaler: torch.amp.GradScaler
     peak_rate: float
 
