@@ -107,6 +107,7 @@ RERUNS = {
     "evaluate.max_length=9": FROM_EVALUATE,
     "evaluate.precision=int8": FROM_EVALUATE,
     "evaluate.dev=true": FROM_EVALUATE,
+    "evaluate.samples=8": FROM_EVALUATE,
     "evaluate.delivered=true": FROM_EVALUATE,
     "evaluate.max_tokens=9": [],
     "score.metrics=ter": ["score", "report"],

@@ -22,6 +22,7 @@ def add_translator_options(parser: argparse.ArgumentParser, bare: bool = False) 
     else:
         group.add_argument("--raw", action="store_true", help="the bare model: no splitting, protection or checks")
     group.add_argument("--beam", metavar="N", type=int, help="default: the model's own")
+    group.add_argument("--samples", metavar="N", type=int, help="choose among N samples, in place of beam search")
     group.add_argument("--precision", choices=SEARCH_PRECISIONS, default="fp32", help="of the search (default: fp32)")
 
 
@@ -37,4 +38,5 @@ def load_translator(args: argparse.Namespace) -> "Translator":
         source_lang=args.source_lang,
         target_lang=args.target_lang,
         tag=args.tag,
+        samples=args.samples,
     )

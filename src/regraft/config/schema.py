@@ -25,6 +25,7 @@ from regraft.config.fields import (
     some_of,
 )
 
+MOST_SAMPLES = 256
 LONGEST_SENTENCE = 4096
 """The most pieces that the model is ever given. Attention needs memory by the square of this."""
 COMPETENT_LOSS = 4.0
@@ -305,6 +306,11 @@ class EvaluateConfig:
         default="fp32",
     )
     dev: bool = setting("Translate and score the dev set too, to choose between settings.", default=False)
+    samples: int | None = setting(
+        "Score the [choice among so many samples](using.md#choosing-among-samples) too, beside beam search.",
+        between(2, MOST_SAMPLES),
+        default=None,
+    )
     delivered: bool = setting("Score what `regraft translate` delivers too, beside the bare model.", default=False)
     glossary: str | None = setting(
         "A glossary, whose terms are counted in the outputs. The delivered ones are translated with it.",

@@ -3,10 +3,13 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from regraft.base.storage import write_text
 from regraft.realtext.measures import Terms
+
+Further = Literal["delivered", "mbr"]
+"""The suffixes of a set's further outputs: those of `regraft translate`, and those chosen among samples."""
 
 
 class DecodedSet(TypedDict):
@@ -49,13 +52,13 @@ def read_texts(folder: Path, stem: str) -> Texts:
     return Texts(_read_lines(folder / f"{stem}.src"), _read_lines(folder / f"{stem}.hyp"), references)
 
 
-def write_delivered(folder: Path, stem: str, outputs: Sequence[str]) -> None:
-    """Store what `regraft translate` gives for a set's sources."""
-    _write_lines(folder / f"{stem}.delivered", outputs)
+def write_further(folder: Path, stem: str, kind: Further, outputs: Sequence[str]) -> None:
+    _write_lines(folder / f"{stem}.{kind}", outputs)
 
 
-def read_delivered(folder: Path, stem: str) -> list[str]:
-    return _read_lines(folder / f"{stem}.delivered")
+def read_further(folder: Path, stem: str, kind: Further) -> list[str] | None:
+    path = folder / f"{stem}.{kind}"
+    return _read_lines(path) if path.exists() else None
 
 
 def write_terms(folder: Path, stem: str, terms: Sequence[Terms]) -> None:

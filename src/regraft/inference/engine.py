@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from regraft.base.errors import InputError
+from regraft.inference.consensus import by_consensus
 from regraft.inference.decoding import MAX_TOKENS, Beam, Ids, batches_by_length
 from regraft.realtext.model import Hypothesis
 
@@ -43,6 +44,8 @@ class Engine:
     max_tokens: int = MAX_TOKENS["cpu"]
     source_tag: int | None = None
     """This id replaces the language tag with which the tokenizer starts a source."""
+    sampler: Beams | None = None
+    """It draws outputs to choose from, in place of the beam. A search without repeats still uses the beam."""
     _readable: dict[str, bool] = field(default_factory=dict)
 
     @property
@@ -57,13 +60,14 @@ class Engine:
             settings |= {"no_repeat_ngram_size": NO_REPEAT_PIECES, "num_beams": max(RETRY_BEAM, settings["num_beams"])}
         sources = [self._encode(sentence) for sentence in sentences]
         batches = batches_by_length(sources, self.max_tokens, settings["num_beams"])
-        found = self.beams([[sources[row] for row in rows] for rows in batches], settings)
+        sampler = None if no_repeats else self.sampler
+        found = (sampler or self.beams)([[sources[row] for row in rows] for rows in batches], settings)
         end = settings["eos_token_id"]
         hypotheses = {
             row: [Hypothesis(self.tokenizer.decode(ids), score, end in ids) for ids, score in beam]
             for row, beam in zip((row for rows in batches for row in rows), found, strict=True)
         }
-        return [hypotheses[row] for row in range(len(sources))]
+        return [by_consensus(hypotheses[row]) if sampler else hypotheses[row] for row in range(len(sources))]
 
     def fits(self, sentence: str) -> bool:
         return len(self._encode(sentence)) <= self.longest

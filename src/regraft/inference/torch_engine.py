@@ -9,7 +9,8 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from regraft.inference.decoding import Beam, Ids
-from regraft.inference.engine import DEFAULT_MAX_LENGTH, Engine
+from regraft.inference.engine import DEFAULT_MAX_LENGTH, Beams, Engine
+from regraft.inference.sampling import Sampler
 from regraft.inference.search import Converted, Generate, fastest_search
 from regraft.models.hardware import CPU, choose_device, memory_bounded_by, room_for_model
 from regraft.models.io import IGNORED_LABEL, explain_load_errors, load_model, logits_for
@@ -19,7 +20,7 @@ SCORED_AT_ONCE = 16
 """This many outputs are scored in one pass. Each has a logit for every piece at every position."""
 
 
-def load_engine(folder: Path, beam: int | None, precision: str) -> Engine:
+def load_engine(folder: Path, beam: int | None, precision: str, samples: int | None = None) -> Engine:
     device = CPU if precision == "int8" else choose_device()
     with explain_load_errors(str(folder)), room_for_model():
         model, tokenizer = load_model(folder).to(device), load_tokenizer(folder)
@@ -29,13 +30,19 @@ def load_engine(folder: Path, beam: int | None, precision: str) -> Engine:
         search = fastest_search(model, precision)
     beams = search.beams if isinstance(search, Converted) else _GeneratedBeams(Generate(model, precision))
 
-    def within_memory(batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
-        with memory_bounded_by("the beam"):
-            yield from beams(batches, settings)
-
+    sampler = _within_memory(Sampler(model.to(device), samples, precision), "the samples") if samples else None
     settings = {key: value for key, value in config.to_diff_dict().items() if key[0] != "_"}
     prefix = getattr(model.config, "prefix", None) or ""
-    return Engine(_StockTokenizer(tokenizer), within_memory, settings, prefix, search.max_tokens)
+    within_memory = _within_memory(beams, "the beam")
+    return Engine(_StockTokenizer(tokenizer), within_memory, settings, prefix, search.max_tokens, sampler=sampler)
+
+
+def _within_memory(beams: Beams, what_to_lower: str) -> Beams:
+    def search(batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
+        with memory_bounded_by(what_to_lower):
+            yield from beams(batches, settings)
+
+    return search
 
 
 class _StockTokenizer:

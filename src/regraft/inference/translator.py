@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from regraft.base.errors import InputError
-from regraft.config.schema import SEARCH_PRECISIONS
+from regraft.config.schema import MOST_SAMPLES, SEARCH_PRECISIONS
 from regraft.inference.bare import translate_bare
 from regraft.inference.decoded_sets import one_line
 from regraft.inference.directions import Direction, choose_direction, model_folder, trained_directions
@@ -28,7 +28,8 @@ class Translator:
     """Loads a child once, from its model's or its experiment's folder.
 
     `beam` replaces the saved beam width. `raw` gives the bare model's outputs. `glossary` is a file of terms.
-    The languages and the tag are by default those that the child was trained on.
+    The languages and the tag are by default those that the child was trained on. `samples` chooses each output
+    among so many samples, in place of beam search.
     """
 
     def __init__(
@@ -42,10 +43,13 @@ class Translator:
         source_lang: str | None = None,
         target_lang: str | None = None,
         tag: str | None = None,
+        samples: int | None = None,
     ) -> None:
         path = model_folder(folder)
         if beam is not None and not 1 <= beam <= 100:
             raise InputError(f"The beam must be from 1 to 100, not {beam}.")
+        if samples is not None and not 2 <= samples <= MOST_SAMPLES:
+            raise InputError(f"The samples must be from 2 to {MOST_SAMPLES}, not {samples}.")
         if precision not in SEARCH_PRECISIONS:
             raise InputError(f"The precision must be one of {', '.join(SEARCH_PRECISIONS)}, not {precision}.")
         if raw and glossary is not None:
@@ -59,11 +63,11 @@ class Translator:
         self._taught_terms = (path / ABOUT).exists() and "terms" in ABOUT.read(path)["taught"]
         self._raw, self._lines_seen = raw, 0
 
-        engine = load_export(path, beam, precision)
+        engine = None if samples else load_export(path, beam, precision)
         if engine is None:
             from regraft.inference.torch_engine import load_engine  # an export has no need of this slow import
 
-            engine = load_engine(path, beam, precision)
+            engine = load_engine(path, beam, precision, samples)
         if any(wanted) and FAMILIES[read_config(path)["model_type"]].first_token == "language":
             engine = engine.between(*self.languages)
         self._engine = engine

@@ -18,7 +18,16 @@ from regraft.reports.experiments import Experiment, ScoredSet
 METRICS = {metric.name: metric.title for metric in metrics.METRICS}
 P_VALUES: RecordFile[dict[str, float]] = RecordFile("DIGEST.json")
 LEVEL = 0.05
-UNRELATED = ("name", "data.root", "slurm.", "export.", "baselines.", "evaluate.dev", "score.metrics")
+UNRELATED = (
+    "name",
+    "data.root",
+    "slurm.",
+    "export.",
+    "baselines.",
+    "evaluate.dev",
+    "evaluate.samples",
+    "score.metrics",
+)
 """The keys that cannot change a test score. Nor can those of `train` and `evaluate` that rerun nothing."""
 
 

@@ -23,7 +23,7 @@ PAGE = "report.html"
 PUBLISHED_FOLDERS = "model|ctranslate2"
 PUBLISHED_FILES = "|".join(
     [
-        r"(?:dev|test)(?:\.[\w-]+)?\.(?:src|hyp|ref\d*|delivered|terms)",
+        r"(?:dev|test)(?:\.[\w-]+)?\.(?:src|hyp|ref\d*|delivered|mbr|terms)",
         r"(?:metrics|layers|provenance)\.json|(?:dropped|log|rows)\.jsonl|report\.html|config\.yaml|trained_on\.npy",
         f"(?:{PUBLISHED_FOLDERS})/[^/]+",
     ]

@@ -44,6 +44,8 @@ def summary(experiment: Path) -> str:
     lines += [f"{'training':<10} {change}"] if (change := change_from_start(metrics["train"])) else []
     for stem, scores in sorted(scores_by_stem(metrics).items()):
         lines.append(f"{stem:<10} {all_scores(scores)}")
+        if "mbr" in scores:
+            lines.append("{:<10} chrF {}, BLEU {}: chosen among samples".format("", *_chrf_and_bleu(scores["mbr"])))
         lines += [f"{'':<10} {line}" for line in _real_text_lines(scores)]
         for name, baseline in metrics.get("baselines", {}).items():
             lines.append(

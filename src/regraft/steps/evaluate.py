@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,9 +16,10 @@ from regraft.corpus.store import StoredSet, main_languages, read_jsonl, read_pai
 from regraft.inference.decoded_sets import (
     DecodedSet,
     EvaluateStats,
+    Further,
     Texts,
     without_tag,
-    write_delivered,
+    write_further,
     write_terms,
     write_texts,
 )
@@ -63,14 +65,16 @@ def evaluate(
             write_terms(out, part.stem, _find_terms(glossaries[part.stem], part, _sources(corpus, part)))
 
     search_name, decoded = _decode_sets(cfg, model_step / "model", parts, corpus, tokenize, out, ranks)
-    if cfg.delivered:
+    if cfg.delivered or cfg.samples:
         ranks.barrier()  # the first has written the settings of the search
         with _as_published(model_step / "model", out, about_child(corpus, tokenize, train)) as model:
             for part in parts:
-                translations = _deliver(model, cfg, part, _sources(corpus, part), glossaries.get(part.stem), ranks)
-                decoded[part.stem]["flagged"] = sum(bool(translation.problems) for translation in translations)
-                if ranks.is_first:
-                    write_delivered(out, part.stem, [translation.text for translation in translations])
+                again = partial(_translate_again, model, cfg.precision, part, _sources(corpus, part), out, ranks)
+                if cfg.samples:
+                    again("mbr", raw=True, samples=cfg.samples)
+                if cfg.delivered:
+                    translations = again("delivered", glossary=glossaries.get(part.stem))
+                    decoded[part.stem]["flagged"] = sum(bool(translation.problems) for translation in translations)
 
     stats: EvaluateStats = {"tests": {}, "search": search_name}
     for part in parts:
@@ -152,19 +156,17 @@ def _as_published(model: Path, evaluated: Path, about: About) -> Iterator[Path]:
         yield folder
 
 
-def _deliver(
-    model: Path, cfg: EvaluateConfig, part: StoredSet, sources: list[str], glossary: Path | None, ranks: Ranks
+def _translate_again(
+    model: Path, precision: str, part: StoredSet, sources: list[str], out: Path, ranks: Ranks, kind: Further, **how: Any
 ) -> list[Translation]:
-    """Return what `regraft translate` gives, from all ranks in the sources' order."""
+    """Write and return what a `Translator` with the arguments `how` gives, from all ranks in the sources' order."""
     source_lang, target_lang = part.languages
-    log.log(PROGRESS, "%s again, as `translate` delivers it", part.stem)
+    log.log(PROGRESS, "%s again, for %s.%s", part.stem, part.stem, kind)
     translator = Translator(
-        model,
-        precision=cfg.precision,
-        glossary=glossary,
-        source_lang=source_lang,
-        target_lang=target_lang,
-        tag=part.tag or "",
+        model, precision=precision, source_lang=source_lang, target_lang=target_lang, tag=part.tag or "", **how
     )
     shards = ranks.gather(translator.translate_checked(sources[ranks.shard]))
-    return [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]
+    translations = [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]
+    if ranks.is_first:
+        write_further(out, part.stem, kind, [translation.text for translation in translations])
+    return translations

@@ -10,7 +10,7 @@ from regraft.corpus.store import StoredSet, read_parts
 from regraft.inference.decoded_sets import (
     DecodedSet,
     EvaluateStats,
-    read_delivered,
+    read_further,
     read_terms,
     read_texts,
     without_tag,
@@ -32,6 +32,8 @@ class SetScores(Scores):
     real_text: Measures
     delivered: NotRequired[DeliveredScores]
     """The scores of what `regraft translate` gives. All the others are the bare model's."""
+    mbr: NotRequired[Estimates]
+    """The scores of the outputs that were chosen among samples."""
     copying_the_source: Estimates
     """A system that returns each source unchanged would get these scores."""
 
@@ -74,8 +76,9 @@ def _score_set(
         "real_text": measure(sources, texts.outputs, terms),
     }
     scores = cast(SetScores, entries)
-    if "flagged" in decoded:
-        outputs = read_delivered(evaluate, part.stem)
+    if outputs := read_further(evaluate, part.stem, "mbr"):
+        scores["mbr"] = estimates(scores_of(outputs))
+    if outputs := read_further(evaluate, part.stem, "delivered"):
         scores["delivered"] = {
             **estimates(scores_of(outputs)),
             "real_text": measure(sources, outputs, terms),

@@ -50,10 +50,10 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
 
 
 def _systems(scored: ScoredSet, baselines: dict[str, dict[str, Record]]) -> list[System]:
-    delivered = scored.scores.get("delivered")
+    further = {"mbr": "the child, choosing among samples", "delivered": "the child, through regraft translate"}
     return [
         System("the child", scored.scores),
-        *([System("the child, through regraft translate", delivered)] if delivered else []),
+        *(System(title, scored.scores[kind]) for kind, title in further.items() if kind in scored.scores),
         *(System(BASELINES[name], by_stem[scored.stem], is_baseline=True) for name, by_stem in baselines.items()),
         System("copying the source", scored.scores["copying_the_source"], is_baseline=True),
     ]

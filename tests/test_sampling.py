@@ -1,0 +1,51 @@
+"""The choice among samples."""
+
+import pytest
+import torch
+from test_search import UPDATES, learnt, settings_for  # noqa: F401
+
+from regraft.base.errors import InputError
+from regraft.inference.consensus import by_consensus
+from regraft.inference.sampling import Sampler
+from regraft.models.io import load_model, logits_for
+from regraft.realtext.model import Hypothesis
+from regraft.reports.summary import summary
+from regraft.translate import Translator
+from runs import read_record
+from stock import lines
+
+
+def test_the_sample_that_agrees_most_wins_over_the_likeliest():
+    texts = "the dog runs fast", "a dog runs home", "the dog runs home", "the cat runs home"
+    samples = [Hypothesis("", -0.1), *(Hypothesis(text, -2.0) for text in texts)]
+    ranked = [sample.text for sample in by_consensus(samples)]
+    assert (ranked[0], ranked[-1]) == ("the dog runs home", "")
+
+
+@pytest.mark.parametrize("kind", UPDATES)
+def test_samples_have_the_models_own_probabilities(learnt, kind):  # noqa: F811
+    model = load_model(learnt(kind) / "model")
+    settings, source = model.generation_config.to_diff_dict(), [7, 9, 8, model.config.eos_token_id]
+    first = settings.get("forced_bos_token_id")
+    [samples] = Sampler(model, 16, "fp32")([[source]], settings)
+    assert len({len(ids) for ids, _ in samples}) > 1
+    for ids, mean in samples:
+        assert first in (None, ids[0]) and first not in ids[1:]
+        logits = logits_for(model, torch.tensor([source]), torch.tensor([ids]))[0]
+        logits[:, [*([] if first is None else [first]), *settings.get("suppress_tokens", ())]] = -torch.inf
+        losses = torch.nn.functional.cross_entropy(logits, torch.tensor(ids), reduction="none")
+        assert mean == pytest.approx(-losses[first is not None :].sum().item() / len(ids), abs=1e-4)
+
+
+def test_a_run_scores_the_choice_beside_beam_search_and_translate_repeats_it(run_shared, parents):
+    settings = *settings_for("nllb"), "evaluate.samples=8", "name=sampled"
+    experiment = run_shared("report", *settings, parent=parents["nllb"])["report"].parents[2] / "experiments/sampled"
+    sources, chosen = lines(experiment / "test.src"), lines(experiment / "test.mbr")
+    translator = Translator(experiment, raw=True, samples=8)
+    assert translator.translate(sources[::-1][:9]) == chosen[::-1][:9]
+    assert Translator(experiment, raw=True).translate(sources) == lines(experiment / "test.hyp") != chosen
+    scores = read_record(experiment / "metrics.json")["test"]
+    assert f"chrF {scores['mbr']['chrf']:.1f} (" in summary(experiment).partition(": chosen among")[0].splitlines()[-1]
+    assert "{name}" in Translator(experiment, samples=8).translate(["dog {name} cat"])[0]
+    with pytest.raises(InputError, match="from 2 to 256, not 1"):
+        Translator(experiment, samples=1)
