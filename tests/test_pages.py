@@ -176,8 +176,9 @@ def test_the_page_of_all_marks_the_best_and_sorts(results, browser):
         sort_by(browser, "Dev chrF")
         assert texts(browser, "tbody a")[:3] == order
     sort_by(browser, "chrF")
-    scores = list(map(float, texts(browser, "tbody td:nth-child(3) b")))
+    scores = list(map(float, texts(browser, "#experiments td:nth-child(3) b")))
     assert scores == sorted(scores, reverse=True)
+    assert len(texts(browser, "#sets tbody tr")) == len(scores)
     sort_by(browser, "train.lr")
     assert texts(browser, "tbody a")[0] == "slow"
 

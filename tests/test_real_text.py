@@ -26,7 +26,11 @@ class Function:
         assert all(self.fits(sentence) and all(map(self.can_read, sentence)) for sentence in sentences)
         self.seen += sentences
         outputs = [self.function(sentence) for sentence in sentences]
-        return [[Hypothesis(text, -0.1) for text in ([out] if isinstance(out, str) else out)] for out in outputs]
+        beams = [[out] if isinstance(out, str) else out for out in outputs]
+        return [
+            [Hypothesis(text.replace("<unk>", ""), -0.1, has_unknown="<unk>" in text) for text in beam]
+            for beam in beams
+        ]
 
     def can_read(self, char):
         return char.isascii() or char in self.readable
@@ -202,6 +206,11 @@ def test_terms_are_used(function, taught):
     glossary = Glossary([("file", "Akte"), ("Open Office", "Open Office")])
     translation = translated("Open the file in Open Office", function, glossary=glossary, taught_terms=taught)
     assert translation[::2] == ("öffnen das Akte in Open Office", ())
+
+
+def test_an_output_that_lacks_a_character_is_passed_over_or_flagged():
+    assert translated("Open it", lambda _: ["<unk>ffne es", "Mach es auf"])[::2] == ("Mach es auf", ())
+    assert translated("Open it", lambda _: "<unk>ffne es").problems == ("character that the model cannot write",)
 
 
 def test_a_term_that_the_model_never_writes_is_flagged():

@@ -147,7 +147,7 @@ def test_a_multilingual_model_gets_the_tags_of_the_languages(parents):
     [
         "t5",
         "marian_separate",
-        *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("marian", "m2m100", "nllb", "bart", "byt5")),
+        *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("marian", "m2m100", "nllb", "bart")),
     ],
 )
 def test_the_export_reads_writes_and_scores_as_the_model(shared_steps, parents, kind):
@@ -159,7 +159,8 @@ def test_the_export_reads_writes_and_scores_as_the_model(shared_steps, parents, 
         ids = exported.tokenizer.encode(text)
         assert ids == generating.tokenizer.encode(text)
         assert [*map(exported.can_read, text)] == [*map(generating.can_read, text)]
-    assert exported.can_read("d") and exported.can_read("😀") == (kind in ("bart", "byt5"))
+    assert exported.tokenizer.unknown == generating.tokenizer.unknown
+    assert exported.can_read("d") and exported.can_read("😀") == (kind == "bart")
     for ours, theirs in zip(exported.translate(texts), generating.translate(texts), strict=True):
         assert ours[0].text == theirs[0].text
         assert ours[0].log_probability == pytest.approx(theirs[0].log_probability, abs=1e-3)

@@ -20,6 +20,8 @@ class Tokenizer(Protocol):
     ids: dict[str, int]
     """The id of each piece of the source."""
     max_length: int
+    unknown: int | None
+    """The id of the target's unknown piece."""
 
     def encode(self, text: str) -> Ids: ...
 
@@ -62,9 +64,9 @@ class Engine:
         batches = batches_by_length(sources, self.max_tokens, settings["num_beams"])
         sampler = None if no_repeats else self.sampler
         found = (sampler or self.beams)([[sources[row] for row in rows] for rows in batches], settings)
-        end = settings["eos_token_id"]
+        end, unknown = settings["eos_token_id"], self.tokenizer.unknown
         hypotheses = {
-            row: [Hypothesis(self.tokenizer.decode(ids), score, end in ids) for ids, score in beam]
+            row: [Hypothesis(self.tokenizer.decode(ids), score, end in ids, unknown in ids) for ids, score in beam]
             for row, beam in zip((row for rows in batches for row in rows), found, strict=True)
         }
         return [by_consensus(hypotheses[row]) if sampler else hypotheses[row] for row in range(len(sources))]

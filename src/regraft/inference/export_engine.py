@@ -53,6 +53,7 @@ class _BackendTokenizer:
         self._backend.encode_special_tokens = True
         self.ids = {piece: index for index, piece in enumerate(source)}
         self.max_length: int = config["model_max_length"]
+        self.unknown = self.ids.get(config.get("unk_token", ""))
 
     def encode(self, text: str) -> Ids:
         return self._backend.encode(text).ids
@@ -78,6 +79,7 @@ class _SentencePieceTokenizer:
         self._specials = {*roles, *config.get("additional_special_tokens", ())}
         self.ids = {piece: index for index, piece in enumerate(source)}
         self.max_length: int = config["model_max_length"]
+        self.unknown: int | None = target.index(config["unk_token"])
 
     def encode(self, text: str) -> Ids:
         first = [] if self._is_marian else [f"__{self._config['src_lang']}__"]

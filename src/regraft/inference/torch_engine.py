@@ -50,6 +50,7 @@ class _StockTokenizer:
         self._tokenizer = tokenizer
         self.ids = piece_ids(tokenizer, "source") | getattr(tokenizer, "lang_token_to_id", {})
         self.max_length: int = tokenizer.model_max_length
+        self.unknown = piece_ids(tokenizer, "target").get(tokenizer.unk_token)
         self._pieces = {index: piece for piece, index in self.ids.items()}
 
     def encode(self, text: str) -> Ids:

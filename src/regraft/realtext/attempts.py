@@ -149,6 +149,8 @@ def _checked(hypothesis: Hypothesis, shown: StandIns, sentence: Sentence) -> Tra
     problems += checks.find_problems(*(re.sub(MARK, " ", side) for side in (words, shield.reveal(source, only="word"))))
     if not hypothesis.finished and checks.LOOP not in problems:
         problems.append(checks.CUT)
+    if hypothesis.has_unknown:
+        problems.append(checks.UNWRITTEN)
     problems += [TERM_MISSING for term in terms if not any(uses_term(words, target) for target in term.targets)]
     if terms and any(text.count(sign) > source.count(sign) for sign in "[=]"):
         problems.append(TERM_MARKS)

@@ -6,7 +6,7 @@ from collections import Counter
 
 EMPTY, LOOP, TOO_SHORT, TOO_LONG = "empty", "loop", "far too short", "far too long"
 NUMBER_LOST, NUMBER_MADE_UP = "number lost", "number made up"
-CUT = "cut at the length limit"
+CUT, UNWRITTEN = "cut at the length limit", "character that the model cannot write"
 
 SHORTEST, LONGEST, SLACK = 0.6, 2.5, 10
 """An output may have these multiples of its source's length, give or take SLACK letters."""

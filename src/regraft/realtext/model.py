@@ -10,6 +10,8 @@ class Hypothesis(NamedTuple):
     """The mean over its pieces."""
     finished: bool = True
     """This is false if it reached the length limit."""
+    has_unknown: bool = False
+    """The model wrote its unknown piece, which `text` lacks: t5-small has no piece for the Ö of Öffnen."""
 
 
 class Model(Protocol):
