@@ -1,10 +1,8 @@
-from types import SimpleNamespace
-
 import pytest
 import sacrebleu
 
 from regraft.inference.metrics import bleu_tokenizer_for, bleu_tokenizer_in, paired_test, score
-from regraft.reports.comparison import compare
+from regraft.reports.comparison import System, compare
 from regraft.reports.experiments import ScoredSet
 
 
@@ -49,7 +47,7 @@ def test_a_comparison_scores_both_with_the_tokenizer_of_the_first(tmp_path):
 
     def experiment(tokenizer):
         scores = score(outputs, references, bleu_tokenizer=tokenizer)
-        return SimpleNamespace(name=tokenizer, sets={"test": ScoredSet("test", scores, ["a"], outputs, references, ())})
+        return System(tokenizer, [{"test": ScoredSet("test", scores, ["a"], outputs, references, ())}])
 
     *_, bleu = compare(experiment("char"), experiment("13a"), tmp_path)
     assert bleu[1:] == ["BLEU", "80.7", "80.7", "+0.0", "1.000", "may be chance"]
