@@ -1,4 +1,4 @@
-"""Measures what `translate` delivers on real text, beside the bare model. docs/using.md has the commands."""
+"""Measures what `translate` delivers on real text, beside the bare model. docs/measurements.md has the commands."""
 
 import argparse
 import json

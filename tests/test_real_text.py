@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from regraft.base.errors import InputError
+from regraft.inference.directions import Direction
 from regraft.realtext.checks import find_problems
 from regraft.realtext.glossary import Glossary, read_glossary, uses_term
 from regraft.realtext.model import Hypothesis
@@ -179,6 +180,33 @@ def test_what_still_fails_is_flagged_and_doubted():
 )
 def test_checks(source, output, problems):
     assert find_problems(output, source) == problems
+
+
+def test_a_sentence_that_the_model_copies_is_translated_by_clauses_or_flagged():
+    def copies_long_ones(sentence):
+        return sentence if len(sentence) > 25 else by_word(sentence)
+
+    by_clauses = translated("Now open the file, and save the files", copies_long_ones, may_copy=False)
+    assert (by_clauses.text, by_clauses.problems) == ("Now öffnen das Datei, and sichern das Dateien", ())
+    one_clause = "Now open the file and save the files"
+    assert translated(one_clause, copies_long_ones, may_copy=False).problems == ("left untranslated",)
+    assert translated(one_clause, copies_long_ones, may_copy=True).problems == ()
+    assert translated("Bank of New York Mellon Trust Company", str, may_copy=False).problems == ()
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "changes"),
+    [
+        ("en", "de", True),
+        ("eng_Latn", "pt-BR", True),
+        ("en", "en_GB", False),
+        ("sr-Cyrl", "sr-Latn", False),
+        ("buggy", "fixed", False),
+        ("en", None, False),
+    ],
+)
+def test_only_a_change_of_language_rules_out_a_copy(source, target, changes):
+    assert Direction(source, target).changes_language == changes
 
 
 def test_terms_are_found_inflected_and_the_longest_wins():

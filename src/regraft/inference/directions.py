@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,12 @@ class Direction(NamedTuple):
     source: str | None
     target: str | None
     tag: str | None = None
+
+    @property
+    def changes_language(self) -> bool:
+        """Whether both sides are codes of languages, and differ by more than a region or a script."""
+        source, target = (re.split("[-_]", (code or "").lower())[0] for code in (self.source, self.target))
+        return source != target and {len(source), len(target)} <= {2, 3}
 
     def __str__(self) -> str:
         return f"{self.source} to {self.target}" + (f" (tag {self.tag!r})" if self.tag else "")

@@ -61,6 +61,7 @@ class Translator:
         self.glossary: Glossary | None = None if glossary is None else _read_glossary(glossary, direction)
         self._tag = "" if raw and not any(wanted) else direction.tag
         self._taught_terms = (path / ABOUT).exists() and "terms" in ABOUT.read(path)["taught"]
+        self._may_copy = not direction.changes_language
         self._raw, self._lines_seen = raw, 0
 
         engine = None if samples else load_export(path, beam, precision)
@@ -96,7 +97,7 @@ class Translator:
             if self._raw:
                 found = translate_bare(engine, [*group.values()], keeps_breaks)
             else:
-                pipeline = Pipeline(engine, self.languages[0], self.glossary, self._taught_terms)
+                pipeline = Pipeline(engine, self.languages[0], self.glossary, self._taught_terms, self._may_copy)
                 found = pipeline.translate([*group.values()])
             translations |= zip(group, found, strict=True)
         return [translations[row] for row in range(len(texts))]

@@ -59,6 +59,7 @@ class _Search:
     """What has been tried for one sentence, and the best output whose marks are intact."""
 
     sentence: Sentence
+    may_copy: bool
     best: Translation | None = None
     asked: set[tuple[str, bool]] = field(default_factory=set)
 
@@ -76,7 +77,7 @@ class _Search:
         if not self.asked and len(text) > 1:  # it is too long for the model
             middle = break_near_middle(text, SENTENCE_END, CLAUSE_END, SPACE) or len(text) // 2
             cuts = [(0, middle), (middle, len(text))]
-        elif self.best is None or {checks.TOO_SHORT, *USELESS} & {*self.best.problems}:
+        elif self.best is None or {checks.TOO_SHORT, checks.UNTRANSLATED, *USELESS} & {*self.best.problems}:
             if clause := break_near_middle(text, SENTENCE_END, CLAUSE_END):
                 cuts = [(0, clause), (clause, len(text))]
             elif marks_in(text):
@@ -95,15 +96,15 @@ class _Search:
         return best
 
 
-def search(model: Model, sentences: Sequence[Sentence], taught_terms: bool) -> list[Translation]:
+def search(model: Model, sentences: Sequence[Sentence], taught_terms: bool, may_copy: bool) -> list[Translation]:
     """Return translations that have each mark of their sentence once, and in a fit order, whatever else fails."""
-    searches = [_Search(sentence) for sentence in sentences]
+    searches = [_Search(sentence, may_copy) for sentence in sentences]
     for attempt in (Attempt(LETTERS, "marked" if taught_terms else "plain"), *RETRIES):
         _try(attempt, model, [each for each in searches if each.is_open])
 
     divided = [(each, cuts) for each in searches if each.is_open and (cuts := each.cuts())]
     parts = [each.sentence.part(cut) for each, cuts in divided for cut in cuts]
-    found = iter(search(model, parts, taught_terms) if parts else ())
+    found = iter(search(model, parts, taught_terms, may_copy) if parts else ())
     for each, cuts in divided:
         each.offer(_put_together(each.sentence.text, cuts, [*islice(found, len(cuts))]))
     return [each.result() for each in searches]
@@ -120,7 +121,7 @@ def _try(attempt: Attempt, model: Model, searches: Sequence[_Search]) -> None:
     for (each, shown), hypotheses in zip(new, found, strict=True):
         for hypothesis in hypotheses:
             if each.is_open:
-                each.offer(_checked(hypothesis, shown, each.sentence))
+                each.offer(_checked(hypothesis, shown, each.sentence, each.may_copy))
 
 
 def _shown(sentence: Sentence, attempt: Attempt) -> StandIns:
@@ -139,14 +140,17 @@ def _shown(sentence: Sentence, attempt: Attempt) -> StandIns:
     return StandIns(text, shield, attempt.notation)
 
 
-def _checked(hypothesis: Hypothesis, shown: StandIns, sentence: Sentence) -> Translation | None:
+def _checked(hypothesis: Hypothesis, shown: StandIns, sentence: Sentence, may_copy: bool) -> Translation | None:
     """Return a hypothesis with its marks and its problems, or None if the marks are not intact."""
     source, shield, terms = sentence
     text, problems = shown.restore(" ".join(hypothesis.text.splitlines()).strip())
     if text is None:
         return None
     words = shield.reveal(text, only="word")
-    problems += checks.find_problems(*(re.sub(MARK, " ", side) for side in (words, shield.reveal(source, only="word"))))
+    sides = [re.sub(MARK, " ", side) for side in (words, shield.reveal(source, only="word"))]
+    problems += checks.find_problems(*sides)
+    if not may_copy and checks.is_copy(*sides):
+        problems.append(checks.UNTRANSLATED)
     if not hypothesis.finished and checks.LOOP not in problems:
         problems.append(checks.CUT)
     if hypothesis.has_unknown:

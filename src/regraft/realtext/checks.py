@@ -7,11 +7,13 @@ from collections import Counter
 EMPTY, LOOP, TOO_SHORT, TOO_LONG = "empty", "loop", "far too short", "far too long"
 NUMBER_LOST, NUMBER_MADE_UP = "number lost", "number made up"
 CUT, UNWRITTEN = "cut at the length limit", "character that the model cannot write"
+UNTRANSLATED = "left untranslated"
 
 SHORTEST, LONGEST, SLACK = 0.6, 2.5, 10
 """An output may have these multiples of its source's length, give or take SLACK letters."""
 
 _REPEATS = re.compile(r"(\D{2,7}?)\1{2,}|(.{8,80}?)\2+|([^\W\d])\3{3,}", re.DOTALL)
+_WORD = re.compile(r"[^\W\d]+")
 _NUMBER = re.compile(r"\d{1,3}(?:[.,'’\s]\d{3}(?!\d))+|\d+")
 _TWELVE_HOURS = re.compile(r"\d\s?[ap]\.?\s?m\b", re.IGNORECASE)
 
@@ -33,6 +35,13 @@ def find_problems(output: str, source: str) -> list[str]:
 def is_loop(output: str, source: str) -> bool:
     """Tell whether the output repeats itself, a phrase twice or a syllable three times, far more than the source."""
     return _repeated_length(output) > 3 * _repeated_length(source) + 3
+
+
+def is_copy(output: str, source: str) -> bool:
+    """Tell whether the output has nine in ten of the source's words. Names do not count, nor do a few words."""
+    words = [word for word in _WORD.findall(source) if word.islower()]
+    written = set(_WORD.findall(output))
+    return len(words) >= 6 and sum(word in written for word in words) >= 0.9 * len(words)
 
 
 def without_repeats(text: str) -> str:

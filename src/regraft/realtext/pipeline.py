@@ -25,11 +25,13 @@ class Pipeline:
     """The source's language, for the sentence splitter."""
     glossary: Glossary | None = None
     taught_terms: bool = False
+    may_copy: bool = True
+    """Whether a sentence may rightly come out as it went in, as from American to British English."""
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         messages = [_Message(text, self.model, self.language) for text in texts]
         sentences = [self._with_terms(sentence) for message in messages for sentence in message.sentences()]
-        found = search(self.model, [*map(_lowered, sentences)], self.taught_terms)
+        found = search(self.model, [*map(_lowered, sentences)], self.taught_terms, self.may_copy)
         results = (
             result._replace(text=result.text.upper()) if _is_in_capitals(sentence.text) else result
             for sentence, result in zip(sentences, found, strict=True)
