@@ -97,6 +97,7 @@ def assert_same_training(sharded, alone, tolerance=1e-3):
     """Compare the losses, the first gradients, the models' folders, and the parameters' changes from the start."""
     ours, theirs = (Path(case["folder"], "out") for case in (sharded, alone))
     for entry, expected in zip(*(read_record(out / "history.json")["history"] for out in (ours, theirs)), strict=True):
+        assert entry.pop("skipped", None) == expected.pop("skipped", None)
         assert entry | {"seconds": 0} == pytest.approx(expected | {"seconds": 0}, rel=tolerance)
     gradients, expected = (read_record(out / "layers.json")["first"]["gradients"] for out in (ours, theirs))
     assert gradients.keys() == expected.keys()
