@@ -93,16 +93,20 @@ def make_case(shared_steps, configure, tmp_path):
     return make_case
 
 
+def close_to(record, **tolerance):
+    """Allow the tolerance in a record's floats. Its counts, texts and nulls must be equal."""
+    return {key: pytest.approx(each, **tolerance) if isinstance(each, float) else each for key, each in record.items()}
+
+
 def assert_same_training(sharded, alone, tolerance=1e-3):
     """Compare the losses, the first gradients, the models' folders, and the parameters' changes from the start."""
     ours, theirs = (Path(case["folder"], "out") for case in (sharded, alone))
     for entry, expected in zip(*(read_record(out / "history.json")["history"] for out in (ours, theirs)), strict=True):
-        assert entry.pop("skipped", None) == expected.pop("skipped", None)
-        assert entry | {"seconds": 0} == pytest.approx(expected | {"seconds": 0}, rel=tolerance)
+        assert entry | {"seconds": 0} == close_to(expected | {"seconds": 0}, rel=tolerance)
     gradients, expected = (read_record(out / "layers.json")["first"]["gradients"] for out in (ours, theirs))
     assert gradients.keys() == expected.keys()
     for name, stats in gradients.items():
-        assert stats == pytest.approx(expected[name], rel=tolerance, abs=tolerance / 100)
+        assert stats == close_to(expected[name], rel=tolerance, abs=tolerance / 100)
     assert (ours / "model" / "config.json").read_text() == (theirs / "model" / "config.json").read_text()
 
     start, trained, expected = (
@@ -136,7 +140,7 @@ def test_sharded_ranks_train_as_one_process_and_resume_on_fewer(make_case, on_ra
     assert results["worse than the start"]["best_step"] == 0
     assert len(results["relative rates"]["averaged_steps"]) == 2
     for trial, expected_trial in zip(results["trials"]["trials"], expected["trials"]["trials"], strict=True):
-        assert trial == pytest.approx(expected_trial, rel=1e-4)
+        assert trial == close_to(expected_trial, rel=1e-4)
 
     on_one = sharded["stopped"] | {"folder": shutil.copytree(folder := sharded["stopped"]["folder"], f"{folder}, one")}
     resumed = [run_cases({"stopped": on_one}, False, None)]
