@@ -55,7 +55,8 @@ def folder(tmp_path_factory, parents):
 
 
 def test_a_training_on_two_nodes_is_warned_resubmitted_and_finished(folder, run_steps):
-    process = launch(folder, "train.nodes=2", "train.max_steps=120")
+    training = "train.max_steps=120", "train.lr=auto", "train.max_trials=2", "train.trial_steps=2"
+    process = launch(folder, "train.nodes=2", *training)
     output = read_until(process, "update 10/120")
     [[job, *_]] = jobs()
     subprocess.run(["scancel", "--signal=URG", job], check=True)
@@ -70,11 +71,12 @@ def test_a_training_on_two_nodes_is_warned_resubmitted_and_finished(folder, run_
         ["FAILED", "2", "gpu", "gres:gpu:1"],
         ["COMPLETED", "2", "gpu", "gres:gpu:1"],
     ]
+    assert ["trials", "COMPLETED", "2", "gpu", "gres:gpu:1"] in submitted
     assert ["corpus", "COMPLETED", "1", "main", "N/A"] in submitted
 
     experiment = folder / "results" / "experiments" / "en-el"
     assert translate(experiment / "model", lines(experiment / "test.src")) == lines(experiment / "test.hyp")
-    alone = run_steps("train", *SETTINGS, "train.max_steps=120", train=folder / "toy")["train"]
+    alone = run_steps("train", *SETTINGS, *training, train=folder / "toy")["train"]
     assert read_record(experiment / "metrics.json")["train"]["pairs"] == read_record(alone / "stats.json")["pairs"]
     torch.testing.assert_close(
         *(load_file(place / "model" / "model.safetensors") for place in (experiment, alone)), rtol=0, atol=0.02
