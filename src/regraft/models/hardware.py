@@ -111,12 +111,15 @@ def has_bf16(device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each update's memory to the kernel, only to fault it in again for the next."""
+def keep_freed_memory(largest_block: int = 2**25) -> None:
+    """Stop glibc from returning each update's memory to the kernel, only to fault it in again for the next.
+
+    Blocks of more bytes than `largest_block` are still returned at once.
+    """
     trim_threshold, mmap_threshold = -1, -3  # the numbers of these options in malloc.h
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
         set_option(trim_threshold, 2**30)
-        set_option(mmap_threshold, 2**25)
+        set_option(mmap_threshold, largest_block)
 
 
 @contextmanager

@@ -53,7 +53,10 @@ class Trainer:
         """Set up the training. `row_origins` is remap's `rows.jsonl`, and `seed` initializes any adapters."""
         self.cfg, self.ranks = cfg, join_ranks()
         self.device = self.ranks.device
-        keep_freed_memory()
+        if cfg.shard:  # FSDP2's passing copies of whole matrices would fragment the heap, and undo what it saves
+            keep_freed_memory(largest_block=2**20)
+        else:
+            keep_freed_memory()
         self.precision = choose_precision(cfg.precision, self.device)
         self.merge_adapters = add_adapters(model, cfg, seed) if cfg.lora_rank else lambda: None
         self.model, self.forward = model, choose_forward(model, cfg)
