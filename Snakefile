@@ -3,6 +3,8 @@
 #   fetch ─ corpus ─┬─ vocab ─┬─ remap ────┬─ train ─┬─ evaluate ─ score ─┬─ report
 #           parent ─┘         └─ tokenize ─┘         └─ export ───────────┘
 #
+# With monolingual text or a teacher, generate makes synthetic pairs, which are tokenized and trained on too.
+#
 # regraft/workflow/catalog.py declares each step. Its code is in regraft/steps/STEP.py, and its folder is
 # results/steps/STEP/KEY. docs/snakemake.md says how to use these rules in a workflow of your own.
 from regraft.reports.experiments import PUBLISHED_FILES, PUBLISHED_FOLDERS

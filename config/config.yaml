@@ -10,6 +10,7 @@ defaults:
   - train: base
   - evaluate: base
   - parent: t5_small  # after train, because a new network brings its own settings for that
+  - recipe@_global_: null  # before the experiment, whose own settings win
   - experiment@_global_: null
   - start@_global_: null
 

@@ -32,15 +32,16 @@ def test_the_example_is_the_default_and_does_not_leak_into_own_data():
 
 @pytest.mark.parametrize("path", sorted((PIPELINE / "config").glob("*/*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_file_composes(path):
-    assert compose([*DATA, f"{path.parent.name}={path.stem}"]).data.train.path == "corpus"
+    teacher = ["distill.teacher=big"] if path.stem == "student" else []
+    assert compose([*DATA, *teacher, f"{path.parent.name}={path.stem}"]).data.train.path == "corpus"
 
 
 @pytest.mark.parametrize(
     ("override", "message"),
     [
         ("train.epoch=1", "Did you mean train.epochs?"),
-        ("+trian.lr=1", "Did you mean train.lr?"),
-        ("beam=2", "Did you mean evaluate.beam?"),
+        ("+trian.lr=1", "Did you mean train.lr or tune.lr?"),
+        ("beam=2", "Did you mean generate.beam or evaluate.beam?"),
         ("experimnt=example", "Did you mean experiment?"),
         ("experiment=exampel", "Did you mean example?"),
         ("vocab.mode=merg", "Did you mean merge?"),

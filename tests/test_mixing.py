@@ -244,7 +244,6 @@ def test_a_child_is_warned_of_test_sentences_that_any_ancestor_saw(run_steps, tm
         (["data.train.train_only=true"], "No corpus can give a test set"),
         (["data.where.kind=a"], "data.train has no columns"),
         (["data.encoding=rot13"], "must be an encoding"),
-        (["data.corpora.a=hf:a/b", "data.corpora.a.target_lang=de"], "nothing tells the model which"),
     ],
 )
 def test_sets_that_cannot_work_are_refused_before_any_step(run_steps, toy, overrides, message):

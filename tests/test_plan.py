@@ -56,6 +56,17 @@ RERUNS = {
     "augment.capitals=0.5": ["tokenize", *FROM_TRAIN],
     "augment.joined=0.5": ["tokenize", *FROM_TRAIN],
     "augment.seed=1": [],
+    "remap.encoder_layers=1": ["remap", *FROM_TRAIN],
+    "remap.decoder_layers=1": ["remap", *FROM_TRAIN],
+    "data.both_directions=true": FROM_CORPUS,
+    "data.language_tags=true": FROM_CORPUS,
+    "tune.epochs=1": FROM_TRAIN,
+    "backtranslate.rounds=2": [],
+    "backtranslate.tag=<b>": [],
+    "generate.beam=2": [],
+    "generate.samples=2": [],
+    "generate.max_length=9": [],
+    "generate.precision=int8": [],
     "remap.init=mean": ["remap", *FROM_TRAIN],
     "tokenize.max_length=9": ["tokenize", *FROM_TRAIN],
     "train.epochs=3.0": [],
@@ -137,7 +148,8 @@ def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, step
 def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families():
     others = re.compile(
         r"data\.(train|dev|test|corpora|tests|.*_lang|.*_column|where|header|delimiter|quoting|skip_bad_rows|subset|"
-        r"split|revision)|parent\.(model|experiment|revision|inherit)|fetch.*|.*(file|side|like|layers|heads|feed_forward|freeze_steps|glossary)"
+        r"split|revision|devs|.*monolingual)|distill.*|backtranslate\.(model|prefix)|tune\.lr|"
+        r"parent\.(model|experiment|revision|inherit)|fetch.*|.*(file|side|like|\.layers|lora_layers|heads|feed_forward|freeze_steps|glossary)"
     )
     assert {override.partition("=")[0] for override in RERUNS} == {key for key in KEYS if not others.fullmatch(key)}
 

@@ -10,6 +10,7 @@ import yaml
 from regraft import PIPELINE
 from regraft.workflow.catalog import KINDS
 from runs import AWKWARD, finish, read_record, start
+from toy import LEARNS, toy_pairs
 
 SCRIPTS = PIPELINE / "workflow" / "scripts"
 DATA = "data.source_lang=en", "data.target_lang=el"
@@ -34,7 +35,7 @@ def script(monkeypatch, tmp_path, capsys, run_steps):  # `run_steps` puts the si
 def chain(run, settings):
     """Run every step, each with its settings, into a folder of its name."""
     for step, kind in KINDS.items():
-        if step != "fetch":
+        if step not in ("fetch", "monolingual", "generate"):
             roles = [*kind.inputs, *{"evaluate": ["train"], "report": ["export"]}.get(step, [])]
             run(step, *(f"inputs.{role}={role}" for role in roles), f"out={step}", *settings(step))
 
@@ -124,3 +125,23 @@ def test_scripts_read_the_workflows_folders_and_refuse_ids_of_another_vocabulary
         assert "different vocabularies" in script("train", model, *inputs, "out=x", status=2)
     script("train", model, tokens, f"inputs.extra={first['tokenize']}", "out=x", *TRAINING)
     assert read_record(tmp_path / "x" / "stats.json")["pairs_per_epoch"] == {"train": 360, "extra.train": 360}
+
+
+def test_scripts_back_translate_as_the_workflow_does(script, run_steps, tmp_path):
+    (tmp_path / "mono").write_text("".join(f"{target} νερό\n" for _, target in toy_pairs(30, seed=1)))
+    text = f"data.monolingual={tmp_path / 'mono'}"
+    keys = *LEARNS, "train.max_steps=120", "generate.max_length=12", text
+    steps = run_steps("train", *keys, parent=None)
+    given = {role: f"inputs.{role}={steps[role]}" for role in ("corpus", "vocab", "remap", "tokenize")}
+    script("monolingual", given["corpus"], "out=text", text)
+    script(
+        "generate",
+        given["corpus"],
+        f"inputs.model={steps['train_round1']}",
+        "inputs.monolingual=text",
+        "out=pairs",
+        *keys,
+    )
+    script("tokenize", "inputs.corpus=pairs", given["vocab"], "out=ids")
+    for file in ("train.source.ids", "train.target.ids"):
+        assert (tmp_path / "ids" / file).read_bytes() == (steps["tokenize_round1"] / file).read_bytes()

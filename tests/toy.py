@@ -16,6 +16,12 @@ LEXICON = {
     "fire": "φωτιά",
     "milk": "γάλα",
 }
+LEARNS = (
+    *("parent=scratch_tiny", "train.max_steps=220", "train.warmup_steps=30", "train.batch_tokens=256"),
+    *("train.lr=0.002", "train.dropout=0"),
+    *("train.precision=fp32", "evaluate.max_length=9", "export.enabled=false"),
+)
+"""With these settings a new network learns the task, in both directions too."""
 
 
 def toy_pairs(count, seed=0):

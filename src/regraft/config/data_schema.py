@@ -8,8 +8,12 @@ from typing import Any
 from regraft.config.fields import LANGUAGE, SIZE, Allowed, at_least, between, one_of, setting
 
 SPLITS = ("train", "dev", "test")
-NAMED = ("corpora", "tests")
-SET_KEY = re.compile(r"(?P<set>data\.(?:train|dev|test|(?:corpora|tests)\.(?P<name>[^.]+)))(?:\.(?P<key>.+))?")
+NAMED = ("corpora", "tests", "devs")
+MONOLINGUAL = ("monolingual", "source_monolingual")
+MONOLINGUAL_KEYS = ("path", "encoding", "normalize", "drop_lines", "train_size", "clean")
+SET_KEY = re.compile(
+    rf"(?P<set>data\.(?:{'|'.join(SPLITS + MONOLINGUAL)}|(?:{'|'.join(NAMED)})\.(?P<name>[^.]+)))(?:\.(?P<key>.+))?"
+)
 SET_NAME = re.compile(r"[\w-]{1,50}")
 HUB = "hf:"
 """Starts the path of a data set on the Hugging Face hub."""
@@ -152,6 +156,24 @@ class DataConfig(SplitConfig, ReadConfig):
     )
     corpora: dict[str, SetConfig] | None = setting("More training corpora, each under a name.", default=None)
     tests: dict[str, SetConfig] | None = setting("More test sets, each under a name.", default=None)
+    devs: dict[str, SetConfig] | None = setting(
+        "More dev sets, each under a name. The best checkpoint has the lowest mean of all dev sets' losses.",
+        default=None,
+    )
+    monolingual: SetConfig | None = setting(
+        "Text in the target language, a sentence on each line, to [back-translate](scarce.md#monolingual-text).",
+        default=None,
+        counts=False,
+    )
+    source_monolingual: SetConfig | None = setting(
+        "Text in the source language, for a teacher or for the other direction.", default=None, counts=False
+    )
+    both_directions: bool = setting("The child also learns target to source.", default=False)
+    language_tags: bool | None = setting(
+        "Give each set without a `tag` one that names its target language, such as `<2cs>`. "
+        "Unset: where [several directions](scarce.md#several-directions) need it.",
+        default=None,
+    )
     root: str | None = setting(
         "The folder that relative paths of data and vocabulary files start from, unless they come from a flag.",
         default=None,
@@ -165,5 +187,7 @@ def is_training(key: str) -> bool:
 
 def keys_for(key: str) -> dict[str, Field[Any]]:
     """The keys that the set at `key` may have."""
+    if key.removeprefix("data.") in MONOLINGUAL:
+        return {entry.name: entry for entry in fields(SetConfig) if entry.name in MONOLINGUAL_KEYS}
     others = {entry.name for entry in fields(ScoringKeys if is_training(key) else TrainingKeys)}
     return {entry.name: entry for entry in fields(SetConfig) if entry.name not in others}

@@ -1,11 +1,20 @@
 """An experiment's sets of pairs, each with all the settings that hold for it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from regraft.base.errors import InputError
-from regraft.config.data_schema import HUB, NAMED, SPLITS, DataConfig, ReadConfig, SetConfig, SplitConfig, is_training
+from regraft.config.data_schema import (
+    HUB,
+    NAMED,
+    SPLITS,
+    DataConfig,
+    ReadConfig,
+    SetConfig,
+    SplitConfig,
+)
 from regraft.config.fields import setting
 from regraft.config.schema import CleanConfig
 
@@ -17,6 +26,9 @@ LINE_RANGE = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12}))?")
 @dataclass(kw_only=True)
 class DataSet(SetConfig):
     key: str = setting("Where the config has it, such as `data.corpora.news`.")
+    reverses: str | None = setting(
+        "It has no file, but the swapped pairs of this corpus, or of `dev` or `test`.", default=None
+    )
 
     @property
     def name(self) -> str:
@@ -24,7 +36,13 @@ class DataSet(SetConfig):
 
     @property
     def is_training(self) -> bool:
-        return is_training(self.key)
+        return self.purpose == "train"
+
+    @property
+    def purpose(self) -> str:
+        """`train`, `dev` or `test`. Monolingual text is for training."""
+        section = self.key.split(".")[1].removesuffix("s")
+        return section if section in SPLITS else "train"
 
     @property
     def on_hub(self) -> bool:
@@ -76,18 +94,39 @@ def sets_of(cfg: DataConfig, fetched: bool = False) -> list[DataSet]:
     if fetched and not cfg.corpora and not (cfg.train and cfg.train.path):
         given["data.train"] = replace(cfg.train or SetConfig(), format="po")
     shared = {entry.name: getattr(cfg, entry.name) for entry in fields(ReadConfig)}
+    sets = [_with_shared(key, data, shared) for key, data in given.items() if data]
+    if cfg.both_directions if cfg.language_tags is None else cfg.language_tags:
+        return [replace(data, tag=data.tag or language_tag(str(data.target_lang))) for data in sets]
+    return sets
+
+
+def monolingual_texts(cfg: DataConfig) -> list[DataSet]:
+    """Return the texts without a translation. Each has its one language on both sides."""
+    given = {
+        "data.monolingual": (cfg.monolingual, cfg.target_lang),
+        "data.source_monolingual": (cfg.source_monolingual, cfg.source_lang),
+    }
+    shared = {"encoding": cfg.encoding, "normalize": cfg.normalize}
     return [
-        DataSet(key=key, **shared | {name: value for name, value in vars(data).items() if value is not None})
-        for key, data in given.items()
+        _with_shared(key, data, shared | {"source_lang": language, "target_lang": language})
+        for key, (data, language) in given.items()
         if data
     ]
 
 
+def language_tag(target_lang: str) -> str:
+    return f"<2{target_lang}>"
+
+
+def _with_shared(key: str, data: SetConfig, shared: Mapping[str, Any]) -> DataSet:
+    return DataSet(key=key, **{**shared, **{name: value for name, value in vars(data).items() if value is not None}})
+
+
 def splits_to_take(cfg: SplitConfig, sets: Sequence[DataSet]) -> list[str]:
     """Return which of test and dev are split off the training pairs."""
-    keys = {data.key for data in sets if not data.is_training} - {INHERITED_TEST}
-    has_test = "data.test" in keys or (keys - {"data.dev"} and not cfg.test_size)
-    is_given = {"test": has_test, "dev": "data.dev" in keys}
+    tests = {data.key for data in sets if data.purpose == "test"} - {INHERITED_TEST}
+    has_test = "data.test" in tests or (tests and not cfg.test_size)
+    is_given = {"test": has_test, "dev": any(data.key == "data.dev" for data in sets)}
     return [split for split in is_given if not is_given[split]]
 
 
@@ -95,6 +134,10 @@ def check_sets(cfg: DataConfig, fetched: bool = False) -> None:
     if not cfg.source_lang or not cfg.target_lang:
         raise InputError("Name both languages, as in data.source_lang=en data.target_lang=cs.")
     sets = sets_of(cfg, fetched)
+    for text in monolingual_texts(cfg):
+        if not text.path:
+            raise InputError(f"{text.key} has keys but no path. Set {text.key}.path.")
+        _ = text.dropped_ranges
     for data in sets:
         if not data.path and not (fetched and data.key == "data.train" and not cfg.corpora):
             raise InputError(f"{data.key} has keys but no path. Set {data.key}.path.")

@@ -29,4 +29,6 @@ def inherited_values(name: str, results: Path) -> dict[str, Any]:
     copied["data.tag"] = (
         OmegaConf.select(saved, "data.train.tag", throw_on_resolution_failure=False) or copied["data.tag"]
     )
+    if any(OmegaConf.select(saved, key) for key in ("data.language_tags", "data.both_directions")):
+        copied["data.language_tags"] = OmegaConf.select(saved, "data.language_tags") is not False
     return copied | {"name": f"{name}-updated", "vocab.mode": "keep", "baselines.parent": True}

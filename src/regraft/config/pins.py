@@ -11,7 +11,7 @@ from pathlib import Path
 PIN = re.compile(r"(.+) = (\S+)")
 PIN_LINE = re.compile(rf"^# pin: ({PIN.pattern})\s*$", re.MULTILINE)
 HEADING = "# What this run read. A run from this file fetches the same parent, and warns of whatever differs.\n"
-FILE_PREFIXES = {"corpus": "", "vocab": "vocab ", "parent": "parent ", "evaluate": ""}
+FILE_PREFIXES = {"corpus": "", "vocab": "vocab ", "parent": "parent ", "monolingual": "", "evaluate": ""}
 """For each step that reads the user's files, what stands before a file's role in the name of its pin."""
 
 

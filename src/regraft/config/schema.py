@@ -77,7 +77,7 @@ class FetchConfig:
 
 @dataclass(kw_only=True)
 class ModelName:
-    """The one way to name a model: a hub name, a folder or an experiment. A section that names one inherits it."""
+    """The one way to name a model: a hub name, a folder or an experiment."""
 
     model: str | None = setting(
         "The model to start from (`--parent`): a folder, or a name on the Hugging Face hub.", default=None
@@ -153,6 +153,12 @@ class RemapConfig:
         default=None,
     )
     target_like: str | None = setting("The same for a new target language.", LANGUAGE, default=None)
+    encoder_layers: int | None = setting(
+        "Keep at most so many of the parent's encoder layers, evenly spaced. Unset: all.", at_least(1), default=None
+    )
+    decoder_layers: int | None = setting(
+        "The same for the decoder, whose layers take most of a translation's time.", at_least(1), default=None
+    )
 
 
 @dataclass(kw_only=True)
@@ -296,6 +302,59 @@ class TrainConfig:
 
 
 @dataclass(kw_only=True)
+class TuneConfig:
+    epochs: float | None = setting(
+        "After the training, so many more passes over only the real pairs in the experiment's own direction.",
+        POSITIVE,
+        default=None,
+    )
+    lr: float | None = setting("Their peak learning rate. Unset: as `train.lr`.", POSITIVE, default=None)
+
+
+@dataclass(kw_only=True)
+class BacktranslateConfig:
+    rounds: int = setting(
+        "How often `data.monolingual` is translated and trained on. With 0 it only helps to learn the vocabulary.",
+        between(0, 10),
+        default=1,
+    )
+    model: str | None = setting(
+        "The reverse model of the first round: an experiment, a folder or a hub name. "
+        "Unset: the child first learns both directions.",
+        default=None,
+    )
+    prefix: str | None = setting("Text that this model needs before each sentence.", default=None)
+    tag: str = setting(
+        "It marks the back-translated sources. An empty one marks none.",
+        Allowed("a tag such as <bt>, or empty", re.compile(r"(<\w+>)?").fullmatch),
+        default="<bt>",
+    )
+
+
+@dataclass(kw_only=True)
+class DistillConfig:
+    teacher: str | None = setting(
+        "The model whose translations the child learns: an experiment, a folder or a hub name. "
+        "Where no parent is named, it is the parent too. See [a student](scarce.md#a-student).",
+        default=None,
+    )
+    prefix: str | None = setting("Text that the teacher needs before each sentence.", default=None)
+    real_pairs: bool = setting("Train on the real translations too, beside the teacher's.", default=True)
+
+
+@dataclass(kw_only=True)
+class GenerateConfig:
+    beam: int = setting("The beam's width for a reverse model and a teacher.", between(1, 100), default=1)
+    samples: int | None = setting(
+        "Choose each translation among so many samples instead.", between(2, MOST_SAMPLES), default=None
+    )
+    max_length: int = setting(
+        "A translation with more pieces is dropped and counted.", between(2, LONGEST_SENTENCE), default=256
+    )
+    precision: str = setting("As `evaluate.precision`.", one_of(*SEARCH_PRECISIONS), default="fp32")
+
+
+@dataclass(kw_only=True)
 class EvaluateConfig:
     beam: int = setting("The beam's width. 1 is greedy search.", between(1, 100))
     length_penalty: float = setting("Higher values favour longer outputs in beam search.", between(-10, 10))
@@ -397,6 +456,10 @@ class Config:
     tokenize: TokenizeConfig
     augment: AugmentConfig
     train: TrainConfig
+    tune: TuneConfig
+    backtranslate: BacktranslateConfig
+    distill: DistillConfig
+    generate: GenerateConfig
     evaluate: EvaluateConfig
     score: ScoreConfig
     baselines: BaselinesConfig

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, fields, is_dataclass
 from functools import reduce
 from importlib.util import find_spec
+from operator import attrgetter
 from typing import Any, get_args
 
 from regraft.base.errors import InputError, suggest
-from regraft.config.data_schema import COLUMN, NAMED, SET_KEY, SET_NAME, SPLITS, SetConfig, keys_for
-from regraft.config.datasets import check_sets
+from regraft.config.data_schema import COLUMN, MONOLINGUAL, NAMED, SET_KEY, SET_NAME, SPLITS, SetConfig, keys_for
+from regraft.config.datasets import check_sets, sets_of
 from regraft.config.fields import Auto
 from regraft.config.pins import PIN
 from regraft.config.schema import KEYS, Config, VocabConfig
@@ -24,7 +25,7 @@ TYPE_NAMES = {
     dict[str, Any]: "a section with keys under it",
     dict[str, SetConfig]: "a path or keys for each name",
 }
-OWN_CLEANING = re.compile(r"data\.(?:train|corpora\.[^.]+)\.(clean\.(?!max_dropped$).+)")
+OWN_CLEANING = re.compile(r"data\.(?:train|(?:source_)?monolingual|corpora\.[^.]+)\.(clean\.(?!max_dropped$).+)")
 """A rule of `clean` for one corpus. `max_dropped` is no rule, but a limit for the whole run."""
 
 
@@ -40,7 +41,7 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data
             *sections, name = _path(key)
             reduce(lambda branch, section: branch.setdefault(section, {}), sections, tree)[name] = checked
     data = tree.setdefault("data", {})
-    data |= {split: SetConfig(**data[split]) for split in SPLITS if split in data}
+    data |= {split: SetConfig(**data[split]) for split in SPLITS + MONOLINGUAL if split in data}
     data |= {kind: {name: SetConfig(**keys) for name, keys in data[kind].items()} for kind in NAMED if kind in data}
     config: Config = _build(Config, tree)
 
@@ -54,14 +55,34 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data
     for key, needs in {"freeze_steps": "freeze", "lora_layers": "lora_rank"}.items():
         if getattr(config.train, key) and not getattr(config.train, needs):
             raise InputError(f"train.{key} does nothing without train.{needs}. Set that too.")
+    _check_generation(config)
     _check_parent(config)
     _check_vocab(config.vocab)
     return config
 
 
+def _check_generation(config: Config) -> None:
+    needed = {
+        "backtranslate.model": "data.monolingual",
+        "backtranslate.prefix": "backtranslate.model",
+        "distill.prefix": "distill.teacher",
+        "tune.lr": "tune.epochs",
+    }
+    for key, needs in needed.items():
+        if attrgetter(key)(config) and not attrgetter(needs)(config):
+            raise InputError(f"{key} does nothing without {needs}. Set that too.")
+    if not config.distill.real_pairs and not config.distill.teacher:
+        raise InputError("A student needs a teacher. Name an experiment, a folder or a hub model in distill.teacher.")
+    if config.tune.epochs:
+        languages = config.data.source_lang, config.data.target_lang
+        corpora = [data for data in sets_of(config.data, all(vars(config.fetch).values())) if data.is_trained_on]
+        if corpora and all(data.languages != languages for data in corpora):
+            raise InputError("tune.epochs: no corpus is from {} to {}. Add one, or unset it.".format(*languages))
+
+
 def _check_parent(config: Config) -> None:
     parent, network = config.parent, config.network
-    if not (parent.model or parent.experiment or network.layers):
+    if not (parent.model or parent.experiment or network.layers or config.distill.teacher):
         raise InputError("There is no parent. Name one with --parent MODEL, or choose parent=scratch_tiny.")
     if parent.inherit and not parent.experiment:
         raise InputError("parent.inherit needs a finished run to inherit from. Name it with parent.experiment=NAME.")

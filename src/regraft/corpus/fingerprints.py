@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from hashlib import blake2b
 from pathlib import Path
 from unicodedata import normalize
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regraft.base.equal_text import fold, without_case_and_spacing
-from regraft.corpus.store import read_pairs, read_parts
+from regraft.corpus.store import read_parts, untagged_records
 
 Fingerprints = NDArray[np.uint64]
 
@@ -52,23 +51,20 @@ def merge_trained_on(folders: Iterable[Path], out: Path) -> None:
         save_sorted(out / TRAINED_ON, [np.load(path, mmap_mode="r") for path in paths])
 
 
-def warn_of_leaks(parent: Path, corpus: Path) -> None:
-    """Warn of test pairs whose source or reference the parent or one of its ancestors was trained on."""
-    if not (parent / TRAINED_ON).exists():
+def warn_of_leaks(model: Path, corpus: Path, role: str = "parent") -> None:
+    """Warn of test pairs whose source or reference a model or one of its ancestors was trained on."""
+    if not (model / TRAINED_ON).exists():
         return
     parts = read_parts(corpus)
     for part in parts:
-        if part.stem.startswith("test"):
-            # A set that was split off has the tags of the corpora.
-            tags = [f"{other.tag} " for other in ([part] if part.origin else parts) if other.tag]
-            pairs = list(read_pairs(corpus / f"{part.stem}.jsonl"))
-            sources = [reduce(str.removeprefix, tags, pair.source) for pair in pairs]
-            seen = seen_in_training(parent, sources, [pair.target for pair in pairs])
+        if part.stem.startswith("test") and not part.is_reversed:
+            records = list(untagged_records(corpus, part, parts))
+            seen = seen_in_training(model, *([record[side] for record in records] for side in ("source", "target")))
             if count := seen.any(axis=1).sum():
                 log.warning(
-                    "The parent was trained on %d of the %d pairs of %s (%d sources, %d references), "
-                    "so that score may be too high. Give the parent this set as a test set too.",
-                    *(count, len(seen), part.name, *seen.sum(axis=0)),
+                    "The %s was trained on %d of the %d pairs of %s (%d sources, %d references), "
+                    "so that score may be too high. Give the %s this set as a test set too.",
+                    *(role, count, len(seen), part.name, *seen.sum(axis=0), role),
                 )
 
 

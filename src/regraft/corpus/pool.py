@@ -1,10 +1,14 @@
 """All training pairs as they were read. Their text waits in a file, and only a few numbers for each stay in memory."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from regraft.base.equal_text import fold
@@ -13,7 +17,7 @@ from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig
 from regraft.corpus.fingerprints import fingerprint, unpack_fingerprints
 from regraft.corpus.loss_weights import ZERO_WEIGHT, add_weights
-from regraft.corpus.store import as_line
+from regraft.corpus.store import StoredSet, as_line
 from regraft.formats.entry import Entry
 
 Mask = NDArray[np.bool_]
@@ -75,6 +79,33 @@ class Pool:
         """Count the pairs in `span` by their outcome."""
         counts = np.bincount(self.outcomes[span], minlength=len(self.codes))
         return {outcome: int(counts[code]) for outcome, code in self.codes.items() if counts[code]}
+
+
+def store_pool(
+    pool: Pool, pool_file: BinaryIO, parts: Sequence[StoredSet], splits: Sequence[str], out: Path, dropped: BinaryIO
+) -> int:
+    """Write each pair to the file for its outcome, and return how many in train had their word weights fitted."""
+    outcome_by_code = list(pool.codes)
+    fitted_count = 0
+    pool_file.seek(0)
+    with ExitStack() as stack:
+        train = stack.enter_context((out / "train.jsonl").open("wb"))
+        split_files = {split: stack.enter_context((out / f"{split}.jsonl").open("wb")) for split in splits}
+        for part, span in zip(parts, pool.spans, strict=True):
+            part.start = train.tell()
+            for code, line in zip(pool.outcomes[span].data, islice(pool_file, span.stop - span.start), strict=True):
+                outcome = outcome_by_code[code]
+                if not outcome:
+                    train.write(line)
+                    if part.weighted and "fitted" in orjson.loads(line):
+                        fitted_count += 1
+                elif outcome in split_files:
+                    split_files[outcome].write(line)
+                else:
+                    dropped.write(part.dropped(orjson.loads(line), outcome))
+            part.end = train.tell()
+    dropped.flush()
+    return fitted_count
 
 
 def _reason_to_drop(clean: CleanConfig, source: str, target: str, sides_match: bool) -> str:

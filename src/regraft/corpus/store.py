@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple, TypedDict, cast
+from typing import NamedTuple, NotRequired, TypedDict, cast
 
 import orjson
 
@@ -29,6 +29,7 @@ class PartRecord(TypedDict):
     weighted: bool
     start: int
     end: int
+    is_reversed: NotRequired[bool]
 
 
 class SetsRecord(TypedDict):
@@ -60,6 +61,15 @@ class StoredSet:
     start: int = 0
     end: int = 0
     """`start` and `end` are byte offsets into the file."""
+    is_reversed: bool = False
+    """It has the pairs of another set, with their sides swapped."""
+
+    @property
+    def is_dev(self) -> bool:
+        return is_dev(self.stem)
+
+    def tagged(self, source: str) -> str:
+        return f"{self.tag} {source}" if self.tag else source
 
     def read(self, corpus: Path) -> bytes:
         with (corpus / f"{self.stem}.jsonl").open("rb") as file:
@@ -77,6 +87,18 @@ class StoredSet:
         """Format a dropped pair of this set as a line of `dropped.jsonl`."""
         origin = {"reason": reason, "set": self.name, "file": self.origin}
         return as_line(origin | {key: record[key] for key in ("line", "source", "target")})
+
+
+def is_dev(stem: str) -> bool:
+    return stem.partition(".")[0] == "dev"
+
+
+def untagged_records(corpus: Path, part: StoredSet, parts: Sequence[StoredSet]) -> Iterator[Record]:
+    """Yield a set's records with their sources as the user gave them. A split-off set has the tags of all `parts`."""
+    tags = [f"{other.tag} " for other in ([part] if part.origin else parts) if other.tag]
+    for record in map(orjson.loads, part.lines(corpus)):
+        tag = next(filter(record["source"].startswith, tags), "")
+        yield record | {"source": record["source"].removeprefix(tag)}
 
 
 class SetSample(NamedTuple):

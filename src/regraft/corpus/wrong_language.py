@@ -68,6 +68,18 @@ def warn_of_wrong_languages(samples: Sequence[SetSample]) -> None:
             trusted += [source, target]
 
 
+def warn_of_monolingual_language(sample: SetSample, corpora: Sequence[SetSample], key: str) -> None:
+    """Warn of a text without translations that is unlike the first of the `corpora` that has its language."""
+    text = Side.of(sample.part, sample.part.languages[0], sample.sides[0])
+    sides = [Side.of(part, *side) for part, texts in corpora for side in zip(part.languages, texts, strict=True)]
+    if (reference := _reference_for(text, sides)) and _is_unlike(text, reference):
+        log.warning(
+            "%s: %s does not look like the %s of %s. data.monolingual takes text in the target language, and "
+            "data.source_monolingual text in the source language.",
+            *(key, text.part.origin, reference.language, reference.part.origin),
+        )
+
+
 def likeness(text: Trigrams, reference: Trigrams) -> float:
     """Return the bits per byte that a trigram model of the reference saves over the text's own byte frequencies."""
     probabilities = np.full(len(text), 1 / 256)
@@ -106,12 +118,15 @@ def _swapped(source: Side, target: Side, trusted: Sequence[Side]) -> str | None:
 
 def _other_language(source: Side, target: Side, trusted: Sequence[Side]) -> str | None:
     for side, name in ((source, "source"), (target, "target")):
-        if reference := _reference_for(side, trusted):
-            smaller, larger = sorted((side, reference), key=lambda each: len(each.trigrams))
-            least = SAME_LANGUAGE if larger.shows_its_language else SAME_SCRIPT
-            if len(smaller.trigrams) >= MIN_BYTES_TO_RULE_OUT and likeness(smaller.trigrams, larger.trigrams) < least:
-                return (
-                    f"The {name}s of {side.part.origin} do not look like the {reference.language} of "
-                    f"{reference.part.origin}. Check both. A set in another language needs its own {name}_lang."
-                )
+        if (reference := _reference_for(side, trusted)) and _is_unlike(side, reference):
+            return (
+                f"The {name}s of {side.part.origin} do not look like the {reference.language} of "
+                f"{reference.part.origin}. Check both. A set in another language needs its own {name}_lang."
+            )
     return None
+
+
+def _is_unlike(side: Side, reference: Side) -> bool:
+    smaller, larger = sorted((side, reference), key=lambda each: len(each.trigrams))
+    least = SAME_LANGUAGE if larger.shows_its_language else SAME_SCRIPT
+    return len(smaller.trigrams) >= MIN_BYTES_TO_RULE_OUT and likeness(smaller.trigrams, larger.trigrams) < least

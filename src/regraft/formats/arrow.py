@@ -58,8 +58,7 @@ def saved_files(folder: Path, data: DataSet) -> list[Path]:
 
 def choose_split(splits: list[str], data: DataSet) -> str:
     """Return the split that the config names, or else the one whose name is usual for the set's purpose."""
-    purpose = "train" if data.is_training else "dev" if data.key == "data.dev" else "test"
-    wanted = [data.split] if data.split else USUAL_SPLITS[purpose]
+    wanted = [data.split] if data.split else USUAL_SPLITS[data.purpose]
     for split in wanted:
         if split in splits:
             return split

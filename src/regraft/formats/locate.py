@@ -41,6 +41,15 @@ def locate_set(data: DataSet, root: str | None) -> tuple[DataSet, dict[str, Path
     return data, files
 
 
+def locate_text(text: DataSet, root: str | None) -> Path:
+    """Return the file of a monolingual text, and refuse one whose suffix says that it holds more than lines."""
+    path = existing_file(text.key, root, str(text.path))
+    suffix = unpacked(path).suffix.lower()
+    if suffix in SUFFIXES and suffix != ".txt" and suffix[1:] not in text.languages:
+        raise InputError(f"{text.key}: {path} is a {suffix} file. Give plain text, with a sentence on each line.")
+    return path
+
+
 def _guess_format(path: Path, data: DataSet) -> str:
     if any((path / name).is_file() for name in SAVED_DATASET_FILES):
         return "dataset"

@@ -28,6 +28,7 @@ class EvaluateStats(TypedDict):
     dev: NotRequired[DecodedSet]
     tests: dict[str, DecodedSet]
     """The further test sets are keyed by name."""
+    devs: NotRequired[dict[str, DecodedSet]]
 
 
 class Texts(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from regraft.base.records import Record
 from regraft.inference.decoding import Beam, Ids
 from regraft.inference.engine import DEFAULT_MAX_LENGTH, Beams, Engine
 from regraft.inference.sampling import Sampler
@@ -20,11 +21,15 @@ SCORED_AT_ONCE = 16
 """This many outputs are scored in one pass. Each has a logit for every piece at every position."""
 
 
-def load_engine(folder: Path, beam: int | None, precision: str, samples: int | None = None) -> Engine:
+def load_engine(
+    folder: Path, beam: int | None, precision: str, samples: int | None = None, changes: Record | None = None
+) -> Engine:
+    """`changes` replace entries of the model's generation config."""
     device = CPU if precision == "int8" else choose_device()
     with explain_load_errors(str(folder)), room_for_model():
         model, tokenizer = load_model(folder).to(device), load_tokenizer(folder)
     config = model.generation_config
+    config.update(**changes or {})
     config.num_beams, config.max_length = beam or config.num_beams or 1, config.max_length or DEFAULT_MAX_LENGTH
     with room_for_model():
         search = fastest_search(model, precision)

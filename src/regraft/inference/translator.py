@@ -60,7 +60,11 @@ class Translator:
         """The source's and the target's code, or None for one that is not known."""
         self.glossary: Glossary | None = None if glossary is None else _read_glossary(glossary, direction)
         self._tag = "" if raw and not any(wanted) else direction.tag
-        self._taught_terms = (path / ABOUT).exists() and "terms" in ABOUT.read(path)["taught"]
+        about = ABOUT.read(path) if (path / ABOUT).exists() else None
+        self._taught_terms = about is not None and "terms" in about["taught"]
+        self._must_ask = all(trained.tag for trained in self._trained) and self._tag is None
+        if about and about.get("both_directions") and not raw and None in self.languages and not tag:
+            self._must_ask = True
         self._may_copy = not direction.changes_language
         self._raw, self._lines_seen = raw, 0
 
@@ -108,7 +112,7 @@ class Translator:
         known = [*map(re.escape, sorted(tags, key=len, reverse=True)), *STOCK_TAGS]
         if match := re.match(rf"\s*((?:{'|'.join(known)}) +)(?=\s*\S)", text):
             return match[1], text[match.end() :]
-        if self._tag is None and self._trained and all(direction.tag for direction in self._trained) and text.strip():
+        if self._must_ask and self._trained and text.strip():
             choices = " and ".join(map(str, self._trained))
             raise InputError(f"The model translates {choices}. Give the target language or the tag.")
         return f"{self._tag} " if self._tag else "", text

@@ -131,16 +131,20 @@ def child_config(parent: Record, child: Vocabulary, prefix: str) -> Record:
 def write_checkpoint(tensors: dict[str, torch.Tensor], child: Vocabulary, folder: Path, **decoding: Any) -> None:
     """Write the weights, and a `generation_config.json` with the `decoding` settings and the child's special ids."""
     save_file(tensors, folder / WEIGHTS_FILE, metadata={"format": "pt"})
-    target = child.sides["target"]
-    settings = decoding | _special_ids(child)
+    (folder / "generation_config.json").write_text(json.dumps(decoding | generation_ids(child), indent=2))
+
+
+def generation_ids(vocabulary: Vocabulary) -> Record:
+    """Return the entries of a generation config that follow from the vocabulary."""
+    target, settings = vocabulary.sides["target"], _special_ids(vocabulary)
     if target.first_token:
         first_id = target.ids[target.first_token]
         settings["forced_bos_token_id"] = first_id
         # Early in its training, BART would give the forced token again and again, and no text.
         settings["bad_words_ids"] = [[first_id, first_id]]
-    if child.family.pad_is_start:
+    if vocabulary.family.pad_is_start:
         settings["suppress_tokens"] = [settings["pad_token_id"]]
-    (folder / "generation_config.json").write_text(json.dumps(settings, indent=2))
+    return settings
 
 
 def _special_ids(vocabulary: Vocabulary) -> Record:

@@ -29,6 +29,9 @@ class Family:
     """`tie_word_embeddings=false` unties only the output layer. In other families it also unties the two embeddings."""
     has_stale_heads: bool = False
     """Some published checkpoints store a wrong output layer beside the embeddings that their config ties it to."""
+    layer_count_keys: Mapping[str, str] = field(
+        default_factory=lambda: {"encoder": "encoder_layers", "decoder": "decoder_layers"}
+    )
     dropout_key: str = "dropout"
     minor_dropout_keys: tuple[str, ...] = ("attention_dropout", "activation_dropout")
     fixed_tensors: tuple[str, ...] = ()
@@ -77,6 +80,7 @@ _T5 = Family(
     vocab_tensors=_vocab_tensors(""),
     anatomy="t5",
     declares_untied=True,
+    layer_count_keys={"encoder": "num_layers", "decoder": "num_decoder_layers"},
     dropout_key="dropout_rate",
     minor_dropout_keys=(),
     relative_lr=True,
@@ -154,6 +158,11 @@ def table_sizes(config: Record) -> dict[str, int]:
     """Return the number of rows on each side. `config` must have its defaults filled in, as a saved one has."""
     target_rows = config["decoder_vocab_size" if has_separate_tables(config) else "vocab_size"]
     return {"source": config["vocab_size"], "target": target_rows}
+
+
+def layer_counts(config: Record) -> dict[str, int]:
+    """Return the number of layers in the encoder and in the decoder. `config` must have its defaults filled in."""
+    return {stack: config[key] for stack, key in FAMILIES[config["model_type"]].layer_count_keys.items()}
 
 
 def estimate_parameter_count(config: Record) -> int:

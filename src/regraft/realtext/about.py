@@ -1,6 +1,6 @@
 """What a child's folder records about the text that it was trained on."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from regraft.base.records import RecordFile
 
@@ -15,6 +15,8 @@ class About(TypedDict):
     directions: list[TrainedDirection]
     taught: list[str]
     """The kinds of change that some of its training pairs got, such as `terms`."""
+    both_directions: NotRequired[bool]
+    """If so, the user must say which of them is wanted."""
 
 
 ABOUT: RecordFile[About] = RecordFile("regraft.json")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from regraft.base.step_folder import STATS
 from regraft.corpus.store import read_parts
-from regraft.realtext.about import About
+from regraft.realtext.about import About, TrainedDirection
 
 FEWEST_LESSONS = 500
 """A child counts as taught a kind of change once it has trained on about this many such pairs, repeats included."""
@@ -12,11 +12,21 @@ FEWEST_LESSONS = 500
 
 def about_child(corpus: Path, tokenize: Path, train: Path | None) -> About:
     """Describe the model of a train step. Without one, describe a baseline, which was taught nothing."""
-    directions = dict.fromkeys((part.languages[0], part.languages[1], part.tag) for part in read_parts(corpus, "train"))
-    return {
-        "directions": [{"source": source, "target": target, "tag": tag} for source, target, tag in directions],
-        "taught": _taught(tokenize, train) if train else [],
-    }
+    about: About = {"directions": corpus_directions(corpus), "taught": _taught(tokenize, train) if train else []}
+    if _is_for_both_directions(corpus):
+        about["both_directions"] = True
+    return about
+
+
+def corpus_directions(corpus: Path) -> list[TrainedDirection]:
+    parts = [part for part in read_parts(corpus, "train") if not part.is_reversed or _is_for_both_directions(corpus)]
+    directions = dict.fromkeys((part.languages[0], part.languages[1], part.tag) for part in parts)
+    return [{"source": source, "target": target, "tag": tag} for source, target, tag in directions]
+
+
+def _is_for_both_directions(corpus: Path) -> bool:
+    """Without a reversed test set, any reversed pairs only served back-translation, and the child has left them."""
+    return any(part.is_reversed and part.stem.startswith("test") for part in read_parts(corpus))
 
 
 def _taught(tokenize: Path, train: Path) -> list[str]:

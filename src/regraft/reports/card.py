@@ -93,8 +93,28 @@ def _data(config: Record, metrics: Record) -> Iterator[str]:
         tag = f", with the tag {_code(counts['tag'])}" if counts["tag"] else ""
         languages = " to ".join(map(_code, counts["languages"]))
         yield f"- {counts['name']}: {counts['pairs']:,} pairs, from {_code(origin)}, {languages}{tag}"
+    yield from _synthetic_data(config, metrics)
     if any(counts.get("tag") for counts in sets):
         yield "\nPut a corpus's tag and a space before a sentence to have it translated as that corpus is."
+
+
+def _synthetic_data(config: Record, metrics: Record) -> Iterator[str]:
+    for role in (role for role in metrics["steps"] if role.startswith("generate_")):
+        if role == "generate_distilled":
+            how = f"translated by the teacher {_translator(config['distill']['teacher'], metrics['teacher'])}"
+        elif role == "generate_round1" and "reverse_model" in metrics:
+            how = f"back-translated by {_translator(config['backtranslate']['model'], metrics['reverse_model'])}"
+        else:
+            how = "back-translated by this model, earlier in its training"
+        for counts in metrics[role]["corpora"].values():
+            yield f"- Synthetic: {counts['pairs']:,} pairs, {how}, from {_code(counts['file'])}"
+
+
+def _translator(name: str, model: Record) -> str:
+    """Name a model that has made training pairs. Its terms may bind what learns from them."""
+    if not (model["revision"] and model["model"] == name):
+        name = model.get("experiment") or Path(name).name
+    return _code(name) + (f" (licence {_code(model['licence'])})" if model["licence"] else "")
 
 
 def _short(path: str) -> str:

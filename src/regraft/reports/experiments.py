@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 class ScoredSet(NamedTuple):
     stem: str
-    """The start of its files' names: `test`, `test.NAME` or `dev`."""
+    """The start of its files' names: `test`, `test.NAME`, `dev` or `dev.NAME`."""
     scores: Record
     sources: list[str]
     outputs: list[str]
@@ -86,7 +86,8 @@ class Experiment:
 
 def scores_by_stem(metrics: Record) -> dict[str, Record]:
     further = {f"test.{name}": scores for name, scores in metrics.get("tests", {}).items()}
-    return {"test": metrics["test"]} | further | ({"dev": metrics["dev"]} if "dev" in metrics else {})
+    devs = {f"dev.{name}": scores for name, scores in metrics.get("devs", {}).items()}
+    return {"test": metrics["test"]} | further | ({"dev": metrics["dev"]} if "dev" in metrics else {}) | devs
 
 
 def finished_folders(results: Path) -> dict[str, Path]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from regraft.corpus.store import is_dev
 from regraft.reports.comparison import METRICS, scored_like
 from regraft.reports.experiments import Experiment, ScoredSet
 
@@ -34,7 +35,7 @@ def columns(experiments: Sequence[Experiment]) -> list[Column]:
     by_identity: dict[str, dict[str, ScoredSet]] = {}
     for experiment in experiments:
         for scored in experiment.sets.values():
-            if scored.stem != "dev":
+            if not is_dev(scored.stem):
                 by_identity.setdefault(scored.identity, {})[experiment.name] = scored
     table, labels = [], set()
     for by_experiment in by_identity.values():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from regraft.base.records import Record
 from regraft.config.schema import COMPETENT_LOSS
+from regraft.corpus.store import is_dev
 from regraft.inference.metrics import chosen
 from regraft.reports.comparison import LEVEL
 from regraft.reports.experiments import METRICS, PAGE, scores_by_stem
@@ -76,13 +77,15 @@ def change_from_start(train: Record) -> str:
         "dev_chrf": "chrF from {:.1f} to {:.1f} ({:+.1f})",
     }
     return ", ".join(
-        layouts[name].format(start, train[name], train[name] - start) for name, start in train["start"].items()
+        layouts[name].format(start, train[name], train[name] - start)
+        for name, start in train["start"].items()
+        if name in layouts
     )
 
 
 def verdict(changes: Record) -> str:
     """Say whether training helped, from each test set's change in chrF. Dev chose the model, so it has no say."""
-    tests = {stem: entry for stem, entry in sorted(changes.items()) if stem != "dev"}
+    tests = {stem: entry for stem, entry in sorted(changes.items()) if not is_dev(stem)}
     is_better = {entry["change"] > 0 for entry in tests.values() if entry["p"] < LEVEL and entry["change"]}
     figures = ", ".join(f"{entry['change']:+.1f} on {stem} (p = {entry['p']:.3f})" for stem, entry in tests.items())
     return f"{VERDICTS[True in is_better, False in is_better]}: chrF {figures}"

@@ -3,13 +3,10 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import orjson
 
 from regraft.base.equal_text import fold
 from regraft.base.errors import InputError, reasons
@@ -28,13 +25,14 @@ from regraft.corpus.fingerprints import (
     unpack_fingerprints,
 )
 from regraft.corpus.normal_forms import warn_of_normal_forms
-from regraft.corpus.pool import Pool
-from regraft.corpus.store import DROPPED, StoredSet, as_line, sample_set, write_parts
+from regraft.corpus.pool import Pool, store_pool
+from regraft.corpus.reversal import store_reversed
+from regraft.corpus.store import DROPPED, StoredSet, as_line, is_dev, sample_set, write_parts
 from regraft.corpus.wrong_language import warn_of_wrong_languages
 from regraft.formats.entry import Entry
 from regraft.formats.reading import read_set
 from regraft.steps.fetch import fetched_file
-from regraft.steps.stats import CorpusStats, SetStats
+from regraft.steps.stats import CorpusStats, SetStats, describe_set, tally
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +54,9 @@ def build_corpus(
     out: Path,
     files: dict[str, Path] | None = None,
     fetch: Path | None = None,
+    reversed_sets: list[DataSet] | None = None,
 ) -> CorpusStats:
-    """Store the train, dev and test sets in `out`.
+    """Store the train, dev and test sets in `out`, and then the `reversed_sets` that are made from them.
 
     The keys of `files` are `KEY ROLE`, where KEY is a set's config key. If the step stops because too many pairs
     are unfit, it leaves the dropped ones in its `folder`.
@@ -79,23 +78,25 @@ def build_corpus(
         try:
             _clean_and_split(pool, cfg, clean, corpora, held_out, splits, languages)
         except InputError as error:
-            _store_pool(pool, pool_file, train_parts, splits, out, dropped)
+            store_pool(pool, pool_file, train_parts, splits, out, dropped)
             move(out / DROPPED, folder / DROPPED)
             raise InputError(f"{error} The dropped pairs are in {folder / DROPPED}.") from None
-        fitted_count = _store_pool(pool, pool_file, train_parts, splits, out, dropped)
+        fitted_count = store_pool(pool, pool_file, train_parts, splits, out, dropped)
     (out / "pool").unlink()
 
     split_parts = [
         StoredSet(split, split, "", languages, end=(out / f"{split}.jsonl").stat().st_size) for split in splits
     ]
-    write_parts(out, [*train_parts, *split_parts, *given_parts], languages)
+    parts = [*train_parts, *split_parts, *given_parts]
+    reversals = list(store_reversed(out, parts, reversed_sets)) if reversed_sets else []
+    write_parts(out, [*parts, *(part for part, _ in reversals)], languages)
     fingerprints = pool.source_fingerprints, pool.target_fingerprints
     save_sorted(out / TRAINED_ON, (side[pool.kept] for side in fingerprints))
     for split in splits:
         stats[split] = {"pairs": pool.count()[split], "split_off": True, "dropped": {}}
     _compare_sets(opened, out)
 
-    train_stats = _tally(pool.count())
+    train_stats = tally(pool.count())
     train_stats["word_weights_fitted"] = fitted_count
     stats = {"train": train_stats} | {stem: stats[stem] for stem in sorted(stats)}
     for stem, counts in stats.items():
@@ -103,8 +104,14 @@ def build_corpus(
     if fitted_count:
         log.warning("Lists of word weights that were fitted to their targets: %d.", fitted_count)
     by_corpus = {
-        part.name: _describe(part, pool.count(span)) for part, span in zip(train_parts, pool.spans, strict=True)
+        part.name: describe_set(part, pool.count(span)) for part, span in zip(train_parts, pool.spans, strict=True)
     }
+    for part, outcomes in reversals:
+        if part.stem == "train":
+            by_corpus[part.name] = counts = describe_set(part, outcomes)
+            log.info("%s has %s pairs%s", part.name, f"{counts['pairs']:,}", reasons(counts["dropped"]))
+        else:
+            stats[part.stem] = describe_set(part, outcomes)
     return {**stats, "corpora": by_corpus}
 
 
@@ -126,6 +133,8 @@ def _open_sets(
             stem = "train"
         elif data.key == "data.dev":
             stem = "dev"
+        elif data.purpose == "dev":
+            stem = f"dev.{data.name}"
         else:
             stem = f"test.{data.name}" if has_test else "test"
             has_test = True
@@ -145,7 +154,7 @@ def _store_given(given: OpenSet, out: Path, dropped: BinaryIO) -> tuple[SetStats
         for line, source, target, reason, references, *_ in entries:
             if data.key == INHERITED_TEST and part.tag:  # the parent published its sources with the tag
                 source = source.removeprefix(f"{part.tag} ")
-            record = {"source": f"{part.tag} {source}" if part.tag else source, "target": target, "line": line}
+            record = {"source": part.tagged(source), "target": target, "line": line}
             if reason:
                 skipped[reason] += 1
                 dropped.write(part.dropped(record, reason))
@@ -158,7 +167,7 @@ def _store_given(given: OpenSet, out: Path, dropped: BinaryIO) -> tuple[SetStats
     if not lines:
         raise _no_pairs(part, skipped)
     cleaning.warn_of_shifts(data, part.origin, np.array(lines), np.array(lengths))
-    stats = _describe(part, {"": len(lines), **skipped})
+    stats = describe_set(part, {"": len(lines), **skipped})
     if data.parent_task:
         stats["parent_task"] = True
     _check_drop_lines(data, part, skipped)
@@ -169,7 +178,7 @@ def _held_out(sources: dict[str, Fingerprints]) -> Fingerprints:
     """Join and sort the given sets' sources, and warn if dev shares any with a test set."""
     if "dev" in sources:
         for stem in sources:
-            if stem != "dev" and (shared := len(np.intersect1d(sources["dev"], sources[stem]))):
+            if not is_dev(stem) and (shared := len(np.intersect1d(sources["dev"], sources[stem]))):
                 log.warning("Sources that stand in both dev and %s: %d. Both sets are used as given.", stem, shared)
     return np.sort(np.concatenate([np.empty(0, np.uint64), *sources.values()]))
 
@@ -218,33 +227,6 @@ def _check_dropped_shares(pool: Pool, corpora: Sequence[OpenSet], limit: float) 
         cleaning.check_dropped_share(part.origin, pool.count(span), limit, f"{data.key}.clean", fatal=False)
 
 
-def _store_pool(
-    pool: Pool, pool_file: BinaryIO, parts: Sequence[StoredSet], splits: Sequence[str], out: Path, dropped: BinaryIO
-) -> int:
-    """Write each pair to the file for its outcome, and return how many in train had their word weights fitted."""
-    outcome_by_code = list(pool.codes)
-    fitted_count = 0
-    pool_file.seek(0)
-    with ExitStack() as stack:
-        train = stack.enter_context((out / "train.jsonl").open("wb"))
-        split_files = {split: stack.enter_context((out / f"{split}.jsonl").open("wb")) for split in splits}
-        for part, span in zip(parts, pool.spans, strict=True):
-            part.start = train.tell()
-            for code, line in zip(pool.outcomes[span].data, islice(pool_file, span.stop - span.start), strict=True):
-                outcome = outcome_by_code[code]
-                if not outcome:
-                    train.write(line)
-                    if part.weighted and "fitted" in orjson.loads(line):
-                        fitted_count += 1
-                elif outcome in split_files:
-                    split_files[outcome].write(line)
-                else:
-                    dropped.write(part.dropped(orjson.loads(line), outcome))
-            part.end = train.tell()
-    dropped.flush()
-    return fitted_count
-
-
 def _check_tags(corpora: Sequence[StoredSet], given: Sequence[StoredSet]) -> None:
     """Warn of a dev or test set whose tag the model will never see in training."""
     for part in given:
@@ -267,18 +249,6 @@ def _compare_sets(opened: Sequence[OpenSet], out: Path) -> None:
     warn_of_wrong_languages(samples)
     if {data.normalize for data, *_ in opened} != {"NFD"}:
         warn_of_normal_forms(samples)
-
-
-def _tally(outcomes: dict[str, int]) -> SetStats:
-    """Sum up the number of pairs with each outcome. Pairs that were split off for dev and test count as kept."""
-    dropped = {outcome: count for outcome, count in outcomes.items() if outcome not in ("", "dev", "test")}
-    read = sum(outcomes.values())
-    kept = read - sum(dropped.values())
-    return {"read": read, "kept": kept, "pairs": outcomes.get("", 0), "split_off": False, "dropped": dropped}
-
-
-def _describe(part: StoredSet, outcomes: dict[str, int]) -> SetStats:
-    return {**_tally(outcomes), "name": part.name, "file": part.origin, "languages": part.languages, "tag": part.tag}
 
 
 def _no_pairs(part: StoredSet, dropped: dict[str, int]) -> InputError:

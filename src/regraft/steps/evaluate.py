@@ -57,7 +57,7 @@ def evaluate(
     if not model_step or (train and remap):
         raise InputError("evaluate needs one model: give it the folder of either a train step or a remap step.")
     ranks = join_ranks(on_cpu=cfg.precision == "int8")
-    parts = [part for part in read_parts(corpus) if part.stem != "train" and (part.stem != "dev" or cfg.dev)]
+    parts = [part for part in read_parts(corpus) if part.stem != "train" and (cfg.dev or not part.is_dev)]
     glossary = (files or {}).get("glossary")
     glossaries = {part.stem: glossary for part in parts if glossary and part.languages == main_languages(corpus)}
     if ranks.is_first:
@@ -82,6 +82,8 @@ def evaluate(
             stats["test"] = {"name": part.name, **decoded["test"]}
         elif part.stem == "dev":
             stats["dev"] = {"name": part.name, **decoded["dev"]}
+        elif part.is_dev:
+            stats.setdefault("devs", {})[part.name] = decoded[part.stem]
         else:
             stats["tests"][part.name] = decoded[part.stem]
     return stats

@@ -4,6 +4,7 @@ import filecmp
 import logging
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 import yaml
 from huggingface_hub import metadata_load
@@ -11,9 +12,12 @@ from huggingface_hub import metadata_load
 from regraft.base.step_folder import read_stats
 from regraft.config.schema import NetworkConfig
 from regraft.corpus.fingerprints import merge_trained_on
+from regraft.inference.directions import trained_directions
 from regraft.models.io import WEIGHTS_FILE, contradicts_tying, explain_load_errors, load_model, save_model
 from regraft.models.scratch import write_shape
 from regraft.parents.files import SNAPSHOT, hub_snapshot, model_files
+from regraft.realtext.about import ABOUT, TrainedDirection
+from regraft.reports.about import corpus_directions
 from regraft.reports.experiments import METRICS
 from regraft.steps.stats import ParentStats
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
@@ -31,11 +35,13 @@ def make_parent(
     train: Path | None = None,
     parent: Path | None = None,
     corpus: Path | None = None,
+    translates: bool = False,
 ) -> ParentStats:
     """Store the parent in `out/model`.
 
     It comes from one of four places: the `hub`, the `files` of a model's folder, the shape of a new `network`, or
-    the `train`, `parent` and `corpus` steps of another experiment.
+    the `train`, `parent` and `corpus` steps of another experiment. A model that `translates` for the child, as a
+    teacher or a reverse model, keeps the record of its directions and their tags.
     """
     if network:
         write_shape(network, out / "model")
@@ -44,6 +50,8 @@ def make_parent(
         merge_trained_on([parent, corpus], out)
         parameter_count = copy_model(train / "model", out / "model", "the parent experiment")
         _share_weights(train, out)
+        if translates:
+            ABOUT.write(out / "model", {"directions": corpus_directions(corpus), "taught": []})
         return {**_first_ancestor(read_stats(parent, ParentStats)), "weights": parameter_count}
 
     source = files["config.json"].parent if files else _snapshot(str(hub), revision, folder)
@@ -51,6 +59,9 @@ def make_parent(
     name = hub or str(source)
     parameter_count = copy_model(source, out / "model", name)
     log.info("%s has %s weights", name, f"{parameter_count:,}")
+    if translates:
+        directions = [cast(TrainedDirection, direction._asdict()) for direction in trained_directions(source)]
+        ABOUT.write(out / "model", {"directions": directions, "taught": []})
     experiment = source.parent
     if (experiment / METRICS).exists() and experiment.parent.name == "experiments":
         metrics = METRICS.read(experiment)

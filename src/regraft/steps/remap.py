@@ -14,6 +14,7 @@ from regraft.base.language_tags import find_tag, tags_among
 from regraft.config.schema import RemapConfig
 from regraft.corpus.store import Pair, main_languages, read_parts, sample_pairs
 from regraft.models.graft.blends import by_alignment, newer_side
+from regraft.models.graft.layers import choose_layers, with_layers
 from regraft.models.graft.rows import Rows, remap_tensors, rows_by_side
 from regraft.models.io import read_weights, write_checkpoint
 from regraft.models.scratch import new_weights
@@ -30,6 +31,9 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
     """Write the untrained child to `out/model`, and the origin of each of its rows to `out/rows.jsonl`."""
     parent_vocab, child_vocab = read_vocabulary(parent / "model"), read_vocabulary(vocab / "tokenizer")
     shutil.copytree(vocab / "tokenizer", out / "model")
+    layers = choose_layers(out / "model", {"encoder": cfg.encoder_layers, "decoder": cfg.decoder_layers})
+    for stack, kept in layers.items():
+        log.info("the %s keeps the layers %s, counted from 0", stack, ", ".join(map(str, kept)))
     if is_new_network(parent):
         write_checkpoint(new_weights(out / "model", seed or 0), child_vocab, out / "model")
         return {"tables": {}, "new_side": None}
@@ -42,7 +46,7 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
     for table in rows.values():
         table.borrow()
     _blend_new_tags(rows["source"], parent_vocab, child_vocab, {"source": cfg.source_like, "target": cfg.target_like})
-    parent_tensors = read_weights(parent / "model")
+    parent_tensors = with_layers(read_weights(parent / "model"), layers)
     child_tensors = remap_tensors(parent_tensors, child_vocab, rows, seed or 0)
     write_checkpoint(child_tensors, child_vocab, out / "model")
 

@@ -32,14 +32,15 @@ COPIED = {"log.jsonl": "train", "layers.json": "train", "rows.jsonl": "remap"}
 """The files that are published as they are, each with its step."""
 OPTIONAL = ("ctranslate2", *COPIED, "dev.src", "dev.ref", "dev.hyp")
 """What one run may publish and the next one not."""
-SPLITS = ("test", "tests", "dev")
+TRAINED_ON_FROM = ("parent", "teacher", "corpus", "monolingual")
+SPLITS = ("test", "tests", "dev", "devs")
 
 log = logging.getLogger(__name__)
 
 
 def report(name: str, config: Record, more: dict[str, Path], folder: Path, results: Path, out: Path) -> Record:
-    """`more` are the folders of the experiment's other steps. A parent experiment's `report` only has to exist."""
-    steps = {role: path for role, path in more.items() if role != "report"}
+    """`more` are the folders of the experiment's other steps. Another experiment's `report` only has to exist."""
+    steps = {role: path for role, path in more.items() if not role.startswith("report")}
     metrics, experiments = _metrics(steps, folder), results / "experiments"
     experiments.mkdir(exist_ok=True)
     with FileLock(results / ".report.lock"), scratch(experiments) as draft:
@@ -74,10 +75,10 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: R
         if (steps[role] / file).exists():
             shutil.copyfile(steps[role] / file, draft / file)
     with (draft / DROPPED).open("wb") as dropped:
-        for role in ("corpus", "tokenize"):
-            with (steps[role] / DROPPED).open("rb") as part:
+        for step in (step for _, step in sorted(steps.items()) if (step / DROPPED).exists()):
+            with (step / DROPPED).open("rb") as part:
                 shutil.copyfileobj(part, dropped)
-    merge_trained_on([steps["parent"], steps["corpus"]], draft)
+    merge_trained_on([steps[role] for role in TRAINED_ON_FROM if role in steps], draft)
     METRICS.write(draft, metrics)
     write_text(draft / PAGE, experiment_page(Experiment(draft), steps["tokenize"]))
 

@@ -43,6 +43,7 @@ class ScoreStats(TypedDict):
     dev: NotRequired[SetScores]
     tests: dict[str, SetScores]
     """The further test sets are keyed by name."""
+    devs: NotRequired[dict[str, SetScores]]
 
 
 def score(
@@ -58,7 +59,10 @@ def score(
             stats["test"] = {"name": part.name, **_score_set(evaluate, part, tags, decoded["test"], scorer)}
         elif part.stem == "dev" and "dev" in decoded:
             stats["dev"] = {"name": part.name, **_score_set(evaluate, part, tags, decoded["dev"], scorer)}
-        elif part.stem not in ("train", "dev"):
+        elif part.stem.startswith("dev.") and "devs" in decoded:
+            scores = _score_set(evaluate, part, tags, decoded["devs"][part.name], scorer)
+            stats.setdefault("devs", {})[part.name] = scores
+        elif part.stem.startswith("test."):
             stats["tests"][part.name] = _score_set(evaluate, part, tags, decoded["tests"][part.name], scorer)
     return stats
 

@@ -3,10 +3,12 @@
 The job that runs a step adds `seconds`, `provenance`, `warnings` and `outputs` to the file.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from regraft.base.step_folder import read_stats
+from regraft.corpus.store import StoredSet
 from regraft.models.graft.stats import RowCounts, RowExample
 from regraft.vocabulary.stats import SideCoverage
 
@@ -40,6 +42,17 @@ class SetStats(TypedDict):
 
 CorpusStats = dict[str, SetStats | dict[str, SetStats]]
 """The counts by stem (`train`, `dev`, `test`, `test.NAME`), and under `corpora` by the name of each training corpus."""
+
+
+class MonolingualStats(TypedDict):
+    texts: dict[str, SetStats]
+    """The keys are `monolingual` and `source_monolingual`. `pairs` counts sentences here."""
+
+
+class GenerateStats(TypedDict):
+    train: SetStats
+    corpora: dict[str, SetStats]
+    """The counts by the name of each text that was translated."""
 
 
 class ParentStats(TypedDict):
@@ -100,6 +113,18 @@ class ExportStats(TypedDict):
     """The tokens that every output must start with, such as the target language's tag."""
     log_probability_differences: dict[str, float]
     """The mean distance from the torch model's log-probabilities, by quantization."""
+
+
+def tally(outcomes: Mapping[str, int]) -> SetStats:
+    """Sum up the number of pairs with each outcome. Pairs that were split off for dev and test count as kept."""
+    dropped = {outcome: count for outcome, count in outcomes.items() if outcome not in ("", "dev", "test")}
+    read = sum(outcomes.values())
+    kept = read - sum(dropped.values())
+    return {"read": read, "kept": kept, "pairs": outcomes.get("", 0), "split_off": False, "dropped": dropped}
+
+
+def describe_set(part: StoredSet, outcomes: Mapping[str, int]) -> SetStats:
+    return {**tally(outcomes), "name": part.name, "file": part.origin, "languages": part.languages, "tag": part.tag}
 
 
 def is_new_network(parent: Path) -> bool:

@@ -7,6 +7,7 @@ from typing import TypedDict, cast
 
 from regraft.base.records import RecordFile
 from regraft.base.step_folder import STATS
+from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model, save_model
@@ -51,7 +52,7 @@ class TrainStats(Summary, Selected):
     pairs_per_epoch: dict[str, int]
     """The keys are the names of the corpora."""
     start: DevFigures
-    """The figures of the remapped model, before any update."""
+    """The figures of the model before this training's first update."""
 
 
 HISTORY: RecordFile[History] = RecordFile("history.json")
@@ -73,21 +74,26 @@ def train(
     corpus: Path | None = None,
     trials: Path | None = None,
     more: dict[str, Path] | None = None,
+    start: Path | None = None,
+    devs: list[str] | None = None,
 ) -> TrainStats:
     """Train the model of `remap` on the pairs of `tokenize`. Every rank calls this, and the first writes.
 
     `folder` outlives a failed attempt, and holds the checkpoints. With `corpus`, validation also measures chrF.
-    With `trials`, the learning rate is the one that they chose.
+    With `trials`, the learning rate is the one that they chose. With `start`, the model is that of an earlier
+    training. `devs` are the stems of further dev sets.
     """
+    model = (start or remap) / "model"
     pairs, dev, updates, total, draws = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, more or {})
     with memory_bounded_by("train.max_tokens"):
-        trainer = Trainer(load_model(remap / "model", cfg.dropout), cfg, remap / "rows.jsonl", seed)
+        trainer = Trainer(load_model(model, cfg.dropout), cfg, remap / "rows.jsonl", seed)
         ranks = trainer.ranks
         where = f"{ranks.count} ranks on {trainer.device.type}" if ranks.count > 1 else trainer.device.type
         log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, trainer.precision)
         if total:
             trainer.prepare(pairs, dev)
-        loop = Loop(trainer, pairs, updates, total, Validator(trainer, dev, remap / "model", corpus).measure, folder)
+        further = {stem: TokenizedPairs(tokenize, stem) for stem in devs or ()}
+        loop = Loop(trainer, pairs, updates, total, Validator(trainer, dev, model, corpus, further).measure, folder)
         if trials:
             trainer.peak_rate = STATS.read(trials)["lr"]
         elif cfg.lr is None and (factor := gentleness(cfg, loop.start["dev_loss"])) != 1:
@@ -102,8 +108,8 @@ def train(
     stats: TrainStats = {**summary, **selected, "pairs_per_epoch": draws, "start": loop.start}
     trainer.gather_model()
     if ranks.is_first:
-        save_model(load_model(remap / "model", cfg.dropout) if keeps_start else trainer.model, out / "model")
-        copy_tokenizer(remap / "model", out / "model")
+        save_model(load_model(model, cfg.dropout) if keeps_start else trainer.model, out / "model")
+        copy_tokenizer(model, out / "model")
         HISTORY.write(out, {"history": loop.progress.history})
         LAYERS.write(out, loop.progress.layers)
         shutil.copyfile(folder / JOURNAL, out / JOURNAL)

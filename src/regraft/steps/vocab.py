@@ -12,7 +12,7 @@ from regraft.base.errors import InputError, suggest
 from regraft.base.language_tags import find_tag, new_tag, tags_among
 from regraft.config.schema import VocabConfig
 from regraft.corpus.fingerprints import warn_of_leaks
-from regraft.corpus.store import Pair, read_pairs, read_parts, sample_pairs
+from regraft.corpus.store import Pair, StoredSet, read_pairs, read_parts, sample_pairs, untagged_records
 from regraft.models.io import child_config
 from regraft.parents.families import read_config
 from regraft.parents.layouts import MADLAD_TAG, OPUS_TAG
@@ -22,7 +22,7 @@ from regraft.vocabulary import induce
 from regraft.vocabulary.coverage import compare_coverage
 from regraft.vocabulary.hf_tokenizer import read_vocabulary, write_vocabulary
 from regraft.vocabulary.segmenter import BYTES, SPACE, Segmenter
-from regraft.vocabulary.tables import Side, Vocabulary
+from regraft.vocabulary.tables import SIDES, Side, Vocabulary
 from regraft.vocabulary.user_files import read_segmenter
 
 LEARNING_SAMPLE_BYTES = 100_000_000
@@ -36,21 +36,37 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TrainingTexts:
-    """The sentences of the training pairs, as a segmenter will see them."""
+    """The sentences of the training pairs and of any monolingual text, as a segmenter will see them."""
 
     corpus: Path
     prefix: str
     strips_opus_tag: bool
     spells_marks: bool
     """Whether the marks that `augment` will put into the pairs count as a further sentence."""
+    monolingual: Path | None = None
 
     def stream(self, sides: Sequence[str]) -> Iterator[str]:
-        """Yield the given sides of all pairs."""
-        return self._texts(read_pairs(self.corpus / "train.jsonl"), sides)
+        """Yield the given sides of all pairs, and all monolingual text for them."""
+        yield from self._texts(read_pairs(self.corpus / "train.jsonl"), sides)
+        if self.monolingual:
+            for part in self._monolingual_parts(sides):
+                yield from (record["target"] for record in untagged_records(self.monolingual, part, []))
 
     def sample(self, sides: Sequence[str]) -> list[str]:
-        """Return the given sides of a sample that fits in memory."""
-        return list(self._texts(sample_pairs(self.corpus, LEARNING_SAMPLE_BYTES), sides))
+        """Return a sample of the same that fits in memory."""
+        # Where both sides are learnt together, reversed pairs would only make every word seem twice as common.
+        parts = [part for part in read_parts(self.corpus, "train") if len(sides) == 1 or not part.is_reversed]
+        texts = list(self._texts(sample_pairs(self.corpus, LEARNING_SAMPLE_BYTES, parts), sides))
+        if self.monolingual and (parts := self._monolingual_parts(sides)):
+            texts += [pair.target for pair in sample_pairs(self.monolingual, LEARNING_SAMPLE_BYTES, parts)]
+        return texts
+
+    def _monolingual_parts(self, sides: Sequence[str]) -> list[StoredSet]:
+        """Return the monolingual texts in a language that some corpus has on one of these sides."""
+        if not self.monolingual:
+            return []
+        languages = {part.languages[SIDES.index(side)] for part in read_parts(self.corpus, "train") for side in sides}
+        return [part for part in read_parts(self.monolingual) if part.languages[0] in languages]
 
     def _texts(self, pairs: Iterable[Pair], sides: Sequence[str]) -> Iterator[str]:
         for pair in pairs:
@@ -71,6 +87,7 @@ def build_vocab(
     out: Path,
     files: dict[str, Path] | None = None,
     spells_marks: bool = False,
+    monolingual: Path | None = None,
 ) -> VocabStats:
     """Write the child's tokenizer and its `config.json` to `out/tokenizer`.
 
@@ -95,7 +112,7 @@ def build_vocab(
         corpus_tags += MADLAD_TAG.findall(prefix)
     cfg = _with_tags_as_extra_tokens(cfg, corpus_tags, forbidden={*parent_vocab.specials, *reserved, *BYTES})
 
-    texts = TrainingTexts(corpus, prefix, strips_opus_tag=bool(opus_tags), spells_marks=spells_marks)
+    texts = TrainingTexts(corpus, prefix, bool(opus_tags), spells_marks, monolingual)
     sides: dict[str, Side] = {}
     for group in base.side_groups:
         file = next((path for side, path in (files or {}).items() if side in ("both", *group)), None)
@@ -107,7 +124,8 @@ def build_vocab(
     write_vocabulary(child_vocab, out / "tokenizer")
     config = child_config(parent_config, child_vocab, prefix)
     (out / "tokenizer" / "config.json").write_text(json.dumps(config, indent=2))
-    sample = sample_pairs(corpus, COVERAGE_SAMPLE_BYTES)
+    corpora = [part for part in parts if part.stem == "train" and not part.is_reversed]
+    sample = sample_pairs(corpus, COVERAGE_SAMPLE_BYTES, corpora)
     return {
         "separate": child_vocab.separate,
         "source": compare_coverage(parent_vocab, child_vocab, "source", sample),
@@ -212,7 +230,7 @@ def _check_prefix(prefix: str, source_starts: Sequence[str], parent_prefix: str 
     parent_tags = [token for token in parent.sides["source"].table if TARGET_TAG.fullmatch(token)]
     given_tags = [match[0] if (match := TARGET_TAG.match(start)) else "" for start in source_starts]
     unknown_tags = [tag for tag in given_tags if tag not in parent_tags]
-    if parent_tags and unknown_tags:
+    if len(parent_tags) > 1 and unknown_tags:
         hint = suggest(unknown_tags[0], parent_tags, f"One of them is {parent_tags[0]}.")
         log.warning("parent.prefix starts with none of the parent's tags for a target language. %s", hint)
     elif parent_prefix and parent_prefix.strip() and parent_prefix != prefix:

@@ -12,7 +12,10 @@ from regraft.training.updater import NOT_FINITE, Update
 
 class DevFigures(TypedDict):
     dev_loss: float
+    """With several dev sets, this is the mean of their losses."""
     dev_chrf: NotRequired[float]
+    dev_losses: NotRequired[dict[str, float]]
+    """With several dev sets, this has the loss of each by its stem."""
 
 
 Measure = Callable[[int], DevFigures]
@@ -111,4 +114,5 @@ def ranking_key(figures: DevFigures) -> tuple[float, float]:
 
 def describe(figures: DevFigures) -> str:
     chrf = f", chrF {figures['dev_chrf']:.1f}" if "dev_chrf" in figures else ""
-    return f"dev loss {figures['dev_loss']:.3f}{chrf}"
+    by_set = ", ".join(f"{stem} {loss:.3f}" for stem, loss in figures.get("dev_losses", {}).items())
+    return f"dev loss {figures['dev_loss']:.3f}{f' ({by_set})' if by_set else ''}{chrf}"

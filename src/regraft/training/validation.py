@@ -1,6 +1,7 @@
 """Measures a translation model on dev during its training."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,21 +19,33 @@ from regraft.vocabulary.hf_tokenizer import load_tokenizer
 class Validator:
     """Measures the dev loss, and also chrF if it is given the `corpus` that has the references."""
 
-    def __init__(self, trainer: Trainer, dev: TokenizedPairs, model_folder: Path, corpus: Path | None) -> None:
-        self.trainer, self.dev = trainer, dev
+    def __init__(
+        self,
+        trainer: Trainer,
+        dev: TokenizedPairs,
+        model_folder: Path,
+        corpus: Path | None,
+        further: Mapping[str, TokenizedPairs] | None = None,
+    ) -> None:
+        """`further` dev sets, by their stems, count in the loss as much as `dev` does. chrF is that of `dev` alone."""
+        self.trainer, self.dev, self.further = trainer, dev, further or {}
         self.references = read_references(corpus / "dev.jsonl") if corpus else None
         self.tokenizer: Any = load_tokenizer(model_folder) if corpus else None
 
     def measure(self, step: int) -> DevFigures:
         """Measure the model as it is after `step` updates. Every rank must call this."""
-        loss = self.trainer.loss(self.dev)
+        losses = {stem: self.trainer.loss(pairs) for stem, pairs in {"dev": self.dev, **self.further}.items()}
+        loss = sum(losses.values()) / len(losses)
         if not math.isfinite(loss):
             if not step and self.trainer.precision != "fp16":
                 raise InputError(f"The dev loss is {loss} before any update. Check the parent's weights.")
             raise InputError(f"The dev loss is {loss} after {step} updates. {self.trainer.remedy}")
+        figures: DevFigures = {"dev_loss": loss}
         if self.references:
-            return {"dev_loss": loss, "dev_chrf": chrf(self._translate(), self.references)}
-        return {"dev_loss": loss}
+            figures["dev_chrf"] = chrf(self._translate(), self.references)
+        if self.further:
+            figures["dev_losses"] = losses
+        return figures
 
     def _translate(self) -> list[str]:
         """Translate dev by greedy search, with a tight length limit because a barely trained model may never stop."""

@@ -17,7 +17,7 @@ from regraft.corpus.store import main_languages, read_parts
 from regraft.parents.families import read_config
 from regraft.parents.files import vocab_files
 from regraft.workflow import frozen, job
-from regraft.workflow.catalog import CORPUS, EVALUATE, FETCH, KINDS, PARENT, REPORT, VOCAB
+from regraft.workflow.catalog import CORPUS, EVALUATE, FETCH, KINDS, MONOLINGUAL, PARENT, REPORT, VOCAB
 from regraft.workflow.graph import Setup, Step, StepKind
 from regraft.workflow.launch import Job, Launch
 from regraft.workflow.plan import Planner
@@ -74,6 +74,8 @@ class HandRun:
         setup = self._setup()
         if not self.kind.is_wanted(setup) and self.kind is FETCH:
             raise InputError("The config names no data to fetch. Give a path such as data.train=hf:NAME.")
+        if not self.kind.is_wanted(setup) and self.kind is MONOLINGUAL:
+            raise InputError("The config names no text. Give data.monolingual=FILE.")
         for role in (role for role in self.kind.roles(setup) if role not in inputs):
             raise InputError(f"inputs.{role}=FOLDER is missing. It is the out folder of run_{role}.py.")
         return self.kind.step(setup, inputs)
@@ -93,6 +95,8 @@ class HandRun:
             sets, files["corpus"] = self.planner.data(cfg)
         elif not sets and "corpus" in self.inputs:
             sets = _stored_corpora(self.inputs["corpus"])
+        if self.kind is MONOLINGUAL:
+            files["monolingual"] = self.planner.monolingual(cfg)
         if self.kind is VOCAB:
             files["vocab"] = self.planner.described(vocab_files(cfg.vocab, cfg.data.root))
         if self.kind is EVALUATE:
@@ -152,6 +156,10 @@ def _with_facts_of_inputs(cfg: Config, inputs: dict[str, Path]) -> Config:
     if "corpus" in inputs:
         source, target = main_languages(inputs["corpus"])
         data = replace(cfg.data, source_lang=source, target_lang=target)
+        swapped = [part for part in read_parts(inputs["corpus"], "train") if part.is_reversed]
+        if swapped and not sets_of(data):  # a config that names the sets says this itself
+            tags = data.language_tags if swapped[0].tag else False
+            data = replace(data, both_directions=True, language_tags=tags)
         cfg = replace(cfg, name=cfg.name or default_name(data), data=data)
     if "vocab" in inputs:
         prefix = read_config(inputs["vocab"] / "tokenizer").get("prefix") or ""
@@ -168,6 +176,7 @@ def _stored_corpora(corpus: Path) -> list[DataSet]:
             key=f"data.corpora.{part.name}", source_lang=part.languages[0], target_lang=part.languages[1], tag=part.tag
         )
         for part in read_parts(corpus, "train")
+        if not part.is_reversed
     ]
 
 

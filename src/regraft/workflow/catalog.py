@@ -1,19 +1,37 @@
 """Every step, declared once, and each after those that it reads."""
 
 from dataclasses import replace
+from typing import Literal
 
 from regraft.config.schema import Config, TrainConfig
 from regraft.workflow.graph import Resources, Setup, StepKind
-from regraft.workflow.plan_sets import corpus_settings, fetch_settings, mix_settings, needs_fetch
+from regraft.workflow.plan_sets import (
+    corpus_settings,
+    dev_stems,
+    fetch_settings,
+    generate_settings,
+    mix_settings,
+    monolingual_settings,
+    needs_fetch,
+)
 
 
 def _has_trials(setup: Setup) -> bool:
     return setup.cfg.train.lr == "auto" and setup.cfg.train.max_steps != 0
 
 
-def _trial_settings(cfg: TrainConfig) -> TrainConfig:
+def trial_settings(cfg: TrainConfig) -> TrainConfig:
     """Blank what only the whole training reads, so that a change to it repeats no trial."""
     return replace(cfg, best_by="loss", average_best=1, validate_steps=None, patience=None)
+
+
+def _has_monolingual_text(setup: Setup) -> bool:
+    return bool(setup.cfg.data.monolingual or setup.cfg.data.source_monolingual)
+
+
+def _generating_model(cfg: Config) -> Literal["teacher", "reverse", "child"]:
+    """Tell a script that is run by hand what its model is."""
+    return "teacher" if cfg.distill.teacher else "reverse" if cfg.backtranslate.model else "child"
 
 
 def _needs_marks(cfg: Config) -> bool:
@@ -40,6 +58,17 @@ CORPUS = StepKind(
     outputs={"train": "train.jsonl", "dev": "dev.jsonl", "test": "test.jsonl"},
     resources=Resources(threads=1, mem_mb=8000, minutes=120),
 )
+MONOLINGUAL = StepKind(
+    name="monolingual",
+    summary="Read and clean the text that has no translation.",
+    function="regraft.steps.monolingual:read_monolingual",
+    version=1,
+    settings=monolingual_settings,
+    inputs=["corpus"],
+    outputs={"text": "train.jsonl"},
+    is_wanted=_has_monolingual_text,
+    resources=Resources(threads=1, mem_mb=8000, minutes=120),
+)
 PARENT = StepKind(  # its settings and inputs depend on how the model is named: see plan_model.py
     name="parent",
     summary="Check the parent model, and store it in fp32.",
@@ -60,6 +89,7 @@ VOCAB = StepKind(
         "spells_marks": _needs_marks(setup.cfg) or None,
     },
     inputs=["corpus", "parent"],
+    optional_inputs={"monolingual": lambda setup: _has_monolingual_text(setup) and setup.cfg.vocab.mode != "keep"},
     outputs={"tokenizer": "tokenizer/tokenizer_config.json"},
     resources=Resources(threads=8, mem_mb=8000, minutes=120),
     uses_all_cores=True,
@@ -94,12 +124,26 @@ TOKENIZE = StepKind(
     resources=Resources(threads=8, mem_mb=8000, minutes=60),
     uses_all_cores=True,
 )
+GENERATE = StepKind(  # this step, the trials and the trainings are laid out by plan_training.py
+    name="generate",
+    summary="Make synthetic pairs with the model of a parent or train step: a teacher, or else a reverse model.",
+    function="regraft.steps.generate:generate",
+    version=1,
+    settings=lambda setup: generate_settings(setup, _generating_model(setup.cfg)),
+    inputs=["corpus", "model"],
+    optional_inputs={"monolingual": _has_monolingual_text},
+    outputs={"pairs": "train.jsonl"},
+    is_wanted=lambda setup: False,
+    resources=Resources(threads=8, mem_mb=16000, minutes=240),
+    uses_all_cores=True,
+    uses_ranks=True,
+)
 TRIALS = StepKind(
     name="trials",
     summary="Choose the learning rate by short trainings, for train.lr=auto.",
     function="regraft.steps.trials:trials",
     version=1,
-    settings=lambda setup: {"cfg": _trial_settings(setup.cfg.train), "seed": setup.cfg.seed} | mix_settings(setup),
+    settings=lambda setup: {"cfg": trial_settings(setup.cfg.train), "seed": setup.cfg.seed} | mix_settings(setup),
     inputs=["remap", "tokenize"],
     takes_more_inputs=True,
     is_wanted=_has_trials,
@@ -109,12 +153,18 @@ TRIALS = StepKind(
 )
 TRAIN = StepKind(
     name="train",
-    summary="Train the remapped model. Further inputs are more tokenized corpora.",
+    summary="Train the model of remap, or of the train step `start`. Further inputs are more tokenized corpora.",
     function="regraft.steps.train:train",
     version=1,
-    settings=lambda setup: {"cfg": setup.cfg.train, "seed": setup.cfg.seed} | mix_settings(setup),
+    settings=lambda setup: (
+        {"cfg": setup.cfg.train, "seed": setup.cfg.seed, "devs": dev_stems(setup)} | mix_settings(setup)
+    ),
     inputs=["remap", "tokenize"],
-    optional_inputs={"corpus": lambda setup: setup.cfg.train.best_by == "chrf", "trials": _has_trials},
+    optional_inputs={
+        "corpus": lambda setup: setup.cfg.train.best_by == "chrf",
+        "trials": _has_trials,
+        "start": lambda setup: False,
+    },
     takes_more_inputs=True,
     outputs={"weights": "model/model.safetensors", "history": "history.json"},
     resources=Resources(threads=8, mem_mb=32000, minutes=240),
@@ -166,7 +216,5 @@ REPORT = StepKind(  # the plan gives it every other step of the experiment
     resources=Resources(threads=1, mem_mb=4000, minutes=15),
 )
 
-KINDS = {
-    kind.name: kind
-    for kind in (FETCH, CORPUS, PARENT, VOCAB, REMAP, TOKENIZE, TRIALS, TRAIN, EVALUATE, SCORE, EXPORT, REPORT)
-}
+BEFORE_TRAINING = (FETCH, CORPUS, MONOLINGUAL, PARENT, VOCAB, REMAP, TOKENIZE)
+KINDS = {kind.name: kind for kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN, EVALUATE, SCORE, EXPORT, REPORT)}

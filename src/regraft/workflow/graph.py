@@ -12,6 +12,7 @@ from regraft.base.digests import InputFile
 from regraft.base.records import Record
 from regraft.base.step_folder import STATS
 from regraft.config.datasets import DataSet
+from regraft.config.directions import reversed_sets
 from regraft.config.schema import Config
 
 
@@ -28,6 +29,10 @@ class Setup:
     """The baseline that the steps belong to: `parent` or `remapped`."""
     fixes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The fixes that may apply to this parent, by the name of the step whose output they changed."""
+
+    @property
+    def reversed_sets(self) -> list[DataSet]:
+        return reversed_sets(self.cfg, self.sets)
 
 
 class Resources(NamedTuple):
@@ -123,6 +128,10 @@ class Step:
     def folder(self) -> Path:
         """Relative to the results folder."""
         return Path("steps", self.name, self.key)
+
+
+Steps = dict[str, Step]
+"""The steps of one experiment, by role. Those of a parent experiment are among their inputs."""
 
 
 def with_inputs(*targets: Step) -> list[Step]:

@@ -10,14 +10,15 @@ from regraft.base.digests import InputFile, describe
 from regraft.base.errors import InputError, suggest
 from regraft.base.paths import existing_file
 from regraft.config.compose import compose, experiment_files
-from regraft.config.datasets import DataSet, sets_of
+from regraft.config.datasets import DataSet, monolingual_texts, sets_of
+from regraft.config.directions import back_translation_rounds
 from regraft.config.pins import by_name, changed_files, commit_pin
-from regraft.config.schema import Config, ModelName, VocabConfig
-from regraft.formats.locate import locate_set
+from regraft.config.schema import BacktranslateConfig, Config, ModelName, VocabConfig
+from regraft.formats.locate import locate_set, locate_text
 from regraft.parents.files import vocab_files
 from regraft.reports.experiments import finished_folders
-from regraft.workflow.catalog import EVALUATE, KINDS, REMAP, REPORT, SCORE, TOKENIZE, VOCAB
-from regraft.workflow.graph import Setup, Step, StepKind
+from regraft.workflow.catalog import BEFORE_TRAINING, EVALUATE, KINDS, REMAP, REPORT, SCORE, TOKENIZE, VOCAB
+from regraft.workflow.graph import Setup, StepKind, Steps
 from regraft.workflow.plan_model import (
     PlannedModel,
     check_against_parent,
@@ -25,11 +26,10 @@ from regraft.workflow.plan_model import (
     new_network,
     saved_model,
     trained_model,
+    with_language_tags,
 )
 from regraft.workflow.plan_sets import inherited_test_set
-
-Steps = dict[str, Step]
-"""The steps of one experiment, by role. Those of a parent experiment are among their inputs."""
+from regraft.workflow.plan_training import with_trainings
 
 
 def plan(cfg: Config, results: Path, config_dir: Path | None = None) -> Steps:
@@ -48,13 +48,18 @@ class Planner:
         sets, data_files = self.data(cfg)
         files = {
             "corpus": data_files,
+            "monolingual": self.monolingual(cfg),
             "vocab": self.described(vocab_files(cfg.vocab, cfg.data.root)),
             "evaluate": self.glossary(cfg),
         }
-        parent = self.parent(cfg)
+        parent, translators = self.parent(cfg), self.translators(cfg)
+        if (tagged := with_language_tags(cfg, parent, sets)) != cfg:
+            cfg, sets = tagged, self.data(tagged)[0]
         check_against_parent(cfg, parent, sets)
         _compare_with_pins(cfg, files | {"parent": dict(parent.step.files)})
-        steps = experiment_steps(Setup(cfg, sets, files), parent, {})
+        named = {role: model.step for role, model in translators.items()}
+        reports = {f"report_{role}": model.report for role, model in translators.items() if model.report}
+        steps = experiment_steps(Setup(cfg, sets, files), parent, named, reports)
         return steps, trained_model(parent, cfg, steps)
 
     def data(self, cfg: Config) -> tuple[list[DataSet], dict[str, InputFile]]:
@@ -65,6 +70,9 @@ class Planner:
         paths = {f"{data.key} {role}": path for data, files in located for role, path in files.items()}
         return [data for data, _ in located], self.described(paths)
 
+    def monolingual(self, cfg: Config) -> dict[str, InputFile]:
+        return self.described({text.key: locate_text(text, cfg.data.root) for text in monolingual_texts(cfg.data)})
+
     def glossary(self, cfg: Config) -> dict[str, InputFile]:
         path = cfg.evaluate.glossary
         return self.described({"glossary": existing_file("evaluate.glossary", cfg.data.root, path)} if path else {})
@@ -72,43 +80,66 @@ class Planner:
     def parent(self, cfg: Config) -> PlannedModel:
         if cfg.network.layers:
             return new_network(cfg.network).run_by(cfg)
-        return self.model(cfg.parent, "parent", cfg, finished_only=cfg.parent.inherit)
+        if not (cfg.parent.model or cfg.parent.experiment):
+            return self.translators(cfg)["teacher"]
+        key = "parent.experiment" if cfg.parent.experiment else "parent.model"
+        return self.model(cfg.parent, key, cfg, finished_only=cfg.parent.inherit)
 
-    def model(self, named: ModelName, section: str, user: Config, finished_only: bool = False) -> PlannedModel:
-        """Plan the model that a `section` of the config `user` names: a hub name, a folder or an experiment.
+    def translators(self, cfg: Config) -> dict[str, PlannedModel]:
+        """Plan the teacher and the reverse model, by their roles. An experiment wins over a folder of its name."""
+        named = {"teacher": ("distill.teacher", cfg.distill.teacher)}
+        if back_translation_rounds(cfg):
+            named["reverse_model"] = "backtranslate.model", cfg.backtranslate.model
+        models = {}
+        for role, (key, name) in named.items():
+            if not name:
+                continue
+            if name in {*experiment_files(self.config_dir), *finished_folders(self.results)}:
+                model = ModelName(experiment=name)
+            else:
+                in_experiment = Path(name).expanduser() / "model"
+                model = ModelName(model=str(in_experiment) if in_experiment.is_dir() else name)
+            models[role] = self.model(model, key, cfg).translating()
+        return models
+
+    def model(self, named: ModelName, key: str, user: Config, finished_only: bool = False) -> PlannedModel:
+        """Plan the model that a `key` of the config `user` names: a hub name, a folder or an experiment.
 
         An experiment file wins over a finished run of its name, unless `finished_only`.
         """
         if not (name := named.experiment):
             model, pinned = str(named.model), by_name(user.pins).get(commit_pin(str(named.model)))
-            return saved_model(model, named.revision, self.results, f"{section}.model", pinned).run_by(user)
+            return saved_model(model, named.revision, self.results, key, pinned).run_by(user)
         planner = replace(self, descendants=[*self.descendants, str(user.name)])
         written = [] if finished_only else experiment_files(self.config_dir)
         root = {"data.root": user.data.root} if user.data.root else {}
         cfg = compose([f"experiment={name}"], root, self.config_dir, results=self.results) if name in written else None
         if (folder := cfg.name if cfg else name) in planner.descendants:
-            raise InputError(
-                f"{section}.experiment: {folder} would replace its own {section}. Give the child another name=."
-            )
+            role = {"distill.teacher": "teacher", "backtranslate.model": "reverse model"}.get(key, "parent")
+            raise InputError(f"{key}: {folder} would replace its own {role}. Give the child another name=.")
         if cfg:
             return planner.experiment(cfg)[1].run_by(user)
         finished = finished_folders(self.results)
         if name not in finished:
             hint = suggest(name, [*written, *finished], "Check --config-dir and --results.")
-            raise InputError(f"{section}.experiment: {name} is neither an experiment file nor a finished run. {hint}")
+            raise InputError(f"{key}: {name} is neither an experiment file nor a finished run. {hint}")
         folder_name = str(finished[name].absolute() / "model")
-        return saved_model(folder_name, None, self.results, f"{section}.experiment").run_by(user)
+        return saved_model(folder_name, None, self.results, key).run_by(user)
 
     def described(self, paths: Mapping[str, Path]) -> dict[str, InputFile]:
         return {role: describe(path, self.results) for role, path in paths.items()}
 
 
-def experiment_steps(given: Setup, parent: PlannedModel, stored: Steps) -> Steps:
-    """Lay out every step that the experiment wants. `stored` steps stand in for those of their roles."""
+def experiment_steps(given: Setup, parent: PlannedModel, stored: Steps, reports: Steps | None = None) -> Steps:
+    """Lay out every step that the experiment wants. `stored` steps stand in for those of their roles.
+
+    `reports` are those of other experiments that it needs, beside its parent's. They are published too.
+    """
     cfg, sets = given.cfg, given.sets
     setup = fitted_to(parent, given)
-    kinds = [kind for kind in KINDS.values() if kind is not REPORT]
-    steps = _laid_out(kinds, setup, {"parent": parent.step} | stored, parent.parameter_count)
+    steps = _laid_out(BEFORE_TRAINING, setup, {"parent": parent.step} | stored)
+    steps = with_trainings(setup, steps, parent.parameter_count)
+    steps = _laid_out([kind for kind in KINDS.values() if kind is not REPORT], setup, steps)
 
     if cfg.baselines.remapped:
         steps |= _baseline("remapped", [EVALUATE, SCORE], setup, steps)
@@ -117,7 +148,7 @@ def experiment_steps(given: Setup, parent: PlannedModel, stored: Steps) -> Steps
         untouched = fitted_to(parent, Setup(_keeping_the_vocabulary(cfg), sets, glossary))
         steps |= _baseline("parent", [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched, steps)
     parent_report = {"report": parent.report} if parent.report else {}
-    return steps | {"report": REPORT.step(given, steps | parent_report)}
+    return steps | {"report": REPORT.step(given, steps | parent_report | (reports or {}))}
 
 
 def _compare_with_pins(cfg: Config, files: Mapping[str, Mapping[str, InputFile]]) -> None:
@@ -135,14 +166,13 @@ def _warn_once(message: str) -> None:
     print(f"regraft: warning: {message}", file=sys.stderr)
 
 
-def _laid_out(kinds: Iterable[StepKind], setup: Setup, existing: Steps, parameter_count: int = 0) -> Steps:
+def _laid_out(kinds: Iterable[StepKind], setup: Setup, existing: Steps) -> Steps:
     """Add each wanted kind to the `existing` steps, with the steps that have its inputs' roles."""
     steps = dict(existing)
     for kind in kinds:
         if kind.name not in steps and kind.is_wanted(setup):
-            step = kind.step(setup, {role: steps[role] for role in kind.roles(setup)})
-            steps[kind.name] = replace(step, parameter_count=parameter_count)
-    return {name: steps[name] for name in KINDS if name in steps}
+            steps[kind.name] = kind.step(setup, {role: steps[role] for role in kind.roles(setup)})
+    return {name: steps[name] for name in KINDS if name in steps} | steps
 
 
 def _baseline(name: str, kinds: Sequence[StepKind], setup: Setup, child: Steps) -> Steps:
@@ -159,5 +189,6 @@ def _keeping_the_vocabulary(cfg: Config) -> Config:
         cfg,
         parent=replace(cfg.parent, prefix=prefix),
         vocab=VocabConfig(mode="keep", size=0),
-        remap=replace(cfg.remap, init="subword"),
+        backtranslate=BacktranslateConfig(rounds=0),
+        remap=replace(cfg.remap, init="subword", encoder_layers=None, decoder_layers=None),
     )

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from regraft.base.digests import describe
 from regraft.base.errors import InputError
 from regraft.base.language_tags import check_code
-from regraft.base.languages import fit
 from regraft.base.records import Record
 from regraft.base.step_folder import STATS, is_finished
 from regraft.config.datasets import DataSet
+from regraft.config.directions import back_translation_rounds, reversed_sets, untold_targets
 from regraft.config.schema import Config, NetworkConfig, TrainConfig, VocabConfig
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files
@@ -39,6 +39,12 @@ class PlannedModel(NamedTuple):
     def run_by(self, cfg: Config) -> "PlannedModel":
         """Give its step to an experiment, whose Slurm settings then hold for it."""
         return self._replace(step=replace(self.step, cfg=cfg))
+
+    def translating(self) -> "PlannedModel":
+        """Have its step keep the model's directions and tags. A model on the hub is taken to have none."""
+        if "hub" in self.step.settings:
+            return self
+        return self._replace(step=replace(self.step, settings={"translates": True}))
 
     def child_has_separate_tables(self, vocab: VocabConfig) -> bool:
         return self.has_separate_tables if vocab.separate is None else vocab.separate
@@ -116,8 +122,22 @@ def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataS
                 check_code(key, code)
     elif any(related.values()):
         raise InputError(f"{family.name} models have no language tags. Unset {' and '.join(related)}.")
-    else:
-        _check_targets_are_told_apart([data for data in sets if data.is_trained_on])
+    elif clash := untold_targets([*sets, *reversed_sets(cfg, sets)]):
+        first, second = clash
+        remedy = "Give them different tags" if first.tag else "Set data.language_tags=true"
+        raise InputError(
+            f"{first.key} and {second.key} translate {first.source_lang} into different languages, and nothing tells "
+            f"the model which. {remedy}."
+        )
+
+
+def with_language_tags(cfg: Config, parent: PlannedModel, sets: Sequence[DataSet]) -> Config:
+    """Settle an unset `data.language_tags` where that depends on the parent, which may have tags of its own."""
+    if cfg.data.language_tags is not None:
+        return cfg
+    if parent.family.first_token == "language":
+        return replace(cfg, data=replace(cfg.data, language_tags=False)) if reversed_sets(cfg, sets) else cfg
+    return replace(cfg, data=replace(cfg.data, language_tags=True)) if untold_targets(sets) else cfg
 
 
 def fitted_to(parent: PlannedModel | None, given: Setup) -> Setup:
@@ -128,12 +148,17 @@ def fitted_to(parent: PlannedModel | None, given: Setup) -> Setup:
 
 
 def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[DataSet]) -> Config:
-    """Blank each setting that another one overrules, so that changing it reruns nothing."""
+    """Blank each setting that another one overrules, so that changing it reruns nothing.
+
+    The tag of back-translated pairs joins the vocabulary's extra tokens.
+    """
     vocab = cfg.vocab
+    if back_translation_rounds(cfg) and cfg.backtranslate.tag:
+        vocab = replace(vocab, extra_tokens=f"{vocab.extra_tokens} {cfg.backtranslate.tag}".strip())
     sides = ["source", "target"] if vocab.side == "both" else [vocab.side]
     has_files = vocab.file or all(getattr(vocab, f"{side}_file") for side in sides)
     has_new_pieces = vocab.mode in ("replace", "merge")
-    adds_rows = has_new_pieces or vocab.extra_tokens or any(data.tag for data in sets)
+    adds_rows = has_new_pieces or vocab.extra_tokens or any(data.tag for data in (*sets, *reversed_sets(cfg, sets)))
     init = cfg.remap.init if adds_rows else "mean"
     return replace(
         cfg,
@@ -169,15 +194,3 @@ def _described(step: Step, config: Record, folder: Path | None) -> PlannedModel:
     family, ancestor = FAMILIES[config["model_type"]], Ancestor(config, folder)
     step = replace(step, fixes=parent_fixes(ancestor))
     return PlannedModel(step, family, has_separate_tables(config), estimate_parameter_count(config), ancestor=ancestor)
-
-
-def _check_targets_are_told_apart(corpora: Sequence[DataSet]) -> None:
-    """Without language tags, only the source can tell a model which language is wanted."""
-    seen: dict[tuple[str | None, str | None], DataSet] = {}
-    for data in corpora:
-        first = seen.setdefault((data.source_lang, data.tag), data)
-        if not fit(str(first.target_lang), str(data.target_lang)):
-            raise InputError(
-                f"{first.key} and {data.key} translate {data.source_lang} into different languages, and nothing tells "
-                f"the model which. Give one a tag, as in {data.key}.tag='<2{data.target_lang}>'."
-            )

@@ -1,12 +1,14 @@
 """What each step gets to know of the data sets. A change to anything else does not rerun it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from regraft.base.errors import InputError
 from regraft.base.records import Record
 from regraft.config.data_schema import SplitConfig
-from regraft.config.datasets import INHERITED_TEST, DataSet, splits_to_take
+from regraft.config.datasets import INHERITED_TEST, DataSet, monolingual_texts, splits_to_take
 from regraft.config.inheritance import LANGUAGES
 from regraft.config.schema import Config, MixConfig
 from regraft.reports.experiments import Experiment
@@ -70,17 +72,63 @@ def corpus_settings(setup: Setup) -> Record:
     )
     # The corpus step needs to know only whether a weight is 0.
     unweighted = [
-        replace(data, weight=1.0 if data.weight and data.loss_weight else 0.0, loss_weight=1.0) for data in sets
+        replace(data, weight=1.0 if data.weight and data.loss_weight else 0.0, loss_weight=1.0)
+        for data in (*sets, *setup.reversed_sets)
     ]
-    return {"cfg": split, "clean": setup.cfg.clean, "sets": unweighted, "languages": [cfg.source_lang, cfg.target_lang]}
+    return {
+        "cfg": split,
+        "clean": setup.cfg.clean,
+        "sets": unweighted[: len(sets)],
+        "reversed_sets": unweighted[len(sets) :] or None,
+        "languages": [cfg.source_lang, cfg.target_lang],
+    }
 
 
-def mix_settings(setup: Setup) -> Record:
-    corpora, mix = [data for data in setup.sets if data.is_training], setup.cfg.mix
+def monolingual_settings(setup: Setup) -> Record:
+    texts = monolingual_texts(setup.cfg.data)
+    is_sampled = any(text.train_size for text in texts)
+    return {"texts": texts, "clean": setup.cfg.clean, "split_seed": setup.cfg.data.split_seed if is_sampled else 0}
+
+
+def generate_settings(
+    setup: Setup, model: Literal["teacher", "reverse", "child"], other_direction: bool = False
+) -> Record:
+    """A teacher translates sources. A named reverse model or the child itself translates targets back."""
+    cfg = setup.cfg
+    languages = [cfg.data.source_lang, cfg.data.target_lang][:: -1 if other_direction else 1]
+    corpora = [data for data in (*setup.sets, *setup.reversed_sets) if data.is_trained_on]
+
+    def tag_for(languages: list[str | None]) -> str:
+        return next((data.tag or "" for data in corpora if list(data.languages) == languages), "")
+
+    own_prefix = f"{tag} " if (tag := tag_for(languages[::-1])) else None
+    mark = "" if model == "teacher" else cfg.backtranslate.tag
+    return {
+        "cfg": replace(cfg.generate, beam=1) if cfg.generate.samples else cfg.generate,
+        "clean": cfg.clean,
+        "languages": languages,
+        "backwards": model != "teacher",
+        "prefix": {"teacher": cfg.distill.prefix, "reverse": cfg.backtranslate.prefix, "child": own_prefix}[model],
+        "tag": f"{tag_for(languages)} {mark}".strip() or None,
+    }
+
+
+def dev_stems(setup: Setup, is_drawn: Callable[[DataSet], bool] = lambda data: True) -> list[str] | None:
+    """Return the further dev sets of a training. One in a direction that the training leaves out has no say in it."""
+    sets = [*setup.sets, *setup.reversed_sets]
+    corpora = [data for data in sets if data.is_training]
+    own = setup.cfg.data.source_lang, setup.cfg.data.target_lang
+    left_out = {data.languages for data in corpora} - {data.languages for data in corpora if is_drawn(data)} - {own}
+    further = [data for data in sets if data.key.startswith("data.devs.")]
+    return [f"dev.{data.name}" for data in further if data.languages not in left_out] or None
+
+
+def mix_settings(setup: Setup, is_drawn: Callable[[DataSet], bool] = lambda data: True) -> Record:
+    corpora, mix = [data for data in (*setup.sets, *setup.reversed_sets) if data.is_training], setup.cfg.mix
     if mix.mode != "temperature":
         mix = replace(mix, temperature=MixConfig.temperature)
     return {
         "mix": MixConfig() if mix.mode == "concat" else mix,
-        "weights": [data.weight for data in corpora],
+        "weights": [data.weight if is_drawn(data) else 0.0 for data in corpora],
         "loss_weights": [data.loss_weight for data in corpora],
     }

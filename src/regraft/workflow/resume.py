@@ -10,11 +10,12 @@ from regraft.base.step_folder import CHECKPOINTS, STATS, is_finished, saved_upda
 from regraft.config.datasets import sets_of
 from regraft.config.saving import read_saved
 from regraft.workflow import frozen
-from regraft.workflow.catalog import KINDS, TRAIN
+from regraft.workflow.catalog import BEFORE_TRAINING, GENERATE, KINDS, TRAIN, TRIALS
 from regraft.workflow.graph import Setup, Step
 from regraft.workflow.launch import Launch
 from regraft.workflow.plan import Planner, experiment_steps
 from regraft.workflow.plan_model import stored_model, without_unused
+from regraft.workflow.plan_training import with_trainings
 from regraft.workflow.sweep_plan import launch_for
 
 
@@ -42,15 +43,14 @@ def resumed(report_key: str, overrides: Sequence[str], results: Path) -> Launch:
     folders = {role: Path(folder) for role, folder in frozen.read_step(report)["inputs"].items()}
 
     stored = {}
-    for name in list(KINDS)[: list(KINDS).index(TRAIN.name)]:
-        if name in folders:
-            if not is_finished(results / folders[name]):
-                raise InputError(f"--resume {report_key}: {results / folders[name]} is not whole. Start a new run.")
-            stored[name] = Step(KINDS[name], stored_key=folders[name].name)
+    for role, folder in folders.items():
+        kind = KINDS[folder.parent.name]
+        if role != TRAIN.name and kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN):
+            if not is_finished(results / folder):
+                raise InputError(f"--resume {report_key}: {results / folder} is not whole. Start a new run.")
+            stored[role] = Step(kind, stored_key=folder.name)
     parent = stored_model(stored["parent"], results / folders["parent"])
     setup = Setup(cfg, sets_of(cfg.data, bool(cfg.fetch.package)), {"evaluate": Planner(results).glossary(cfg)})
-    training = TRAIN.step(
-        replace(setup, cfg=without_unused(cfg, parent, setup.sets)), {role: stored[role] for role in TRAIN.roles(setup)}
-    )
+    training = with_trainings(replace(setup, cfg=without_unused(cfg, parent, setup.sets)), stored)[TRAIN.name]
     stored[TRAIN.name] = replace(training, stored_key=folders[TRAIN.name].name)
     return launch_for([experiment_steps(setup, parent, stored)["report"]])

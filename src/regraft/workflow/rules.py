@@ -13,7 +13,7 @@ from snakemake.settings.types import DeploymentMethod
 
 from regraft import PIPELINE
 from regraft.base.step_folder import ATTEMPT_LOG, STATS
-from regraft.config.datasets import sets_of
+from regraft.config.datasets import monolingual_texts, sets_of
 from regraft.workflow import slurm
 from regraft.workflow.catalog import KINDS
 from regraft.workflow.conda import write_environment
@@ -108,12 +108,14 @@ class Pipeline(Session):
         paths = []
         for cfg in self.configs:
             named = [cfg.vocab.file, cfg.vocab.source_file, cfg.vocab.target_file]
+            named += [text.path for text in monolingual_texts(cfg.data)]
             for data in sets_of(cfg.data):
                 sides = [f"{data.path}.{language}" for language in data.languages]
                 named += sides if any(self._has_rule(_under(cfg.data.root, side)) for side in sides) else [data.path]
                 named += [data.sentence_weights_file, data.word_weights_file, *(data.reference_files or ())]
             paths += [_under(cfg.data.root, path) for path in named if path]
-            paths += [os.path.normpath(cfg.parent.model)] if cfg.parent.model else []
+            models = cfg.parent.model, cfg.distill.teacher, cfg.backtranslate.model
+            paths += [os.path.normpath(model) for model in models if model]
         return list(filter(self._has_rule, dict.fromkeys(paths)))
 
     def _input(self, reader: Job, folder: str, file: str) -> Any:

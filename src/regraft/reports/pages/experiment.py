@@ -36,6 +36,7 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
         sets=experiment.sets,
         scored_by={metric.name: metric.title for metric in chosen(metrics["test"])},
         amounts=_amounts(metrics),
+        further_data=_further_data(metrics),
         verdict=verdict(changes) if (changes := metrics.get("against_parent")) else "",
         change=change_from_start(metrics["train"]),
         narrow_dev=NARROW_DEV if dev_cannot_show_losses(metrics) else "",
@@ -70,6 +71,15 @@ def _amounts(metrics: Record) -> Record:
         "is_mix": in_epoch != tokenized["pairs"],
         "epochs": metrics["train"]["pairs"] / in_epoch,
     }
+
+
+def _further_data(metrics: Record) -> list[tuple[str, Record]]:
+    """Return the counts of each monolingual text and each run of synthetic pairs, with a title."""
+    generated = [role for role in metrics["steps"] if role.startswith("generate_")]
+    return [
+        *metrics.get("monolingual", {}).get("texts", {}).items(),
+        *((f"synthetic, {role.removeprefix('generate_')}", metrics[role]["train"]) for role in generated),
+    ]
 
 
 def _buckets(pairs: TokenizedPairs) -> list[Record]:
