@@ -115,6 +115,7 @@ RERUNS = {
     "slurm.warning_seconds=9": [],
     "evaluate.beam=2": FROM_EVALUATE,
     "evaluate.length_penalty=2": FROM_EVALUATE,
+    "evaluate.no_repeat_ngram=3": FROM_EVALUATE,
     "evaluate.max_length=9": FROM_EVALUATE,
     "evaluate.precision=int8": FROM_EVALUATE,
     "evaluate.dev=true": FROM_EVALUATE,

@@ -7,6 +7,7 @@ import shutil
 import ctranslate2
 import pytest
 import torch
+from transformers import GenerationConfig
 
 from regraft.inference import ct2, search
 from regraft.inference.ct2_beams import CT2Beams
@@ -64,6 +65,18 @@ def test_beam_search_gives_the_outputs_of_generate(learnt, kind):
     outputs = lines(experiment / "test.hyp")
     assert len(set(outputs)) > 3
     assert outputs == translate(experiment / "model", lines(experiment / "test.src"))
+
+
+@pytest.mark.parametrize("kind", UPDATES)
+def test_a_search_without_repeats_gives_the_outputs_of_generate(shared_steps, kind):
+    longer = *settings_for(kind), "train.max_steps=3", "evaluate.max_length=12", "evaluate.length_penalty=3"
+    free, folders = (shared_steps("evaluate", *longer, f"evaluate.no_repeat_ngram={n}", kind=kind) for n in ("null", 2))
+    assert read_record(folders["evaluate"] / "stats.json")["search"] == "ctranslate2"
+    outputs = lines(folders["evaluate"] / "test.hyp")
+    assert outputs != lines(free["evaluate"] / "test.hyp")
+    settings = GenerationConfig.from_pretrained(folders["evaluate"])
+    sources = lines(folders["evaluate"] / "test.src")
+    assert outputs == translate(folders["train"] / "model", sources, generation_config=settings)
 
 
 @pytest.mark.parametrize(("precision", "number_format"), [("fp32", "float32"), ("int8", "int8"), ("bf16", "bfloat16")])

@@ -358,6 +358,11 @@ class GenerateConfig:
 class EvaluateConfig:
     beam: int = setting("The beam's width. 1 is greedy search.", between(1, 100))
     length_penalty: float = setting("Higher values favour longer outputs in beam search.", between(-10, 10))
+    no_repeat_ngram: int | None = setting(
+        "The search writes no run of this many pieces twice, which keeps a weak model out of loops.",
+        between(2, 100),
+        default=None,
+    )
     max_length: int = setting("The most pieces in an output.", between(2, LONGEST_SENTENCE))
     precision: str = setting(
         "Of the search. `int8` may be faster on a CPU and `bf16` on a GPU, and both change some outputs.",

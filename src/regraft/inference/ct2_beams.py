@@ -9,7 +9,7 @@ from regraft.inference.decoding import Beam, Ids
 CT2_SETTINGS = {
     *("num_beams", "length_penalty", "early_stopping", "max_length", "bad_words_ids", "suppress_tokens"),
     *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id", "forced_bos_token_id"),
-    "transformers_version",
+    *("no_repeat_ngram_size", "renormalize_logits", "transformers_version"),
 }
 """CTranslate2 follows these generation settings. A model that has any other is left to transformers."""
 
@@ -17,7 +17,9 @@ CT2_SETTINGS = {
 def searches_alike(settings: Mapping[str, Any]) -> bool:
     """Tell whether CTranslate2 gives the outputs of transformers. It always stops at a beam's worth of them."""
     stops_alike = settings.get("early_stopping") is True or settings.get("num_beams") == 1
-    return stops_alike and settings.keys() <= CT2_SETTINGS
+    # It shares out the probability of a forbidden repeat among the other pieces, which transformers does on request.
+    bans_alike = bool(settings.get("no_repeat_ngram_size")) == bool(settings.get("renormalize_logits"))
+    return stops_alike and bans_alike and settings.keys() <= CT2_SETTINGS
 
 
 class CT2Beams:

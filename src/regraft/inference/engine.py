@@ -59,7 +59,8 @@ class Engine:
         """Return each sentence's hypotheses, the best first."""
         settings = dict(self.settings)
         if no_repeats:
-            settings |= {"no_repeat_ngram_size": NO_REPEAT_PIECES, "num_beams": max(RETRY_BEAM, settings["num_beams"])}
+            pieces = min(NO_REPEAT_PIECES, settings.get("no_repeat_ngram_size") or NO_REPEAT_PIECES)
+            settings |= {"no_repeat_ngram_size": pieces, "num_beams": max(RETRY_BEAM, settings["num_beams"])}
         sources = [self._encode(sentence) for sentence in sentences]
         batches = batches_by_length(sources, self.max_tokens, settings["num_beams"])
         sampler = None if no_repeats else self.sampler

@@ -99,6 +99,8 @@ def _decode_sets(
     model.generation_config.update(num_beams=cfg.beam, max_length=max_length)
     if cfg.beam > 1:  # transformers refuses to save these for greedy search
         model.generation_config.update(length_penalty=cfg.length_penalty, early_stopping=True)
+    if cfg.no_repeat_ngram:
+        model.generation_config.update(no_repeat_ngram_size=cfg.no_repeat_ngram, renormalize_logits=True)
     with room_for_model():  # the conversion for CTranslate2 copies it
         search = fastest_search(model, cfg.precision)
     if ranks.is_first:

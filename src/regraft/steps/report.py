@@ -139,6 +139,8 @@ def _decoding(config: Record, steps: dict[str, Path]) -> Record:
         "max_decoding_length": settings["max_length"] - 1,  # transformers counts the start token too
         "max_input_length": 0,
     }
+    if pieces := settings.get("no_repeat_ngram_size"):
+        options["no_repeat_ngram_size"] = pieces
     if first := STATS.read(steps["export"])["target_prefix"]:
         options["suppress_sequences"] = [first * 2]
     return {"prefix": config["parent"]["prefix"], "target_prefix": first, "options": options}
