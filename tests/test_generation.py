@@ -12,7 +12,9 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from regraft.base import signals
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
+from regraft.config.schema import GenerateConfig
 from regraft.corpus.store import read_jsonl, read_pairs
+from regraft.inference import generation
 from regraft.inference.generation import Generator
 from regraft.steps import generate as generate_step
 from regraft.translate import Translator
@@ -182,6 +184,16 @@ def test_a_named_reverse_model_is_asked_with_its_own_tag(with_named_model, back,
     assert sum(same) > 0.9 * len(pairs) > 70  # the others looped, and were searched again
     assert "train_round1" not in folders
     assert Translator(tmp_path / "results" / "experiments" / "en-el").languages == ("en", "el")
+
+
+@pytest.mark.parametrize("kind", ["marian", "m2m100", "nllb", "bart"])
+def test_a_stock_model_translates_as_its_baseline_does(run_steps, parents, monkeypatch, kind):
+    monkeypatch.setattr(generation, "_problem", lambda *_: "")  # random weights give nothing but loops
+    settings = "train.max_steps=0", "vocab.mode=keep", "evaluate.beam=2", "evaluate.max_length=5"
+    folders = run_steps("evaluate", *settings, parent=parents[kind])
+    generator = Generator(folders["parent"] / "model", GenerateConfig(beam=2, max_length=5), ["en", "el"], None)
+    sources, outputs = (lines(folders["evaluate"] / f"test.{suffix}") for suffix in ("src", "hyp"))
+    assert [output.text for output in generator.translate(sources)] == [output.strip() for output in outputs]
 
 
 def test_a_stopped_generation_resumes_by_shard(with_named_model, back, monkeypatch, tmp_path):

@@ -47,6 +47,8 @@ RERUNS = {
     "parent.prefix=go: ": FROM_VOCAB,
     "vocab.mode=merge": FROM_VOCAB,
     "vocab.size=500": FROM_VOCAB,
+    "vocab.bytes_per_piece=9": FROM_VOCAB,
+    "train.step_limit=9": FROM_TRAIN,
     "vocab.extra_tokens={": FROM_VOCAB,
     "vocab.separate=false": [],
     "vocab.split_digits=true": FROM_VOCAB,
@@ -177,6 +179,8 @@ def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families(
         ("train.lr=auto", "train.max_trials=3", ["trials", *FROM_TRAIN]),
         ("train.lr=auto", "train.patience=1", FROM_TRAIN),
         ("train.max_steps=5", "train.epochs=9", []),
+        ("train.max_steps=5", "train.step_limit=2", []),
+        ("vocab.mode=keep", "vocab.bytes_per_piece=9", []),
         ("evaluate.beam=1", "evaluate.length_penalty=2", []),
     ],
 )

@@ -117,3 +117,10 @@ def test_dev_chrf_is_that_of_a_greedy_evaluation(shared_steps, monkeypatch):
     assert chrf == pytest.approx(sacrebleu.corpus_chrf(outputs, [references]).score)
     assert chrf > 20
     assert "max_length" not in json.loads((folders["train"] / "model" / "generation_config.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("settings", "steps"), [(["train.epochs=9"], 7), (["train.epochs=0.01"], 1), (["train.max_steps=8"], 8)]
+)
+def test_a_step_limit_shortens_only_the_epochs(run_shared, settings, steps):
+    assert read_record(run_shared("train", "train.step_limit=7", *settings)["train"] / "stats.json")["steps"] == steps

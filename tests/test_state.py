@@ -158,8 +158,11 @@ def test_retries_count_from_the_present_launch_and_go_on_while_a_job_gets_furthe
     for attempts in range(1, 9):
         checkpoint_folder(tmp_path / "checkpoints", 30 + attempts).mkdir()
         assert moving.allows_another(attempts)
+    for attempts in range(9, 14):
+        (tmp_path / "checkpoints" / f"monolingual-{attempts:09}.json").touch()
+        assert moving.allows_another(attempts)
     (tmp_path / "failed").write_text("the reason")
-    assert not moving.allows_another(9)
+    assert not moving.allows_another(14)
 
 
 def test_a_forced_training_is_discarded_once_so_that_its_retry_resumes(

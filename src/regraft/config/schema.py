@@ -124,6 +124,11 @@ class VocabConfig:
         "The most pieces to learn for a table, with the 256 bytes and the special tokens. A small corpus gets fewer.",
         between(300, 1_000_000),
     )
+    bytes_per_piece: int | None = setting(
+        "Lower `vocab.size` to one piece for so many bytes of training pairs, but not below about 1,000.",
+        at_least(1),
+        default=None,
+    )
     extra_tokens: str = setting("Tokens that stay whole, as a list or with spaces between them.", default="")
     split_digits: bool = setting("In `replace` and `merge`, make each digit a piece of its own.", default=False)
     file: str | None = setting(
@@ -197,6 +202,9 @@ class TrainConfig:
         "The number of updates, in place of `train.epochs`. 0 gives the remapped model untrained.",
         at_least(0),
         default=None,
+    )
+    step_limit: int | None = setting(
+        "Make fewer passes where `train.epochs` would take more updates than this.", at_least(1), default=None
     )
     batch_tokens: int = setting("Tokens per update: pairs times the longer side's padded length.", at_least(1))
     max_tokens: int | None = setting(

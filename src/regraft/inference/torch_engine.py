@@ -53,7 +53,9 @@ def _within_memory(beams: Beams, what_to_lower: str) -> Beams:
 class _StockTokenizer:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
-        self.ids = piece_ids(tokenizer, "source") | getattr(tokenizer, "lang_token_to_id", {})
+        languages = getattr(tokenizer, "lang_token_to_id", {})
+        self.ids = piece_ids(tokenizer, "source") | languages
+        self._language_ids = set(languages.values())  # M2M100's tokenizer need not count them as special
         self.max_length: int = tokenizer.model_max_length
         self.unknown = piece_ids(tokenizer, "target").get(tokenizer.unk_token)
         self._pieces = {index: piece for piece, index in self.ids.items()}
@@ -62,7 +64,8 @@ class _StockTokenizer:
         return encode(self._tokenizer, [text], "source")[0]
 
     def decode(self, ids: Ids) -> str:
-        return str(self._tokenizer.decode(ids, skip_special_tokens=True))
+        text_ids = [index for index in ids if index not in self._language_ids]
+        return str(self._tokenizer.decode(text_ids, skip_special_tokens=True))
 
     def source_text(self, ids: Ids) -> str:
         if not getattr(self._tokenizer, "separate_vocabs", False):

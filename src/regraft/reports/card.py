@@ -57,7 +57,7 @@ def model_card(config: Record, metrics: Record) -> str:
         source=_code(source),
         target=_code(target),
         mode=_code(config["vocab"]["mode"]),
-        steps=metrics["train"]["best_step"],
+        steps=sum(metrics[role]["best_step"] for role in metrics["steps"] if role.partition("_")[0] == "train"),
         parent="\n".join(_parent(parent, config["parent"]["experiment"] or parent.get("experiment"))),
         data="\n".join(_data(config, metrics)),
         test=metrics["test"],

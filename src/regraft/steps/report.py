@@ -85,9 +85,15 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: R
 
 def _commits(config: Record, metrics: Record) -> dict[str, str]:
     """Return the commit of all that the experiment itself took from the hub, by the name of its pin."""
-    commits, parent = dict(metrics.get("fetch", {}).get("revisions", {})), metrics["parent"]
-    if parent["revision"] and parent["model"] == config["parent"]["model"]:
-        commits[parent["model"]] = parent["revision"]
+    commits = dict(metrics.get("fetch", {}).get("revisions", {}))
+    names = {
+        "parent": config["parent"]["model"],
+        "teacher": config["distill"]["teacher"],
+        "reverse_model": config["backtranslate"]["model"],
+    }
+    for role, name in names.items():
+        if role in metrics and metrics[role]["revision"] and metrics[role]["model"] == name:
+            commits[name] = metrics[role]["revision"]
     return {commit_pin(source): commit for source, commit in commits.items()}
 
 

@@ -27,6 +27,7 @@ from regraft.vocabulary.user_files import read_segmenter
 
 LEARNING_SAMPLE_BYTES = 100_000_000
 COVERAGE_SAMPLE_BYTES = 2_000_000
+FEWEST_PIECES = 1000
 WHOLE_TAG = re.compile(r"[\W_]\S*[\W_]")
 """A corpus's tag of this form becomes one piece. A plain word would be cut out of other words too."""
 TARGET_TAG = re.compile(f"{OPUS_TAG.pattern}|{MADLAD_TAG.pattern}")
@@ -60,6 +61,13 @@ class TrainingTexts:
         if self.monolingual and (parts := self._monolingual_parts(sides)):
             texts += [pair.target for pair in sample_pairs(self.monolingual, LEARNING_SAMPLE_BYTES, parts)]
         return texts
+
+    def byte_count(self) -> int:
+        """Measure the pairs, up to the size of a sample. Only they can teach the model what a piece means."""
+        parts = [part for part in read_parts(self.corpus, "train") if not part.is_reversed]
+        return sum(
+            len(text.encode()) for pair in sample_pairs(self.corpus, LEARNING_SAMPLE_BYTES, parts) for text in pair
+        )
 
     def _monolingual_parts(self, sides: Sequence[str]) -> list[StoredSet]:
         """Return the monolingual texts in a language that some corpus has on one of these sides."""
@@ -113,6 +121,9 @@ def build_vocab(
     cfg = _with_tags_as_extra_tokens(cfg, corpus_tags, forbidden={*parent_vocab.specials, *reserved, *BYTES})
 
     texts = TrainingTexts(corpus, prefix, bool(opus_tags), spells_marks, monolingual)
+    if cfg.bytes_per_piece:
+        supported = texts.byte_count() // cfg.bytes_per_piece
+        cfg = replace(cfg, size=min(cfg.size, max(supported, FEWEST_PIECES + len(reserved))))
     sides: dict[str, Side] = {}
     for group in base.side_groups:
         file = next((path for side, path in (files or {}).items() if side in ("both", *group)), None)

@@ -165,6 +165,7 @@ def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[Data
         vocab=replace(
             vocab,
             size=vocab.size if has_new_pieces and not has_files else 0,
+            bytes_per_piece=vocab.bytes_per_piece if has_new_pieces and not has_files else None,
             split_digits=vocab.split_digits and has_new_pieces,
             separate=None if parent and vocab.separate == parent.has_separate_tables else vocab.separate,
         ),
@@ -175,7 +176,7 @@ def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[Data
 
 
 def _used_in_training(cfg: Config) -> TrainConfig:
-    train = cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=0.0)
+    train = cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=0.0, step_limit=None)
     if train.lr != "auto":
         train = replace(train, max_trials=TrainConfig.max_trials, trial_steps=None)
     # A replaced vocabulary needs the full rate for its new rows, however low its loss starts.

@@ -7,7 +7,7 @@ from pathlib import Path
 from regraft.base import signals
 from regraft.base.errors import InputError
 from regraft.base.records import Record
-from regraft.base.step_folder import CHECKPOINTS, FAILED, saved_updates
+from regraft.base.step_folder import CHECKPOINTS, FAILED
 from regraft.base.storage import write_text
 from regraft.parents.files import SNAPSHOT, hub_snapshot
 from regraft.workflow.catalog import KINDS
@@ -48,11 +48,11 @@ class Retries:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.updates_reached = {self._last_saved()}
+        self.states_reached = {self._saved_work()}
 
     def allows_another(self, attempts: int) -> bool:
-        self.updates_reached.add(self._last_saved())
-        fruitless = attempts - (len(self.updates_reached) - 1)
+        self.states_reached.add(self._saved_work())
+        fruitless = attempts - (len(self.states_reached) - 1)
         if (self.folder / FAILED).exists():
             reason = (self.folder / FAILED).read_text()
         elif fruitless >= FRUITLESS_ATTEMPTS:
@@ -65,8 +65,9 @@ class Retries:
         print(f"regraft: error: {reason}", file=sys.stderr)
         return False
 
-    def _last_saved(self) -> int:
-        return max(saved_updates(self.folder / CHECKPOINTS), default=0)
+    def _saved_work(self) -> frozenset[str]:
+        """Name a training's checkpoints, or a generation's shards. A name with a dot in front is a draft."""
+        return frozenset(path.name for path in (self.folder / CHECKPOINTS).glob("[!.]*"))
 
 
 def download_parent(job: Job, results: Path) -> None:
