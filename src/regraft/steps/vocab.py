@@ -241,7 +241,9 @@ def _check_prefix(prefix: str, source_starts: Sequence[str], parent_prefix: str 
     parent_tags = [token for token in parent.sides["source"].table if TARGET_TAG.fullmatch(token)]
     given_tags = [match[0] if (match := TARGET_TAG.match(start)) else "" for start in source_starts]
     unknown_tags = [tag for tag in given_tags if tag not in parent_tags]
-    if len(parent_tags) > 1 and unknown_tags:
+    # A child that has back-translated has one tag, for the direction that it has left.
+    needs_no_tag = parent_prefix == "" and len(parent_tags) == 1
+    if parent_tags and unknown_tags and not needs_no_tag:
         hint = suggest(unknown_tags[0], parent_tags, f"One of them is {parent_tags[0]}.")
         log.warning("parent.prefix starts with none of the parent's tags for a target language. %s", hint)
     elif parent_prefix and parent_prefix.strip() and parent_prefix != prefix:
