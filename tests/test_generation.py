@@ -18,10 +18,11 @@ from regraft.inference import generation
 from regraft.inference.generation import Generator
 from regraft.steps import generate as generate_step
 from regraft.translate import Translator
+from regraft.workflow.catalog import KINDS
 from regraft.workflow.plan import plan
 from regraft.workflow.resume import resumed
 from regraft.workflow.sweep_plan import launch_for
-from runs import read_record, restoring_signals_and_logs, run_here
+from runs import finish, finished_steps, read_record, restoring_signals_and_logs, run_here, start
 from stock import lines, translate
 from toy import LEARNS, toy_pairs, write_lines
 
@@ -150,6 +151,9 @@ def test_back_translation_pairs_real_targets_with_tagged_translations(learnt):
     }
     assert metrics["train"]["start"]["dev_loss"] == pytest.approx(metrics["train_round1"]["dev_loss"])
     assert "<bt>" in AutoTokenizer.from_pretrained(learnt["experiment"] / "model").tokenize("<2el> <bt> dog")
+    for role, folder in learnt.items():
+        if kind := KINDS.get(folder.parent.name):
+            assert all((folder / file).exists() for file in kind.declared_files.values()), role
     assert "synthetic, round1" in (learnt["experiment"] / "report.html").read_text()
     assert f"{len(pairs)} pairs, back-translated" in (learnt["experiment"] / "model" / "README.md").read_text()
 
@@ -217,7 +221,7 @@ def test_a_stopped_generation_resumes_by_shard(with_named_model, back, monkeypat
 
 @pytest.mark.slow
 def test_ranks_share_the_shards_and_give_the_same_pairs(with_named_model, learnt, tmp_path):
-    mono = write_text(tmp_path / "mono", [target for _, target in toy_pairs(3500, seed=5)])
+    mono = write_text(tmp_path / "mono", [target for _, target in toy_pairs(2900, seed=5)])
     back = f"data.monolingual={mono}", f"backtranslate.model={learnt['experiment']}"
     alone, shared = (
         with_named_model("generate_round1", *back, f"train.devices={ranks}", results=tmp_path / str(ranks))
@@ -225,6 +229,24 @@ def test_ranks_share_the_shards_and_give_the_same_pairs(with_named_model, learnt
     )
     assert len(list((shared["generate_round1"] / "checkpoints").iterdir())) == 3
     assert len({(folders["generate_round1"] / "train.jsonl").read_bytes() for folders in (alone, shared)}) == 1
+
+
+@pytest.mark.slow
+def test_one_command_back_translates_distills_and_tunes(learnt, tmp_path):
+    data = learnt["data"]
+    sets = [f"data.{split}={data / split}" for split in ("train", "dev", "test")]
+    texts = f"data.monolingual={data / 'mono.el'}", f"distill.teacher={learnt['experiment']}"
+    settings = "data.source_lang=en", "data.target_lang=el", "generate.max_length=12", "tune.epochs=1", *LEARNS
+    command = "regraft", "run", *sets, *texts, *settings, "recipe=low_resource"
+    finish(start(*command, cwd=tmp_path))
+    metrics = read_record(tmp_path / "results" / "experiments" / "en-el" / "metrics.json")
+    assert {"distilled.train", "backtranslated.monolingual"} < metrics["train_all"]["pairs_per_epoch"].keys()
+    assert metrics["test"]["chrf"] > 80
+
+    before = finished_steps(tmp_path / "results")
+    finish(start(*command, "tune.epochs=2", cwd=tmp_path))
+    rerun = sorted(folder.parent.name for folder in finished_steps(tmp_path / "results") - before)
+    assert rerun == ["evaluate", "report", "score", "train"]
 
 
 def test_a_stopped_run_with_synthetic_pairs_is_resumed_on_its_stored_steps(with_named_model, back, tmp_path):
@@ -265,10 +287,10 @@ def test_a_student_starts_from_its_teacher_and_learns_only_its_translations(with
 
 
 def test_a_teacher_that_saw_the_test_set_is_warned_of(with_named_model, learnt, tmp_path):
-    seen = write_lines(tmp_path / "seen", PAIRS[:5])
+    seen = write_lines(tmp_path / "seen", [*PAIRS[:5], ("another source", PAIRS[5][1])])
     folders = with_named_model("generate_distilled", f"distill.teacher={learnt['experiment']}", test=seen)
     [warning] = read_record(folders["generate_distilled"] / "stats.json")["warnings"]
-    assert warning.startswith("The teacher was trained on 5 of the 5 pairs of test")
+    assert warning.startswith("The teacher was trained on 5 of the 6 pairs of test")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ distill:
 generate:
   precision: int8
 train:
-  adapting_factor: 1.0
+  epochs: 8
+  adapting_factor: 1.0  # with layers missing it has much to learn, however low its loss starts
   dropout: 0.0
 export:
   quantization: int8

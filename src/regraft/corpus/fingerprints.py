@@ -52,7 +52,11 @@ def merge_trained_on(folders: Iterable[Path], out: Path) -> None:
 
 
 def warn_of_leaks(model: Path, corpus: Path, role: str = "parent") -> None:
-    """Warn of test pairs whose source or reference a model or one of its ancestors was trained on."""
+    """Warn of test pairs whose source or reference a model or one of its ancestors was trained on.
+
+    A teacher or a reverse model has the experiment's languages. A reference that it saw with another source is no more
+    of a leak than in the child's own pairs, so for those the source must have been seen.
+    """
     if not (model / TRAINED_ON).exists():
         return
     parts = read_parts(corpus)
@@ -60,7 +64,7 @@ def warn_of_leaks(model: Path, corpus: Path, role: str = "parent") -> None:
         if part.stem.startswith("test") and not part.is_reversed:
             records = list(untagged_records(corpus, part, parts))
             seen = seen_in_training(model, *([record[side] for record in records] for side in ("source", "target")))
-            if count := seen.any(axis=1).sum():
+            if count := (seen.any(axis=1) if role == "parent" else seen[:, 0]).sum():
                 log.warning(
                     "The %s was trained on %d of the %d pairs of %s (%d sources, %d references), "
                     "so that score may be too high. Give the %s this set as a test set too.",

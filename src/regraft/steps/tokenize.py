@@ -103,6 +103,8 @@ def tokenize(
         if plans:
             stats[stem]["augmented"] = dict(changed)
             log.info("training pairs changed: %s", ", ".join(f"{count:,} ({kind})" for kind, count in changed.items()))
+    for side in SIDES:  # the rule declares these files, and synthetic pairs come without a test set
+        (out / f"test.{side}.ids").touch()
     return stats
 
 
