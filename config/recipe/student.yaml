@@ -4,8 +4,8 @@ parent:
 vocab:
   mode: keep
 remap:
-  encoder_layers: 3
-  decoder_layers: 1
+  encoder_layers: 2
+  decoder_layers: 2
 distill:
   real_pairs: false
 generate:
@@ -13,6 +13,11 @@ generate:
 train:
   epochs: 8
   adapting_factor: 1.0  # with layers missing it has much to learn, however low its loss starts
-  dropout: 0.0
+  dropout: 0.1
+  label_smoothing: 0.1
+  best_by: chrf  # the loss on the real translations rises as it learns the teacher's
+  validate_steps: 750
+  patience: null
+  log_steps: 50
 export:
   quantization: int8
