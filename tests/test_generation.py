@@ -265,8 +265,14 @@ def test_useless_translations_stop_the_run_with_their_reasons(with_named_model, 
 
 def test_a_student_starts_from_its_teacher_and_learns_only_its_translations(with_named_model, learnt, tmp_path):
     text = f"data.source_monolingual={learnt['data'] / 'mono.en'}"
-    student = "recipe=student", f"distill.teacher={learnt['experiment']}", "generate.beam=2", "export.enabled=true"
-    small = "train.max_steps=100", "train.batch_tokens=256", "evaluate.max_length=9", "name=student"
+    student = "recipe=student", f"distill.teacher={learnt['experiment']}", "generate.beam=2"
+    small = (
+        "remap.decoder_layers=1",
+        "train.max_steps=100",
+        "train.batch_tokens=256",
+        "evaluate.max_length=9",
+        "name=student",
+    )
     folders = with_named_model("report", *student, text, *small, parent=None)
     assert folders["parent"] == folders["teacher"]
     pairs = list(read_pairs(folders["generate_distilled"] / "train.jsonl"))
@@ -281,7 +287,7 @@ def test_a_student_starts_from_its_teacher_and_learns_only_its_translations(with
         "distilled.source_monolingual",
     ]
     assert metrics["test"]["chrf"] > 70
-    assert metrics["export"]["quantization"] == "int8"
+    assert metrics["train"]["start"]["dev_chrf"] < metrics["train"]["dev_chrf"]
     assert "translated by the teacher" in (experiment / "model" / "README.md").read_text()
     assert translate(experiment / "model", lines(experiment / "test.src")) == lines(experiment / "test.hyp")
 
