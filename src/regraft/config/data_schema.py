@@ -181,13 +181,15 @@ class DataConfig(SplitConfig, ReadConfig):
     )
 
 
-def is_training(key: str) -> bool:
-    return key.split(".")[1] in ("train", "corpora")
+def purpose_of(key: str) -> str:
+    """Return what the set at `key` is for: `train`, `dev` or `test`. Monolingual text is for training."""
+    section = key.split(".")[1].removesuffix("s")
+    return section if section in SPLITS else "train"
 
 
 def keys_for(key: str) -> dict[str, Field[Any]]:
     """The keys that the set at `key` may have."""
     if key.removeprefix("data.") in MONOLINGUAL:
         return {entry.name: entry for entry in fields(SetConfig) if entry.name in MONOLINGUAL_KEYS}
-    others = {entry.name for entry in fields(ScoringKeys if is_training(key) else TrainingKeys)}
+    others = {entry.name for entry in fields(ScoringKeys if purpose_of(key) == "train" else TrainingKeys)}
     return {entry.name: entry for entry in fields(SetConfig) if entry.name not in others}

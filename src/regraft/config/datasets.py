@@ -14,6 +14,7 @@ from regraft.config.data_schema import (
     ReadConfig,
     SetConfig,
     SplitConfig,
+    purpose_of,
 )
 from regraft.config.fields import setting
 from regraft.config.schema import CleanConfig
@@ -40,9 +41,7 @@ class DataSet(SetConfig):
 
     @property
     def purpose(self) -> str:
-        """`train`, `dev` or `test`. Monolingual text is for training."""
-        section = self.key.split(".")[1].removesuffix("s")
-        return section if section in SPLITS else "train"
+        return purpose_of(self.key)
 
     @property
     def on_hub(self) -> bool:

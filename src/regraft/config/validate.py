@@ -25,6 +25,15 @@ TYPE_NAMES = {
     dict[str, Any]: "a section with keys under it",
     dict[str, SetConfig]: "a path or keys for each name",
 }
+NEEDS = {
+    "train.freeze_steps": "train.freeze",
+    "train.lora_layers": "train.lora_rank",
+    "backtranslate.model": "data.monolingual",
+    "backtranslate.prefix": "backtranslate.model",
+    "distill.prefix": "distill.teacher",
+    "tune.lr": "tune.epochs",
+}
+"""The keys that do nothing without another."""
 OWN_CLEANING = re.compile(r"data\.(?:train|(?:source_)?monolingual|corpora\.[^.]+)\.(clean\.(?!max_dropped$).+)")
 """A rule of `clean` for one corpus. `max_dropped` is no rule, but a limit for the whole run."""
 
@@ -52,30 +61,21 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data
         raise InputError("There are no training pairs. Name them with --train PATH, or choose an experiment=NAME.")
     if config.train.tensorboard and not find_spec("tensorboard"):
         raise InputError("train.tensorboard=true needs a package. Run: pip install tensorboard")
-    for key, needs in {"freeze_steps": "freeze", "lora_layers": "lora_rank"}.items():
-        if getattr(config.train, key) and not getattr(config.train, needs):
-            raise InputError(f"train.{key} does nothing without train.{needs}. Set that too.")
-    _check_generation(config)
+    for key, needs in NEEDS.items():
+        if attrgetter(key)(config) and not attrgetter(needs)(config):
+            raise InputError(f"{key} does nothing without {needs}. Set that too.")
+    _check_generation(config, fetched)
     _check_parent(config)
     _check_vocab(config.vocab)
     return config
 
 
-def _check_generation(config: Config) -> None:
-    needed = {
-        "backtranslate.model": "data.monolingual",
-        "backtranslate.prefix": "backtranslate.model",
-        "distill.prefix": "distill.teacher",
-        "tune.lr": "tune.epochs",
-    }
-    for key, needs in needed.items():
-        if attrgetter(key)(config) and not attrgetter(needs)(config):
-            raise InputError(f"{key} does nothing without {needs}. Set that too.")
+def _check_generation(config: Config, fetched: bool) -> None:
     if not config.distill.real_pairs and not config.distill.teacher:
         raise InputError("A student needs a teacher. Name an experiment, a folder or a hub model in distill.teacher.")
     if config.tune.epochs:
         languages = config.data.source_lang, config.data.target_lang
-        corpora = [data for data in sets_of(config.data, all(vars(config.fetch).values())) if data.is_trained_on]
+        corpora = [data for data in sets_of(config.data, fetched) if data.is_trained_on]
         if corpora and all(data.languages != languages for data in corpora):
             raise InputError("tune.epochs: no corpus is from {} to {}. Add one, or unset it.".format(*languages))
 

@@ -19,7 +19,8 @@ def about_child(corpus: Path, tokenize: Path, train: Path | None) -> About:
 
 
 def corpus_directions(corpus: Path) -> list[TrainedDirection]:
-    parts = [part for part in read_parts(corpus, "train") if not part.is_reversed or _is_for_both_directions(corpus)]
+    keeps_reversed = _is_for_both_directions(corpus)
+    parts = [part for part in read_parts(corpus, "train") if keeps_reversed or not part.is_reversed]
     directions = dict.fromkeys((part.languages[0], part.languages[1], part.tag) for part in parts)
     return [{"source": source, "target": target, "tag": tag} for source, target, tag in directions]
 
