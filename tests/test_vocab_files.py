@@ -149,4 +149,4 @@ def test_update_vocab_refuses_what_does_not_fit(parents, tmp_path, capsys):
     for output in (parents["t5"], parents["t5"] / "inside", tmp_path):
         assert "a new or empty folder" in refusal(parents["t5"], output)
     (tmp_path / "ckpt-100.index").touch()
-    assert "is a TensorFlow checkpoint" in refusal(tmp_path, tmp_path / "out")
+    assert "is a checkpoint of OpenNMT-tf" in refusal(tmp_path, tmp_path / "out")

@@ -8,11 +8,15 @@ from regraft.cli.arguments import absolute_path
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         "regraft update-vocab",
-        description="Rewrite a model for other vocabularies, without training.",
+        description="Rewrite a model for other vocabularies, without training. A CTranslate2 model is imported.",
         epilog="A FILE has a token on each line, or is a SentencePiece .model.",
     )
     parser.add_argument(
-        "--model_dir", metavar="DIR", type=absolute_path, required=True, help="the model, with its tokenizer"
+        "--model_dir",
+        metavar="DIR",
+        type=absolute_path,
+        required=True,
+        help="a transformers model with its tokenizer, a CTranslate2 folder, or an .argosmodel",
     )
     parser.add_argument("--output_dir", metavar="DIR", type=absolute_path, required=True, help="a new folder")
     for short, side in (("src", "source"), ("tgt", "target")):

@@ -80,7 +80,9 @@ class ModelName:
     """The one way to name a model: a hub name, a folder or an experiment."""
 
     model: str | None = setting(
-        "The model to start from (`--parent`): a folder, or a name on the Hugging Face hub.", default=None
+        "The model to start from (`--parent`): a folder, a name on the Hugging Face hub, or a "
+        "[CTranslate2 folder or `.argosmodel`](opennmt.md).",
+        default=None,
     )
     revision: str | None = setting("The hub's branch, tag or commit. Unset: the newest at first use.", default=None)
     experiment: str | None = setting(

@@ -11,7 +11,7 @@ import torch
 from ctranslate2.converters import transformers as converters
 
 from regraft.models.io import Model, logits_for
-from regraft.parents.families import FAMILIES
+from regraft.parents.families import FAMILIES, table_sizes
 
 TOLERANCES = {"float32": 0.01, "int8": 0.3}
 """A converted model's log-probabilities may differ from torch's by this much, on average over tokens."""
@@ -50,8 +50,9 @@ def convert(model: Model, names: TokenNames, quantization: str, folder: Path) ->
     config = model.config
     with torch.no_grad():
         spec = getattr(converters, FAMILIES[config.model_type].export_loader)().get_model_spec(model)
-    spec.register_source_vocabulary(list(names.source))
-    spec.register_target_vocabulary(list(names.target))
+    rows = table_sizes(config.to_dict())
+    spec.register_source_vocabulary(_with_spare_rows(names.source, rows["source"]))
+    spec.register_target_vocabulary(_with_spare_rows(names.target, rows["target"]))
     start, bos = config.decoder_start_token_id, getattr(config, "bos_token_id", None)
     spec.config.eos_token, spec.config.unk_token = names.target[config.eos_token_id], names.unknown
     spec.config.bos_token = names.target[start if bos is None else bos]
@@ -60,6 +61,10 @@ def convert(model: Model, names: TokenNames, quantization: str, folder: Path) ->
     spec.optimize(quantization=quantization)
     folder.mkdir(exist_ok=True)
     spec.save(str(folder))
+
+
+def _with_spare_rows(names: Sequence[str], rows: int) -> list[str]:
+    return [*names, *(f"<spare {row}>" for row in range(len(names), rows))]
 
 
 @torch.no_grad()

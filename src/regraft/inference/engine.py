@@ -83,7 +83,11 @@ class Engine:
             read = self.tokenizer.source_text(ids).strip().removeprefix("0")
             is_punctuation = unicodedata.category(char)[0] == "P" and read == unicodedata.normalize("NFKC", char)
             is_plain = char.isascii() and char.isalnum()
-            self._readable[char] = is_plain or ((read == char or is_punctuation) and as_bytes.isdisjoint(ids))
+            # A model of whole words reads nothing of this probe, which is no word.
+            in_words = not read and len(ids) <= 2 and any(char in piece for piece in self.tokenizer.ids)
+            self._readable[char] = (
+                is_plain or in_words or ((read == char or is_punctuation) and as_bytes.isdisjoint(ids))
+            )
         return self._readable[char]
 
     def between(self, source_lang: str | None, target_lang: str | None) -> "Engine":

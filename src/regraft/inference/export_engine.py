@@ -86,7 +86,9 @@ class _SentencePieceTokenizer:
         if self._is_marian and text.startswith(">>") and "<<" in text:
             tag, end, text = text.partition("<<")
             first = [tag + end]
-        pieces = [*first, *self._reader.encode(text, out_type=str), self._config["eos_token"]]
+        pieces = [*first, *self._reader.encode(text, out_type=str)]
+        if self._config.get("ends_source", True) or not pieces:
+            pieces.append(self._config["eos_token"])
         return [self.ids.get(piece, self.ids[self._config["unk_token"]]) for piece in pieces]
 
     def decode(self, ids: Ids) -> str:

@@ -92,6 +92,8 @@ def save_model(model: Model, folder: Path) -> None:
     if FAMILIES[model.config.model_type].declares_untied:
         # transformers calls every T5 tied. Other readers of the folder would believe it, and drop a separate head.
         model.config.tie_word_embeddings = model.get_output_embeddings().weight is model.get_input_embeddings().weight
+    if getattr(model.config, "stores_positions", False):
+        model._keys_to_ignore_on_save = None  # Marian would leave them out, and compute its own on loading
     model.save_pretrained(folder, max_shard_size=sys.maxsize)
 
 
@@ -120,7 +122,9 @@ def child_config(parent: Record, child: Vocabulary, prefix: str) -> Record:
     """Rewrite the parent's `config.json` for the child's vocabulary, leaving out the settings of the parent's task."""
     layout = child.family.tokenizer_layout
     config = {key: value for key, value in parent.items() if key != "task_specific_params" and "_token_id" not in key}
-    config |= layout.size_settings(len(child.sides["source"].table), len(child.sides["target"].table), child.separate)
+    config |= layout.size_settings(child.stored_rows["source"], child.stored_rows["target"], child.separate)
+    if child.family.has_one_table_size:
+        config["tie_word_embeddings"] = not child.separate
     config |= child.family.config
     if "forced_eos_token_id" in parent:
         # If these were left out, the family's config class would fill in its default ids.
@@ -143,7 +147,8 @@ def generation_ids(vocabulary: Vocabulary) -> Record:
         # Early in its training, BART would give the forced token again and again, and no text.
         settings["bad_words_ids"] = [[first_id, first_id]]
     if vocabulary.family.pad_is_start:
-        settings["suppress_tokens"] = [settings["pad_token_id"]]
+        spare_rows = range(len(target.table), vocabulary.stored_rows["target"])
+        settings["suppress_tokens"] = [settings["pad_token_id"], *spare_rows]
     return settings
 
 

@@ -29,6 +29,8 @@ class Family:
     """`tie_word_embeddings=false` unties only the output layer. In other families it also unties the two embeddings."""
     has_stale_heads: bool = False
     """Some published checkpoints store a wrong output layer beside the embeddings that their config ties it to."""
+    has_one_table_size: bool = False
+    """Separate tables are stored with equally many rows, all untied, and beside a joint table that nothing reads."""
     layer_count_keys: Mapping[str, str] = field(
         default_factory=lambda: {"encoder": "encoder_layers", "decoder": "decoder_layers"}
     )
@@ -55,7 +57,7 @@ class Family:
 
 
 def _vocab_tensors(prefix: str) -> dict[str, str]:
-    """Name the tensors with a row per piece. `remap_tensors` relies on the order of the first three."""
+    """Name the tensors with a row per piece. `models/graft/rows.py` relies on their order."""
     return {
         f"{prefix}shared.weight": "both",
         f"{prefix}encoder.embed_tokens.weight": "source",
@@ -95,20 +97,21 @@ _BART = Family(
     first_token="bos",
     config=_layer_settings(normalize_before=False, normalize_embedding=True),
 )
+_MARIAN = replace(
+    _BART,
+    name="Marian (OPUS-MT)",
+    tokenizer_layout=MarianLayout(),
+    first_token="none",
+    pad_is_start=True,
+    has_stale_heads=True,
+    fixed_tensors=("model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight"),
+    config=_layer_settings(normalize_before=False, normalize_embedding=False),
+)
 
 FAMILIES = {
     "t5": _T5,
     "mt5": replace(_T5, name="mT5", ct2_loader="MT5Loader"),
-    "marian": replace(
-        _BART,
-        name="Marian (OPUS-MT)",
-        tokenizer_layout=MarianLayout(),
-        first_token="none",
-        pad_is_start=True,
-        has_stale_heads=True,
-        fixed_tensors=("model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight"),
-        config=_layer_settings(normalize_before=False, normalize_embedding=False),
-    ),
+    "marian": _MARIAN,
     "m2m_100": replace(
         _BART,
         name="M2M100, NLLB",
@@ -123,6 +126,13 @@ FAMILIES = {
         config=_layer_settings(normalize_before=True, normalize_embedding=True),
     ),
     "bart": _BART,
+    "pegasus": replace(  # it holds the imported models that have their norms before their layers
+        _MARIAN,
+        name="CTranslate2",
+        has_stale_heads=False,
+        has_one_table_size=True,
+        config=_layer_settings(normalize_before=True, normalize_embedding=False),
+    ),
 }
 """The keys are the values of `model_type` in `config.json`."""
 
@@ -132,6 +142,8 @@ def read_config(folder: Path, name: str | None = None) -> Record:
     try:
         config: Record = json.loads((folder / "config.json").read_bytes())
         is_known = config["model_type"] in FAMILIES
+        if config["model_type"] == "pegasus":  # Google's own summarizers have another tokenizer
+            is_known = config.get("tokenizer_class") == "MarianTokenizer"
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{name or folder}: config.json names no model_type. Give a transformers model.") from None
     if not is_known or config.get("tokenizer_class") == "MBartTokenizer":

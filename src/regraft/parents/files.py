@@ -1,6 +1,7 @@
 """Finds the files that the config's paths and model names stand for."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from regraft.base.errors import InputError, gist
 from regraft.base.paths import existing_file, nearest
 from regraft.config.schema import VocabConfig
+from regraft.parents.toolkits import refuse_raw_checkpoint
 
 WEIGHT_PATTERNS = ("model*.safetensors", "pytorch_model*.bin")
 """Only the files of the first pattern that matches are read. Each pattern also matches shards."""
@@ -32,6 +34,8 @@ def vocab_files(cfg: VocabConfig, root: str | None) -> dict[str, Path]:
 def model_files(model: str, key: str = "parent.model") -> dict[str, Path]:
     """Return, by name, the files that regraft reads in a model's folder. A name on the hub gives no files."""
     folder = Path(model).expanduser().absolute()
+    if model and not any(folder.glob("model.safetensors*")) and not any(folder.glob("pytorch_model*")):
+        refuse_raw_checkpoint(folder)
     if not model or not folder.is_dir():
         if not folder.exists() and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model, re.ASCII):
             return {}
@@ -41,7 +45,10 @@ def model_files(model: str, key: str = "parent.model") -> dict[str, Path]:
     if not weights and any(path.is_file() for pattern in TENSORFLOW_FILES for path in folder.glob(pattern)):
         raise InputError(f"{folder} is a TensorFlow checkpoint, which regraft cannot read. Give a transformers model.")
     if not weights and (folder / "model.bin").exists():
-        raise InputError(f"{folder} is a CTranslate2 model. Give the transformers model that it was made from.")
+        raise InputError(
+            f"{folder} is a CTranslate2 model. Give the transformers model that it was made from, or import it: "
+            f"regraft update-vocab --model_dir {shlex.quote(str(folder))} --output_dir imported"
+        )
     required = {
         "config.json": "config.json" in files,
         "model.safetensors or pytorch_model.bin": weights,

@@ -1,5 +1,6 @@
 """The model card: the `README.md` of a child. Cards get published, so it holds no whole path."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,13 +43,14 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 tokenizer = AutoTokenizer.from_pretrained(folder)
 model = AutoModelForSeq2SeqLM.from_pretrained(folder)
-inputs = tokenizer(model.config.prefix + text, return_tensors="pt")
+inputs = tokenizer(model.config.prefix + text, return_tensors="pt"{tokenizer_options})
 print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
 ```
 """
 
 
-def model_card(config: Record, metrics: Record) -> str:
+def model_card(config: Record, metrics: Record, model: Path) -> str:
+    ends_source = json.loads((model / "tokenizer_config.json").read_bytes()).get("ends_source", True)
     source, target, parent = config["data"]["source_lang"], config["data"]["target_lang"], metrics["parent"]
     front = {"language": [source, target], "library_name": "transformers", "pipeline_tag": "translation"}
     return CARD.format(
@@ -61,6 +63,7 @@ def model_card(config: Record, metrics: Record) -> str:
         parent="\n".join(_parent(parent, config["parent"]["experiment"] or parent.get("experiment"))),
         data="\n".join(_data(config, metrics)),
         test=metrics["test"],
+        tokenizer_options="" if ends_source else ", add_special_tokens=False",
     )
 
 

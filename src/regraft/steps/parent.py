@@ -15,10 +15,12 @@ from regraft.corpus.fingerprints import merge_trained_on
 from regraft.inference.directions import trained_directions
 from regraft.models.io import WEIGHTS_FILE, contradicts_tying, explain_load_errors, load_model, save_model
 from regraft.models.scratch import write_shape
+from regraft.parents.ct2_package import CT2Package
 from regraft.parents.files import SNAPSHOT, hub_snapshot, model_files
 from regraft.realtext.about import ABOUT, TrainedDirection
 from regraft.reports.about import corpus_directions
 from regraft.reports.experiments import METRICS
+from regraft.steps.import_ct2 import import_model
 from regraft.steps.stats import ParentStats
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
 
@@ -39,9 +41,9 @@ def make_parent(
 ) -> ParentStats:
     """Store the parent in `out/model`.
 
-    It comes from one of four places: the `hub`, the `files` of a model's folder, the shape of a new `network`, or
-    the `train`, `parent` and `corpus` steps of another experiment. A model that `translates` for the child, as a
-    teacher or a reverse model, keeps the record of its directions and their tags.
+    It comes from one of four places: the `hub`, the `files` of a transformers or CTranslate2 model, the shape of a new
+    `network`, or the `train`, `parent` and `corpus` steps of another experiment. A model that `translates` for the
+    child, as a teacher or a reverse model, keeps the record of its directions and their tags.
     """
     if network:
         write_shape(network, out / "model")
@@ -53,6 +55,10 @@ def make_parent(
         if translates:
             ABOUT.write(out / "model", {"directions": corpus_directions(corpus), "taught": []})
         return {**_first_ancestor(read_stats(parent, ParentStats)), "weights": parameter_count}
+
+    if files and (package := CT2Package.of_files(files)):
+        weights = import_model(package, out / "model")
+        return {"model": str(package.path), "revision": None, "licence": None, "weights": weights}
 
     source = files["config.json"].parent if files else _snapshot(str(hub), revision, folder)
     model_files(str(source))  # refuses a folder that lacks a part

@@ -67,8 +67,8 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
 
 def _embedding(side: str, tensors: dict[str, Tensor], vocabulary: Vocabulary) -> Tensor:
     """Return one side's embedding table, under whichever name the checkpoint stores it."""
-    names = [name for name, tensor_side in vocabulary.family.vocab_tensors.items() if tensor_side in (side, "both")]
-    return next(tensors[name] for name in names if name in tensors)
+    shared, encoder, decoder, *_ = vocabulary.family.vocab_tensors
+    return next(tensors[name] for name in (encoder if side == "source" else decoder, shared) if name in tensors)
 
 
 def _blend_by_alignment(rows: dict[str, Rows], corpus: Path, parent: Vocabulary, child: Vocabulary) -> str:

@@ -66,7 +66,7 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: R
     _share_model(steps["train"] / "model", draft / "model")
     shutil.copyfile(steps["evaluate"] / "generation_config.json", draft / "model" / "generation_config.json")
     ABOUT.write(draft / "model", about_child(steps["corpus"], steps["tokenize"], steps["train"]))
-    write_text(draft / "model" / "README.md", model_card(config, metrics))
+    write_text(draft / "model" / "README.md", model_card(config, metrics, draft / "model"))
     if "export" in steps:
         _share_model(steps["export"] / "ctranslate2", draft / "ctranslate2")
         DECODING.write(draft / "ctranslate2", _decoding(config, steps))

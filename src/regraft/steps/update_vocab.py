@@ -13,11 +13,14 @@ from regraft.base.storage import write_text
 from regraft.models.graft.rows import remap_tensors, rows_by_side
 from regraft.models.graft.stats import RowCounts
 from regraft.models.io import child_config, read_weights, write_checkpoint
+from regraft.parents.ct2_package import CT2Package
+from regraft.parents.ct2_shape import START_TAG
 from regraft.parents.families import read_config
 from regraft.parents.files import model_files
+from regraft.steps.import_ct2 import import_model
 from regraft.steps.parent import copy_model
 from regraft.vocabulary.hf_tokenizer import read_vocabulary, write_vocabulary
-from regraft.vocabulary.segmenter import Segmenter
+from regraft.vocabulary.segmenter import SPACE, Segmenter
 from regraft.vocabulary.tables import Side, Vocabulary
 from regraft.vocabulary.user_files import MARKERS, is_spm, read_segmenter, read_tokens
 
@@ -32,9 +35,10 @@ def update_vocab(
 
     Return the counts of rows, by the name of each table's list of tokens in `output`.
     """
-    model_files(str(model), key="--model_dir")
-    if not new_files:
-        raise InputError("Give --new_src_vocab, --new_tgt_vocab or both.")
+    if not (package := CT2Package.find(model)):
+        model_files(str(model), key="--model_dir")
+        if not new_files:
+            raise InputError("Give --new_src_vocab, --new_tgt_vocab or both.")
     if output.resolve().is_relative_to(model.resolve()) or (output.exists() and any(output.iterdir())):
         raise InputError(f"--output_dir {output} must be a new or empty folder outside --model_dir.")
     tokens = {path: read_tokens(path) for path in [*old_files.values(), *new_files.values()]}
@@ -42,10 +46,15 @@ def update_vocab(
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output.parent) as folder:
         parent, child = Path(folder, "parent"), Path(folder, "child")
-        copy_model(model, parent, str(model))
+        if package:
+            import_model(package, parent)
+        else:
+            copy_model(model, parent, str(model))
         old_vocab, config = read_vocabulary(parent), read_config(parent)
-        for side, path in old_files.items():
-            _check_old_file(path, tokens[path], old_vocab, old_vocab.sides[side])
+        for name, path in [*old_files.items(), *new_files.items()]:
+            tokens[path] = _as_pieces(tokens[path], old_vocab.sides[name].segmenter)
+        for name, path in old_files.items():
+            _check_old_file(path, tokens[path], old_vocab, old_vocab.sides[name])
         sides: dict[str, Side] = {}
         for group in old_vocab.side_groups:
             paths = list(dict.fromkeys(new_files[side] for side in group if side in new_files))
@@ -60,9 +69,11 @@ def update_vocab(
         new_config = child_config(config, new_vocab, config.get("prefix") or "")
         write_text(child / "config.json", json.dumps(new_config, indent=2))
         tensors = remap_tensors(read_weights(parent), new_vocab, rows, seed=0)
-        write_checkpoint(tensors, new_vocab, child, **_decoding_settings(model))
-        for file, table in tables.items():
-            write_text(child / file, "".join(f"{_as_listed(token)}\n" for token in table.tokens))
+        write_checkpoint(tensors, new_vocab, child, **_decoding_settings(parent if package else model))
+        for group in new_vocab.side_groups:
+            side = new_vocab.sides[group[0]]
+            listed = (token.removeprefix(SPACE) if side.segmenter.words else token for token in side.table)
+            write_text(child / LIST_FILES[group], "".join(f"{_as_listed(token)}\n" for token in listed))
         child.rename(output)
     return {file: table.counts() for file, table in tables.items()}
 
@@ -82,7 +93,7 @@ def _update_table(
         for token in tokens
     ]
     listed = [token for token in listed if token not in MARKERS or token in old_side.ids]
-    specials = {*MARKERS, *old_vocab.specials}
+    specials = {*MARKERS, *old_vocab.specials, START_TAG}
     pieces = {token: 0.0 for token in listed if token not in specials}
     spm_models = [read_segmenter(path) for path in files if is_spm(path) and not old_side.segmenter.byte_level]
 
@@ -96,13 +107,14 @@ def _update_table(
     segmenters = {segmenter: updated(segmenter) for segmenter in {side.segmenter for side in sides.values()}}
     kept = old_side.table if mode == "merge" else old_vocab.role_tokens
     table = [*kept, *listed, *old_vocab.essentials, *tags_among(old_vocab.specials)]
+    table += old_side.ids.keys() & {START_TAG}
     table += old_vocab.family.tokenizer_layout.pieces_needing_rows(segmenters[old_side.segmenter].scores)
     return {name: replace(side, segmenter=segmenters[side.segmenter], table=table) for name, side in sides.items()}
 
 
 def _check_old_file(path: Path, tokens: Sequence[str], old_vocab: Vocabulary, side: Side) -> None:
     """Refuse an old file that lists neither the side's table nor its segmenter's pieces, special tokens aside."""
-    ignored = {*MARKERS, *old_vocab.specials}
+    ignored = {*MARKERS, *old_vocab.specials, START_TAG}
     given = set(tokens) - ignored
     table = {_as_listed(token) for token in side.table} - ignored
     pieces = {_as_listed(piece) for piece in side.segmenter.scores} - ignored
@@ -111,6 +123,13 @@ def _check_old_file(path: Path, tokens: Sequence[str], old_vocab: Vocabulary, si
             f"{path} has {len(tokens):,} tokens, and the checkpoint has {len(side.table):,}. Only one of them has "
             f"{min(given ^ table)!r}. Give the vocabulary that the model was trained with, or leave the flag out."
         )
+
+
+def _as_pieces(tokens: list[str], segmenter: Segmenter) -> list[str]:
+    """Give the entries of a word list the space marks that they have in a model of whole words."""
+    if not segmenter.words or any(token.startswith(SPACE) for token in tokens):
+        return tokens
+    return [token if token in (*MARKERS, START_TAG) else SPACE + token for token in tokens]
 
 
 def _as_listed(token: str) -> str:

@@ -84,5 +84,6 @@ def _inherited_rows(model: Model, row_origins: Path | None) -> dict[torch.Tensor
     for layer, side in sides.items():
         inherited = [row["origin"] == "parent" for row in rows if row["table"] in ("joint", side)]
         if not all(inherited):
-            masks[layer.weight] = torch.tensor(inherited, device=model.device)[:, None]
+            spare = [True] * (len(layer.weight) - len(inherited))
+            masks[layer.weight] = torch.tensor(inherited + spare, device=model.device)[:, None]
     return masks

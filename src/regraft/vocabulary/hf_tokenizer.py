@@ -49,6 +49,9 @@ def encode(tokenizer: Any, texts: Sequence[str], side: str) -> list[list[int]]:
     """Return the ids of each text as the model reads or writes them, special tokens included."""
     arguments = {"text" if side == "source" else "text_target": list(texts)}
     ids: list[list[int]] = tokenizer(**arguments, return_attention_mask=False, verbose=False)["input_ids"]
+    if side == "source" and not ends_source(tokenizer):
+        # An empty source keeps its end token, because attention needs something to look at.
+        return [sentence[:-1] or sentence for sentence in ids]
     if (
         side == "target"
         and not isinstance(tokenizer, M2M100Tokenizer)
@@ -58,6 +61,11 @@ def encode(tokenizer: Any, texts: Sequence[str], side: str) -> list[list[int]]:
         tag_id = tokenizer.convert_tokens_to_ids(tag)
         return [[tag_id, *sentence[1:]] for sentence in ids]
     return ids
+
+
+def ends_source(tokenizer: Any) -> bool:
+    """Tell whether the model reads an end token. The setting is regraft's own: transformers always adds one."""
+    return bool(tokenizer.init_kwargs.get("ends_source", True))
 
 
 def piece_ids(tokenizer: Any, side: str) -> dict[str, int]:
@@ -103,7 +111,7 @@ def read_vocabulary(folder: Path, name: str | None = None, config: Record | None
     tables = {side: _table(ids[side], rows, specials, name) for side, rows in table_sizes(config).items()}
 
     token_by_role = {"pad_token": stock.pad_token, "eos_token": stock.eos_token, "unk_token": stock.unk_token}
-    if family.first_token != "none":
+    if family.first_token != "none" or (isinstance(stock, MarianTokenizer) and stock.bos_token):
         token_by_role["bos_token"] = stock.bos_token or stock.cls_token  # mBART-50 has only the second name
     if missing := [role for role, token in token_by_role.items() if token not in ids["source"]]:
         raise InputError(f"{name}: the tokenizer has no {missing[0]}. Use the one that the model was trained with.")
@@ -120,6 +128,7 @@ def read_vocabulary(folder: Path, name: str | None = None, config: Record | None
         decoder_start=decoder_start,
         specials=[token for token in tables["source"] if token in specials],
         longest=min(LONGEST_SENTENCE, config.get("max_position_embeddings", LONGEST_SENTENCE)),
+        ends_source=ends_source(stock),
     )
 
 
@@ -131,7 +140,7 @@ def write_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
         "clean_up_tokenization_spaces": False,
         "model_max_length": vocabulary.longest,
     }
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     writers = {"TokenizersBackend": _write_backend, "MarianTokenizer": _write_marian, "M2M100Tokenizer": _write_m2m100}
     writers[vocabulary.tokenizer_class](vocabulary, settings, folder)
 
@@ -250,6 +259,8 @@ def _write_marian(vocabulary: Vocabulary, settings: Record, folder: Path) -> Non
     for group, file in zip(vocabulary.side_groups, ("vocab.json", "target_vocab.json"), strict=False):
         (folder / file).write_text(json.dumps(vocabulary.sides[group[0]].ids))
     settings = settings | {"tokenizer_class": "MarianTokenizer", "separate_vocabs": vocabulary.separate}
+    if not vocabulary.ends_source:
+        settings["ends_source"] = False
     (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2))
 
 

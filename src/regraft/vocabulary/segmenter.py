@@ -22,7 +22,7 @@ LITERAL_SPACE_MARK = "\ufdd0"
 
 @dataclass(frozen=True, eq=False)
 class Segmenter:
-    """A unigram or BPE model with its rules for text. By default it loses no space and normalises nothing."""
+    """A unigram, BPE or word model with its rules for text. By default it loses no space and normalises nothing."""
 
     scores: Scores
     """The score of each piece, without special tokens. For BPE, a higher score merges earlier."""
@@ -32,6 +32,8 @@ class Segmenter:
     """Pieces that are cut out of the text before the model sees it."""
     whole_words: bool = False
     """Whether BPE takes a word that is itself a piece as it is, even if no merges lead to it."""
+    words: bool = False
+    """Whether each piece is a whole word, so that a word that is not listed is unknown as a whole."""
     byte_fallback: bool = False
     charsmap: bytes = b""
     """SentencePiece's compiled normalisation."""
@@ -66,7 +68,8 @@ class Segmenter:
         added = {
             piece: lowest_score + min(score, 0.0) / 100 for piece, score in scores.items() if piece not in self.scores
         }
-        new = replace(self, scores=self.scores | added)
+        words = self.words and all(piece.startswith(SPACE) for piece in added)
+        new = replace(self, scores=self.scores | added, words=words)
         if self.merges is None or not add_merges or not added:
             return new
         return replace(new, merges=[*self.merges, *merges_for(added, new.scores)], whole_words=True)
@@ -90,7 +93,7 @@ class Segmenter:
             return self
         new = replace(self, squeezes_spaces=False, stock_rules=None) if self.squeezes_spaces else self
         scores = self.scores | dict.fromkeys(pieces, 0.0)
-        return replace(new, scores=scores, whole=tuple(dict.fromkeys([*self.whole, *pieces])))
+        return replace(new, scores=scores, words=False, whole=tuple(dict.fromkeys([*self.whole, *pieces])))
 
     def notation(self, piece: str) -> str:
         """Rewrite a piece from SentencePiece's notation into this segmenter's."""
@@ -111,7 +114,9 @@ class Segmenter:
     def build(self, table: Sequence[str], unknown: str) -> Tokenizer:
         """Build a tokenizer in which each piece's id is its position in `table`."""
         ids = {piece: index for index, piece in enumerate(table)}
-        if self.merges is None:
+        if self.words:
+            backend = Tokenizer(models.WordLevel(ids, unknown))
+        elif self.merges is None:
             scored = [(piece, self.scores.get(piece, 0.0)) for piece in table]
             backend = Tokenizer(models.Unigram(scored, ids[unknown], self.byte_fallback))
         else:

@@ -16,10 +16,10 @@ def from_spm(model: bytes) -> Segmenter:
     trainer, rules = proto.trainer_spec, proto.normalizer_spec
     if (
         not proto.pieces
-        or trainer.model_type not in (Trainer.UNIGRAM, Trainer.BPE)
+        or trainer.model_type not in (Trainer.UNIGRAM, Trainer.BPE, Trainer.WORD)
         or trainer.treat_whitespace_as_suffix
     ):
-        raise ValueError("not a unigram or BPE model with ▁ in front of words")
+        raise ValueError("not a unigram, BPE or word model with ▁ in front of words")
     scores = {
         piece.piece: piece.score
         for piece in proto.pieces
@@ -30,6 +30,7 @@ def from_spm(model: bytes) -> Segmenter:
         scores,
         merges=merges_for(by_rank, scores) if trainer.model_type == Trainer.BPE else None,
         whole=tuple(piece.piece for piece in proto.pieces if piece.type == Piece.USER_DEFINED),
+        words=trainer.model_type == Trainer.WORD,
         byte_fallback=trainer.byte_fallback,
         charsmap=rules.precompiled_charsmap,
         squeezes_spaces=rules.remove_extra_whitespaces,
@@ -40,7 +41,8 @@ def from_spm(model: bytes) -> Segmenter:
 def to_spm(segmenter: Segmenter) -> bytes:
     """Serialize a segmenter as a SentencePiece model."""
     proto = _schema.ModelProto()
-    proto.trainer_spec.model_type = Trainer.UNIGRAM if segmenter.merges is None else Trainer.BPE
+    subwords = Trainer.UNIGRAM if segmenter.merges is None else Trainer.BPE
+    proto.trainer_spec.model_type = Trainer.WORD if segmenter.words else subwords
     proto.trainer_spec.byte_fallback = segmenter.byte_fallback
     proto.normalizer_spec.precompiled_charsmap = segmenter.charsmap
     proto.normalizer_spec.remove_extra_whitespaces = segmenter.squeezes_spaces

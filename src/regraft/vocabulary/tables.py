@@ -69,6 +69,14 @@ class Vocabulary:
     """All tokens that no text is split into: the ones above, language tags and sentinels."""
     longest: int
     """The most tokens that the model takes in one sentence."""
+    ends_source: bool = True
+    """Whether a source ends with the end token, as a target does. OpenNMT's sources do not."""
+
+    @property
+    def stored_rows(self) -> dict[str, int]:
+        """Return the number of rows that the model stores for each side, spare ones included."""
+        rows = {name: len(side.table) for name, side in self.sides.items()}
+        return dict.fromkeys(rows, max(rows.values())) if self.family.has_one_table_size else rows
 
     @property
     def side_groups(self) -> list[tuple[str, ...]]:

@@ -17,13 +17,21 @@ def is_spm(path: Path) -> bool:
     return path.suffix.lower() in (".model", ".spm")
 
 
+def subword_model(data: bytes) -> Segmenter | None:
+    """Parse a unigram or BPE model of SentencePiece's, and return None for anything else."""
+    try:
+        segmenter = from_spm(data)
+    except (DecodeError, ValueError):
+        return None
+    return None if segmenter.words else segmenter
+
+
 def read_segmenter(path: Path) -> Segmenter:
     """Read a SentencePiece model, or make a segmenter that splits text into the fewest listed tokens, or into bytes."""
     if is_spm(path):
-        try:
-            return from_spm(path.read_bytes())
-        except (DecodeError, ValueError):
-            raise InputError(f"{path} is not a unigram or BPE SentencePiece model. Give one, or a .txt list.") from None
+        if not (segmenter := subword_model(path.read_bytes())):
+            raise InputError(f"{path} is not a unigram or BPE SentencePiece model. Give one, or a .txt list.")
+        return segmenter
     tokens = [token for token in read_tokens(path) if token not in MARKERS]
     if not any(SPACE in token for token in tokens):
         # The list holds whole words. Punctuation and single letters may also follow a word without a space.

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regraft.vocabulary.hf_tokenizer import bare_encoder, encode, piece_ids
+from regraft.vocabulary.hf_tokenizer import bare_encoder, encode, ends_source, piece_ids
 from regraft.vocabulary.segmenter import SPACE
 
 MAX_CACHED_WORDS = 1_500_000
@@ -35,7 +35,8 @@ class Encoder:
         self._encode_bare = bare_encoder(tokenizer, side)
         *front, end = encode(tokenizer, [""], side)[0]
         self._front = _packed(front if first is None else [first])
-        self._end = _packed([end])
+        self._end = _packed([end] if side == "target" or ends_source(tokenizer) else [])
+        self._empty = self._front + _packed([end])
         self._leading_neighbour = self._encode_bare(NEIGHBOUR)
         self._trailing_neighbour = self._encode_bare(f"{NEIGHBOUR} {NEIGHBOUR}")[len(self._leading_neighbour) :]
         self._cache: dict[str, bytes] = {}
@@ -48,13 +49,13 @@ class Encoder:
 
     def whole_text(self, text: str) -> bytes:
         """Encode one text without the cache."""
-        return self._front + _packed(self._encode_bare(text)) + self._end
+        return self._front + _packed(self._encode_bare(text)) + self._end or self._empty
 
     def encode_batch(self, texts: Any) -> Any:
         """Encode an Arrow array of strings as an Arrow array of packed ids."""
         bare_ids = self._word_by_word(texts) if self._can_encode_by_word else pa.nulls(len(texts), pa.binary())
         ids = pc.binary_join_element_wise(self._front, bare_ids, self._end, b"")
-        is_missing = ids.is_null()
+        is_missing = pc.equal(pc.binary_length(ids), 0).fill_null(True)
         missing_ids = [self.whole_text(text) for text in texts.filter(is_missing).to_pylist()]
         return pc.replace_with_mask(ids, is_missing, pa.array(missing_ids, pa.binary()))
 

@@ -15,6 +15,7 @@ from regraft.config.directions import back_translation_rounds
 from regraft.config.pins import by_name, changed_files, commit_pin
 from regraft.config.schema import BacktranslateConfig, Config, ModelName, VocabConfig
 from regraft.formats.locate import locate_set, locate_text
+from regraft.parents.ct2_package import CT2Package
 from regraft.parents.files import vocab_files
 from regraft.reports.experiments import finished_folders
 from regraft.workflow.catalog import BEFORE_TRAINING, EVALUATE, KINDS, REMAP, REPORT, SCORE, TOKENIZE, VOCAB
@@ -27,6 +28,7 @@ from regraft.workflow.plan_model import (
     saved_model,
     trained_model,
     with_language_tags,
+    with_required_prefix,
 )
 from regraft.workflow.plan_sets import inherited_test_set
 from regraft.workflow.plan_training import with_trainings
@@ -53,6 +55,7 @@ class Planner:
             "evaluate": self.glossary(cfg),
         }
         parent, translators = self.parent(cfg), self.translators(cfg)
+        cfg = with_required_prefix(cfg, parent)
         if (tagged := with_language_tags(cfg, parent, sets)) != cfg:
             cfg, sets = tagged, self.data(tagged)[0]
         check_against_parent(cfg, parent, sets)
@@ -98,7 +101,8 @@ class Planner:
                 model = ModelName(experiment=name)
             else:
                 in_experiment = Path(name).expanduser() / "model"
-                model = ModelName(model=str(in_experiment) if in_experiment.is_dir() else name)
+                is_experiment = in_experiment.is_dir() and not CT2Package.find(in_experiment)
+                model = ModelName(model=str(in_experiment) if is_experiment else name)
             models[role] = self.model(model, key, cfg).translating()
         return models
 

@@ -13,6 +13,8 @@ from regraft.base.step_folder import STATS, is_finished
 from regraft.config.datasets import DataSet
 from regraft.config.directions import back_translation_rounds, reversed_sets, untold_targets
 from regraft.config.schema import Config, NetworkConfig, TrainConfig, VocabConfig
+from regraft.parents.ct2_package import CT2Package
+from regraft.parents.ct2_shape import stock_config
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files
 from regraft.parents.fixes import STALE_HEAD, Ancestor, parent_fixes, step_fixes
@@ -35,6 +37,8 @@ class PlannedModel(NamedTuple):
     """Of the experiment that trains it, which is published too."""
     ancestor: Ancestor | None = None
     """None for a new network, and for the models that this run trains from one."""
+    required_prefix: str = ""
+    """An imported model may need this before each source, in place of its start token."""
 
     def run_by(self, cfg: Config) -> "PlannedModel":
         """Give its step to an experiment, whose Slurm settings then hold for it."""
@@ -61,6 +65,10 @@ def saved_model(name: str, revision: str | None, results: Path, key: str, pinned
 
     A `pinned` commit is taken where no `revision` is given.
     """
+    if name and (package := CT2Package.find(Path(name).expanduser().absolute())):
+        step = Step(PARENT, files={role: describe(path, results) for role, path in package.files.items()})
+        config = stock_config(package)
+        return _described(step, config, package.path)._replace(required_prefix=config["prefix"])
     if files := model_files(name, key):
         step = Step(PARENT, files={role: describe(path, results) for role, path in files.items()})
         folder = files["config.json"].parent
@@ -129,6 +137,11 @@ def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataS
             f"{first.key} and {second.key} translate {first.source_lang} into different languages, and nothing tells "
             f"the model which. {remedy}."
         )
+
+
+def with_required_prefix(cfg: Config, parent: PlannedModel) -> Config:
+    prefix = parent.required_prefix + cfg.parent.prefix.removeprefix(parent.required_prefix)
+    return replace(cfg, parent=replace(cfg.parent, prefix=prefix))
 
 
 def with_language_tags(cfg: Config, parent: PlannedModel, sets: Sequence[DataSet]) -> Config:

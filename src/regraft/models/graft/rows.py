@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import torch
+from torch.nn.functional import pad
 
 from regraft.models.graft.blends import Blend, by_best_speller, by_rank, by_spelling, unspellable
 from regraft.models.graft.stats import RowCounts, RowExample, RowOrigin
@@ -14,6 +15,8 @@ from regraft.vocabulary.tables import Side, Vocabulary
 EXAMPLE_COUNT = 15
 STRAY_SHARE = 0.05
 """If the parent cannot spell more than this share of the new pieces, they are a new script, not stray letters."""
+UNUSED_BIAS = -30.0
+"""This output bias gives a row no probability to speak of. With a far lower one, label smoothing would go astray."""
 
 
 @dataclass
@@ -144,4 +147,16 @@ def remap_tensors(
             remapped[name] = recipe.apply(tensor.T, generator).T.contiguous()
         else:
             remapped[name] = recipe.apply(tensor, generator)
-    return remapped
+    return with_one_table_size(remapped, child)
+
+
+def with_one_table_size(tensors: dict[str, torch.Tensor], vocabulary: Vocabulary) -> dict[str, torch.Tensor]:
+    """Store separate tables as a family needs them that has one size for all: untied, and with spare rows."""
+    if not (vocabulary.separate and vocabulary.family.has_one_table_size):
+        return tensors
+    shared, encoder, decoder, head, bias = vocabulary.family.vocab_tensors
+    rows = vocabulary.stored_rows["target"]
+    tables = {encoder: tensors[encoder], decoder: tensors[decoder], head: tensors.get(head, tensors[decoder])}
+    padded = {name: pad(table, (0, 0, 0, rows - len(table))).clone() for name, table in tables.items()}
+    padded[bias] = pad(tensors[bias], (0, rows - tensors[bias].shape[1]), value=UNUSED_BIAS)
+    return tensors | padded | {shared: torch.zeros_like(padded[encoder])}
