@@ -4,6 +4,7 @@
 #           parent ─┘         └─ tokenize ─┘         └─ export ───────────┘
 #
 # With monolingual text or a teacher, generate makes synthetic pairs, which are tokenized and trained on too.
+# Frame labelling runs frames_data, frames_remap, frames_train and frames_score before its report.
 #
 # regraft/workflow/catalog.py declares each step. Its code is in regraft/steps/STEP.py, and its folder is
 # results/steps/STEP/KEY. docs/snakemake.md says how to use these rules in a workflow of your own.

@@ -151,7 +151,7 @@ def test_a_setting_reruns_exactly_the_steps_that_it_touches(keys, override, step
 def test_the_table_covers_every_setting_but_inputs_and_those_for_other_families():
     others = re.compile(
         r"data\.(train|dev|test|corpora|tests|.*_lang|.*_column|where|header|delimiter|quoting|skip_bad_rows|subset|"
-        r"split|revision|devs|.*monolingual)|distill.*|backtranslate\.(model|prefix)|tune\.lr|"
+        r"split|revision|devs|.*monolingual)|distill.*|frames.*|backtranslate\.(model|prefix)|tune\.lr|"
         r"parent\.(model|experiment|revision|inherit)|fetch.*|.*(file|side|like|\.layers|lora_layers|heads|feed_forward|freeze_steps|glossary)"
     )
     assert {override.partition("=")[0] for override in RERUNS} == {key for key in KEYS if not others.fullmatch(key)}

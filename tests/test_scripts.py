@@ -35,7 +35,7 @@ def script(monkeypatch, tmp_path, capsys, run_steps):  # `run_steps` puts the si
 def chain(run, settings):
     """Run every step, each with its settings, into a folder of its name."""
     for step, kind in KINDS.items():
-        if step not in ("fetch", "monolingual", "generate"):
+        if step not in ("fetch", "monolingual", "generate") and not step.startswith("frames"):
             roles = [*kind.inputs, *{"evaluate": ["train"], "report": ["export"]}.get(step, [])]
             run(step, *(f"inputs.{role}={role}" for role in roles), f"out={step}", *settings(step))
 
@@ -86,7 +86,7 @@ def test_each_step_has_a_script_with_help_and_a_module_of_its_name(script, step)
     text = script(step, "--help")
     assert all(f"inputs.{role}=FOLDER" in text for role in KINDS[step].inputs)
     assert f"usage: run_{step}.py" in text
-    assert KINDS[step].function.startswith(f"regraft.steps.{step}:")
+    assert KINDS[step].function.startswith((f"regraft.steps.{step}:", f"regraft.{step.replace('_', '.')}:"))
 
 
 def test_cfg_job_shows_the_composed_config_and_runs_nothing(script, tmp_path):

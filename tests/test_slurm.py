@@ -26,6 +26,7 @@ SETTINGS = [
     *("train.batch_tokens=128", "train.dropout=0", "train.precision=fp32", "train.checkpoint_steps=1000"),
     *("train.patience=null", "slurm.gpu_partition=gpu", "evaluate.max_tokens=10"),
 ]
+UNUSED = {"fetch", "monolingual", "generate"}
 QUICKLY = [
     *("--slurm-status-command", "squeue", "--slurm-no-account", "--slurm-init-seconds-before-status-checks", "1"),
     *("--seconds-between-status-checks", "1", "--latency-wait", "3"),
@@ -66,7 +67,7 @@ def test_a_training_on_two_nodes_is_warned_resubmitted_and_finished(folder, run_
     [stopped] = re.findall(r"saved and stopped after update (\d+)", output)
     assert f"resuming after update {stopped}" in output
     submitted = [job[1:] for job in jobs("--states=all")]
-    assert {job[0] for job in submitted} == KINDS.keys() - {"fetch", "monolingual", "generate"}
+    assert {job[0] for job in submitted} == {name for name in KINDS if "frames" not in name} - UNUSED
     assert [job[1:] for job in submitted if job[0] == "train"] == [
         ["FAILED", "2", "gpu", "gres:gpu:1"],
         ["COMPLETED", "2", "gpu", "gres:gpu:1"],

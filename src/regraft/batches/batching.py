@@ -36,10 +36,16 @@ class Updates:
     """Decides which rows each update trains on. That depends only on the data, the seed and the budget of tokens."""
 
     def __init__(
-        self, widths: Integers, max_tokens: int, seed: int, epoch_rows: Callable[[int], Integers] | None = None
+        self,
+        widths: Integers,
+        max_tokens: int,
+        seed: int,
+        epoch_rows: Callable[[int], Integers] | None = None,
+        max_rows: int | None = None,
     ) -> None:
         """Take the rows of each epoch from `epoch_rows`, or else use every row once."""
         self.widths, self.max_tokens, self.seed, self.epoch_rows = widths, max_tokens, seed, epoch_rows
+        self.max_rows = max_rows
         self._counts: dict[int, int] = {}
 
     def in_epoch(self, epoch: int) -> int:
@@ -47,7 +53,7 @@ class Updates:
         epoch = epoch if self.epoch_rows else 0
         if epoch not in self._counts:
             ascending = np.sort(self.widths[self._rows(epoch)].astype(np.uint16), kind="stable").astype(np.int64)
-            self._counts[epoch] = len(_boundaries(ascending, self.max_tokens, None)) - 1
+            self._counts[epoch] = len(_boundaries(ascending, self.max_tokens, self.max_rows)) - 1
         return self._counts[epoch]
 
     def in_epochs(self, epochs: float) -> int:
@@ -64,7 +70,7 @@ class Updates:
             if done < self.in_epoch(epoch):
                 rng, rows = np.random.default_rng([self.seed, epoch]), self._rows(epoch)
                 rng.shuffle(rows)
-                batches = make_batches(rows, self.widths, self.max_tokens)
+                batches = make_batches(rows, self.widths, self.max_tokens, self.max_rows)
                 yield from (batches[index] for index in rng.permutation(len(batches))[done:])
             done = max(0, done - self.in_epoch(epoch))
 

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from regraft.base.errors import InputError, suggest
-from regraft.config.data_schema import NAMED, SET_KEY, DataConfig
+from regraft.config.data_schema import NAMED, SET_KEY
 from regraft.config.files import Files, config_files, merge, origin
 from regraft.config.inheritance import inherited_values, is_update
 from regraft.config.overrides import DELETED, as_text, parse_override
@@ -18,7 +18,7 @@ from regraft.config.pins import read_pins
 from regraft.config.schema import KEYS, Config
 from regraft.config.validate import validate
 
-DATA_KEYS = re.compile(r"data(\.(root|source_lang|target_lang|(train|dev|test)(\.path)?|corpora\..*))?")
+DATA_KEYS = re.compile(r"data(\.(root|source_lang|target_lang|(train|dev|test)(\.path)?|corpora\..*))?|frames\..*")
 """With any of these on the command line, the example is not the default experiment."""
 
 
@@ -64,11 +64,14 @@ def compose(
         unset = [key for key in inherited if key not in given and not place_of(key)]
         values |= {key: inherited[key] for key in unset} | {"parent.inherit": True}
     config = validate(values, lambda key: "" if key in given else place_of(key), needs_data)
-    config.name = config.name or choices.get("experiment") or default_name(config.data)
+    config.name = config.name or choices.get("experiment") or default_name(config)
     return config
 
 
-def default_name(data: DataConfig) -> str | None:
+def default_name(config: Config) -> str | None:
+    if config.frames.is_used:
+        return "frames"
+    data = config.data
     return f"{data.source_lang}-{data.target_lang}" if data.source_lang else None
 
 

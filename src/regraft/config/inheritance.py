@@ -14,7 +14,7 @@ COPIED = (*LANGUAGES, "data.tag", "parent.prefix")
 
 def is_update(values: Mapping[str, Any]) -> bool:
     """Tell whether a config, by dotted key, updates its parent. Without any language it can mean nothing else."""
-    names_no_language = not any(values.get(key) for key in LANGUAGES)
+    names_no_language = not any(values.get(key) for key in (*LANGUAGES, "frames.symbols"))
     return bool(values.get("parent.experiment")) and (values.get("parent.inherit") is True or names_no_language)
 
 

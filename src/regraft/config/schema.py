@@ -1,5 +1,5 @@
 """Every config key, with its type, its limits and its meaning. `docs/config.md` is made from this file.
-The keys under `data` are in `data_schema.py`.
+The keys under `data` are in `data_schema.py`, and those under `frames` in `frames_schema.py`.
 
 A default here never changes, because a step's key leaves out the fields that are at theirs. Recommended values
 stand in `config/`. A new field needs a default that does what regraft did without it.
@@ -24,6 +24,7 @@ from regraft.config.fields import (
     setting,
     some_of,
 )
+from regraft.config.frames_schema import FramesConfig
 
 MOST_SAMPLES = 256
 LONGEST_SENTENCE = 4096
@@ -480,6 +481,7 @@ class Config:
     baselines: BaselinesConfig
     export: ExportConfig
     slurm: SlurmConfig
+    frames: FramesConfig
 
 
 def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]:

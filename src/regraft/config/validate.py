@@ -54,20 +54,25 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data
     data |= {kind: {name: SetConfig(**keys) for name, keys in data[kind].items()} for kind in NAMED if kind in data}
     config: Config = _build(Config, tree)
 
+    if config.train.tensorboard and not find_spec("tensorboard"):
+        raise InputError("train.tensorboard=true needs a package. Run: pip install tensorboard")
+    if not config.frames.is_used:  # the keys of frames are checked with their files
+        _check_translation(config, needs_data)
+    return config
+
+
+def _check_translation(config: Config, needs_data: bool) -> None:
     fetched = all(vars(config.fetch).values())
     if config.data.train or config.data.corpora or fetched:
         check_sets(config.data, fetched)
     elif needs_data:
         raise InputError("There are no training pairs. Name them with --train PATH, or choose an experiment=NAME.")
-    if config.train.tensorboard and not find_spec("tensorboard"):
-        raise InputError("train.tensorboard=true needs a package. Run: pip install tensorboard")
     for key, needs in NEEDS.items():
         if attrgetter(key)(config) and not attrgetter(needs)(config):
             raise InputError(f"{key} does nothing without {needs}. Set that too.")
     _check_generation(config, fetched)
     _check_parent(config)
     _check_vocab(config.vocab)
-    return config
 
 
 def _check_generation(config: Config, fetched: bool) -> None:

@@ -13,6 +13,8 @@ from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.metrics.ter import TER
 from sacrebleu.significance import PairedTest
 
+from regraft.inference.frame_accuracy import FrameAccuracy
+
 HAN = regex.compile(r"\p{Han}")
 OTHERS_WITHOUT_SPACES = regex.compile(
     r"[\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}\p{Tibetan}\p{Javanese}\p{Balinese}\p{Yi}]"
@@ -46,6 +48,9 @@ METRICS = (
     Metric("bleu", "BLEU", lambda tokenizer: BLEU(tokenize=tokenizer, force=True)),
 )
 """Each of these is scored, given an interval and a signature, and tested for significance."""
+FRAME_METRICS = (Metric("frame_accuracy", "frame accuracy", lambda tokenizer: FrameAccuracy()),)
+METRICS_BY_TASK = (METRICS, FRAME_METRICS)
+"""A set is scored by all the metrics of its task, and the first ranks the experiments."""
 OPTIONAL_METRICS = (
     Metric("chrf++", "chrF++", lambda tokenizer: CHRF(word_order=2)),
     Metric("ter", "TER", _ter, highest=None),
@@ -83,11 +88,16 @@ def bleu_tokenizer_for(references: Sequence[str]) -> str:
 
 def bleu_tokenizer_in(signatures: Mapping[str, str]) -> str:
     """Return the tokenizer that a stored BLEU score was computed with."""
-    return signatures["bleu"].partition("|tok:")[2].partition("|")[0]
+    return signatures.get("bleu", "").partition("|tok:")[2].partition("|")[0]
+
+
+def main_metrics(names: Collection[str]) -> Sequence[Metric]:
+    """Return the metrics of the task that has one of these names, or else those of translation."""
+    return next((group for group in METRICS_BY_TASK if any(metric.name in names for metric in group)), METRICS)
 
 
 def chosen(more: Collection[str]) -> list[Metric]:
-    return [*METRICS, *(metric for metric in OPTIONAL_METRICS if metric.name in more)]
+    return [*main_metrics(more), *(metric for metric in OPTIONAL_METRICS if metric.name in more)]
 
 
 def score(

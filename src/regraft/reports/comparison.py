@@ -13,9 +13,8 @@ from regraft.base.errors import InputError
 from regraft.base.records import Record, RecordFile
 from regraft.config.schema import KEYS
 from regraft.inference import metrics
-from regraft.reports.experiments import Experiment, ScoredSet
+from regraft.reports.experiments import Experiment, ScoredSet, titles_of
 
-METRICS = {metric.name: metric.title for metric in metrics.METRICS}
 P_VALUES: RecordFile[dict[str, float]] = RecordFile("DIGEST.json")
 LEVEL = 0.05
 UNRELATED = (
@@ -27,6 +26,7 @@ UNRELATED = (
     "evaluate.dev",
     "evaluate.samples",
     "score.metrics",
+    "frames.write_posteriors",
 )
 """The keys that cannot change a test score. Nor can those of `train` and `evaluate` that rerun nothing."""
 
@@ -46,8 +46,9 @@ class System(NamedTuple):
 def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], list[Record]]:
     """Return the settings that differ, and a row for each experiment, by test set and with the best first."""
     keys, rows = _differing(experiments), []
+    scored_by, ranked_by = (titles_of((one.metrics["test"] for one in experiments), first) for first in (False, True))
     for number, group in enumerate(_grouped(experiments, lambda experiment: experiment.sets["test"].identity), 1):
-        group.sort(key=lambda experiment: -experiment.metrics["test"]["chrf"])
+        group.sort(key=lambda experiment: -experiment.score)
         over_seeds = {
             experiment: seeds
             for seeds in _grouped(group, lambda experiment: _all_but_the_seed(experiment, keys))
@@ -56,16 +57,16 @@ def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], 
         best = group[0]
         tests = {experiment: scored_like(best.sets["test"], experiment.sets["test"]) for experiment in group}
         for experiment, test in tests.items():
-            tested = p_values(best.sets["test"], test, results) if experiment is not best else {}
+            tested = p_values(best.sets["test"], test, results, best.scored_by) if experiment is not best else {}
             row = {"name": experiment.name, "test_set": number} | {key: experiment.settings.get(key) for key in keys}
-            row["dev_chrf"] = experiment.metrics.get("dev", {}).get("chrf")
+            row |= {f"dev_{name}": experiment.metrics.get("dev", {}).get(name) for name in ranked_by}
             by_seed = {other.settings["seed"]: tests[other].scores for other in over_seeds[experiment]}
-            for name in METRICS:
+            for name in scored_by:
                 low, high = test.scores.get("intervals", {}).get(name, (None, None))
-                values = [scores[name] for scores in by_seed.values()]
+                values = [scores[name] for scores in by_seed.values() if name in scores]
                 mean, spread = (fmean(values), stdev(values)) if len(values) > 1 else (None, None)
                 figures = {"low": low, "high": high, "p": tested.get(name), "mean": mean, "spread": spread}
-                row |= {name: test.scores[name]} | {f"{name}_{kind}": value for kind, value in figures.items()}
+                row |= {name: test.scores.get(name)} | {f"{name}_{kind}": value for kind, value in figures.items()}
             train = experiment.metrics["train"]
             row |= {"seeds": len(by_seed), "updates": train["steps"], "training_seconds": train["seconds"]}
             rows.append(row | {"tested_against": best.name if tested else None})
@@ -78,7 +79,7 @@ def compare(first: System, second: System, results: Path) -> list[list[str]]:
     for one in first.runs[0].values():
         if not all(sides := [first.on(one), second.on(one)]):
             continue
-        more = {name for side in sides for scored in side for name in scored.scores["signatures"]} - set(METRICS)
+        more = {name for side in sides for scored in side for name in scored.scores["signatures"]}
         sides = [[scored_like(one, scored, more) for scored in side] for side in sides]
         if all(len(side) == 1 for side in sides):
             tested = p_values(sides[0][0], sides[1][0], results, more)
@@ -112,7 +113,9 @@ def p_values(first: ScoredSet, second: ScoredSet, results: Path, more: Collectio
 
 def with_outputs(scored: ScoredSet, outputs: list[str]) -> ScoredSet:
     """Return the set as another system has translated it."""
-    scores = metrics.score(outputs, scored.references, bleu_tokenizer=_bleu_tokenizer(scored))
+    scores = metrics.score(
+        outputs, scored.references, bleu_tokenizer=_bleu_tokenizer(scored), more=titles_of([scored.scores])
+    )
     return scored._replace(outputs=outputs, scores=dict(scores))
 
 
@@ -145,7 +148,7 @@ def _differing(experiments: Sequence[Experiment]) -> list[str]:
 
 def _all_but_the_seed(experiment: Experiment, keys: Sequence[str]) -> str:
     """Describe all of an experiment but its seed. A file can change under one path, so its step's key counts too."""
-    steps = [experiment.metrics["steps"][step] for step in ("parent", "tokenize")]
+    steps = [experiment.metrics["steps"].get(step) for step in ("corpus", "parent", "tokenize")]
     return repr([steps, [experiment.settings.get(key) for key in keys if key != "seed"]])
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import MISSING
 from functools import cached_property
 from itertools import count, takewhile
@@ -17,13 +17,14 @@ from regraft.base.records import Record, RecordFile
 from regraft.base.step_folder import STATS
 from regraft.config.schema import KEYS
 from regraft.inference.decoded_sets import without_tag
+from regraft.inference.metrics import main_metrics
 
 METRICS: RecordFile[Record] = RecordFile("metrics.json")
 PAGE = "report.html"
 PUBLISHED_FOLDERS = "model|ctranslate2"
 PUBLISHED_FILES = "|".join(
     [
-        r"(?:dev|test)(?:\.[\w-]+)?\.(?:src|hyp|ref\d*|delivered|mbr|terms)",
+        r"(?:dev|test)(?:\.[\w-]+)?\.(?:src|hyp|ref\d*|delivered|mbr|terms|ark)",
         r"(?:metrics|layers|provenance)\.json|(?:dropped|log|rows)\.jsonl|report\.html|config\.yaml|trained_on\.npy",
         f"(?:{PUBLISHED_FOLDERS})/[^/]+",
     ]
@@ -54,6 +55,15 @@ class Experiment:
     def __init__(self, folder: Path) -> None:
         self.folder, self.name, self.metrics = folder, folder.name, METRICS.read(folder)
 
+    @property
+    def scored_by(self) -> dict[str, str]:
+        """The title of each of its task's metrics, by name. The first ranks it."""
+        return titles_of([self.metrics["test"]])
+
+    @property
+    def score(self) -> float:
+        return float(self.metrics["test"][next(iter(self.scored_by))])
+
     @cached_property
     def settings(self) -> Record:
         """The config by dotted key. A key that is younger than the experiment has its default."""
@@ -82,6 +92,12 @@ class Experiment:
         corpus = self.metrics["corpus"]
         sets = [*corpus.get("corpora", {}).values(), *(corpus.get(stem, {}) for stem in scores_by_stem(self.metrics))]
         return tuple(f"{counts['tag']} " for counts in sets if counts.get("tag"))
+
+
+def titles_of(scores: Iterable[Record], only_first: bool = False) -> dict[str, str]:
+    """Return the title of each main metric of some sets' scores, or only of those that rank, by its name."""
+    groups = [main_metrics(of_set) for of_set in scores] or [main_metrics(())]
+    return {metric.name: metric.title for group in groups for metric in (group[:1] if only_first else group)}
 
 
 def scores_by_stem(metrics: Record) -> dict[str, Record]:

@@ -6,8 +6,8 @@ from itertools import count
 from typing import NamedTuple
 
 from regraft.corpus.store import is_dev
-from regraft.reports.comparison import METRICS, scored_like
-from regraft.reports.experiments import Experiment, ScoredSet
+from regraft.reports.comparison import scored_like
+from regraft.reports.experiments import Experiment, ScoredSet, titles_of
 
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -45,7 +45,7 @@ def columns(experiments: Sequence[Experiment]) -> list[Column]:
         scores = {name: scored_like(first, scored).scores for name, scored in by_experiment.items()}
         table += [
             Column(f"{label} {title}", {name: own[metric] for name, own in scores.items()})
-            for metric, title in METRICS.items()
+            for metric, title in titles_of([first.scores]).items()
         ]
     return table
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 
 from regraft.base.records import Record
@@ -10,10 +9,11 @@ from regraft.config.schema import COMPETENT_LOSS
 from regraft.corpus.store import is_dev
 from regraft.inference.metrics import chosen
 from regraft.reports.comparison import LEVEL
-from regraft.reports.experiments import METRICS, PAGE, scores_by_stem
+from regraft.reports.experiments import METRICS, PAGE, scores_by_stem, titles_of
 
 SAMPLES = 3
 BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before training"}
+FURTHER_FIGURES = {"exact_match": "exact match {:.1f}%", "loss": "loss {:.3f}"}
 VERDICTS = {
     (True, False): "better than the parent",
     (False, True): "worse than the parent",
@@ -59,11 +59,9 @@ def summary(experiment: Path) -> str:
 
 
 def all_scores(scores: Record) -> str:
-    figures = [
-        f"{metric.title} {with_interval(scores[metric.name], *scores.get('intervals', {}).get(metric.name, ()))}"
-        for metric in chosen(scores)
-    ]
-    return f"{', '.join(figures)}, exact match {scores['exact_match']:.1f}% ({scores['sentences']:,} sentences)"
+    figures = [f"{metric.title} {_figure(scores, metric.name)}" for metric in chosen(scores)]
+    figures += [layout.format(scores[name]) for name, layout in FURTHER_FIGURES.items() if name in scores]
+    return f"{', '.join(figures)} ({scores['sentences']:,} {scores.get('unit', 'sentences')})"
 
 
 def change_from_start(train: Record) -> str:
@@ -95,22 +93,24 @@ def dev_cannot_show_losses(metrics: Record) -> bool:
     """Tell whether a model that could do the task was trained and judged on one corpus's kind of text alone."""
     train, corpus = metrics["train"], metrics["corpus"]
     knew_the_task = "start" in train and train["start"]["dev_loss"] < COMPETENT_LOSS
-    return knew_the_task and train["best_step"] > 0 and corpus["dev"]["split_off"] and not metrics["forgetting"]
+    return bool(knew_the_task and train["best_step"] and corpus["dev"].get("split_off") and not metrics["forgetting"])
 
 
 def sweep_summary(results: Path, outcomes: dict[str, str | None]) -> str:
     """Return the table that ends a sweep. `outcomes` say by name why an experiment is not finished."""
     done = {name: METRICS.read(results / "experiments" / name) for name, why in outcomes.items() if not why}
     stems = ["dev", "test"] if any("dev" in metrics for metrics in done.values()) else ["test"]
-    rows = [["experiment", *(f"{stem} {title}" for stem in stems for title in ("chrF", "BLEU"))]]
+    titles = titles_of(metrics["test"] for metrics in done.values())
+    rows = [["experiment", *(f"{stem} {title}" for stem in stems for title in titles.values())]]
     for name, metrics in done.items():
-        by_stem = (_chrf_and_bleu(metrics[stem]) if stem in metrics else ["", ""] for stem in stems)
-        rows.append([name, *chain.from_iterable(by_stem)])
+        rows.append([name, *(_figure(metrics.get(stem, {}), metric) for stem in stems for metric in titles)])
     failures = [f"{name}: {reason}" for name, reason in outcomes.items() if reason]
     return "\n".join(["", *([aligned(rows), f"report: {results / PAGE}"] if rows[1:] else []), *failures])
 
 
-def with_interval(value: float, low: float | None = None, high: float | None = None) -> str:
+def with_interval(value: float | None, low: float | None = None, high: float | None = None) -> str:
+    if value is None:
+        return ""
     return f"{value:.1f}" if low is None else f"{value:.1f} ({low:.1f} to {high:.1f})"
 
 
@@ -139,7 +139,11 @@ def _losses(scores: Record) -> str:
 
 
 def _chrf_and_bleu(scores: Record) -> list[str]:
-    return [with_interval(scores[name], *scores.get("intervals", {}).get(name, ())) for name in ("chrf", "bleu")]
+    return [_figure(scores, name) for name in ("chrf", "bleu")]
+
+
+def _figure(scores: Record, name: str) -> str:
+    return with_interval(scores.get(name), *scores.get("intervals", {}).get(name, ()))
 
 
 def _for_terminal(text: str) -> str:

@@ -4,7 +4,9 @@ import json
 import logging
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -41,21 +43,29 @@ log = logging.getLogger(__name__)
 def report(name: str, config: Record, more: dict[str, Path], folder: Path, results: Path, out: Path) -> Record:
     """`more` are the folders of the experiment's other steps. Another experiment's `report` only has to exist."""
     steps = {role: path for role, path in more.items() if not role.startswith("report")}
-    metrics, experiments = _metrics(steps, folder), results / "experiments"
+    return publish(
+        name, partial(_write_files, steps=steps, config=config, metrics=_metrics(steps, folder)), folder, results
+    )
+
+
+def publish(name: str, write_files: Callable[[Path], None], folder: Path, results: Path) -> Record:
+    """Have an experiment's files written into a draft, put them in their place, and renew the overview."""
+    experiments = results / "experiments"
     experiments.mkdir(exist_ok=True)
     with FileLock(results / ".report.lock"), scratch(experiments) as draft:
-        _write_files(draft, steps, config, metrics)
+        write_files(draft)
         files = files_in(draft)
         if made_by(experiments / name) not in (None, folder.name):
             log.info(
                 "replacing the earlier run in %s; its steps stay, so going back to it is quick", experiments / name
             )
-        _publish(draft, experiments / name)
+        _replace_files(draft, experiments / name)
         write_overview(results)
     return {"name": name, "published": files}
 
 
-def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: Record) -> None:
+def write_config(draft: Path, steps: dict[str, Path], config: Record, metrics: Record) -> None:
+    """Write the config with its pins, and move each step's provenance out of `metrics` into a file of its own."""
     provenance = {role: metrics[role].pop("provenance", None) for role in steps if role in metrics}
     PROVENANCE.write(draft, {"precision": metrics["train"]["precision"], "steps": provenance})
     commits = _commits(config, metrics)
@@ -63,6 +73,9 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: R
     settings = {key: value for key, value in config.items() if key != "pins"}
     write_text(draft / "config.yaml", as_yaml(settings) + as_comments(commits | file_pins(_digests(provenance))))
 
+
+def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: Record) -> None:
+    write_config(draft, steps, config, metrics)
     _share_model(steps["train"] / "model", draft / "model")
     shutil.copyfile(steps["evaluate"] / "generation_config.json", draft / "model" / "generation_config.json")
     ABOUT.write(draft / "model", about_child(steps["corpus"], steps["tokenize"], steps["train"]))
@@ -125,7 +138,7 @@ def _share_model(source: Path, target: Path) -> None:
             os.utime(target / path.name)
 
 
-def _publish(draft: Path, experiment: Path) -> None:
+def _replace_files(draft: Path, experiment: Path) -> None:
     """Replace an earlier run's files. The metrics go first and come back last, so a folder with them is whole."""
     experiment.mkdir(exist_ok=True)
     earlier = METRICS.read(experiment).get("outputs", []) if (experiment / METRICS).exists() else []
@@ -157,21 +170,26 @@ def _metrics(steps: dict[str, Path], folder: Path) -> Record:
     stats = {role: STATS.read(path) for role, path in steps.items()}
     baselines = {}
     for name in (name for name in BASELINES if f"score_{name}" in stats):
-        baselines[name] = _pop_sets(stats.pop(f"score_{name}"))
+        baselines[name] = pop_sets(stats.pop(f"score_{name}"))
         stats.pop(f"evaluate_{name}", None)
-    scores, _ = _pop_sets(stats["score"]), _pop_sets(stats["evaluate"])
-    warnings = [warning for record in stats.values() for warning in record.pop("warnings")]
-    outputs = [name for name in stats["evaluate"]["outputs"] if name.startswith(("dev.", "test."))]
-    for record in stats.values():
-        del record["outputs"]
-    keys = {role: path.name for role, path in (steps | {"report": folder}).items()}
+    scores, _ = pop_sets(stats["score"]), pop_sets(stats["evaluate"])
     compared = {"baselines": baselines, "forgetting": _forgetting(scores, baselines.get("parent"), stats["corpus"])}
     if "parent" in baselines:
         compared["against_parent"] = _against_parent(scores, baselines["parent"], steps)
-    return scores | compared | stats | {"warnings": warnings, "outputs": outputs, "steps": keys}
+    return scores | compared | gathered_metrics(stats, "evaluate", steps | {"report": folder})
 
 
-def _pop_sets(stats: Record) -> Record:
+def gathered_metrics(stats: dict[str, Record], writer: str, folders: dict[str, Path]) -> Record:
+    """Return the steps' statistics, with all warnings, each step's key, and the outputs of the step `writer`."""
+    warnings = [warning for record in stats.values() for warning in record.pop("warnings")]
+    outputs = [name for name in stats[writer]["outputs"] if name.startswith(("dev.", "test."))]
+    for record in stats.values():
+        del record["outputs"]
+    keys = {role: path.name for role, path in folders.items()}
+    return stats | {"warnings": warnings, "outputs": outputs, "steps": keys}
+
+
+def pop_sets(stats: Record) -> Record:
     """Take the entries about the scored sets out of a step's statistics."""
     return {split: stats.pop(split) for split in SPLITS if split in stats}
 

@@ -103,7 +103,8 @@ def train(
 
     summary, keeps_start = _summarize(trainer, loop.progress, total), ranking_key(loop.start) < ranking_key(selected)
     if keeps_start:
-        _warn_of_keeping_the_start(loop.start, selected, trainer.peak_rate)
+        remedies = f"train.lr={trainer.peak_rate / 10:.2g}, train.lr=auto, or more pairs"
+        warn_of_keeping_the_start(loop.start, selected, remedies)
         summary["best_step"], selected = 0, cast(Selected, loop.start)
     stats: TrainStats = {**summary, **selected, "pairs_per_epoch": draws, "start": loop.start}
     trainer.gather_model()
@@ -116,13 +117,13 @@ def train(
     return stats
 
 
-def _warn_of_keeping_the_start(start: DevFigures, trained: DevFigures, rate: float) -> None:
+def warn_of_keeping_the_start(start: DevFigures, trained: DevFigures, remedies: str) -> None:
     log.warning(
         "Training made the model worse (%s at the start, and at best %s after it), so the result is the model "
-        "without any update. Try train.lr=%.2g, train.lr=auto, or more pairs.",
+        "without any update. Try %s.",
         describe(start),
         describe(trained),
-        rate / 10,
+        remedies,
     )
 
 

@@ -40,9 +40,12 @@ def open_training_data(
     """
     pairs, sizes, mix_weights = _training_pairs(tokenize, more, weights, loss_weights)
     updates, draws = _mixed_updates(pairs, sizes, mix_weights, mix, cfg.batch_tokens, seed)
+    return TrainingData(pairs, TokenizedPairs(tokenize, "dev"), updates, update_count(cfg, updates), draws)
+
+
+def update_count(cfg: TrainConfig, updates: Updates) -> int:
     total = updates.in_epochs(cfg.epochs) if cfg.max_steps is None else cfg.max_steps
-    total = min(total, cfg.step_limit or total)
-    return TrainingData(pairs, TokenizedPairs(tokenize, "dev"), updates, total, draws)
+    return min(total, cfg.step_limit or total)
 
 
 def _training_pairs(

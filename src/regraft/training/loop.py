@@ -31,8 +31,16 @@ class Loop(Generic[Data]):
     """Trains for `total` updates on every rank, continuing from the newest checkpoint in `folder`."""
 
     def __init__(
-        self, trainer: Updater[Data], data: Data, updates: Updates, total: int, measure: Measure, folder: Path
+        self,
+        trainer: Updater[Data],
+        data: Data,
+        updates: Updates,
+        total: int,
+        measure: Measure,
+        folder: Path,
+        unit: str = "pairs",
     ) -> None:
+        """`unit` says in the log what a row of the data is."""
         self.trainer, self.data, self.updates, self.total, self.measure = trainer, data, updates, total, measure
         self.cfg, self.ranks = trainer.cfg, trainer.ranks
         self.validate_steps = self.cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
@@ -42,7 +50,9 @@ class Loop(Generic[Data]):
         self.progress = self.checkpoints.resume()
         if self.progress.step:
             log.info("resuming after update %d", self.progress.step)
-        self.monitor = Monitor(self.progress, total, self.cfg, self.start, folder if self.ranks.is_first else None)
+        self.monitor = Monitor(
+            self.progress, total, self.cfg, self.start, folder if self.ranks.is_first else None, unit
+        )
         self._unread: deque[Callable[[], Update]] = deque()
 
     def run(self) -> Selected:

@@ -33,11 +33,11 @@ log = logging.getLogger(__name__)
 
 class Monitor:
     def __init__(
-        self, progress: Progress, total: int, cfg: TrainConfig, start: DevFigures, folder: Path | None
+        self, progress: Progress, total: int, cfg: TrainConfig, start: DevFigures, folder: Path | None, unit: str
     ) -> None:
         """Rewrite the logs in `folder` from the history, which ends at the checkpoint. Only the first rank has one."""
         self.progress, self.total, self.log_steps, self.folder = progress, total, cfg.log_steps, folder
-        self.start = start
+        self.start, self.unit = start, unit
         if total and not progress.step:
             log.info("before the first update, %s", describe(start))
         self.bar = bar("train", total, "updates", progress.step, shown=folder is not None)
@@ -72,7 +72,7 @@ class Monitor:
             return
         self.unlogged_losses.append(update.loss)
         loss = fmean(self.unlogged_losses)
-        status = f"loss {loss:.3f}, {(progress.pairs - self.first_pairs) / elapsed:.1f} pairs/s"
+        status = f"loss {loss:.3f}, {(progress.pairs - self.first_pairs) / elapsed:.1f} {self.unit}/s"
         self.bar.set_postfix_str(status, refresh=False)
         if progress.step % self.log_steps == 0 or progress.step == self.total:
             left = timedelta(seconds=round(elapsed * (self.total - progress.step) / (progress.step - self.first_step)))

@@ -89,7 +89,8 @@ class HandRun:
         return step
 
     def _setup(self) -> Setup:
-        cfg, files = _with_facts_of_inputs(self.cfg, self.inputs), {}
+        cfg = _with_facts_of_inputs(self.cfg, self.inputs)
+        files = {self.kind.name: self.planner.described(self.kind.files(cfg))}
         sets = sets_of(cfg.data, bool(cfg.fetch.package))
         if self.kind in (FETCH, CORPUS):
             sets, files["corpus"] = self.planner.data(cfg)
@@ -160,7 +161,7 @@ def _with_facts_of_inputs(cfg: Config, inputs: dict[str, Path]) -> Config:
         if swapped and not sets_of(data):  # a config that names the sets says this itself
             tags = data.language_tags if swapped[0].tag else False
             data = replace(data, both_directions=True, language_tags=tags)
-        cfg = replace(cfg, name=cfg.name or default_name(data), data=data)
+        cfg = replace(cfg, name=cfg.name or default_name(replace(cfg, data=data)), data=data)
     if "vocab" in inputs:
         prefix = read_config(inputs["vocab"] / "tokenizer").get("prefix") or ""
         if cfg.parent.prefix not in ("", prefix):

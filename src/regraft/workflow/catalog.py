@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from regraft.config.schema import Config, TrainConfig
+from regraft.workflow.catalog_frames import FRAME_KINDS
 from regraft.workflow.graph import Resources, Setup, StepKind
 from regraft.workflow.plan_sets import (
     corpus_settings,
@@ -170,6 +171,7 @@ TRAIN = StepKind(
     resources=Resources(threads=8, mem_mb=32000, minutes=240),
     uses_all_cores=True,
     uses_ranks=True,
+    trains=True,
 )
 EVALUATE = StepKind(
     name="evaluate",
@@ -217,4 +219,5 @@ REPORT = StepKind(  # the plan gives it every other step of the experiment
 )
 
 BEFORE_TRAINING = (FETCH, CORPUS, MONOLINGUAL, PARENT, VOCAB, REMAP, TOKENIZE)
-KINDS = {kind.name: kind for kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN, EVALUATE, SCORE, EXPORT, REPORT)}
+TRANSLATION_KINDS = (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN, EVALUATE, SCORE, EXPORT)
+KINDS = {kind.name: kind for kind in (*TRANSLATION_KINDS, *FRAME_KINDS, REPORT)}

@@ -54,6 +54,8 @@ class StepKind:
     version: int
     """Raise it when the same inputs come to give another output. See `Step.enters_keys` for version 0."""
     settings: Callable[[Setup], Record] = lambda setup: {}
+    files: Callable[[Config], Mapping[str, Path]] = lambda cfg: {}
+    """Finds the user's files that it reads, by role, where the config alone names them."""
     inputs: Sequence[str] = ()
     """The roles of the inputs that it always needs. Unless the plan says otherwise, the step of that name fills one."""
     optional_inputs: Mapping[str, Callable[[Setup], object]] = field(default_factory=dict)
@@ -67,6 +69,8 @@ class StepKind:
     """None for a step that runs on the login node, because it needs the network."""
     uses_all_cores: bool = False
     uses_ranks: bool = False
+    trains: bool = False
+    """The jobs of such a step decide how many points of a sweep run at once."""
 
     @property
     def declared_files(self) -> dict[str, str]:

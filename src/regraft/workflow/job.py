@@ -104,7 +104,7 @@ def _make(job: Job, results: Path, warnings: list[str]) -> None:
             stats = run_on_ranks(kind.function, job, results, out)
             warnings += stats.pop("warnings")
         else:
-            stats = call(kind.function, job, results, out)
+            stats = call(job.function or kind.function, job, results, out)
         for file in filter(has_changed, job.files.values()):
             raise InputError(f"{file['path']} changed after the run had started. Run again.")
         outputs = files_in(out)

@@ -17,6 +17,7 @@ from regraft.base.storage import is_locked, remove
 from regraft.config.saving import plain
 from regraft.reports.experiments import is_published
 from regraft.workflow import frozen
+from regraft.workflow.catalog import KINDS
 from regraft.workflow.graph import Step
 
 LAUNCHES = ".launches"
@@ -38,6 +39,8 @@ class Job:
     inputs: dict[str, str]
     """The folder of each input, by role."""
     files: dict[str, InputFile]
+    function: str | None = None
+    """Where it is not that of the step's rule. Each task has a report of its own under one rule."""
     devices: int = 1
     nodes: int = 1
     slurm: Record = field(default_factory=dict)
@@ -60,6 +63,7 @@ class Job:
             hashed_settings=step.hashed_settings,
             inputs={role: str(upstream.folder) for role, upstream in step.inputs.items()},
             files=dict(step.files),
+            function=None if step.kind is KINDS[step.name] else step.kind.function,
             is_stored=step.cfg is None,
         )
         if step.cfg:

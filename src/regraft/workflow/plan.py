@@ -18,8 +18,19 @@ from regraft.formats.locate import locate_set, locate_text
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.files import vocab_files
 from regraft.reports.experiments import finished_folders
-from regraft.workflow.catalog import BEFORE_TRAINING, EVALUATE, KINDS, REMAP, REPORT, SCORE, TOKENIZE, VOCAB
+from regraft.workflow.catalog import (
+    BEFORE_TRAINING,
+    EVALUATE,
+    KINDS,
+    REMAP,
+    REPORT,
+    SCORE,
+    TOKENIZE,
+    TRANSLATION_KINDS,
+    VOCAB,
+)
 from regraft.workflow.graph import Setup, StepKind, Steps
+from regraft.workflow.plan_frames import check_keys, frame_steps
 from regraft.workflow.plan_model import (
     PlannedModel,
     check_against_parent,
@@ -35,7 +46,8 @@ from regraft.workflow.plan_training import with_trainings
 
 
 def plan(cfg: Config, results: Path, config_dir: Path | None = None) -> Steps:
-    return Planner(results, config_dir).experiment(cfg)[0]
+    planner = Planner(results, config_dir)
+    return planner.frames(cfg) if cfg.frames.is_used else planner.experiment(cfg)[0]
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,20 @@ class Planner:
         reports = {f"report_{role}": model.report for role, model in translators.items() if model.report}
         steps = experiment_steps(Setup(cfg, sets, files), parent, named, reports)
         return steps, trained_model(parent, cfg, steps)
+
+    def frames(self, cfg: Config) -> Steps:
+        """Return the steps of an experiment that labels frames."""
+        check_keys(cfg, self.config_dir)
+        parent: Steps = {}
+        if name := cfg.parent.experiment:
+            found = self._find_experiment(name, "parent.experiment", cfg)
+            if isinstance(found, Config):
+                parent = self._for_ancestor_of(cfg).frames(found)
+            else:
+                cfg = replace(cfg, parent=replace(cfg.parent, model=str(found), experiment=None))
+        steps = frame_steps(cfg, self.described, parent)
+        _compare_with_pins(cfg, {"corpus": steps["corpus"].files})
+        return steps
 
     def data(self, cfg: Config) -> tuple[list[DataSet], dict[str, InputFile]]:
         """Return the data sets with their formats, and their files under the roles `SET_KEY ROLE`."""
@@ -114,21 +140,33 @@ class Planner:
         if not (name := named.experiment):
             model, pinned = str(named.model), by_name(user.pins).get(commit_pin(str(named.model)))
             return saved_model(model, named.revision, self.results, key, pinned).run_by(user)
-        planner = replace(self, descendants=[*self.descendants, str(user.name)])
+        found = self._find_experiment(name, key, user, finished_only)
+        if isinstance(found, Config):
+            return self._for_ancestor_of(user).experiment(found)[1].run_by(user)
+        return saved_model(str(found), None, self.results, key).run_by(user)
+
+    def _for_ancestor_of(self, cfg: Config) -> "Planner":
+        return replace(self, descendants=[*self.descendants, str(cfg.name)])
+
+    def _find_experiment(self, name: str, key: str, user: Config, finished_only: bool = False) -> Config | Path:
+        """Return the config of an experiment file, or else the folder of a finished run's model."""
         written = [] if finished_only else experiment_files(self.config_dir)
         root = {"data.root": user.data.root} if user.data.root else {}
         cfg = compose([f"experiment={name}"], root, self.config_dir, results=self.results) if name in written else None
-        if (folder := cfg.name if cfg else name) in planner.descendants:
+        if (folder := cfg.name if cfg else name) in (*self.descendants, str(user.name)):
             role = {"distill.teacher": "teacher", "backtranslate.model": "reverse model"}.get(key, "parent")
             raise InputError(f"{key}: {folder} would replace its own {role}. Give the child another name=.")
+        if cfg and cfg.frames.is_used != user.frames.is_used:
+            raise InputError(
+                f"{key}: of {name} and this experiment, one translates and one labels frames. Name another."
+            )
         if cfg:
-            return planner.experiment(cfg)[1].run_by(user)
+            return cfg
         finished = finished_folders(self.results)
         if name not in finished:
             hint = suggest(name, [*written, *finished], "Check --config-dir and --results.")
             raise InputError(f"{key}: {name} is neither an experiment file nor a finished run. {hint}")
-        folder_name = str(finished[name].absolute() / "model")
-        return saved_model(folder_name, None, self.results, key).run_by(user)
+        return finished[name].absolute() / "model"
 
     def described(self, paths: Mapping[str, Path]) -> dict[str, InputFile]:
         return {role: describe(path, self.results) for role, path in paths.items()}
@@ -143,7 +181,7 @@ def experiment_steps(given: Setup, parent: PlannedModel, stored: Steps, reports:
     setup = fitted_to(parent, given)
     steps = _laid_out(BEFORE_TRAINING, setup, {"parent": parent.step} | stored)
     steps = with_trainings(setup, steps, parent.parameter_count)
-    steps = _laid_out([kind for kind in KINDS.values() if kind is not REPORT], setup, steps)
+    steps = _laid_out(TRANSLATION_KINDS, setup, steps)
 
     if cfg.baselines.remapped:
         steps |= _baseline("remapped", [EVALUATE, SCORE], setup, steps)

@@ -11,9 +11,11 @@ from regraft.config.datasets import sets_of
 from regraft.config.saving import read_saved
 from regraft.workflow import frozen
 from regraft.workflow.catalog import BEFORE_TRAINING, GENERATE, KINDS, TRAIN, TRIALS
+from regraft.workflow.catalog_frames import FRAMES_DATA, FRAMES_REMAP
 from regraft.workflow.graph import Setup, Step
 from regraft.workflow.launch import Launch
 from regraft.workflow.plan import Planner, experiment_steps
+from regraft.workflow.plan_frames import from_training_on
 from regraft.workflow.plan_model import stored_model, without_unused
 from regraft.workflow.plan_training import with_trainings
 from regraft.workflow.sweep_plan import launch_for
@@ -45,10 +47,12 @@ def resumed(report_key: str, overrides: Sequence[str], results: Path) -> Launch:
     stored = {}
     for role, folder in folders.items():
         kind = KINDS[folder.parent.name]
-        if role != TRAIN.name and kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN):
+        if role != TRAIN.name and kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN, FRAMES_DATA, FRAMES_REMAP):
             if not is_finished(results / folder):
                 raise InputError(f"--resume {report_key}: {results / folder} is not whole. Start a new run.")
             stored[role] = Step(kind, stored_key=folder.name)
+    if cfg.frames.is_used:
+        return launch_for([from_training_on(cfg, stored["corpus"], stored["remap"], folders["train"].name)["report"]])
     parent = stored_model(stored["parent"], results / folders["parent"])
     setup = Setup(cfg, sets_of(cfg.data, bool(cfg.fetch.package)), {"evaluate": Planner(results).glossary(cfg)})
     training = with_trainings(replace(setup, cfg=without_unused(cfg, parent, setup.sets)), stored)[TRAIN.name]

@@ -14,6 +14,7 @@ from snakemake.settings.types import DeploymentMethod
 from regraft import PIPELINE
 from regraft.base.step_folder import ATTEMPT_LOG, STATS
 from regraft.config.datasets import monolingual_texts, sets_of
+from regraft.frames.specifiers import table_path
 from regraft.workflow import slurm
 from regraft.workflow.catalog import KINDS
 from regraft.workflow.conda import write_environment
@@ -109,6 +110,7 @@ class Pipeline(Session):
         for cfg in self.configs:
             named = [cfg.vocab.file, cfg.vocab.source_file, cfg.vocab.target_file]
             named += [text.path for text in monolingual_texts(cfg.data)]
+            named += [cfg.frames.symbols, *(table_path(specifier) for _, specifier in cfg.frames.tables())]
             for data in sets_of(cfg.data):
                 sides = [f"{data.path}.{language}" for language in data.languages]
                 named += sides if any(self._has_rule(_under(cfg.data.root, side)) for side in sides) else [data.path]

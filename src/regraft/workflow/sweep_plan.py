@@ -10,7 +10,7 @@ import psutil
 from regraft.base import visible_gpus
 from regraft.base.errors import InputError
 from regraft.config.schema import Config
-from regraft.workflow.catalog import REPORT, TRAIN
+from regraft.workflow.catalog import REPORT
 from regraft.workflow.graph import Step, with_inputs
 from regraft.workflow.launch import Job, Launch
 from regraft.workflow.plan import plan
@@ -32,14 +32,14 @@ def plan_all(configs: Sequence[Config], results: Path, config_dir: Path | None =
 def launch_for(reports: Sequence[Step]) -> Launch:
     """Make a job of each step that these report steps need."""
     steps = with_inputs(*reports)
-    names = Counter(step.settings["name"] for step in steps if step.kind is REPORT)
+    names = Counter(step.settings["name"] for step in steps if step.name == REPORT.name)
     for name in (name for name, count in names.items() if count > 1):
         raise InputError(f"Two different experiments of this run are named {name}. Give one another name.")
 
     jobs = [Job.of(step) for step in steps]
     counts, owners = Counter(step.name for step in steps), _sole_owners(reports)
     at_once = min(
-        len(reports), *(_room_for(step, job) for step, job in zip(steps, jobs, strict=True) if step.kind is TRAIN)
+        len(reports), *(_room_for(step, job) for step, job in zip(steps, jobs, strict=True) if step.kind.trains)
     )
     for step, job in zip(steps, jobs, strict=True):
         job.at_once = min(at_once, counts[step.name])
@@ -52,7 +52,7 @@ def _sole_owners(reports: Sequence[Step]) -> dict[str, str]:
     users = Counter(step.key for report in reports for step in with_inputs(report))
     owners: dict[str, str] = {}
     # A parent experiment's report comes before its child's, and so names its steps.
-    for report in (step for step in with_inputs(*reports) if step.kind is REPORT):
+    for report in (step for step in with_inputs(*reports) if step.name == REPORT.name):
         for step in with_inputs(report):
             owners.setdefault(step.key, report.settings["name"])
     return {key: name for key, name in owners.items() if users[key] == 1 and len(reports) > 1}

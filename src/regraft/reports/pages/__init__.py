@@ -11,6 +11,11 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
+def render_text(template: str, **values: Any) -> str:
+    """Render a template of another package. It can extend and import those of this one."""
+    return _environment().from_string(template).render(values)
+
+
 def _counted(number: float, noun: str) -> str:
     """Write `1 epoch`, `0.043 epochs`, `2.5 epochs` or `5,797 pairs`."""
     figure = f"{number:.2g}" if number < 1 else f"{number:,.1f}".removesuffix(".0")

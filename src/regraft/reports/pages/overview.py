@@ -11,8 +11,8 @@ from urllib.parse import quote
 from regraft.base.records import Record
 from regraft.base.storage import write_text
 from regraft.reports import score_table
-from regraft.reports.comparison import LEVEL, METRICS, table
-from regraft.reports.experiments import PAGE, finished
+from regraft.reports.comparison import LEVEL, table
+from regraft.reports.experiments import PAGE, Experiment, finished, titles_of
 from regraft.reports.pages import render
 from regraft.reports.pages.charts import chart
 
@@ -23,14 +23,18 @@ def write_overview(results: Path) -> None:
     ordered = [experiments[row["name"]] for row in rows]
     curves = {"Dev loss": "dev_loss", "Training loss": "loss", "Dev chrF, by greedy search": "dev_chrf"}
     names, columns = [row["name"] for row in rows], score_table.columns(ordered)
+    tests = [experiment.metrics["test"] for experiment in ordered]
+    ranked_by = titles_of(tests, only_first=True)
     has_further_sets = any(experiment.metrics.get("tests") for experiment in ordered)
     on_every_set = columns if has_further_sets else []
     page = render(
         "overview.html",
         keys=keys,
         rows=rows,
-        best=_best(rows),
-        metrics=METRICS,
+        best=_best(rows, experiments),
+        metrics=titles_of(tests),
+        ranked_by=ranked_by,
+        on_dev=[name for name in ranked_by if any(row[f"dev_{name}"] is not None for row in rows)],
         on_every_set=on_every_set,
         level=LEVEL,
         links={
@@ -50,10 +54,11 @@ def write_overview(results: Path) -> None:
     write_text(results / PAGE, page)
 
 
-def _best(rows: list[Record]) -> set[str]:
-    """Name the experiments with the highest chrF on each test set that several share. Such rows stand together."""
-    groups = (list(group) for _, group in groupby(rows, itemgetter("test_set")))
-    return {row["name"] for group in groups if len(group) > 1 for row in group if row["chrf"] == group[0]["chrf"]}
+def _best(rows: list[Record], experiments: dict[str, Experiment]) -> dict[str, str]:
+    """Name the best experiments on each test set that several share, each with the title of the metric that ranks."""
+    groups = ([experiments[row["name"]] for row in group] for _, group in groupby(rows, itemgetter("test_set")))
+    best = (one for group in groups if len(group) > 1 for one in group if one.score == group[0].score)
+    return {experiment.name: next(iter(experiment.scored_by.values())) for experiment in best}
 
 
 def _as_csv(rows: list[Record]) -> str:

@@ -1,0 +1,10 @@
+# An LSTM that labels acoustic frames, in place of a translation model. See docs/frames.md.
+parent:
+  model: null
+train:
+  epochs: 6
+  lr: 0.003
+  dropout: 0.2
+  patience: null
+  checkpoint_steps: 1000
+  log_steps: 100

@@ -1,0 +1,42 @@
+"""The `report` step of a frame labeller: gathers its model, outputs and figures, and writes its page."""
+
+import shutil
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+from regraft.base.records import Record
+from regraft.base.step_folder import STATS
+from regraft.corpus.store import DROPPED
+from regraft.reports.experiments import METRICS, PAGE, Experiment
+from regraft.reports.pages import render_text
+from regraft.reports.pages.charts import chart
+from regraft.reports.summary import change_from_start
+from regraft.steps.report import gathered_metrics, pop_sets, publish, write_config
+
+COPIED = {"log.jsonl": "train", "layers.json": "train", DROPPED: "corpus"}
+
+
+def report(name: str, config: Record, more: dict[str, Path], folder: Path, results: Path, out: Path) -> Record:
+    steps = {role: path for role, path in more.items() if role != "report"}
+    return publish(name, partial(_write_files, steps=steps, config=config, folder=folder), folder, results)
+
+
+def _write_files(draft: Path, steps: dict[str, Path], config: Record, folder: Path) -> None:
+    stats = {role: STATS.read(path) for role, path in steps.items()}
+    metrics = pop_sets(stats["score"]) | gathered_metrics(stats, "score", steps | {"report": folder})
+    write_config(draft, steps, config, metrics)
+    for file, role in (COPIED | dict.fromkeys(metrics["outputs"], "score")).items():
+        shutil.copyfile(steps[role] / file, draft / file)
+    shutil.copytree(steps["train"] / "model", draft / "model", copy_function=shutil.copyfile)
+    METRICS.write(draft, metrics)
+    experiment = Experiment(draft)
+    page = render_text(
+        (files(__package__) / "page.html").read_text(encoding="utf-8"),
+        settings=experiment.settings,
+        metrics=metrics,
+        sets=experiment.sets,
+        change=change_from_start(metrics["train"]),
+        losses=chart({"training": experiment.curve("loss"), "dev": experiment.curve("dev_loss")}),
+    )
+    (draft / PAGE).write_text(page, encoding="utf-8")

@@ -1,0 +1,4 @@
+from regraft.workflow.script import main
+
+if __name__ == "__main__":
+    main("frames_train")
