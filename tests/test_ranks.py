@@ -47,6 +47,7 @@ def gradients(cfg: TrainConfig, model: str, tokens: str, out):
         "losses": [*losses, trainer.loss(pairs)],
         "gradients": list(chain(*sampled)),
         "all_reduces": sum(all_reduces),
+        "threads": torch.get_num_threads(),
     }
 
 
@@ -77,8 +78,10 @@ def test_ranks_make_the_update_of_one(
     folders, cfg = run_steps("train", "train.max_steps=0", parent=parents[kind]), configure(*EXACT).train
     paths = {"model": str(folders["remap"] / "model"), "tokens": str(folders["tokenize"])}
     alone = gradients(cfg, **paths, out=None)
+    for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):  # as Snakemake sets them
+        monkeypatch.setenv(variable, str(devices))
     distributed = on_ranks(gradients, devices, cfg=vars(cfg) | {"max_sentences": sentences}, **paths)
-    assert distributed["all_reduces"] == 4
+    assert (distributed["all_reduces"], distributed["threads"]) == (4, 1)
     for name in ("losses", "gradients"):
         np.testing.assert_allclose(distributed[name], alone[name], rtol=1e-3, atol=1e-6)
 

@@ -37,6 +37,8 @@ RESULT: RecordFile[Record] = RecordFile("result.json")
 KILLED: RecordFile[KilledRank] = RecordFile("killed.json")
 TORCHRUN_FOLDER = "torchrun"
 """Where torchrun makes a folder for each rank, in which `@record` stores the rank's `error.json`."""
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+"""Snakemake sets them all to the job's threads, and in torch MKL's wins over OpenMP's."""
 STDERR = 2
 
 
@@ -47,7 +49,7 @@ def run_on_ranks(function: str, job: Job, results: Path, out: Path) -> Record:
     environment = {
         MAILBOX_VARIABLE: str(mailbox),  # not an argument, in which torchrun would read `${` as a macro
         "REGRAFT_RANKS": str(job.devices * job.nodes),
-        "OMP_NUM_THREADS": str(max(1, cores() // job.devices)),
+        **dict.fromkeys(THREAD_VARIABLES, str(max(1, cores() // job.devices))),
     }
     with (mailbox / "torchrun.log").open("wb") as torchrun_log, signals.deferred():
         # In a session of its own, because torchrun answers Ctrl-C by killing its ranks before they have saved.
