@@ -55,12 +55,12 @@ def speed(folder: Path, kaldi: Path) -> None:
         print(f"{name}: {median(figures):,.0f} frames a second ({min(figures):,.0f} to {max(figures):,.0f})")
 
 
-def transfer(folder: Path) -> None:
+def transfer(folder: Path, epochs: int) -> None:
     """Train a parent on the digits 0 to 6. Then train on a few utterances of 7 to 9, from it and from a new network."""
     regraft(folder, "name=parent", *write_subset(folder, "low", "0123456", None))
-    child = [*write_subset(folder, "high", "789", CHILD_UTTERANCES), "train.epochs=60", "train.validate_steps=10"]
+    child = [*write_subset(folder, "high", "789", CHILD_UTTERANCES), f"train.epochs={epochs}"]
     for start in ("name=moved parent.experiment=parent", "name=new"):
-        regraft(folder, *start.split(), *child, "seed=1,2,3")
+        regraft(folder, *start.split(), *child, "train.validate_steps=10", "seed=1,2,3")
     subprocess.run([sys.executable, "-m", "regraft", "compare", "new", "moved"], cwd=folder, check=True)
 
 
@@ -86,13 +86,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("digits", type=Path, help="the folder with phones.txt and the archives")
     parser.add_argument("--kaldi", type=Path, help="the folder of Kaldi's programs: measure speed, and not transfer")
+    parser.add_argument("--epochs", type=int, default=6, help="of the trainings on 7 to 9 (default: 6)")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         (Path(temporary) / "digits").symlink_to(args.digits.absolute())
         if args.kaldi:
             speed(Path(temporary), args.kaldi)
         else:
-            transfer(Path(temporary))
+            transfer(Path(temporary), args.epochs)
 
 
 if __name__ == "__main__":

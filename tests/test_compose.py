@@ -32,8 +32,8 @@ def test_the_example_is_the_default_and_does_not_leak_into_own_data():
 
 @pytest.mark.parametrize("path", sorted((PIPELINE / "config").glob("*/*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_file_composes(path):
-    teacher = ["distill.teacher=big"] if path.stem == "student" else []
-    assert compose([*DATA, *teacher, f"{path.parent.name}={path.stem}"]).data.train.path == "corpus"
+    needed = {"student": ["distill.teacher=big"], "frames": ["frames.symbols=phones.txt"]}.get(path.stem, [])
+    assert compose([*DATA, *needed, f"{path.parent.name}={path.stem}"]).data.train.path == "corpus"
 
 
 @pytest.mark.parametrize(

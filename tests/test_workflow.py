@@ -283,8 +283,8 @@ def test_the_docs_walk_through_adding_a_step_works(copied, monkeypatch):
     (code / "src/regraft/steps/copies.py").write_text(function)
     (code / "workflow/scripts/run_copies.py").write_text(script)
     catalog, schema = code / "src/regraft/workflow/catalog.py", code / "src/regraft/config/schema.py"
-    text = catalog.read_text().replace("TRANSLATION_KINDS = ", f"{declaration}TRANSLATION_KINDS = ")
-    catalog.write_text(text.replace("EXPORT)", "EXPORT, COPIES)"))
+    text = catalog.read_text().replace("KINDS = ", f"{declaration}KINDS = ")
+    catalog.write_text(text.replace("REPORT)", "COPIES, REPORT)"))
     schema.write_text(schema.read_text().replace("    data: DataConfig\n", f"    {key}    data: DataConfig\n"))
 
     assert rerun(copied) == set()

@@ -26,9 +26,9 @@ from regraft.workflow.catalog import (
     REPORT,
     SCORE,
     TOKENIZE,
-    TRANSLATION_KINDS,
     VOCAB,
 )
+from regraft.workflow.catalog_frames import FRAME_KINDS
 from regraft.workflow.graph import Setup, StepKind, Steps
 from regraft.workflow.plan_frames import check_keys, frame_steps
 from regraft.workflow.plan_model import (
@@ -181,7 +181,7 @@ def experiment_steps(given: Setup, parent: PlannedModel, stored: Steps, reports:
     setup = fitted_to(parent, given)
     steps = _laid_out(BEFORE_TRAINING, setup, {"parent": parent.step} | stored)
     steps = with_trainings(setup, steps, parent.parameter_count)
-    steps = _laid_out(TRANSLATION_KINDS, setup, steps)
+    steps = _laid_out([kind for kind in KINDS.values() if kind not in (*FRAME_KINDS, REPORT)], setup, steps)
 
     if cfg.baselines.remapped:
         steps |= _baseline("remapped", [EVALUATE, SCORE], setup, steps)
