@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
@@ -85,8 +85,9 @@ class Matcher:
         self.trimmed = 0
 
     def read_targets(self, tables: dict[str, str], files: dict[str, Path], symbols: Symbols, workspace: Path) -> None:
-        numbers = np.flatnonzero(symbols)
-        for kind, convert in {"alignments": _from_alignment, "posteriors": _from_posterior}.items():
+        numbers = [number for number, symbol in enumerate(symbols) if symbol]
+        for kind in ("alignments", "posteriors"):
+            convert: Callable[[Any], Targets] = _from_alignment if kind == "alignments" else _from_posterior
             if (key := f"frames.{self.split}.{kind}") in tables:
                 with open_table(key, tables[key] == "scp", files, workspace) as entries:
                     self.targets = {name: convert(value) for name, value in entries}

@@ -78,7 +78,7 @@ class Tally:
         """Yield each utterance's [frames, classes], in the set's order."""
         data, widths = self.data, bucket_widths(self.data.lengths)
         for rows in np.array_split(np.arange(len(widths)), len(widths) // SORTED_AT_ONCE + 1):
-            by_row = {}
+            by_row: dict[int, NDArray[np.float32]] = {}
             for batch in make_batches(rows, widths, SCORED_FRAMES):
                 by_stream = log_posteriors(self.network, data.batch(batch)).transpose(0, 1).cpu().numpy()
                 by_row |= {row: padded[: data.lengths[row]] for row, padded in zip(batch, by_stream, strict=True)}
