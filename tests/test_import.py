@@ -17,6 +17,7 @@ from converted import LAYOUTS, write_converted
 from regraft.base.errors import InputError
 from regraft.cli import main
 from regraft.parents.ct2_package import CT2Package
+from regraft.parents.files import model_files
 from regraft.steps import import_ct2
 from regraft.translate import Translator
 from regraft.workflow.plan import plan
@@ -223,6 +224,7 @@ def swap_models(folder):
         (lambda folder: (folder / "config.json").write_text("{"), "config.json is damaged"),
         (lambda folder: (folder / "model.bin").write_bytes((folder / "model.bin").read_bytes()[:9000]), "is cut off"),
         (lambda folder: (folder / "model.bin").write_text("version https://git-lfs"), "not in the versions 2 to 6"),
+        (lambda folder: (folder / "metadata.json").write_text('{"target_prefix": "__el__"}'), "of the caller's choice"),
         (lambda folder: (folder / "tokenizer_config.json").write_text("{}"), "converted from a transformers model"),
     ],
 )
@@ -278,3 +280,12 @@ def test_a_raw_checkpoint_gets_the_command_that_converts_it(configure, tmp_path,
     [_, line] = str(refusal.value).splitlines()
     assert command.format(folder, folder) in " ".join(shlex.split(line))
     assert all("my run" in word for word in shlex.split(line) if word.startswith("/"))
+
+
+def test_other_files_of_torchs_are_no_raw_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("t5-small-optimizer.pt", "config.json"):
+        (tmp_path / name).touch()
+    assert model_files("t5-small") == {}
+    with pytest.raises(InputError, match=r"has no model\.safetensors"):
+        model_files(str(tmp_path))

@@ -81,6 +81,12 @@ class CT2Package:
         file = self.model / "config.json"
         return dict(self._json(file, dict)) if file.is_file() else {}
 
+    @property
+    def metadata(self) -> Record:
+        """Return what an Argos package says of itself."""
+        file = self.root / "metadata.json"
+        return dict(self._json(file, dict)) if file.is_file() else {}
+
     @cached_property
     def outline(self) -> Variables:
         """Return the scalars, and zeros in the shape of each other variable. That reads little of the file."""

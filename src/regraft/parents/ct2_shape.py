@@ -66,7 +66,7 @@ def read_marks(package: CT2Package) -> Marks:
     config, flags = package.config, package.outline
     start, end = config.get("bos_token", "<s>"), config.get("eos_token", "</s>")
     decoder_start = config.get("decoder_start_token", start if flags.get("with_target_bos", True) else end)
-    if decoder_start is None or flags.get("user_decoder_start_tokens"):
+    if decoder_start is None or flags.get("user_decoder_start_tokens") or package.metadata.get("target_prefix"):
         raise _refusal(package, "a decoder that starts from a token of the caller's choice")
     return Marks(
         unknown=config.get("unk_token", "<unk>"),

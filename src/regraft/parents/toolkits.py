@@ -13,7 +13,8 @@ def refuse_raw_checkpoint(path: Path) -> None:
     folder = path if path.is_dir() else path.parent
 
     def newest(pattern: str) -> Path | None:
-        candidates = [file for file in folder.glob(pattern) if path.is_dir() or file.name.startswith(path.name)]
+        named = path.name, f"{path.name}.index"  # TensorFlow names a checkpoint by the stem of its files
+        candidates = [file for file in folder.glob(pattern) if path.is_dir() or file.name in named]
         return max(candidates, key=lambda file: file.stat().st_mtime, default=None)
 
     commands: dict[str, list[object]] = {}
@@ -27,7 +28,7 @@ def refuse_raw_checkpoint(path: Path) -> None:
     elif weights:
         vocabularies = ["--vocab_paths", "SOURCE_VOCAB.yml", "TARGET_VOCAB.yml"]
         commands["Marian"] = ["ct2-marian-converter", "--model_path", weights, *vocabularies]
-    elif weights := newest("checkpoint_best.pt") or newest("*.pt"):
+    elif not (path / "config.json").exists() and (weights := newest("checkpoint_best.pt") or newest("*.pt")):
         data = folder if any(folder.glob("dict.*txt")) else "DATA_BIN"
         if not weights.name.startswith("checkpoint") and data != folder:
             commands["OpenNMT-py"] = ["ct2-opennmt-py-converter", "--model_path", weights]
