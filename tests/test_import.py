@@ -16,6 +16,7 @@ import converted
 from converted import LAYOUTS, write_converted
 from regraft.base.errors import InputError
 from regraft.cli import main
+from regraft.inference.torch_engine import load_engine
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.files import model_files
 from regraft.steps import import_ct2
@@ -179,6 +180,14 @@ def test_word_lists_move_rows_by_word(models, tmp_path, mode):
     assert torch.equal(rows(child, "target", [new_ids["▁γάτα"]]), rows(parent, "target", [old_ids["▁γάτα"]]))
     ids = AutoTokenizer.from_pretrained(folder)(text_target="ήλιος γάταα γάτα").input_ids
     assert ids == [new_ids[token] for token in ("▁ήλιος", "<unk>", "▁γάτα", "</s>")]
+
+
+def test_translate_shields_only_the_letters_that_no_listed_word_has(models, tmp_path):
+    (tmp_path / "new.txt").write_text("café\n", encoding="utf-8")
+    engine = load_engine(
+        imported(models["opennmt-tf"], tmp_path / "out", new_src_vocab=tmp_path / "new.txt"), 1, "fp32"
+    )
+    assert [engine.can_read(letter) for letter in "éж"] == [True, False]
 
 
 @pytest.mark.parametrize(
