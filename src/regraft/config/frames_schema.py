@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from regraft.base.errors import InputError
+from regraft.config.data_schema import SPLITS
 from regraft.config.fields import at_least, between, setting
-
-SPLITS = ("train", "dev", "test")
 
 
 @dataclass(kw_only=True)

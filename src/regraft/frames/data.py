@@ -85,7 +85,7 @@ class Matcher:
         self.trimmed = 0
 
     def read_targets(self, tables: dict[str, str], files: dict[str, Path], symbols: Symbols, workspace: Path) -> None:
-        numbers = [number for number, symbol in enumerate(symbols) if symbol]
+        numbers = np.array([number for number, symbol in enumerate(symbols) if symbol])
         for kind in ("alignments", "posteriors"):
             convert: Callable[[Any], Targets] = _from_alignment if kind == "alignments" else _from_posterior
             if (key := f"frames.{self.split}.{kind}") in tables:

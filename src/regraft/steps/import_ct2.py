@@ -50,12 +50,16 @@ def _distance(model: Model, package: CT2Package, imported: Imported) -> float:
     """Score pairs of random tokens with both models, and return the mean difference between log-probabilities."""
     (vocabulary, old_rows), marks, rng = imported, read_marks(package), Random(0)
     source_side, target_side = (vocabulary.sides[side] for side in SIDES)
+    names = {side: package.tokens(side) for side in SIDES}
+    drawable = {
+        side: [table.ids[piece] for piece in table.segmenter.scores if piece in table.ids]
+        for side, table in vocabulary.sides.items()
+    }
 
     def draw(side: str, count: int) -> tuple[list[int], list[str]]:
         """Return the same tokens as ids of the import, and by the names that CTranslate2 knows."""
-        table, names = vocabulary.sides[side], package.tokens(side)
-        ids = rng.choices([table.ids[piece] for piece in table.segmenter.scores if piece in table.ids], k=count)
-        return ids, [names[old_rows[side][index] or 0] for index in ids]
+        ids = rng.choices(drawable[side], k=count)
+        return ids, [names[side][old_rows[side][index] or 0] for index in ids]
 
     start = [source_side.ids[START_TAG]] if marks.adds_source_start else []
     end = [source_side.ids[marks.end]] if marks.ends_source else []

@@ -80,7 +80,8 @@ def _first_rows(names: Sequence[str]) -> dict[str, int]:
 def _read_segmenters(package: CT2Package, tokens: dict[str, list[str]], specials: set[str]) -> dict[str, Segmenter]:
     """Return each side's SentencePiece model, or one that splits at spaces where the side's tokens are words."""
     files = _files_by_side(package)
-    by_name = {file.name: _read_spm(package, file) for file in files.values()}
+    distinct_files = {file.name: file for file in files.values()}
+    by_name = {name: _read_spm(package, file) for name, file in distinct_files.items()}
     is_shared = tokens["source"] == tokens["target"]
     segmenters = {}
     for side in SIDES:

@@ -18,16 +18,7 @@ from regraft.formats.locate import locate_set, locate_text
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.files import vocab_files
 from regraft.reports.experiments import finished_folders
-from regraft.workflow.catalog import (
-    BEFORE_TRAINING,
-    EVALUATE,
-    KINDS,
-    REMAP,
-    REPORT,
-    SCORE,
-    TOKENIZE,
-    VOCAB,
-)
+from regraft.workflow.catalog import BEFORE_TRAINING, EVALUATE, KINDS, REMAP, REPORT, SCORE, TOKENIZE, VOCAB
 from regraft.workflow.catalog_frames import FRAME_KINDS
 from regraft.workflow.graph import Setup, StepKind, Steps
 from regraft.workflow.plan_frames import check_keys, frame_steps
