@@ -37,6 +37,20 @@ def test_samples_have_the_models_own_probabilities(learnt, kind):  # noqa: F811
         assert mean == pytest.approx(-losses[first is not None :].sum().item() / len(ids), abs=1e-4)
 
 
+@pytest.mark.parametrize("kind", UPDATES)
+@pytest.mark.parametrize("max_length", [4, 20])
+def test_a_source_gets_the_same_samples_in_a_batch_as_alone(learnt, kind, max_length):  # noqa: F811
+    model = load_model(learnt(kind) / "model")
+    settings = model.generation_config.to_diff_dict() | {"max_length": max_length}
+    sources = [[*range(7, 7 + length), model.config.eos_token_id] for length in (1, 6, 3, 9, 2)]
+    sampler = Sampler(model, 64, "fp32")  # so many that the batch is divided
+    together, alone = sampler([sources], settings), sampler([[source] for source in sources], settings)
+    for samples, expected in zip(together, alone, strict=True):
+        assert [ids for ids, _ in samples] == [ids for ids, _ in expected]
+        assert [mean for _, mean in samples] == pytest.approx([mean for _, mean in expected], abs=1e-4)
+        assert max(len(ids) for ids, _ in samples) < max_length
+
+
 def test_a_run_scores_the_choice_beside_beam_search_and_translate_repeats_it(run_shared, parents):
     settings = *settings_for("nllb"), "evaluate.samples=8", "name=sampled"
     experiment = run_shared("report", *settings, parent=parents["nllb"])["report"].parents[2] / "experiments/sampled"

@@ -1,17 +1,22 @@
-"""Draws many translations of each source. The source seeds its draws, so its neighbours and its rank do not matter."""
+"""Draws many translations of each source. The source seeds its draws, so its neighbours change only the rounding."""
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
-from regraft.inference.decoding import Beam, Ids
+from regraft.inference.decoding import MAX_TOKENS, Beam, Ids
 from regraft.models.hardware import without_cudnn_attention
 from regraft.models.io import Model
 
 TOP_PIECES = 20
 """Each piece is drawn from so many of the likeliest."""
+BATCH_FACTOR = 4
+"""A batch of samples has so many times the tokens of a beam search's. With few rows, the products are slow."""
+MIN_WIDTH = 32
+"""A shorter source counts as this many tokens, which bounds the memory of a batch's logits."""
 
 
 class Sampler:
@@ -21,42 +26,79 @@ class Sampler:
         self._model, self._count, self._precision = model, count, precision
 
     def __call__(self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
-        for source in (source for batch in batches for source in batch):
-            with torch.autocast(self._model.device.type, torch.bfloat16, enabled=self._precision == "bf16"):
-                samples = self._draw(source, settings)
-            yield samples
+        device_type = self._model.device.type
+        for batch in batches:
+            width = max(MIN_WIDTH, *map(len, batch))
+            size = max(1, BATCH_FACTOR * MAX_TOKENS[device_type] // (self._count * width))
+            for first in range(0, len(batch), size):
+                with torch.autocast(device_type, torch.bfloat16, enabled=self._precision == "bf16"):
+                    samples = self._sample(batch[first : first + size], settings)
+                yield from (samples[row : row + self._count] for row in range(0, len(samples), self._count))
 
     @torch.no_grad()
     @without_cudnn_attention()
-    def _draw(self, source: Ids, settings: Mapping[str, Any]) -> Beam:
-        model, device = self._model, self._model.device
-        random = torch.Generator().manual_seed(zlib.crc32(repr(source).encode()))
-        encoded = model.get_encoder()(torch.tensor([source], device=device)).last_hidden_state
-        outputs: list[Ids] = [[] for _ in range(self._count)]
-        totals, unfinished = torch.zeros(self._count), torch.arange(self._count)
-        pieces, cache = torch.full((self._count,), settings["decoder_start_token_id"]), None
+    def _sample(self, sources: Sequence[Ids], settings: Mapping[str, Any]) -> Beam:
+        """Return the samples of the first source, then those of the second, and so on."""
+        model, device, count = self._model, self._model.device, self._count
+        generators = [torch.Generator().manual_seed(zlib.crc32(repr(source).encode())) for source in sources]
+        decoder = _Decoder(model, sources)
+        outputs: list[Ids] = [[] for _ in range(len(sources) * count)]
+        totals, unfinished = torch.zeros(len(outputs)), torch.arange(len(outputs))
+        # All samples of a source start alike, so their first step is computed once.
+        logits = decoder.step(torch.full((len(sources),), settings["decoder_start_token_id"], device=device))
+        logits = logits.repeat_interleave(count, dim=0)
+        decoder.select(unfinished.to(device) // count)
         for position in range(settings["max_length"] - 1):  # transformers counts the start token too
-            step = model(
-                encoder_outputs=(encoded.expand(len(unfinished), -1, -1),),
-                decoder_input_ids=pieces[:, None].to(device),
-                cache=cache,
-                use_cache=True,
-            )
-            log_probabilities = _allowed(step.logits[:, -1].float(), position, settings).log_softmax(-1)
-            top, ids = (part.cpu() for part in log_probabilities.topk(min(TOP_PIECES, step.logits.shape[-1])))
-            drawn = torch.multinomial(top.exp(), 1, generator=random)
+            log_probabilities = _allowed(logits, position, settings).log_softmax(-1)
+            top, ids = (part.cpu() for part in log_probabilities.topk(min(TOP_PIECES, logits.shape[-1])))
+            drawn = _draw(top.exp(), unfinished // count, generators)
             pieces = ids.gather(1, drawn)[:, 0]
             totals[unfinished] += top.gather(1, drawn)[:, 0]
             for row, piece in zip(unfinished.tolist(), pieces.tolist(), strict=True):
                 outputs[row].append(piece)
             going_on = (pieces != settings["eos_token_id"]).nonzero()[:, 0]
-            if not len(going_on):
+            if not len(going_on) or position + 2 == settings["max_length"]:
                 break
-            cache = step.cache
             if len(going_on) < len(unfinished):
-                cache.batch_select_indices(going_on.to(device))
-            unfinished, pieces = unfinished[going_on], pieces[going_on]
+                decoder.select(going_on.to(device))
+            unfinished, logits = unfinished[going_on], decoder.step(pieces[going_on].to(device))
         return [(ids, total / len(ids)) for ids, total in zip(outputs, totals.tolist(), strict=True)]
+
+
+class _Decoder:
+    """Runs a model one piece at a time. It starts with a row for each source."""
+
+    def __init__(self, model: Model, sources: Sequence[Ids]) -> None:
+        rows = [torch.tensor(source) for source in sources]
+        ids = pad_sequence(rows, batch_first=True, padding_value=model.config.pad_token_id).to(model.device)
+        self._model, self._mask = model, (ids != model.config.pad_token_id).long()
+        self._encoded = model.get_encoder()(ids, attention_mask=self._mask).last_hidden_state
+        self._cache: Any = None
+
+    def step(self, pieces: torch.Tensor) -> torch.Tensor:
+        """Append a piece to each row, and return the logits of the next."""
+        output = self._model(
+            encoder_outputs=(self._encoded,),
+            attention_mask=self._mask,
+            decoder_input_ids=pieces[:, None],
+            cache=self._cache,
+            use_cache=True,
+        )
+        self._cache = output.cache
+        logits: torch.Tensor = output.logits[:, -1].float()
+        return logits
+
+    def select(self, rows: torch.Tensor) -> None:
+        """Go on with these rows. One that is named several times is copied."""
+        self._cache.batch_select_indices(rows)
+        self._encoded, self._mask = self._encoded[rows], self._mask[rows]
+
+
+def _draw(weights: torch.Tensor, source_of_row: torch.Tensor, generators: list[torch.Generator]) -> torch.Tensor:
+    """Draw a column of each row, with the generator of the row's source. The rows are in the sources' order."""
+    by_source = weights.split(source_of_row.bincount(minlength=len(generators)).tolist())
+    pairs = zip(by_source, generators, strict=True)
+    return torch.cat([torch.multinomial(rows, 1, generator=generator) for rows, generator in pairs if len(rows)])
 
 
 def _allowed(logits: torch.Tensor, position: int, settings: Mapping[str, Any]) -> torch.Tensor:
