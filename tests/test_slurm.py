@@ -12,6 +12,7 @@ import time
 import pytest
 import torch
 from safetensors.torch import load_file
+from test_generation import learnt, write_text  # noqa: F401
 
 from regraft import SNAKEFILE
 from regraft.workflow.catalog import KINDS
@@ -34,9 +35,9 @@ QUICKLY = [
 ]
 
 
-def launch(folder, *overrides):
+def launch(folder, *overrides, flags=()):
     paths = "--train", "toy", "--parent", "parent"
-    return start("regraft", "run", "--slurm", *paths, *SETTINGS, *overrides, "--", *QUICKLY, cwd=folder)
+    return start("regraft", "run", "--slurm", *paths, *SETTINGS, *overrides, "--", *QUICKLY, *flags, cwd=folder)
 
 
 def jobs(*options):
@@ -82,6 +83,18 @@ def test_a_training_on_two_nodes_is_warned_resubmitted_and_finished(folder, run_
     torch.testing.assert_close(
         *(load_file(place / "model" / "model.safetensors") for place in (experiment, alone)), rtol=0, atol=0.02
     )
+
+
+def test_two_nodes_share_a_back_translation_and_give_the_pairs_of_one_process(folder, run_steps, learnt, tmp_path):  # noqa: F811
+    text = write_text(tmp_path / "mono", [target for _, target in toy_pairs(2900, seed=5)])
+    back = f"data.monolingual={text}", f"backtranslate.model={learnt['experiment']}", "generate.max_length=12"
+    finish(launch(folder, *back, "train.nodes=2", flags=("--until", "generate")))
+
+    assert jobs("--states=all")[-1][1:] == ["generate", "COMPLETED", "2", "gpu", "gres:gpu:1"]
+    [shared] = folder.glob("results/steps/generate/*")
+    assert len(list((shared / "checkpoints").iterdir())) == 3
+    alone = run_steps("generate_round1", *SETTINGS, *back, train=folder / "toy")["generate_round1"]
+    assert (shared / "train.jsonl").read_bytes() == (alone / "train.jsonl").read_bytes()
 
 
 def test_ending_the_launcher_cancels_its_job_which_saves_first(folder):
