@@ -15,13 +15,14 @@ from typing import Any
 import numpy as np
 import torch
 import workload
+from flops import matmul_flops
 from transformers.utils.logging import disable_progress_bar
 from turns import Task
-from workload import Workload, useful_flops
+from workload import Workload
 
 from regraft.base.errors import InputError
 from regraft.batches.batching import Updates, bucket_widths
-from regraft.models.hardware import DTYPES, choose_precision, require_device
+from regraft.models.hardware import choose_precision, require_device
 
 CORPORA = {"multi30k": ("en", "cs"), "pydocs-en-fr": ("en", "fr"), "made-up": ("en", "cs")}
 """The last is what benchmarks/generate.py writes."""
@@ -51,13 +52,11 @@ class Contender:
 
     def pairs_per_second(self) -> Any:
         """Return each turn's speed in pairs of average cost, since its actual pairs may be short or long by chance."""
-        per_pair = useful_flops(self.work.lengths, self.work.pieces) / len(self.work.lengths)
+        per_pair = self.work.useful_flops(self.work.lengths) / len(self.work.lengths)
         return self.flops_per_second() / per_pair
 
     def flops_per_second(self) -> Any:
-        return np.array(
-            [useful_flops(np.array(turn["lengths"]), self.work.pieces) / turn["seconds"] for turn in self.turns]
-        )
+        return np.array([self.work.useful_flops(np.array(turn["lengths"])) / turn["seconds"] for turn in self.turns])
 
     def _result(self) -> dict[str, Any]:
         while not self.answer.exists():
@@ -67,21 +66,6 @@ class Contender:
         figures = json.loads(self.answer.read_text())
         self.answer.unlink()
         return dict(figures)
-
-
-def matmul_flops(precision: str) -> float:
-    """Measure for a second how many FLOP/s one device reaches on products of large square matrices."""
-    device = require_device()
-    size, wait = 8192 if device.type == "cuda" else 2048, torch.get_device_module(device).synchronize
-    left, right, out = torch.randn(3, size, size, device=device).to(DTYPES.get(precision, torch.float32))
-    torch.mm(left, right, out=out)
-    wait()
-    count, started = 0, time.perf_counter()
-    while time.perf_counter() - started < 1:
-        torch.mm(left, right, out=out)
-        wait()
-        count += 1
-    return 2 * count * size**3 / (time.perf_counter() - started)
 
 
 def race(entries: dict[str, tuple[Any, ...]], args: argparse.Namespace) -> None:

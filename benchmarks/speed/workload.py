@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sentencepiece
 import torch
+from flops import UsefulFlops
 from numpy.typing import NDArray
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
@@ -30,7 +31,7 @@ Texts = list[list[str]]
 
 class Workload(NamedTuple):
     folder: Path
-    pieces: int
+    useful_flops: UsefulFlops
     lengths: NDArray[np.int32]
     """[pairs, 2]"""
 
@@ -73,15 +74,6 @@ def unchanged(folder: Path, texts: Texts, parent: str, dropout: float) -> Worklo
     return _store(folder, model, [tokenizer(side).input_ids for side in texts])
 
 
-def useful_flops(lengths: NDArray[Any], pieces: int) -> float:
-    """Count the FLOPs of the matrix products for real tokens: two per parameter forward, and four backward."""
-    source, target = lengths.astype(float).T
-    dense = 2 * WIDTH * FEED_FORWARD
-    linear = LAYERS * (source + target) * (6 * WIDTH**2 + dense) + target * WIDTH * pieces
-    attention = LAYERS * 2 * WIDTH * (source**2 + source * target + target**2 / 2)
-    return float(6 * (linear + attention).sum())
-
-
 def _store(folder: Path, model: Any, sides: list[list[list[int]]]) -> Workload:
     model.save_pretrained(folder / "model")
     pairs = [pair for pair in zip(*sides, strict=True) if max(map(len, pair)) <= LONGEST]
@@ -90,4 +82,4 @@ def _store(folder: Path, model: Any, sides: list[list[list[int]]]) -> Workload:
     sources, targets = (np.concatenate(side).astype(ID).tobytes() for side in zip(*pairs, strict=True))
     lengths = np.array([[len(ids) for ids in pair] for pair in pairs], np.int32)
     write_tokens(folder, "train", [PackedPairs(sources, targets, lengths, np.arange(len(pairs), dtype=ID).tobytes())])
-    return Workload(folder, model.config.vocab_size, lengths)
+    return Workload(folder, UsefulFlops(model), lengths)
