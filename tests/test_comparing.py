@@ -95,6 +95,15 @@ def test_compare_takes_another_systems_outputs(experiment, regraft, tmp_path):
     assert "has 1 lines, and test has 20 sentences" in regraft("compare", experiment, perfect, status=2)
 
 
+def test_a_file_in_an_experiment_is_compared_with_another_file_on_the_set_of_its_name(run_shared, regraft, tmp_path):
+    folders = run_shared("report", *QUICK, "name=with_dev", "evaluate.dev=true")
+    experiment = folders["report"].parents[2] / "experiments" / "with_dev"
+    for stem in ("dev", "test"):
+        (perfect := tmp_path / "perfect.txt").write_bytes((experiment / f"{stem}.ref").read_bytes())
+        chrf = read_record(experiment / "metrics.json")[stem]["chrf"]
+        assert re.search(rf"{stem} +chrF +100.0 +{chrf:.1f} ", regraft("compare", perfect, experiment / f"{stem}.hyp"))
+
+
 def test_compare_takes_all_seeds_of_a_name(run_steps, regraft, tmp_path):
     results = tmp_path / "results"
     for seed in (1, 2):

@@ -1,6 +1,7 @@
 """`regraft compare`: the paired test of two systems. Each is an experiment, a group of seeds, or a file of outputs."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 from regraft.base.errors import InputError, suggest
@@ -23,16 +24,19 @@ def main(arguments: list[str]) -> int:
         metavar="SYSTEM",
         help="an experiment's name or folder, a name without its +seed=N for all seeds, or a file of outputs",
     )
-    parser.add_argument("--set", default="test", help="what a file translates: test (default), dev or test.NAME")
+    parser.add_argument("--set", help="what a file translates: test (default), dev or test.NAME")
     args = parser.parse_args(arguments)
     groups = [_experiments(name, args.results) for name in args.names]
-    if not any(groups):
+    files = [Path(name) for name, group in zip(args.names, groups, strict=True) if not group]
+    # A file in an experiment's folder, such as dev.mbr, has its references there, and may be named after its set.
+    homes = {file: Experiment(file.absolute().parent) for file in files if (file.parent / METRICS).exists()}
+    if not (some := next(chain(*groups, homes.values()), None)):
         raise InputError("Both are files, so there are no references. Compare each with an experiment.")
-    some = (groups[0] or groups[1])[0]
+    stem = args.set or next((file.stem for file, home in homes.items() if file.stem in home.sets), "test")
     first, second = (
         System(group[0].name if len(group) == 1 else f"{name} ({len(group)} seeds)", [run.sets for run in group])
         if group
-        else _outputs(Path(name), some, args.set)
+        else _outputs(Path(name), some, stem)
         for name, group in zip(args.names, groups, strict=True)
     )
     print(aligned(comparison.compare(first, second, some.folder.absolute().parents[1])))
