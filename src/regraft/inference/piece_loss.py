@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
-from torch.nn.utils.rnn import pad_sequence
 
 from regraft.base.errors import InputError
 from regraft.base.language_tags import check_code, find_tag, tags_among
@@ -20,7 +19,7 @@ from regraft.batches.batching import bucket_widths, make_batches
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.models.hardware import choose_device, memory_bounded_by, room_for_model
-from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, load_model, logits_for
+from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, load_model, logits_for, padded
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
 
@@ -103,16 +102,12 @@ def _language_ids(vocabulary: Vocabulary, data: DataSet) -> list[list[int]]:
 @torch.no_grad()
 def _add_to_totals(totals: torch.Tensor, model: Model, pairs: list[EncodedPair]) -> None:
     """Add a batch to `totals`, [3, pieces]: how often each is the label, its summed loss, and how often it is right."""
-    source = _pad([source for source, _ in pairs], model.config.pad_token_id).to(model.device)
-    labels = _pad([target for _, target in pairs], IGNORED_LABEL).to(model.device)
+    source = padded([source for source, _ in pairs], model.config.pad_token_id).to(model.device)
+    labels = padded([target for _, target in pairs], IGNORED_LABEL).to(model.device)
     logits, labels = logits_for(model, source, labels)[labels != IGNORED_LABEL], labels[labels != IGNORED_LABEL]
     losses = cross_entropy(logits, labels, reduction="none")
     by_token = torch.stack([torch.ones_like(losses), losses, logits.argmax(dim=1) == labels])
     totals.index_add_(1, labels.cpu(), by_token.double().cpu())
-
-
-def _pad(sentences: list[list[int]], pad: int) -> torch.Tensor:
-    return pad_sequence([torch.tensor(ids) for ids in sentences], batch_first=True, padding_value=pad)
 
 
 def _figures(totals: torch.Tensor) -> Record:

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from regraft.inference.decoding import MAX_TOKENS, Beam, Ids
 from regraft.models.hardware import without_cudnn_attention
-from regraft.models.io import Model
+from regraft.models.io import Model, padded
 
 TOP_PIECES = 20
 """Each piece is drawn from so many of the likeliest."""
@@ -69,8 +68,7 @@ class _Decoder:
     """Runs a model one piece at a time. It starts with a row for each source."""
 
     def __init__(self, model: Model, sources: Sequence[Ids]) -> None:
-        rows = [torch.tensor(source) for source in sources]
-        ids = pad_sequence(rows, batch_first=True, padding_value=model.config.pad_token_id).to(model.device)
+        ids = padded(sources, model.config.pad_token_id).to(model.device)
         self._model, self._mask = model, (ids != model.config.pad_token_id).long()
         self._encoded = model.get_encoder()(ids, attention_mask=self._mask).last_hidden_state
         self._cache: Any = None

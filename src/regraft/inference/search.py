@@ -10,7 +10,6 @@ from typing import Any, Self, TypeVar
 
 import ctranslate2
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from regraft.inference.ct2 import (
     TOLERANCES,
@@ -24,7 +23,7 @@ from regraft.inference.ct2 import (
 from regraft.inference.ct2_beams import CT2Beams, searches_alike
 from regraft.inference.decoding import MAX_TOKENS, Beam, Ids
 from regraft.models.hardware import is_out_of_memory, without_cudnn_attention
-from regraft.models.io import Model
+from regraft.models.io import Model, padded
 from regraft.parents.families import table_sizes
 
 Found = TypeVar("Found")
@@ -81,8 +80,7 @@ class Generate(Search):
     @without_cudnn_attention()
     def _generate(self, batch: Sequence[Ids]) -> list[Ids]:
         pad = self.model.config.pad_token_id
-        ids = pad_sequence([torch.tensor(source) for source in batch], batch_first=True, padding_value=pad)
-        ids = ids.to(self.device)
+        ids = padded(batch, pad).to(self.device)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
             outputs: torch.Tensor = self.model.generate(
                 input_ids=ids, attention_mask=(ids != pad).long(), generation_config=self.settings

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from regraft.base.records import Record
 from regraft.inference.decoding import Beam, Ids
@@ -14,7 +13,7 @@ from regraft.inference.engine import DEFAULT_MAX_LENGTH, Beams, Engine
 from regraft.inference.sampling import Sampler
 from regraft.inference.search import Converted, Generate, fastest_search
 from regraft.models.hardware import CPU, choose_device, memory_bounded_by, room_for_model
-from regraft.models.io import IGNORED_LABEL, explain_load_errors, load_model, logits_for
+from regraft.models.io import IGNORED_LABEL, explain_load_errors, load_model, logits_for, padded
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, piece_ids
 
 SCORED_AT_ONCE = 16
@@ -99,7 +98,7 @@ class _GeneratedBeams:
     def _scores(self, sources: Sequence[Ids], outputs: Sequence[Ids]) -> list[float]:
         model = self._search.model
         source, labels = (
-            pad_sequence([torch.tensor(ids) for ids in side], batch_first=True, padding_value=pad).to(model.device)
+            padded(side, pad).to(model.device)
             for side, pad in ((sources, model.config.pad_token_id), (outputs, IGNORED_LABEL))
         )
         logits = logits_for(model, source, labels).flatten(0, 1)

@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
+from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSeq2SeqLM
 
 from regraft.base.errors import InputError, gist
@@ -106,6 +107,11 @@ def read_weights(folder: Path) -> dict[str, torch.Tensor]:
     for shard in sorted(set(shard_by_tensor.values())):
         tensors |= load_file(folder / shard)
     return tensors
+
+
+def padded(sentences: Sequence[Sequence[int]], pad: int) -> torch.Tensor:
+    """Return the sentences' ids as [sentences, length], with `pad` after the shorter ones."""
+    return pad_sequence([torch.tensor(ids) for ids in sentences], batch_first=True, padding_value=pad)
 
 
 def logits_for(model: Model, source: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
