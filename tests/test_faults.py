@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 
 from regraft.base.errors import InputError
 from regraft.base.signals import Stopped
+from regraft.base.step_folder import CHECKPOINTS, checkpoint_folder
 from regraft.training import checkpoints
 from regraft.training.trainer import Trainer
 from regraft.training.updater import NOT_FINITE, OVERFLOW
@@ -104,6 +105,18 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(short, unbroken, monke
     damage(*run.folder.glob(f"checkpoints/step-*10/{name}"))
     assert same(run.run().parameters, unbroken.parameters)
     assert re.search(f"{name} is missing or damaged.*\nresuming after update 9", run.log)
+
+
+def test_a_checkpoint_without_the_starts_figures_has_them_measured_again(short, unbroken, monkeypatch):
+    run = short()
+    stop_after(run, monkeypatch, 4)
+    folder = checkpoint_folder(run.folder / CHECKPOINTS, 4)
+    progress = checkpoints.PROGRESS.read(folder)
+    del progress["start"]
+    checkpoints.PROGRESS.write(folder, progress)
+    (folder / checkpoints.CHECKSUMS).unlink()
+    assert "resuming after update 4" in run.run().log
+    assert run.stats["start"] == unbroken.stats["start"]
 
 
 def test_a_full_disk_stops_the_run_and_loses_no_checkpoint(short, monkeypatch):

@@ -5,8 +5,12 @@ import json
 import pytest
 import sacrebleu
 import torch
+from safetensors.torch import load_file
 
+from regraft.base.step_folder import CHECKPOINTS, checkpoint_folder
 from regraft.corpus.store import read_jsonl
+from regraft.inference.search import Generate
+from regraft.training.checkpoints import Checkpoints
 from regraft.training.trainer import Trainer
 from regraft.training.validation import Validator
 from runs import read_record
@@ -108,9 +112,21 @@ def test_the_best_by_chrf_are_kept_and_averaged(training, monkeypatch):
     torch.testing.assert_close(run.parameters, mean)
 
 
-def test_dev_chrf_is_that_of_a_greedy_evaluation(shared_steps, monkeypatch):
+@pytest.mark.parametrize("kind", ["t5", "marian"])
+def test_dev_is_translated_by_a_converted_copy_that_leaves_the_training_alone(training, monkeypatch, kind):
+    monkeypatch.delattr(Generate, "_generate")
+
+    def last_parameters(best_by):
+        run = training(kind, **SHORT, best_by=best_by, validate_steps=3).run()
+        return load_file(checkpoint_folder(run.folder / CHECKPOINTS, SHORT["max_steps"]) / Checkpoints.PARAMETERS)
+
+    assert same(last_parameters("chrf"), last_parameters("loss"))
+
+
+@pytest.mark.parametrize("adapters", [[], ["train.lora_rank=8"]])
+def test_dev_chrf_is_that_of_a_greedy_evaluation(shared_steps, monkeypatch, adapters):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    settings = "train.max_steps=80", "train.lr=0.03", "train.best_by=chrf", "train.lora_rank=8"
+    settings = "train.max_steps=80", "train.lr=0.03", "train.best_by=chrf", *adapters
     folders = shared_steps("evaluate", *settings, "evaluate.beam=1", "evaluate.dev=true", "evaluate.max_length=7")
     outputs, references = (lines(folders["evaluate"] / f"dev.{suffix}") for suffix in ("hyp", "ref"))
     chrf = read_record(folders["train"] / "stats.json")["dev_chrf"]

@@ -177,7 +177,7 @@ def test_a_resumed_run_equals_an_unbroken_one(training, once, monkeypatch, inter
 
 def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(training, monkeypatch):
     run = training(validate_steps=2, patience=3, checkpoint_steps=1, keep_checkpoints=2)
-    losses = iter([4.0, 3.0, 2.0, 2.5, 2.0, 4.0, 2.1])  # each attempt measures the start
+    losses = iter([4.0, 3.0, 2.0, 2.5, 2.0, 2.1])  # only the first attempt measures the start
     snapshots = []
 
     def scripted(trainer, _):
@@ -190,6 +190,7 @@ def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(training
         run.run()
     stats = run.run().stats
     assert (stats["steps"], stats["best_step"], stats["dev_loss"], stats["stopped_early"]) == (10, 4, 2.0, True)
+    assert stats["start"] == {"dev_loss": 4.0}
     assert same(run.parameters, snapshots[2])
     assert sorted(int(path.name[5:]) for path in (run.folder / "checkpoints").iterdir()) == [4, 9, 10]
 

@@ -16,7 +16,7 @@ CT2_SETTINGS = {
 
 def searches_alike(settings: Mapping[str, Any]) -> bool:
     """Tell whether CTranslate2 gives the outputs of transformers. It always stops at a beam's worth of them."""
-    stops_alike = settings.get("early_stopping") is True or settings.get("num_beams") == 1
+    stops_alike = settings.get("early_stopping") is True or settings.get("num_beams", 1) == 1
     # It shares out the probability of a forbidden repeat among the other pieces, which transformers does on request.
     bans_alike = bool(settings.get("no_repeat_ngram_size")) == bool(settings.get("renormalize_logits"))
     return stops_alike and bans_alike and settings.keys() <= CT2_SETTINGS

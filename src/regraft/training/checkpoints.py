@@ -75,15 +75,16 @@ class Checkpoints:
         if pending:
             pending.result()
 
-    def resume(self) -> Progress:
-        """Restore the newest checkpoint that is whole, if there is one."""
-        progress = self.ranks.broadcast(self._newest_progress() if self.ranks.is_first else Progress())
-        if progress.step:
-            self.load_parameters(progress.step)
-            self._load_optimizer(progress.step)
-            if progress.loss_scaler:
-                self.trainer.scaler.load_state_dict(progress.loss_scaler)
-        return progress
+    def newest_progress(self) -> Progress:
+        """Return the progress of the newest checkpoint that is whole, or else that of a new training."""
+        return self.ranks.broadcast(self._read_newest_progress() if self.ranks.is_first else Progress())
+
+    def restore(self, progress: Progress) -> None:
+        """Give the trainer the state that was saved with `progress`."""
+        self.load_parameters(progress.step)
+        self._load_optimizer(progress.step)
+        if progress.loss_scaler:
+            self.trainer.scaler.load_state_dict(progress.loss_scaler)
 
     @torch.no_grad()
     def load_parameters(self, *steps: int) -> None:
@@ -142,7 +143,7 @@ class Checkpoints:
             # The tensor is copied because its file may be pruned while the training runs.
             self.trainer.optimizer.state[parameter][kind] = tensor.to(parameter.device, copy=True)
 
-    def _newest_progress(self) -> Progress:
+    def _read_newest_progress(self) -> Progress:
         """Read the progress of the newest whole checkpoint, and delete the damaged ones after it."""
         for step in reversed(self._steps()):
             if damaged := self._damaged_file(step, self.PARAMETERS, self.OPTIMIZER, PROGRESS.name):

@@ -44,11 +44,12 @@ class Loop(Generic[Data]):
         self.trainer, self.data, self.updates, self.total, self.measure = trainer, data, updates, total, measure
         self.cfg, self.ranks = trainer.cfg, trainer.ranks
         self.validate_steps = self.cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
-        self.start = measure(0)
-        """The dev figures before any update. They are measured before a checkpoint is loaded."""
         self.checkpoints = _open_checkpoints(folder / CHECKPOINTS, trainer)
-        self.progress = self.checkpoints.resume()
+        self.progress = self.checkpoints.newest_progress()
+        self.start = self.progress.start = self.progress.start or measure(0)
+        """The dev figures before any update."""
         if self.progress.step:
+            self.checkpoints.restore(self.progress)
             log.info("resuming after update %d", self.progress.step)
         self.monitor = Monitor(
             self.progress, total, self.cfg, self.start, folder if self.ranks.is_first else None, unit

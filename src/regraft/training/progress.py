@@ -69,6 +69,8 @@ class Progress:
     layers: dict[str, StepLayerStats] = field(default_factory=dict)
     """The keys are `first` and `last`, for the first and the latest watched update."""
     loss_scaler: Record = field(default_factory=dict)
+    start: DevFigures | None = None
+    """The figures before the first update, so that a resume need not measure them. Older checkpoints lack them."""
 
     def record_update(self, update: Update) -> None:
         pairs = len(update.rows)

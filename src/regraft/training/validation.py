@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from regraft.batches.token_store import TokenizedPairs
 from regraft.corpus.store import read_references
 from regraft.inference.decoding import decode
 from regraft.inference.metrics import chrf
-from regraft.inference.search import Generate
+from regraft.inference.search import Generate, Search, fastest_search
 from regraft.training.progress import DevFigures
 from regraft.training.trainer import Trainer
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
@@ -51,9 +52,15 @@ class Validator:
         """Translate dev by greedy search, with a tight length limit because a barely trained model may never stop."""
         trainer, dev = self.trainer, self.dev
         max_length = min(int(dev.target.lengths(dev.rows).max()) + 2, self.tokenizer.model_max_length)
-        search = Generate(trainer.model, trainer.precision).with_settings(max_length=max_length)
-        search = search.starting_with(dev.target[0][0])
+        search = self._search().with_settings(max_length=max_length).starting_with(dev.target[0][0])
         sources = [dev.source[row] for row in dev.rows]
         outputs = list(decode(search, self.tokenizer, sources, trainer.max_tokens, trainer.ranks.shard))
         all_outputs = [output for shard in trainer.ranks.gather(outputs) for output in shard]
         return [output.text for output in sorted(all_outputs)]
+
+    def _search(self) -> Search:
+        """Prefer a copy in CTranslate2. But a GPU may lack the room for one, and adapters cannot be converted."""
+        trainer = self.trainer
+        if trainer.device.type != "cpu" or trainer.cfg.lora_rank:
+            return Generate(trainer.model, trainer.precision)
+        return fastest_search(deepcopy(trainer.model), "fp32")
