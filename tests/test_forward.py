@@ -41,7 +41,7 @@ def loss_and_gradients(forward, smoothing=0.1, seed=0):
     loss = forward(uneven_batch(model), smoothing, torch.tensor(0.05, device=model.device))
     loss.backward()
     return {"loss": loss.detach()} | {
-        name: parameter.grad.to_dense() for name, parameter in model.named_parameters() if parameter.grad is not None
+        name: parameter.grad for name, parameter in model.named_parameters() if parameter.grad is not None
     }
 
 
@@ -92,6 +92,23 @@ def test_no_operation_would_make_the_host_wait_for_a_gpu(parents, kind):
     with Watch():
         forward(uneven_batch(forward.model), 0.1, torch.tensor(1.0)).backward()
     assert not waiting
+
+
+@pytest.mark.parametrize("kind", ["t5", "marian"])
+def test_the_gradient_of_a_tied_table_is_never_copied(parents, kind):
+    forward = Fast(perturbed_model(parents[kind], 0.0), gradient_checkpointing=False)
+    table, tables = forward.model.get_output_embeddings().weight, []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+            result = operation(*arguments, **keywords or {})
+            if isinstance(result, torch.Tensor) and result.shape == table.shape:
+                tables.append(result.untyped_storage())
+            return result
+
+    with Watch():
+        loss_and_gradients(forward)
+    assert {storage.data_ptr() for storage in tables} == {table.data_ptr(), table.grad.data_ptr()}
 
 
 def test_masks_have_their_rate_are_unrelated_and_do_not_depend_on_earlier_ones():

@@ -18,7 +18,7 @@ from regraft.models.io import IGNORED_LABEL, Model, logits_for
 from regraft.parents.families import FAMILIES
 from regraft.training.fast.anatomy import Attention, FeedForward, Layer, Module, Stack, read_stacks
 from regraft.training.fast.dropout import DropoutMasks
-from regraft.training.fast.fused import ReluDropout, RootMeanSquareNorm, head_loss
+from regraft.training.fast.fused import ReluDropout, RootMeanSquareNorm, TiedLookup, head_loss
 from regraft.training.fast.packing import Packing
 from regraft.training.layer_stats import run_forward_hooks
 
@@ -82,20 +82,31 @@ class Fast(nn.Module):
         config, head, is_label = self.model.config, self.model.get_output_embeddings(), batch.labels != IGNORED_LABEL
         decoder_inputs = np.roll(batch.labels, 1, axis=1)
         decoder_inputs[:, 0] = config.decoder_start_token_id
-        source = self._stack(self.encoder, batch.source, batch.source != config.pad_token_id, None)
-        states = self._stack(self.decoder, decoder_inputs, is_label, source).states
+        is_source = batch.source != config.pad_token_id
+        source_rows, head_weight = self._embed(self.encoder.table, batch.source[is_source], head.weight)
+        target_rows, head_weight = self._embed(self.decoder.table, decoder_inputs[is_label], head_weight)
+        source = self._stack(self.encoder, source_rows, is_source, None)
+        states = self._stack(self.decoder, target_rows, is_label, source).states
         labels, weights = (to_device(array[is_label], scale.device) for array in (batch.labels, batch.loss_weights))
         bias = getattr(self.model, "final_logits_bias", None)
         on_logits = partial(run_forward_hooks, head)
-        return head_loss(states, head.weight, bias, labels, weights * scale, smoothing, on_logits)
+        return head_loss(states, head_weight, bias, labels, weights * scale, smoothing, on_logits)
 
-    def _stack(self, stack: Stack, ids: Integers, is_token: NDArray[np.bool_], source: _Side | None) -> _Side:
-        """Run the encoder, or the decoder if there is an encoded `source` to attend to."""
-        table, device = stack.table, self.model.device
-        packing = Packing(is_token, stack.heads, device)
-        # The head gives a tied table a dense gradient, to which these few rows are added.
-        sparse = table.weight is self.model.get_output_embeddings().weight
-        states = run_forward_hooks(table, _embed(table, ids[is_token], sparse)) * stack.table_scale
+    def _embed(self, table: Module, ids: Integers, head_weight: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the rows of `ids`, and what to use as the head's weight from here on. See `TiedLookup`."""
+        device, is_padding = self.model.device, ids == table.padding_idx
+        if table.weight is self.model.get_output_embeddings().weight:
+            rows, head_weight = TiedLookup.apply(head_weight, to_device(ids, device))
+        else:
+            rows = embedding(to_device(ids, device), table.weight)
+        if is_padding.any():  # that row is Marian's start token, and gets no gradient from its lookup
+            rows = torch.where(to_device(is_padding[:, None], device), rows.detach(), rows)
+        return run_forward_hooks(table, rows), head_weight
+
+    def _stack(self, stack: Stack, rows: Tensor, is_token: NDArray[np.bool_], source: _Side | None) -> _Side:
+        """Run the encoder on its table's `rows`, or the decoder if there is an encoded `source` to attend to."""
+        packing = Packing(is_token, stack.heads, self.model.device)
+        states = rows * stack.table_scale
         if stack.positions:
             states = states + embedding(packing.positions, stack.positions(packing.length))
         states = self._dropout(_normalize(stack.first_norm, states), stack.dropout)
@@ -156,16 +167,6 @@ class Fast(nn.Module):
             return values
         mask = self.masks.like(values, rate)
         return values.mul_(mask) if in_place else values.mul(mask)
-
-
-def _embed(table: Module, ids: Integers, sparse: bool) -> Tensor:
-    """Look up the rows of `ids`. The padding row, which is Marian's start token, gets no gradient from that.
-
-    `padding_idx` would do the same, but it filters a sparse gradient by a mask, for which the host waits for a GPU.
-    """
-    device, is_padding = table.weight.device, ids == table.padding_idx
-    rows = embedding(to_device(ids, device), table.weight, sparse=sparse)
-    return torch.where(to_device(is_padding[:, None], device), rows.detach(), rows) if is_padding.any() else rows
 
 
 def _normalize(norm: Module | None, states: Tensor) -> Tensor:

@@ -60,6 +60,22 @@ class ReluDropout(torch.autograd.Function):
         return gradient, None, None
 
 
+class TiedLookup(torch.autograd.Function):
+    """Looks up rows of a table that is also the output layer, and passes the table on for that use.
+
+    The output layer's gradient then comes back through here, and the rows' is added in place. Autograd would copy it.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, table: torch.Tensor, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        ctx.ids = ids
+        return table.index_select(0, ids), table
+
+    @staticmethod
+    def backward(ctx: Any, rows_grad: torch.Tensor, table_grad: torch.Tensor) -> Any:
+        return table_grad.index_add_(0, ctx.ids, rows_grad), None
+
+
 def head_loss(
     states: torch.Tensor,
     head: torch.Tensor,
