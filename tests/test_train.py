@@ -1,6 +1,8 @@
 """The train step, its updates, and its loop."""
 
 import io
+import os
+import subprocess
 import sys
 from copy import deepcopy
 from dataclasses import replace
@@ -144,6 +146,22 @@ def test_the_schedule_rises_holds_and_falls(configure):
 def test_auto_precision_follows_the_cpu(monkeypatch, abilities, precision):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: abilities)
     assert hardware.choose_precision("auto", torch.device("cpu")) == precision
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hardware.has_bf16(hardware.CPU), reason="torch needs such a CPU to multiply in oneDNN")
+def test_the_kernels_of_a_batch_are_used_again_and_those_of_old_batches_are_not_kept():
+    script = """
+import torch
+from regraft.models.hardware import cache_few_kernels
+cache_few_kernels()
+for tokens in [*range(100, 200), *range(160, 200), 100]:
+    torch.ones(tokens, 64, dtype=torch.bfloat16) @ torch.ones(64, 64, dtype=torch.bfloat16)
+"""
+    variables = {name: value for name, value in os.environ.items() if not name.endswith("_CACHE_CAPACITY")}
+    variables["ONEDNN_VERBOSE"] = "profile_create"
+    log = subprocess.check_output([sys.executable, "-c", script], env=variables, text=True)
+    assert log.count("create:cache_miss,cpu,matmul") == 100 + 1
 
 
 def test_bf16_gives_nearly_the_gradient_of_fp32(new_trainer):

@@ -27,6 +27,8 @@ OUT_OF_MEMORY = re.compile(
     re.IGNORECASE,
 )
 """Only torch's own GPU allocator raises OutOfMemoryError. The others raise a RuntimeError with these words."""
+CACHED_KERNELS = 64
+"""That is enough for the shapes of one batch, which every layer uses again."""
 
 log = logging.getLogger(__name__)
 
@@ -120,6 +122,16 @@ def keep_freed_memory(largest_block: int = 2**25) -> None:
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
         set_option(trim_threshold, 2**30)
         set_option(mmap_threshold, largest_block)
+
+
+def cache_few_kernels() -> None:
+    """Keep oneDNN, which multiplies in bf16 on a CPU, from caching a kernel for each of the last 1,024 shapes.
+
+    Every batch has shapes of its own. Their kernels would lie scattered over the heap, which then keeps growing.
+    Call this before the first product.
+    """
+    for variable in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":  # the second is torch's cache above it
+        os.environ.setdefault(variable, str(CACHED_KERNELS))
 
 
 @contextmanager

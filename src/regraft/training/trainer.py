@@ -17,6 +17,7 @@ from regraft.batches.token_store import TokenizedPairs, TrainingPairs
 from regraft.config.schema import TrainConfig
 from regraft.models.hardware import (
     DTYPES,
+    cache_few_kernels,
     choose_precision,
     keep_freed_memory,
     out_of_memory_as,
@@ -57,6 +58,7 @@ class Trainer:
             keep_freed_memory(largest_block=2**20)
         else:
             keep_freed_memory()
+        cache_few_kernels()
         self.precision = choose_precision(cfg.precision, self.device)
         self.merge_adapters = add_adapters(model, cfg, seed) if cfg.lora_rank else lambda: None
         self.model, self.forward = model, choose_forward(model, cfg)
