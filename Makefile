@@ -2,8 +2,6 @@
 PYTHON ?= python3
 VENV_PYTHON = .venv/bin/python
 SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile
-SETTINGS = train.lr=0.005 train.lr=0.02 train.dropout=0 vocab.size=2000 vocab.size=4000 train.new_rows_steps=30 train.lora_rank=16
-LOCALES = fi_FI uk_UA ko_KR ja_JP
 
 .PHONY: run test test-network test-slow test-slurm test-browser test-conda gpu-report lint docs quality
 
@@ -32,17 +30,7 @@ gpu-report: .venv/installed-dev
 	$(VENV_PYTHON) benchmarks/gpu_report.py $(ARGS)
 
 quality: .venv/installed
-	$(VENV_PYTHON) -m regraft run experiment=headline $(ARGS)
-	$(VENV_PYTHON) -m regraft run experiment=short_czech,short_greek start=align,subword,random,merge,keep,scratch $(ARGS)
-	for locale in $(LOCALES); do \
-	    $(VENV_PYTHON) -m regraft run experiment=example start=align,random name=indico_$$locale \
-	        data.target_lang=$${locale%_*} fetch.member=indico/translations/$$locale/LC_MESSAGES/messages-all.po \
-	        train.max_steps=150 evaluate.beam=1 evaluate.dev=true export.enabled=false $(ARGS) || exit; \
-	done
-	for setting in $(SETTINGS); do \
-	    $(VENV_PYTHON) -m regraft run experiment=short_czech $$setting name=short_czech+$$setting $(ARGS) || exit; \
-	done
-	$(VENV_PYTHON) -m regraft run experiment=short_chinese,short_hausa,short_pydocs,short_replay,short_tico $(ARGS)
+	$(VENV_PYTHON) benchmarks/quality.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(VENV_PYTHON) -m ruff check .
