@@ -28,7 +28,7 @@ SHORT = {"max_steps": 6, "validate_steps": 2, "warmup_steps": 1, "dropout": 0.0,
 SHORT |= {"batch_tokens": 64, "forward": "reference"}
 PHASES = {"new_rows_steps": 2, "freeze": ["encoder.layers.*"], "freeze_steps": 2}
 CASES = {
-    "relative rates": ("t5", {"weight_decay": 0.1, "clip_norm": 0.1, "average_best": 2}),
+    "relative rates": ("t5", {"weight_decay": 0.1, "clip_norm": 0.1, "average_best": 2, "embedding_factor": 2.0}),
     "phases": ("marian", PHASES | {"gradient_checkpointing": True}),
     "a rank without rows": ("flan", {"lora_rank": 2}),
     "a rank without pairs": ("marian_untied", {"batch_tokens": 12}),

@@ -96,6 +96,32 @@ def test_rate_and_decay_are_relative_to_each_tensor(new_trainer):
         torch.testing.assert_close(plain - decayed, 0.02 * start * (start.ndim > 1), rtol=0, atol=1e-6)
 
 
+@pytest.mark.parametrize(("kind", "tables"), [("t5", 1), ("flan", 2), ("marian", 1), ("marian_separate", 2)])
+def test_the_embedding_factor_speeds_up_only_the_tables_of_pieces(shared_steps, configure, kind, tables):
+    folders = shared_steps("train", "train.max_steps=0", kind=kind)
+    pairs = TokenizedPairs(folders["tokenize"], "train")
+
+    def changes(factor):
+        cfg = configure(f"train.embedding_factor={factor}").train
+        trainer = Trainer(load_model(folders["remap"] / "model", dropout=0.0), cfg)
+        start = deepcopy(trainer.parameters)
+        trainer.update(pairs, pairs.rows[:20], rate=0.01)
+        return {name: (parameter - start[name]).detach() for name, parameter in trainer.parameters.items()}
+
+    plain, faster = changes(1), changes(6)
+    names = {name for name in plain if name.endswith(("shared.weight", "embed_tokens.weight", "lm_head.weight"))}
+    assert len(names) == tables
+    for name in plain:
+        torch.testing.assert_close(faster[name], plain[name] * (6 if name in names else 1), rtol=0.01, atol=1e-5)
+
+
+def test_adam_beta1_sets_the_momentum(new_trainer):
+    trainer, pairs = new_trainer(adam_beta1=0.7, clip_norm=None)
+    _, first = gradient(trainer, pairs)
+    means = [trainer.optimizer.state[parameter]["exp_avg"].flatten() for parameter in trainer.model.parameters()]
+    torch.testing.assert_close(torch.cat(means).cpu(), 0.3 * first)
+
+
 def test_on_a_cpu_the_optimizer_is_torchs_to_the_last_bit():
     ours = torch.nn.Sequential(torch.nn.Linear(37, 19), torch.nn.LayerNorm(19))
     theirs, ours_optimizer = deepcopy(ours), adamw(ours, 0.1, relative=True)

@@ -240,6 +240,10 @@ class TrainConfig:
         "See [the method](method.md#training).",
         default=None,
     )
+    embedding_factor: float = setting(
+        "Multiplies the rate of the embeddings and the output layer.", POSITIVE, default=1.0
+    )
+    adam_beta1: float = setting("Adam's momentum: the decay of its mean gradient.", SHARE, default=0.9)
     warmup_steps: int = setting("Updates over which the rate rises, up to half of the run.", at_least(0))
     decay_share: float = setting("The last share of the run, over which the rate falls to zero.", between(0, 1))
     weight_decay: float = setting(

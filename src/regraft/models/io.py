@@ -88,6 +88,15 @@ def contradicts_tying(model: Model) -> bool:
     return model.config.tie_word_embeddings and not is_tied
 
 
+def embedding_tables(model: Model) -> list[tuple[torch.Tensor, str]]:
+    """Return the weights of both embeddings and of the output layer, each with its side. Tied ones are one tensor."""
+    return [
+        (model.get_encoder().embed_tokens.weight, "source"),
+        (model.get_decoder().embed_tokens.weight, "target"),
+        (model.get_output_embeddings().weight, "target"),
+    ]
+
+
 def save_model(model: Model, folder: Path) -> None:
     """Save a model with all its weights in one file, however large, because the workflow expects that file."""
     if FAMILIES[model.config.model_type].declares_untied:

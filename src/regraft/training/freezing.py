@@ -9,7 +9,7 @@ import torch
 from regraft.base.errors import InputError
 from regraft.config.schema import TrainConfig
 from regraft.corpus.store import read_jsonl
-from regraft.models.io import Model
+from regraft.models.io import Model, embedding_tables
 from regraft.training.sharding import zero_rows
 
 
@@ -76,14 +76,9 @@ def _inherited_rows(model: Model, row_origins: Path | None) -> dict[torch.Tensor
     if not row_origins or not row_origins.exists():
         return {}
     rows, masks = list(read_jsonl(row_origins)), {}
-    sides = {
-        model.get_encoder().embed_tokens: "source",
-        model.get_decoder().embed_tokens: "target",
-        model.get_output_embeddings(): "target",
-    }
-    for layer, side in sides.items():
+    for table, side in embedding_tables(model):
         inherited = [row["origin"] == "parent" for row in rows if row["table"] in ("joint", side)]
         if not all(inherited):
-            spare = [True] * (len(layer.weight) - len(inherited))
-            masks[layer.weight] = torch.tensor(inherited + spare, device=model.device)[:, None]
+            spare = [True] * (len(table) - len(inherited))
+            masks[table] = torch.tensor(inherited + spare, device=model.device)[:, None]
     return masks

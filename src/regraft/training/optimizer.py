@@ -1,7 +1,7 @@
 """Builds AdamW with a learning rate for each tensor, and gives the rate's schedule."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch.optim.adamw import adamw as adamw_step
 from regraft.config.schema import TrainConfig
 from regraft.training.sharding import local, whole
 
-ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.98, "eps": 1e-8, "amsgrad": False, "maximize": False}
+ADAM: dict[str, Any] = {"beta2": 0.98, "eps": 1e-8, "amsgrad": False, "maximize": False}
 MIN_RMS = 1e-3
 """Without this floor, a relative rate could never move a tensor of zeros."""
 ADAPTER_FACTOR = 10
@@ -27,8 +27,9 @@ Group = dict[str, Any]
 class AdamW(torch.optim.Optimizer):
     """Runs torch's fused AdamW on this rank's rows. Each group has a `scale` for the rate, and a `weight_decay`."""
 
-    def __init__(self, groups: list[Group], pools_groups: bool) -> None:
+    def __init__(self, groups: list[Group], pools_groups: bool, beta1: float) -> None:
         super().__init__(groups, {})
+        self.beta1 = beta1
         self.pools_groups = pools_groups
         """If so, many groups share a step. That takes fewer launches, but more passes over the memory."""
 
@@ -62,7 +63,7 @@ class AdamW(torch.optim.Optimizer):
             [local(self.state[parameter][kind]) for parameter in parameters]
             for kind in ("exp_avg", "exp_avg_sq", "step")
         )
-        adamw_step(moved, gradients, means, squares, [], steps, fused=True, **ADAM, **settings)
+        adamw_step(moved, gradients, means, squares, [], steps, fused=True, beta1=self.beta1, **ADAM, **settings)
 
     def _pools(self) -> Iterator[list[Group]]:
         """Yield the groups that have gradients, in the lists that make one fused step."""
@@ -89,17 +90,24 @@ def new_state(parameter: Tensor) -> dict[str, Tensor]:
     return {"step": step, "exp_avg": torch.zeros_like(parameter), "exp_avg_sq": torch.zeros_like(parameter)}
 
 
-def adamw(model: torch.nn.Module, weight_decay: float, relative: bool, undecayed: Container[Tensor] = ()) -> AdamW:
+def adamw(
+    model: torch.nn.Module,
+    weight_decay: float,
+    relative: bool,
+    undecayed: Container[Tensor] = (),
+    rate_factors: Mapping[Tensor, float] | None = None,
+    beta1: float = TrainConfig.adam_beta1,
+) -> AdamW:
     """Build the optimizer. A `relative` rate follows each tensor's RMS, for models in which no one rate suits all."""
     groups, parameters = defaultdict(list), dict(model.named_parameters())
     for name, parameter in parameters.items():
         if parameter.requires_grad:
-            scale = _rate_scale(name, parameters, relative)
+            scale = _rate_scale(name, parameters, relative) * (rate_factors or {}).get(parameter, 1.0)
             decay = weight_decay if parameter.ndim > 1 and parameter not in undecayed else 0.0
             groups[scale, decay].append(parameter)
     settings = [{"params": group, "scale": scale, "weight_decay": decay} for (scale, decay), group in groups.items()]
     # Under relative rates each tensor is a group, and a GPU would mostly wait for the host to launch their steps.
-    return AdamW(settings, pools_groups=relative and next(model.parameters()).is_cuda)
+    return AdamW(settings, pools_groups=relative and next(model.parameters()).is_cuda, beta1=beta1)
 
 
 def _rate_scale(name: str, parameters: dict[str, torch.nn.Parameter], relative: bool) -> float:

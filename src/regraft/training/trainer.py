@@ -26,7 +26,7 @@ from regraft.models.hardware import (
     to_device,
     without_cudnn_attention,
 )
-from regraft.models.io import IGNORED_LABEL, Model
+from regraft.models.io import IGNORED_LABEL, Model, embedding_tables
 from regraft.models.ranks import Ranks, join_ranks
 from regraft.parents.families import FAMILIES
 from regraft.training.forward import Batch, choose_forward
@@ -76,7 +76,8 @@ class Trainer:
         self.family = FAMILIES[model.config.model_type]
         relative = self.family.relative_lr if cfg.relative_lr is None else cfg.relative_lr
         self.peak_rate = cfg.lr if isinstance(cfg.lr, float) else default_rate(relative, model.config.d_model)
-        self.optimizer = adamw(self.model, cfg.weight_decay, relative, undecayed=self.freezing.inherited_rows)
+        factors = {table: cfg.embedding_factor for table, _ in embedding_tables(model)}
+        self.optimizer = adamw(model, cfg.weight_decay, relative, self.freezing.inherited_rows, factors, cfg.adam_beta1)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
         self.max_tokens = min(cfg.max_tokens or CAUTIOUS_MAX_TOKENS, cfg.batch_tokens)
         self._one = torch.ones((), device=self.device)
