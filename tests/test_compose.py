@@ -25,8 +25,9 @@ def experiment(folder, text, name="mine"):
 
 
 def test_the_example_is_the_default_and_does_not_leak_into_own_data():
-    example, mine = compose(["train.epochs=1"]), compose(DATA)
-    assert (example.name, example.vocab.size, example.train.epochs) == ("example", 4000, 1)
+    example, mine = compose(["train.epochs=4"]), compose(DATA)
+    assert (example.name, example.vocab.size, example.train.epochs) == ("example", 4000, 4)
+    assert (example.train.embedding_factor, mine.train.embedding_factor) == (8, 1)
     assert (mine.name, mine.vocab.size, mine.train.epochs, mine.fetch.package) == ("en-cs", 8000, 3, None)
 
 

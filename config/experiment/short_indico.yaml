@@ -1,6 +1,6 @@
 # 150 updates on the example's data. fetch.member and data.target_lang choose another of Indico's languages.
 defaults:
-  - example
+  - indico
   - _self_
 train:
   max_steps: 150
