@@ -241,7 +241,9 @@ class TrainConfig:
         default=None,
     )
     embedding_factor: float = setting(
-        "Multiplies the rate of the embeddings and the output layer.", POSITIVE, default=1.0
+        "Multiplies the rate of the [embeddings](recipes.md#a-new-language-sooner) and the output layer.",
+        POSITIVE,
+        default=1.0,
     )
     adam_beta1: float = setting("Adam's momentum: the decay of its mean gradient.", SHARE, default=0.9)
     warmup_steps: int = setting("Updates over which the rate rises, up to half of the run.", at_least(0))
