@@ -33,9 +33,10 @@ from trainings import interrupt, same, saved_parameters
 @pytest.fixture
 def new_trainer(shared_steps, once, configure):
     """Return a new trainer with the given settings, and the training pairs."""
-    folders, defaults = shared_steps("train", "train.max_steps=0"), once("train defaults", lambda: configure().train)
+    defaults = once("train defaults", lambda: configure().train)
 
-    def new_trainer(**settings):
+    def new_trainer(kind="t5", **settings):
+        folders = shared_steps("train", "train.max_steps=0", kind=kind)
         model = load_model(folders["remap"] / "model", dropout=0.0)
         return Trainer(model, replace(defaults, **settings)), TokenizedPairs(folders["tokenize"], "train")
 
@@ -49,6 +50,11 @@ def gradient(trainer, pairs):
         lambda *_: seen.extend(parameter.grad.flatten().cpu() for parameter in trainer.model.parameters())
     )
     return trainer.update(pairs, pairs.rows[:20], rate=0.01)().loss, torch.cat(seen)
+
+
+def adams_mean(trainer):
+    state = trainer.optimizer.state
+    return torch.cat([state[parameter]["exp_avg"].flatten().cpu() for parameter in trainer.model.parameters()])
 
 
 @pytest.mark.parametrize(
@@ -74,10 +80,7 @@ def test_clipping_and_smoothing_take_effect(new_trainer):
     trainer, pairs = new_trainer(clip_norm=0.01)
     trainer.update(pairs, pairs.rows[:20], rate=0.01)
     # Adam's first mean is a tenth of the gradient that it was given.
-    clipped = torch.cat(
-        [10 * trainer.optimizer.state[parameter]["exp_avg"].flatten() for parameter in trainer.model.parameters()]
-    )
-    torch.testing.assert_close(clipped.cpu(), 0.01 * unclipped / unclipped.norm(), rtol=1e-3, atol=1e-8)
+    torch.testing.assert_close(10 * adams_mean(trainer), 0.01 * unclipped / unclipped.norm(), rtol=1e-3, atol=1e-8)
     assert unclipped.norm() > 0.1
     assert gradient(*new_trainer(label_smoothing=0.5))[0] != pytest.approx(loss, rel=1e-3)
 
@@ -97,13 +100,9 @@ def test_rate_and_decay_are_relative_to_each_tensor(new_trainer):
 
 
 @pytest.mark.parametrize(("kind", "tables"), [("t5", 1), ("flan", 2), ("marian", 1), ("marian_separate", 2)])
-def test_the_embedding_factor_speeds_up_only_the_tables_of_pieces(shared_steps, configure, kind, tables):
-    folders = shared_steps("train", "train.max_steps=0", kind=kind)
-    pairs = TokenizedPairs(folders["tokenize"], "train")
-
+def test_the_embedding_factor_speeds_up_only_the_tables_of_pieces(new_trainer, kind, tables):
     def changes(factor):
-        cfg = configure(f"train.embedding_factor={factor}").train
-        trainer = Trainer(load_model(folders["remap"] / "model", dropout=0.0), cfg)
+        trainer, pairs = new_trainer(kind, embedding_factor=factor)
         start = deepcopy(trainer.parameters)
         trainer.update(pairs, pairs.rows[:20], rate=0.01)
         return {name: (parameter - start[name]).detach() for name, parameter in trainer.parameters.items()}
@@ -118,8 +117,7 @@ def test_the_embedding_factor_speeds_up_only_the_tables_of_pieces(shared_steps, 
 def test_adam_beta1_sets_the_momentum(new_trainer):
     trainer, pairs = new_trainer(adam_beta1=0.7, clip_norm=None)
     _, first = gradient(trainer, pairs)
-    means = [trainer.optimizer.state[parameter]["exp_avg"].flatten() for parameter in trainer.model.parameters()]
-    torch.testing.assert_close(torch.cat(means).cpu(), 0.3 * first)
+    torch.testing.assert_close(adams_mean(trainer), 0.3 * first)
 
 
 def test_on_a_cpu_the_optimizer_is_torchs_to_the_last_bit():
