@@ -4,6 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
+from regraft.cli.parser import Parser
 from regraft.config.compose import compose
 from regraft.config.data_schema import HUB, DataConfig
 
@@ -17,7 +18,7 @@ def absolute_path(text: str) -> Path:
 
 
 def results_parser(command: str, description: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(f"regraft {command}", description=description)
+    parser = Parser(f"regraft {command}", description=description)
     parser.add_argument(
         "--results",
         metavar="DIR",

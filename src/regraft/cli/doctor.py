@@ -1,13 +1,12 @@
 """`regraft doctor`: says what this machine will do, and whether all is well."""
 
-import argparse
-
 from regraft.base.errors import gist
+from regraft.cli.parser import Parser
 
 
 def main(arguments: list[str]) -> int:
     description = "Try this machine's devices on a tiny model, offline. The exit status is 1 if a check fails."
-    argparse.ArgumentParser("regraft doctor", description=description).parse_args(arguments)
+    Parser("regraft doctor", description=description).parse_args(arguments)
     try:
         from regraft.workflow.doctor import examine
     except (ImportError, OSError) as error:  # as when torch misses one of CUDA's libraries

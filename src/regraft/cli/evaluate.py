@@ -10,6 +10,7 @@ from pathlib import Path
 from regraft.base.errors import InputError, reasons
 from regraft.cli.arguments import add_set_arguments, show_log
 from regraft.cli.outputs import check_distinct, whole_file
+from regraft.cli.parser import Parser
 from regraft.cli.preview import opened
 from regraft.cli.translator_options import add_translator_options, load_translator
 from regraft.config.compose import compose
@@ -52,7 +53,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("regraft evaluate", description="Translate a data set, and score the outputs.")
+    parser = Parser("regraft evaluate", description="Translate a data set, and score the outputs.")
     add_translator_options(parser, bare=True)
     add_set_arguments(parser, "KEY=VALUE", "keys of data for how to read it, and of score")
     parser.add_argument("-o", "--output", metavar="OUT", type=Path, help="write the translations there")

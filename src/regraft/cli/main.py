@@ -1,6 +1,5 @@
 """Chooses the command. Each has a module of its own, imported only when it runs, so that `run` starts without torch."""
 
-import argparse
 import os
 import sys
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from regraft.base.errors import InputError, in_plain_words
+from regraft.cli.parser import Parser
 
 COMMANDS = (
     "run",
@@ -26,7 +26,7 @@ OTHER_SYSTEMS = {"darwin": "macOS. Use a Linux container or machine", "win32": "
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser("regraft", description="Move a translation model to a new language or domain.")
+    parser = Parser("regraft", description="Move a translation model to a new language or domain.")
     parser.add_argument("--version", action="version", version=version("regraft"))
     parser.add_argument("command", choices=COMMANDS, help="run trains a child; COMMAND --help says more of each")
     arguments = list(sys.argv[1:] if argv is None else argv)

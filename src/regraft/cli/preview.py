@@ -1,6 +1,5 @@
 """`regraft preview`: the pairs of a file as they are read, before any cleaning."""
 
-import argparse
 import json
 import sys
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from regraft.base.errors import InputError, reasons
 from regraft.cli.arguments import parse_with_set
+from regraft.cli.parser import Parser
 from regraft.config.datasets import DataSet, sets_of
 from regraft.formats.entry import Entry
 from regraft.formats.locate import locate_set
@@ -21,7 +21,7 @@ ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x202
 
 
 def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser("regraft preview", description="Print a file's pairs as they are read, uncleaned.")
+    parser = Parser("regraft preview", description="Print a file's pairs as they are read, uncleaned.")
     _, data = parse_with_set(parser, arguments)
     _print_pairs(sets_of(data)[0], data.root)
     return 0

@@ -4,6 +4,7 @@ import argparse
 
 from regraft.base.errors import InputError, suggest
 from regraft.cli.arguments import absolute_path, data_path
+from regraft.cli.parser import Parser
 from regraft.config.data_schema import SPLITS
 from regraft.config.sweeps import compose_sweep
 from regraft.workflow import launcher
@@ -26,7 +27,7 @@ hf:NAME. Arguments after -- go to Snakemake.
 
 
 def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         "regraft run",
         description="Train and score a child model. Without data or an experiment, run the example.",
         epilog=RUN_EXAMPLES,

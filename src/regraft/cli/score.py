@@ -1,18 +1,18 @@
 """`regraft score`: a model's loss on a data set."""
 
-import argparse
 import json
 import sys
 
 from regraft.base.errors import reasons
 from regraft.cli.arguments import absolute_path, parse_with_set
+from regraft.cli.parser import Parser
 from regraft.cli.preview import opened
 from regraft.config.datasets import sets_of
 from regraft.parents.files import hub_snapshot, model_files
 
 
 def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser("regraft score", description="Give a model's loss on a data set, piece by piece.")
+    parser = Parser("regraft score", description="Give a model's loss on a data set, piece by piece.")
     parser.add_argument("model", metavar="MODEL", help="an experiment's folder, a model's folder, or a name on the hub")
     parser.add_argument("--prefix", metavar="TEXT", help="put before each source (default: the model's own)")
     parser.add_argument("--pieces", metavar="N", type=int, default=10, help="to show of each origin (default: 10)")

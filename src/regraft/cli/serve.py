@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 from regraft.base.errors import InputError
 from regraft.cli.arguments import show_log
+from regraft.cli.parser import Parser
 from regraft.cli.translator_options import add_translator_options, load_translator
 from regraft.serving.limits import Limits
 
@@ -34,7 +35,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("regraft serve", description="Answer LibreTranslate's /translate and /languages.")
+    parser = Parser("regraft serve", description="Answer LibreTranslate's /translate and /languages.")
     add_translator_options(parser)
     parser.add_argument("--host", metavar="H", default="127.0.0.1", help="default: %(default)s, for this machine alone")
     parser.add_argument("--port", metavar="N", type=int, default=5000, help="0 takes a free one (default: %(default)s)")

@@ -12,6 +12,7 @@ from typing import IO
 from regraft.base.errors import InputError
 from regraft.base.paths import nearest
 from regraft.cli.outputs import check_distinct, whole_file
+from regraft.cli.parser import Parser
 from regraft.cli.translator_options import add_translator_options, load_translator
 from regraft.config.datasets import DataSet, sets_of
 from regraft.documents.document import Document, Message
@@ -58,7 +59,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         "regraft translate",
         description="Write one translated line for each line read, or fill what is untranslated in a file.",
     )

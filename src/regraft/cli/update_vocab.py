@@ -1,12 +1,11 @@
 """`regraft update-vocab`: the remapping alone."""
 
-import argparse
-
 from regraft.cli.arguments import absolute_path
+from regraft.cli.parser import Parser
 
 
 def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         "regraft update-vocab",
         description="Rewrite a model for other vocabularies, without training. A CTranslate2 model is imported.",
         epilog="A FILE has a token on each line, or is a SentencePiece .model.",
