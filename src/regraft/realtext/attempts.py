@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from regraft.realtext import checks
+from regraft.realtext.checks import IN_PIECES, TERM_MISSING
 from regraft.realtext.glossary import Term, uses_term
 from regraft.realtext.model import Hypothesis, Model
 from regraft.realtext.notation import marked_term
@@ -16,7 +17,7 @@ from regraft.realtext.shield import MARK, Shield, has_letters, marks_in
 from regraft.realtext.stand_ins import LETTERS, NUMBERS, Notation, StandIns
 from regraft.realtext.translation import Translation, combined
 
-TERM_MISSING, TERM_MARKS, IN_PIECES = "term not used", "term's brackets copied", "translated in pieces"
+TERM_MARKS = "term's brackets copied"
 USELESS = (checks.EMPTY, checks.LOOP, checks.CUT)
 """Each of these problems weighs as much as three of the others."""
 DOUBT = 0.5

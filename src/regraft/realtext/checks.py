@@ -8,6 +8,9 @@ EMPTY, LOOP, TOO_SHORT, TOO_LONG = "empty", "loop", "far too short", "far too lo
 NUMBER_LOST, NUMBER_MADE_UP = "number lost", "number made up"
 CUT, UNWRITTEN = "cut at the length limit", "character that the model cannot write"
 UNTRANSLATED = "left untranslated"
+TERM_MISSING, IN_PIECES = "term not used", "translated in pieces"
+DOUBTS = frozenset({TOO_SHORT, TOO_LONG, TERM_MISSING, IN_PIECES})
+"""A right translation may have these problems too. Any other shows that it is broken."""
 
 SHORTEST, LONGEST, SLACK = 0.6, 2.5, 10
 """An output may have these multiples of its source's length, give or take SLACK letters."""

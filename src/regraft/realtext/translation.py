@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from regraft.realtext.checks import DOUBTS
+
 
 class Translation(NamedTuple):
     text: str
@@ -11,6 +13,11 @@ class Translation(NamedTuple):
     """From 0 to 1. It ranks the outputs of one model, and is no probability of being right."""
     problems: tuple[str, ...] = ()
     """The checks that the text still fails, in a few words each."""
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether the text is known to be wrong, and not merely in doubt."""
+        return not DOUBTS.issuperset(self.problems)
 
 
 def combined(text: str, parts: Sequence[Translation]) -> Translation:
