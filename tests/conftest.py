@@ -13,7 +13,7 @@ from runs import restoring_signals_and_logs, run_here
 from tiny import KINDS, write_parent
 from toy import toy_pairs, write_lines
 
-pytest_plugins = ["trainings"]
+pytest_plugins = ["shouting", "trainings"]
 
 torch.set_num_threads(1)  # tiny models gain nothing from more
 

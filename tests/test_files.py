@@ -12,47 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from regraft.cli import main
-from regraft.cli import translate as command
-from regraft.realtext.translation import Translation
-
-
-def shout(text):
-    """Put the words in capitals, and leave placeholders and tags as they are."""
-    return re.sub(r"%\(\w+\)s|%\w|<[^<>]+>|(\w)", lambda match: match[0].upper() if match[1] else match[0], text)
-
-
-@pytest.fixture
-def model(monkeypatch, tmp_path):
-    def translate_checked(texts):
-        model.seen += texts
-        return [Translation(model.translate(text), 1 / (1 + len(text)), ("loop",) * ("bad" in text)) for text in texts]
-
-    def load(_):
-        model.loaded = True
-        return SimpleNamespace(translate_checked=translate_checked)
-
-    model = SimpleNamespace(translate=shout, seen=[], loaded=False, languages=("en", "cs"))
-    monkeypatch.setattr(command, "load_translator", load)
-    monkeypatch.setattr(command, "model_languages", lambda *_: model.languages)
-    monkeypatch.chdir(tmp_path)
-    return model
-
-
-@pytest.fixture
-def filled(model, tmp_path):
-    def filled(name, content, *arguments):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        assert main(["translate", "model", name, "-o", f"out-{name}", *arguments]) == 0
-        result = (tmp_path / f"out-{name}").read_bytes()
-        return result.decode() if isinstance(content, str) else result
-
-    return filled
-
-
-def before_and_after(marked):
-    """Return the two files that one text stands for, in which a change is written as «before→after»."""
-    return tuple(re.sub("«(.*?)→(.*?)»", rf"\{side}", marked, flags=re.DOTALL) for side in (1, 2))
-
+from shouting import before_and_after
 
 CZECH = "nplurals=3; plural=(n == 1 ? 0 : n >= 2 && n <= 4 ? 1 : 2);"
 PO = rf"""# A comment
@@ -116,6 +76,7 @@ msgid_plural "%d files"
 msgstr[0] ""
 msgstr[1] ""
 """
+XLIFF_UNIT = '<xliff><file target-language="{}"><trans-unit><source>a</source></trans-unit></file></xliff>'
 SAVINGS = [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r\n", "cp1250"), ("\r", "utf-8")]
 
 
@@ -149,6 +110,25 @@ def test_a_template_gets_its_language_and_that_languages_plural_forms(filled, mo
     assert re.findall(r'msgstr\[\d\] "(.*)"', result) == forms
 
 
+@pytest.mark.parametrize(
+    ("code", "in_po", "in_xliff"),
+    [("deu_Latn", "de", "de"), ("sr-Latn", "sr@latin", "sr-Latn"), ("zh-Hant", "zh_TW", "zh-Hant")],
+)
+def test_each_format_spells_the_language_in_its_own_way(filled, model, code, in_po, in_xliff):
+    model.languages = "en", code
+    assert f'"Language: {in_po}\\n"' in filled("a.pot", 'msgid "a" msgstr ""')
+    assert f'target-language="{in_xliff}"' in filled("a.xlf", XLIFF_UNIT.replace(' target-language="{}"', ""))
+
+
+@pytest.mark.parametrize(("code", "stated"), [("zh", "zh_TW"), ("sr", "sr@latin"), ("pt-BR", "pt_PT")])
+def test_a_file_for_another_script_or_region_is_refused(filled, model, capsys, code, stated):
+    model.languages = "en", code
+    for name, text in ("a.po", 'msgid "" msgstr "Language: {}"\nmsgid "a" msgstr ""'), ("a.xlf", XLIFF_UNIT):
+        assert filled(name, text.format(stated), into="", status=2) == ""
+        assert stated in capsys.readouterr().err
+        assert "A" in filled(name, text.format(stated), f"data.target_column={stated}")
+
+
 def test_a_number_shows_the_model_which_plural_form_is_wanted(filled, model):
     before, _ = before_and_after(POT)
     czech = {"one file": "jeden soubor", "2 files": "2 soubory", "5 files": "5 souborů", "%d files": "souborů: %d"}
@@ -165,6 +145,9 @@ def test_a_catalogue_gets_the_header_that_its_translations_need(filled, model):
     latin = 'msgid "" msgstr "Language: en\\nContent-Type: text/plain; charset=latin1\\n"\n# é\nmsgid "cat" msgstr ""'
     converted = filled("b.po", latin.encode("latin1")).decode()
     assert all(part in converted for part in ("Language: cs", "charset=UTF-8", "# é", '"猫"'))
+    model.translate = str.upper
+    unstated = filled("c.po", 'msgid "é" msgstr ""'.encode("latin1"), "data.encoding=latin1").decode()
+    assert "charset=UTF-8" in unstated and '"É"' in unstated
 
 
 REVIEW = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
@@ -238,14 +221,14 @@ def test_xliff_stays_valid_whatever_the_model_writes(filled, model, output, writ
 
 @pytest.mark.parametrize("name", ["news.en", "news.en-GB", "news.eng", "test.src", "notes.TXT", "news", "news.en.gz"])
 def test_lines_are_flagged_counted_and_ranked(model, tmp_path, capsys, caplog, name):
-    text = b"a long line\n\nbad\nok\n"
+    text = b"a long line\n\nodd\nok\n"
     (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
     assert main(["translate", "model", name, "--confidence", "worst.jsonl"]) == 0
-    assert capsys.readouterr() == ("A LONG LINE\n\nBAD\nOK\n", "regraft: 3 translated, 1 flagged (1 loop)\n")
-    assert f"{name}, line 3: loop" in caplog.text
+    assert capsys.readouterr() == ("A LONG LINE\n\nODD\nOK\n", "regraft: 3 translated, 1 flagged (1 far too long)\n")
+    assert f"{name}, line 3: far too long" in caplog.text
     ranked = [json.loads(line) for line in (tmp_path / "worst.jsonl").read_text().splitlines()]
     assert [record["line"] for record in ranked] == [3, 1, 4]
-    assert ranked[0] == {"line": 3, "confidence": 0.25, "problems": ["loop"], "source": "bad", "target": "BAD"}
+    assert ranked[0] == {"line": 3, "confidence": 0.25, "problems": ["far too long"], "source": "odd", "target": "ODD"}
 
 
 def test_keys_say_how_a_file_is_read(filled):
@@ -266,6 +249,11 @@ FILES = {
     "de.po": b'msgid "" msgstr "Language: de"',
     "de.xlf": b'<xliff srcLang="en" trgLang="de"><unit/></xliff>',
     "cut.xlf": b"<xliff><file>",
+    "terms.en": b"a\n",
+    "terms.cs": b"b\n",
+    "page.md": b"a\n",
+    "a.pot": b'msgid "a" msgstr ""',
+    "model/config.json": b"{}",
 }
 
 
@@ -290,6 +278,15 @@ FILES = {
         ("soft.en -o a.en", "same file as the input"),
         ("-o a.en", "same file as the input"),
         ("a.en --glossary de.po -o de.po", "same file as the glossary"),
+        ("a.en --glossary terms -o terms.cs --overwrite", "The output is the same file as the glossary"),
+        ("a.en --glossary terms.en --glossary de.po --confidence terms.cs", "same file as the glossary"),
+        ("a.en -o model/config.json --overwrite", "same file as a part of the model"),
+        ("a.en -o terms.cs", "terms.cs exists, and someone may have edited it"),
+        ("page.md -o terms.cs", "or add --overwrite"),
+        ("a.en --paragraphs -o terms.cs", "or add --overwrite"),
+        ("a.en --confidence de.po --overwrite", "de.po holds something else"),
+        ("a.pot -o de.po", "de.po is a catalogue for de"),
+        ("a.pot -o cut.po", "Or add --overwrite, which discards all that cut.po holds"),
         ("a.en -o new --confidence new", "--confidence is the same file as the output"),
         ("a.en -o a.xlf", "the output will be lines"),
         ("a.en -o .", "is a folder"),
@@ -297,6 +294,7 @@ FILES = {
     ],
 )
 def test_a_bad_file_is_refused_before_the_model_loads(model, tmp_path, monkeypatch, capsys, arguments, message):
+    (tmp_path / "model").mkdir()
     for name, content in FILES.items():
         (tmp_path / name).write_bytes(content)
     (tmp_path / "hard.en").hardlink_to("a.en")
@@ -306,9 +304,8 @@ def test_a_bad_file_is_refused_before_the_model_loads(model, tmp_path, monkeypat
         assert main(["translate", "model", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
     assert not model.loaded
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == FILES | dict.fromkeys(
-        ["hard.en", "soft.en"], b"a\n"
-    )
+    left = {str(path.relative_to(tmp_path)): path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    assert left == FILES | dict.fromkeys(["hard.en", "soft.en"], b"a\n")
 
 
 def test_an_output_is_whole_or_as_it_was(model, tmp_path, monkeypatch):
@@ -321,10 +318,10 @@ def test_an_output_is_whole_or_as_it_was(model, tmp_path, monkeypatch):
     (tmp_path / "link.cs").symlink_to(old)
     chunks = translate_then_stop()
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=SimpleNamespace(read1=lambda _: next(chunks))))
-    assert main(["translate", "model", "-o", "link.cs"]) == 130
+    assert main(["translate", "model", "-o", "link.cs", "--overwrite"]) == 130
     assert (model.seen, old.read_text()) == (["a"], "old")
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(b"b")))
-    assert main(["translate", "model", "-o", "link.cs"]) == 0
+    assert main(["translate", "model", "-o", "link.cs", "--overwrite"]) == 0
     assert (old.read_text(), old.stat().st_mode & 0o777) == ("B\n", 0o640)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link.cs", "old.cs"]
 

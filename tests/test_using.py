@@ -91,6 +91,25 @@ def test_a_long_line_is_translated_in_parts_with_a_warning(experiment, echo, cap
     assert "line 1 has over 64 pieces" in caplog.text
 
 
+def test_glossaries_are_combined(experiment, echo, tmp_path, capsys):
+    for name, text in {
+        "a.csv": "en,el\ndog,milk\n",
+        "b.tsv": "en\tel\ndog\troad\ncat\ttree\n",
+        "in": "dog cat",
+    }.items():
+        (tmp_path / name).write_text(text)
+    glossaries = [f"--glossary={tmp_path / name}" for name in ("a.csv", "b.tsv")]
+    assert main(["translate", str(experiment), str(tmp_path / "in"), *glossaries]) == 0
+    assert capsys.readouterr().out == "milk tree\n"
+
+
+def test_python_gets_no_broken_translation_unless_it_asks_for_the_checks(experiment, echo):
+    translator, copied = Translator(experiment), "dog cat tree road fire milk"
+    assert translator.translate([copied, "dog"]) == ["", "dog"]
+    [translation] = translator.translate_checked([copied])
+    assert (translation.text, translation.is_broken) == (copied, True)
+
+
 def test_prefix_and_tag_reach_each_sentence(experiment, echo):
     def direction(target, tag):
         return {"source": "en", "target": target, "tag": tag}

@@ -15,6 +15,8 @@ def in_plain_words(error: BaseException) -> str | None:
         return str(error)
     if full := re.search("No space left on device|Disk quota exceeded", str(error)):
         return f"The disk is full ({full[0]}). Free some space, and run the same command again."
+    if "File too large" in str(error):
+        return "A file is cut short at the size that the system allows. Raise `ulimit -f`, or write to another disk."
     return str(error) if isinstance(error, OSError) else None
 
 

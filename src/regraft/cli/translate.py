@@ -4,20 +4,25 @@ import argparse
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from itertools import chain, count
 from pathlib import Path
 from typing import IO
 
 from regraft.base.errors import InputError
 from regraft.base.paths import nearest
-from regraft.cli.outputs import check_distinct, whole_file
+from regraft.cli.outputs import check_distinct, has_content, refuse_to_replace, state_of, whole_file
 from regraft.cli.parser import Parser
-from regraft.cli.translator_options import add_translator_options, load_translator
+from regraft.cli.translator_options import add_translator_options, files_read, load_translator
 from regraft.config.datasets import DataSet, sets_of
-from regraft.documents.document import Document, Message
-from regraft.documents.kinds import KIND_OF_SUFFIX, LINES, kind_of, open_document
-from regraft.documents.review import Review
+from regraft.documents.document import Document, Mergeable, Message
+from regraft.documents.filling import Translate, batch_sizes, in_batches, translate_messages
+from regraft.documents.journal import journal_path, open_journal
+from regraft.documents.kinds import HIDES_UNREVIEWED, KIND_OF_SUFFIX, LINES, kind_of, open_document
+from regraft.documents.review import RANKING_START, Review
 from regraft.formats.text import OPENERS, line_chunks, open_bytes
 from regraft.inference.directions import model_languages
 from regraft.realtext.translation import Translation
@@ -26,8 +31,8 @@ READING_KEYS = (
     *("format", "encoding", "source_column", "target_column", "where"),
     *("header", "delimiter", "quoting", "skip_bad_rows", "subset"),
 )
-MESSAGES_AT_ONCE = 500
-"""A document's progress is shown, and its failed checks are flagged, after each so many messages."""
+SOME_WITHHELD = 3
+"""The exit status when the output is written, but lacks translations that were broken."""
 
 
 def main(arguments: list[str]) -> int:
@@ -35,27 +40,31 @@ def main(arguments: list[str]) -> int:
     logging.basicConfig(format="regraft: warning: %(message)s")
     if args.file and (args.file.is_dir() or not args.file.exists()):
         raise InputError(f"{args.file} is not a file. {nearest(args.file.absolute(), 'Check the path.')}")
+    data = _reading_keys(args)
+    read = files_read(args, data.source_lang, data.target_lang)
     check_distinct(
-        {"the input": args.file or sys.stdin.buffer, "the glossary": args.glossary and _path(args.glossary)},
+        {"the input": [args.file or sys.stdin.buffer], **read},
         {"the output": args.output or sys.stdout.buffer, "--confidence": args.confidence},
     )
-    data = _reading_keys(args)
+    _check_ranking(args.confidence)
     kind = _kind(args, data)
-    document = None if kind == LINES else open_document(kind, args.file, replace(data, format=kind))
-    review = Review(str(args.file or "stdin"), keeps_all=bool(args.confidence))
-    with ExitStack() as files:
-        output = files.enter_context(whole_file(args.output))
+    withholds = not args.raw and kind not in HIDES_UNREVIEWED
+    review = Review(str(args.file or "stdin"), withholds, keeps_all=bool(args.confidence))
+    with ExitStack() as journal, ExitStack() as files:  # the journal outlasts a failure to write the files
         ranking = files.enter_context(whole_file(args.confidence)) if args.confidence else None
+        output = files.enter_context(whole_file(args.output))
+        document = _document(args, kind, data)
+        translate = journal.enter_context(_resumable(args, [*chain(*read.values())]))
         if document:
-            output.write(document.filled(list(_translate_document(document, args, review))))
+            output.write(document.filled(list(_translate_document(document, translate, args, review))))
         else:
-            _translate_lines(args, data, output, review)
+            _translate_lines(args, data, translate, output, review)
         output.flush()
         if ranking:
             ranking.write(review.ranking())
     if document or not args.raw:
         print(f"regraft: {review.summary(document.skipped if document else {})}", file=sys.stderr)
-    return 0
+    return SOME_WITHHELD if review.withheld else 0
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -73,6 +82,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("overrides", nargs="*", metavar="data.KEY=VALUE", help="how to read it, as for regraft preview")
     parser.add_argument("-o", "--output", metavar="OUT", type=_path, help="default: stdout")
+    parser.add_argument("--overwrite", action="store_true", help="replace OUT, with all that people have put there")
     parser.add_argument("--paragraphs", action="store_true", help="FILE is plain text with blank lines between them")
     parser.add_argument(
         "--confidence", metavar="FILE", type=_path, help="list the translations there as JSON Lines, the worst first"
@@ -120,7 +130,45 @@ def _kind(args: argparse.Namespace, data: DataSet) -> str:
     return kind
 
 
-def _translate_lines(args: argparse.Namespace, data: DataSet, output: IO[bytes], review: Review) -> None:
+def _check_ranking(path: Path | None) -> None:
+    if path and has_content(path):
+        with path.open("rb") as file:
+            if file.read(len(RANKING_START)) != RANKING_START:
+                raise InputError(f"--confidence: {path} holds something else than such a list. Name another file.")
+
+
+def _document(args: argparse.Namespace, kind: str, data: DataSet) -> Document | None:
+    """Return what there is to fill, or None for lines. An output that exists is merged with, or else refused."""
+    document = None if kind == LINES else open_document(kind, args.file, replace(data, format=kind))
+    if args.overwrite or not has_content(args.output):
+        return document
+    if not isinstance(document, Mergeable):
+        refuse_to_replace(args.output)
+        return document
+    try:
+        return document.merged_into(args.output)
+    except InputError as error:
+        raise InputError(f"{error} Or add --overwrite, which discards all that {args.output} holds.") from None
+
+
+@contextmanager
+def _resumable(args: argparse.Namespace, files: list[Path]) -> Iterator[Translate]:
+    """Yield a function that translates, and saves its work. `files` are those that the translator reads."""
+    if not (path := journal_path(args.file, args.output)):
+        yield load_translator(args).translate_checked
+        return
+    translator = cache(lambda: load_translator(args))  # there may be nothing left to translate
+    options = args.source_lang, args.target_lang, args.tag, args.raw, args.beam, args.samples, args.precision
+    settings = version("regraft"), options, [(file.name, state_of(file)) for file in files]
+    with open_journal(path, repr(settings), lambda texts: translator().translate_checked(texts)) as journal:
+        if saved := len(journal):
+            print(f"regraft: going on with the {saved:,} translations that were saved", file=sys.stderr)
+        yield journal.translate
+
+
+def _translate_lines(
+    args: argparse.Namespace, data: DataSet, translate: Translate, output: IO[bytes], review: Review
+) -> None:
     def chunks() -> Iterator[list[str]]:
         with open_bytes(args.file) if args.file else nullcontext(sys.stdin.buffer) as file:
             yield from line_chunks(file, str(args.file or "stdin"), data)
@@ -128,38 +176,26 @@ def _translate_lines(args: argparse.Namespace, data: DataSet, output: IO[bytes],
     if args.file and args.file.is_file():
         for _ in chunks():  # a bad file is refused before the model loads
             pass
-    translator, lines_done = load_translator(args), 0
+    numbers, sizes = count(1), batch_sizes()
     for chunk in chunks():
-        lines = [" ".join(line.splitlines()) for line in chunk]
-        if args.raw and not args.confidence:
-            texts = translator.translate(chunk)
-        else:
-            translations = translator.translate_checked([line if line.strip() else "" for line in lines])
-            for number, (line, translation) in enumerate(zip(lines, translations, strict=True), lines_done + 1):
-                review.add(Message(number, line), translation)
-            texts = [translation.text for translation in translations]
-        lines_done += len(lines)
-        output.write("".join(f"{text}\n" for text in texts).encode())
-        output.flush()
+        lines = [Message(next(numbers), " ".join(line.splitlines()) if line.strip() else "") for line in chunk]
+        for batch in in_batches(lines, sizes):
+            translations = map(review.delivered, batch, translate([line.text for line in batch]))
+            output.write("".join(f"{new.text if new else ''}\n" for new in translations).encode())
+            output.flush()
 
 
-def _translate_document(document: Document, args: argparse.Namespace, review: Review) -> Iterator[Translation]:
+def _translate_document(
+    document: Document, translate: Translate, args: argparse.Namespace, review: Review
+) -> Iterator[Translation | None]:
     # These are imported here, so that lines start sooner.
     from tqdm.contrib.logging import tqdm_logging_redirect  # type: ignore[import-untyped]
 
-    from regraft.documents.filling import translate_messages
     from regraft.formats.reading import warn_of_keys
 
-    if not (messages := document.messages):
-        return
+    messages = document.messages
     warn_of_keys(args.file, "sources", [message.text for message in messages])
-    translator = load_translator(args)
     with tqdm_logging_redirect(total=len(messages), unit=" messages", leave=False, disable=None) as progress:
-        for start in range(0, len(messages), MESSAGES_AT_ONCE):
-            batch = messages[start : start + MESSAGES_AT_ONCE]
-            for message, translation in zip(
-                batch, translate_messages(batch, translator.translate_checked), strict=True
-            ):
-                review.add(message, translation)
-                yield translation
+        for batch in in_batches(messages, batch_sizes()):
+            yield from map(review.delivered, batch, translate_messages(batch, translate))
             progress.update(len(batch))

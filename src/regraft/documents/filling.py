@@ -1,13 +1,38 @@
 """Translates a document's messages."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from regraft.documents.document import Message
 from regraft.realtext.spans import find_spans, is_unnumbered
 from regraft.realtext.translation import Translation
 
 Translate = Callable[[list[str]], list[Translation]]
+
+FIRST_BATCH, LARGEST_BATCH = 500, 16_000
+"""Batches double in characters from the one size to the other: the first outputs come soon, and the rest fast."""
+SHORTEST_COST = 20
+"""A message with fewer characters takes about as long as one with this many."""
+
+
+def batch_sizes() -> Iterator[int]:
+    size = FIRST_BATCH
+    while True:
+        yield size
+        size = min(2 * size, LARGEST_BATCH)
+
+
+def in_batches(messages: Sequence[Message], sizes: Iterator[int]) -> Iterator[list[Message]]:
+    """Group messages in order. Each batch has about as many characters as the next of `sizes`."""
+    batch, room = list[Message](), 0
+    for message in messages:
+        room = (room if batch else next(sizes)) - max(len(message.text), SHORTEST_COST)
+        batch.append(message)
+        if room <= 0:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def translate_messages(messages: Sequence[Message], translate: Translate) -> list[Translation]:

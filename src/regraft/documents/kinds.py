@@ -22,6 +22,8 @@ KINDS = {
 }
 """For each kind of document, its class and its suffixes. A class is imported on use: some parsers are slow to load."""
 KIND_OF_SUFFIX = {suffix: kind for kind, (_, *suffixes) in KINDS.items() for suffix in suffixes}
+HIDES_UNREVIEWED = {"po"}
+"""No program shows a fuzzy message. XLIFF has a mark too, but Angular and others use a target whatever its state."""
 LINE_SUFFIX = re.compile(r"|txt|text|src|source|tgt|trg|target|ref|hyp|in|input|out|raw|tok|train|dev|test|\d+")
 NOT_LANGUAGES = {"ts", "mo", "sh", "ps", "so"}
 """These codes of languages are far more often the suffixes of other files."""

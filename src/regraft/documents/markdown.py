@@ -32,11 +32,11 @@ class Markdown:
         self._passages = list(self._read(text))
         self.messages = [Message(self._line_at(passage.start), passage.text) for passage in self._passages]
 
-    def filled(self, translations: Sequence[Translation]) -> bytes:
+    def filled(self, translations: Sequence[Translation | None]) -> bytes:
         return self._file.edited(
             Edit(passage.start, passage.end, passage.as_markdown(new.text))
             for passage, new in zip(self._passages, translations, strict=True)
-            if new.text != passage.text
+            if new and new.text != passage.text
         )
 
     def _read(self, text: str) -> Iterator[Passage]:

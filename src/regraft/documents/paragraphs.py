@@ -68,12 +68,12 @@ class Paragraphs:
         self.messages = [Message(paragraph.line, paragraph.text) for paragraph in self._paragraphs]
         self.skipped: Counter[str] = Counter()
 
-    def filled(self, translations: Sequence[Translation]) -> bytes:
+    def filled(self, translations: Sequence[Translation | None]) -> bytes:
         is_wrapped = any(len(paragraph.lines) > 1 for paragraph in self._paragraphs)
         return self._file.edited(
             Edit(paragraph.start, paragraph.end, self._wrapped(new.text, paragraph) if is_wrapped else new.text)
             for paragraph, new in zip(self._paragraphs, translations, strict=True)
-            if new.text != paragraph.text
+            if new and new.text != paragraph.text
         )
 
     def _wrapped(self, text: str, paragraph: Paragraph) -> str:

@@ -1,17 +1,21 @@
 """Fills a gettext catalogue or template."""
 
+import codecs
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from regraft.base.errors import InputError
-from regraft.base.languages import fit, language_of
+from regraft.base.language_codes import gettext_code
+from regraft.base.languages import fit, serves
 from regraft.config.datasets import DataSet
-from regraft.documents.document import Message
+from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, Document, Message
 from regraft.documents.plurals import plural_forms_of, plural_messages
+from regraft.documents.po_merging import blocks_of, key_of, merged_text
 from regraft.documents.text_file import Edit, TextFile, read_document, spliced
 from regraft.formats.po import ESCAPED, PoMessage, charset_of, parse_po, plural_rule
 from regraft.formats.text import CHUNK
@@ -29,27 +33,65 @@ class PoCatalogue:
     def __init__(self, path: Path, data: DataSet) -> None:
         self._charset = charset_of(read_document(path)[:CHUNK])
         self._file = TextFile(path, replace(data, encoding=data.encoding or self._charset))
-        lines = self._file.text.split(self._file.line_end[-1])
-        entries = list(parse_po(path, lines, replace(data, encoding=self._file.encoding)))
-        if not entries:
+        self._data = data
+        self._read()
+        self._find_gaps(self._entries)
+
+    def merged_into(self, output: Path) -> Document:
+        # `data.encoding` corrects the input's header, and so that of an output that repeats it.
+        has_same_charset = charset_of(read_document(output)[:CHUNK]) == self._charset
+        merged = PoCatalogue(output, self._data if has_same_charset else replace(self._data, encoding=None))
+        file = merged._file
+        file.text = merged_text(file, blocks_of(file, merged._entries), blocks_of(self._file, self._entries))
+        file.encoded(file.text)  # refuses a new message that the output's charset cannot hold
+        merged._read()
+        merged._find_gaps(self._entries)
+        return merged
+
+    def filled(self, translations: Sequence[Translation | None]) -> bytes:
+        remaining, edits = iter(translations), []
+        for entry, keywords in self._gaps:
+            found = {keyword: next(remaining) for keyword in keywords}
+            if new := {keyword: translation for keyword, translation in found.items() if translation}:
+                texts = {keyword: new[keyword].text if keyword in new else "" for keyword in keywords}
+                edits += [*self._review_marks(entry, new.values()), self._translated(entry, texts)]
+        if not edits:
+            return self._file.edited([])
+        if self._charset or codecs.lookup(self._file.encoding).name == "utf-8":
+            fields = self._new_fields | ({} if self._charset else {"Content-Type": UTF_8})
+            with suppress(InputError):
+                return self._file.edited([*self._header_edit(fields), *edits])
+        log.warning("The catalogue is converted from %s to UTF-8.", self._file.encoding)
+        header = self._header_edit(self._new_fields | {"Content-Type": UTF_8})
+        return spliced(self._file.text, [*header, *edits]).encode()
+
+    def _read(self) -> None:
+        path, lines = self._file.path, self._file.text.split(self._file.line_end[-1])
+        self._entries = list(parse_po(path, lines, replace(self._data, encoding=self._file.encoding)))
+        if not self._entries:
             raise InputError(f"{path} has no messages. Check the file.")
-        self._header = next((entry for entry in entries if entry.is_header), PoMessage(1))
-        entries = [entry for entry in entries if not entry.is_header]
+        self._header = next((entry for entry in self._entries if entry.is_header), PoMessage(1))
         self._wraps = not any(len(line) > WIDTH + 1 and re.match(r'msg\S+ ".* .* ', line) for line in lines)
-        self._new_fields = self._language_fields(entries, data)
+        self._new_fields = self._language_fields([entry for entry in self._entries if not entry.is_header], self._data)
+
+    def _find_gaps(self, given: Sequence[PoMessage]) -> None:
+        """Find what is untranslated among the `given` messages, which are the input's."""
         plural_forms = self._new_fields.get("Plural-Forms") or self._header.header_field("Plural-Forms")
         rule, form_count = plural_rule(plural_forms), _form_count(plural_forms)
-
+        originals = {key_of(entry): entry for entry in given if not entry.obsolete}
         self.messages: list[Message] = []
         self.skipped: Counter[str] = Counter()
         self._gaps: list[tuple[PoMessage, list[str]]] = []  # an entry, and its keywords that get a text
-        for entry in entries:
-            if reason := _reason_to_skip(entry):
+        for entry in self._entries:
+            if entry.is_header:
+                continue
+            original = entry if given is self._entries else originals.get(key_of(entry))
+            if (reason := _reason_to_skip(entry, original)) or not original:
                 self.skipped[reason] += 1
                 continue
-            wanted = {"msgstr": Message(entry.line, entry.texts["msgid"])}
+            wanted = {"msgstr": Message(original.line, entry.texts["msgid"])}
             if rule and (plural := entry.texts.get("msgid_plural")) is not None:
-                forms = plural_messages(entry.line, entry.texts["msgid"], plural, form_count, rule)
+                forms = plural_messages(original.line, entry.texts["msgid"], plural, form_count, rule)
                 wanted = {f"msgstr[{form}]": message for form, message in enumerate(forms)}
             if keywords := [keyword for keyword in wanted if not entry.texts.get(keyword)]:
                 self._gaps.append((entry, keywords))
@@ -57,32 +99,19 @@ class PoCatalogue:
             else:
                 self.skipped["already translated"] += 1
 
-    def filled(self, translations: Sequence[Translation]) -> bytes:
-        texts = (translation.text for translation in translations)
-        edits = []
-        for entry, keywords in self._gaps:
-            edits += [*self._fuzzy_flag(entry), self._translated(entry, {keyword: next(texts) for keyword in keywords})]
-        fields = self._new_fields | ({} if self._charset else {"Content-Type": UTF_8})
-        try:
-            return self._file.edited([*self._header_edit(fields), *edits] if edits else [])
-        except InputError:
-            log.warning("%s cannot hold the translations, so the catalogue is written as UTF-8.", self._file.encoding)
-            return spliced(self._file.text, [*self._header_edit(fields | {"Content-Type": UTF_8}), *edits]).encode()
-
     def _language_fields(self, entries: list[PoMessage], data: DataSet) -> dict[str, str]:
         """Return the header's `Language` and `Plural-Forms` where they must be set. Refuse another language."""
         stated, target = self._header.header_field("Language"), data.target_column or data.target_lang
         is_empty = not any(any(entry.translations) for entry in entries)
-        if stated and target and not fit(stated, target):
-            if not (
-                is_empty and fit(stated, data.source_lang or "")
-            ):  # as is the template that Django keeps under `en`
+        if stated and target and not serves(target, stated):
+            is_source_template = is_empty and fit(stated, data.source_lang or "")  # as Django keeps one under `en`
+            if not is_source_template:
                 raise InputError(
                     f"{self._file.path} is a catalogue for {stated}, and the model translates into {target}. "
                     f"Check both, or add {data.option('target_column')}={stated} to fill it all the same."
                 )
             stated = ""
-        fields = {"Language": _locale(target)} if target and not stated else {}
+        fields = {"Language": gettext_code(target)} if target and not stated else {}
         plural_forms = self._header.header_field("Plural-Forms")
         is_template, has_rule = is_empty and not stated, plural_rule(plural_forms) and _form_count(plural_forms)
         needs_rule = not has_rule and any("msgid_plural" in entry.texts for entry in entries)
@@ -108,14 +137,17 @@ class PoCatalogue:
         else:
             yield Edit(0, 0, f'msgid ""{line_end}{written}{line_end * 2}')
 
-    def _fuzzy_flag(self, entry: PoMessage) -> Iterator[Edit]:
+    def _review_marks(self, entry: PoMessage, translations: Iterable[Translation]) -> Iterator[Edit]:
+        """Flag the entry as fuzzy, and say in a comment what is wrong with a broken translation."""
+        start, line_end = min(entry.spans.values()).start, self._file.line_end
+        if problems := dict.fromkeys(problem for new in translations if new.is_broken for problem in new.problems):
+            yield Edit(start, start, f"# regraft: {', '.join(problems)}{line_end}")
         if "fuzzy" in entry.flags:
             return
         if flags := entry.spans.get("#,"):
             yield Edit(flags.start, flags.start + 2, "#, fuzzy," if entry.flags else "#, fuzzy")
         else:
-            start = min(entry.spans.values()).start
-            yield Edit(start, start, f"#, fuzzy{self._file.line_end}")
+            yield Edit(start, start, f"#, fuzzy{line_end}")
 
     def _translated(self, entry: PoMessage, texts: dict[str, str]) -> Edit:
         """Write all the entry's forms anew. One that had a text stays as it was written."""
@@ -135,11 +167,16 @@ class PoCatalogue:
         return self._file.line_end.join([f'{keyword} ""', *(f'"{line}"' for line in lines)])
 
 
-def _reason_to_skip(entry: PoMessage) -> str:
+def _reason_to_skip(entry: PoMessage, original: PoMessage | None) -> str:
+    """`original` is the same message in the input."""
     if entry.broken:
         return "not valid PO"
     if entry.obsolete:
         return "obsolete"
+    if not original:
+        return ONLY_IN_OUTPUT
+    if any(new and new != own for new, own in zip(original.translations, entry.translations, strict=False)):
+        return DIFFERS_FROM_INPUT
     if "fuzzy" in entry.flags and any(entry.translations):
         return "fuzzy"
     return "" if entry.texts["msgid"] else "empty"
@@ -148,12 +185,6 @@ def _reason_to_skip(entry: PoMessage) -> str:
 def _form_count(plural_forms: str) -> int:
     stated = re.search(r"nplurals\s*=\s*(\d)\b", plural_forms)
     return int(stated[1]) if stated else 0
-
-
-def _locale(code: str) -> str:
-    """Write a language as gettext does: `pt_BR` for `pt-BR`, and `de` for `deu`."""
-    language = language_of(code)
-    return language.simplify_script().to_tag().replace("-", "_") if language else code
 
 
 def _escaped_lines(text: str) -> list[str]:

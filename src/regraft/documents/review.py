@@ -1,4 +1,4 @@
-"""Tells the user which translations need a look."""
+"""Withholds the translations that are known to be broken, and tells the user which others need a look."""
 
 import json
 import logging
@@ -8,43 +8,64 @@ from collections.abc import Mapping
 from regraft.documents.document import Message
 from regraft.realtext.translation import Translation
 
+RANKING_START = b'{"line": '
+"""Every list that `Review.ranking` gives starts so, unless it is empty."""
+
 log = logging.getLogger(__name__)
 
 
 class Review:
     """Flags and counts the translations that fail a check. With `keeps_all`, it also holds them all for `ranking`."""
 
-    def __init__(self, file: str, keeps_all: bool) -> None:
-        self._file, self._keeps_all = file, keeps_all
-        self._translated = self._flagged = 0
-        self._problems: Counter[str] = Counter()
+    def __init__(self, file: str, withholds: bool, keeps_all: bool) -> None:
+        self._file, self._withholds, self._keeps_all = file, withholds, keeps_all
+        self._translated = 0
+        self._flagged: Counter[tuple[str, ...]] = Counter()
+        self.withheld: Counter[tuple[str, ...]] = Counter()
+        """Counts the translations that were not delivered, by their problems."""
         self._kept: list[tuple[Message, Translation]] = []
 
-    def add(self, message: Message, translation: Translation) -> None:
+    def delivered(self, message: Message, translation: Translation) -> Translation | None:
+        """Return the translation, or None if it is withheld."""
         if not message.text.strip():
-            return
-        self._translated += 1
-        if translation.problems:
-            self._flagged += 1
-            self._problems.update(translation.problems)
-            log.warning("%s, line %d: %s", self._file, message.line, ", ".join(translation.problems))
+            return translation
         if self._keeps_all:
             self._kept.append((message, translation))
+        place, problems = f"{self._file}, line {message.line}", translation.problems
+        if self._is_withheld(translation):
+            self.withheld[problems] += 1
+            log.warning("%s: withheld: %s", place, ", ".join(problems))
+            return None
+        self._translated += 1
+        if problems:
+            self._flagged[problems] += 1
+            log.warning("%s: %s", place, ", ".join(problems))
+        return translation
 
     def summary(self, skipped: Mapping[str, int]) -> str:
-        problems = f" ({_counts(self._problems)})" if self._problems else ""
-        left = f"; left as they were: {_counts(skipped)}" if skipped else ""
-        return f"{self._translated:,} translated, {self._flagged:,} flagged{problems}{left}"
+        withheld = f", {_with_problems(self.withheld, 'withheld')}" if self.withheld else ""
+        left = f"; left as they were: {_counts(skipped)}" if any(skipped.values()) else ""
+        return f"{self._translated:,} translated, {_with_problems(self._flagged, 'flagged')}{withheld}{left}"
 
     def ranking(self) -> bytes:
-        """Return a line of JSON for each translation: the flagged ones first, and then by rising confidence."""
-        ranked = sorted(self._kept, key=lambda pair: (not pair[1].problems, pair[1].confidence))
+        """Return a line of JSON for each translation: the broken, the flagged, and the rest by rising confidence."""
+        ranked = sorted(self._kept, key=lambda pair: (not pair[1].is_broken, not pair[1].problems, pair[1].confidence))
         records = (
-            {"line": line, "confidence": round(confidence, 4), "problems": problems, "source": source, "target": text}
-            for (line, source, _), (text, confidence, problems) in ranked
+            {"line": message.line, "confidence": round(new.confidence, 4), "problems": new.problems}
+            | ({"withheld": True} if self._is_withheld(new) else {})
+            | {"source": message.text, "target": new.text}
+            for message, new in ranked
         )
         return "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records).encode()
 
+    def _is_withheld(self, translation: Translation) -> bool:
+        return self._withholds and translation.is_broken
+
+
+def _with_problems(translations: Counter[tuple[str, ...]], outcome: str) -> str:
+    problems = Counter(problem for each in translations.elements() for problem in each)
+    return f"{translations.total():,} {outcome}" + (f" ({_counts(problems)})" if problems else "")
+
 
 def _counts(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)

@@ -1,58 +1,17 @@
 """Fills the empty cells of a table's target column, which is added if there is none. This kind is CSV or TSV."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
 from regraft.config.datasets import DataSet
-from regraft.documents.document import Message
+from regraft.documents.document import Document
+from regraft.documents.table_gaps import Cells, Gaps
 from regraft.documents.text_file import Edit, TextFile
-from regraft.formats import tables
-from regraft.formats.columns import as_text
 from regraft.formats.delimited import Delimited
-from regraft.formats.tables import Row, first_rows
+from regraft.formats.tables import Row
 from regraft.realtext.translation import Translation
-
-
-class Gaps:
-    """The rows of a table that have a source and no target."""
-
-    def __init__(self, path: Path, rows: Sequence[Row], data: DataSet, unit: str, ragged: bool = False) -> None:
-        self.rows: list[Row] = []
-        self.skipped: Counter[str] = Counter()
-        self.source = self.target = 0
-        self.new_name: dict[int, str] = {}
-        """The name of an added column, by the header's line."""
-        if not rows:
-            return
-        spare_column = 1 + max(max(row.cells) for row in rows)
-        table = tables.Table(path, first_rows(path, rows), data, unit, ragged, spare_column)
-        self.source, self.target = int(table.columns.source), int(table.columns.target)
-        if table.header_row and table.new_name:
-            self.new_name = {table.header_row.line: table.new_name}
-        for row in rows:
-            if row is table.header_row:
-                continue
-            entry, source = table.entry(row), row.cells.get(self.source)
-            if entry.skipped:
-                self.skipped[entry.skipped] += 1
-            elif self.target in row.cells:
-                self.skipped["already translated"] += 1
-            elif not isinstance(source, str):
-                self.skipped["without a source text"] += 1
-            elif entry.source != as_text(source):
-                self.skipped["other languages"] += 1
-            else:
-                self.rows.append(row)
-
-    def messages(self) -> list[Message]:
-        return [Message(row.line, row.cells[self.source]) for row in self.rows]
-
-    def texts(self, translations: Sequence[Translation]) -> dict[int, str]:
-        """Return what goes into the target's column, by line."""
-        return self.new_name | {row.line: new.text for row, new in zip(self.rows, translations, strict=True)}
 
 
 class Table:
@@ -61,36 +20,71 @@ class Table:
         lines = self._file.text.split(self._file.line_end[-1])
         self._line_starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
         self._parser = Delimited(path, lambda: iter(lines), data)
-        self._rows = list(self._parser.rows())
-        self._gaps = Gaps(path, self._rows, data, "line")
-        self.messages, self.skipped = self._gaps.messages(), self._gaps.skipped
+        self._rows = {row.line: row for row in self._parser.rows()}
+        self._gaps = Gaps(path, [*self._rows.values()], data, "line")
+        self.messages, self.skipped = self._gaps.messages, self._gaps.skipped
 
-    def filled(self, translations: Sequence[Translation]) -> bytes:
-        return self._file.edited(self._edits(self._gaps.texts(translations)))
+    def merged_into(self, output: Path) -> Document:
+        merged = Table(output, self._gaps.keys_for(output))
+        merged._gaps.merge(self._gaps)
+        merged.messages, merged.skipped = merged._gaps.messages, merged._gaps.skipped
+        return merged
 
-    def _edits(self, texts: dict[int, str]) -> Iterator[Edit]:
-        source, target = self._gaps.source, self._gaps.target
+    def filled(self, translations: Sequence[Translation | None]) -> bytes:
+        self._gaps.fill(
+            _not_a_formula(new.text, message.text) if new else ""
+            for message, new in zip(self.messages, translations, strict=True)
+        )
+        return self._file.edited([*self._cell_edits(), *self._new_rows()])
+
+    def _cell_edits(self) -> Iterator[Edit]:
+        changed = {line: cells for line, cells in self._gaps.changed.items() if cells}
         # A new column reaches the rows that get no text too, so that all stay equally wide.
-        widths = {row.width for row in self._rows if row.line in texts and self._gaps.new_name}
-        for row in self._rows:
-            if row.line not in texts and (row.width not in widths or row.is_broken):
+        widths = {self._rows[line].width for line in changed if self._gaps.adds_column}
+        for row in self._rows.values():
+            is_widened = row.width in widths and not row.is_broken
+            if not (cells := changed.get(row.line) or ({self._gaps.target: ""} if is_widened else {})):
                 continue
-            start = self._line_starts[row.line - 1]
-            written = self._file.text[start : self._line_starts[row.last_line] - 1].rstrip("\r")
-            spans = self._parser.cell_spans(written)
-            # Some writers enclose every cell, although it has no need of that.
-            encloses_all = any(
-                written.startswith('"', spans[column][0]) and not self._needs_quotes(row.cells.get(column, ""))
-                for column in (source, target)
-                if column < len(spans)
-            )
-            text = _not_a_formula(texts.get(row.line, ""), row.cells.get(source, ""))
-            cell = self._cell(text, encloses_all)
-            if target < len(spans):
-                yield Edit(start + spans[target][0], start + spans[target][1], cell)
-            else:
+            start, written = self._written(row)
+            spans, encloses_all = self._parser.cell_spans(written), self._encloses_all(row)
+            for column in filter(cells.__contains__, range(len(spans))):
+                yield Edit(start + spans[column][0], start + spans[column][1], self._cell(cells[column], encloses_all))
+            if further := range(len(spans), max(cells) + 1):
                 end = start + len(written)
-                yield Edit(end, end, self._parser.delimiter * (target + 1 - len(spans)) + cell)
+                yield Edit(end, end, self._parser.delimiter + self._joined(cells, further, encloses_all))
+
+    def _new_rows(self) -> Iterator[Edit]:
+        """Write each added row as its neighbour is written."""
+        for line, cells in self._gaps.added:
+            neighbour = self._rows[line] if line else next(iter(self._rows.values()))
+            columns = range(max(neighbour.width, self._gaps.target + 1, max(cells, default=0) + 1))
+            text, (start, written) = (
+                self._joined(cells, columns, self._encloses_all(neighbour)),
+                self._written(neighbour),
+            )
+            if line:
+                yield Edit(start + len(written), start + len(written), self._file.line_end + text)
+            else:
+                yield Edit(start, start, text + self._file.line_end)
+
+    def _written(self, row: Row) -> tuple[int, str]:
+        """Return where a row starts, and its text without the line end."""
+        start = self._line_starts[row.line - 1]
+        return start, self._file.text[start : self._line_starts[row.last_line] - 1].rstrip("\r")
+
+    def _encloses_all(self, row: Row) -> bool:
+        """Tell whether a row's writer put quotes round every cell, although it had no need of them."""
+        _, written = self._written(row)
+        spans = self._parser.cell_spans(written)
+        return any(
+            written.startswith('"', spans[column][0]) and not self._needs_quotes(row.cells.get(column, ""))
+            for column in (self._gaps.source, self._gaps.target)
+            if column < len(spans)
+        )
+
+    def _joined(self, cells: Cells, columns: range, encloses_all: bool) -> str:
+        texts = (self._cell(cells[column], encloses_all) if column in cells else "" for column in columns)
+        return self._parser.delimiter.join(texts)
 
     def _cell(self, text: str, encloses_all: bool) -> str:
         if not self._parser.quoting:

@@ -6,14 +6,17 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from copy import copy
 from pathlib import Path
+from typing import Any
 
 from lxml import etree
 from openpyxl.utils.cell import get_column_letter, range_boundaries
 
 from regraft.base.errors import InputError
 from regraft.config.datasets import DataSet
-from regraft.documents.table import Gaps
+from regraft.documents.document import Document
+from regraft.documents.table_gaps import Gaps
 from regraft.documents.text_file import read_document
+from regraft.formats.columns import as_text
 from regraft.formats.workbook import Book, Element, numbered_cells, numbered_rows, refusing_damage
 from regraft.realtext.translation import Translation
 
@@ -39,20 +42,28 @@ class Workbook:
                 raise InputError(
                     f"{path} has no free column. Name the one to fill with {data.option('target_column')}."
                 )
-            taken = set(self._taken_rows())
-            free_rows = [row for row in gaps.rows if row.line not in taken]
-            gaps.skipped += {"with a formula or a merged cell as target": len(gaps.rows) - len(free_rows)}
-            gaps.rows = free_rows
-        self.messages, self.skipped = gaps.messages(), gaps.skipped
+            gaps.leave(set(self._taken_rows()), "with a formula or a merged cell as target")
+        self.messages, self.skipped = gaps.messages, gaps.skipped
 
-    def filled(self, translations: Sequence[Translation]) -> bytes:
-        for number, text in self._gaps.texts(translations).items():
-            self._write(number, text)
+    def merged_into(self, output: Path) -> Document:
+        merged = Workbook(output, self._gaps.keys_for(output))
+        merged._gaps.merge(self._gaps)
+        merged.messages, merged.skipped = merged._gaps.messages, merged._gaps.skipped
+        return merged
+
+    def filled(self, translations: Sequence[Translation | None]) -> bytes:
+        self._gaps.fill(new.text if new else "" for new in translations)
+        # New rows go to the end, since moving the others would break the formulas that name them.
+        rows = {number: cells for number, cells in self._gaps.changed.items() if any(cells.values())}
+        rows |= {self._append_row(): cells for _, cells in self._gaps.added}
+        for number, cells in rows.items():
+            for column, value in sorted(cells.items()):
+                self._write(number, column, value)
         for size in self._sheet.findall("{*}dimension"):
             first, _, last = size.get("ref", "A1").partition(":")
             *_, right, bottom = range_boundaries(last or first)
-            size.set("ref", f"{first}:{get_column_letter(max(right, self._gaps.target + 1))}{bottom}")
-        changed = {self._part: self._sheet} if translations or self._gaps.new_name else {}
+            size.set("ref", f"{first}:{get_column_letter(max(right, self._gaps.target + 1))}{max([bottom, *rows])}")
+        changed = {self._part: self._sheet} if rows else {}
         with refusing_damage(self._book.path):
             if changed and self._sheet.find(".//{*}f") is not None:  # a formula's saved result may be out of date now
                 changed[self._book.main_part] = main = self._book.tree(self._book.main_part)
@@ -63,43 +74,55 @@ class Workbook:
     def _taken_rows(self) -> Iterator[int]:
         """Yield the rows in which the target's cell has a formula, or is hidden under another cell."""
         target = self._gaps.target
-        for row in self._gaps.rows:
-            cell = dict(numbered_cells(self._elements[row.line])).get(target)
+        for number, row in self._elements.items():
+            cell = dict(numbered_cells(row)).get(target)
             if cell is not None and cell.find("{*}f") is not None:
-                yield row.line
+                yield number
         last_row = max(self._elements, default=0)
         for merged in self._sheet.iterfind("{*}mergeCells/{*}mergeCell"):
             left, top, right, bottom = range_boundaries(merged.get("ref"))
             if left <= target + 1 <= right:
                 yield from range(top + 1 if left == target + 1 else top, min(bottom, last_row) + 1)
 
-    def _write(self, number: int, text: str) -> None:
-        """Put a text into a row. It is stored as an inline string, which is never taken for a formula."""
-        if len(text) > LONGEST_CELL:
+    def _append_row(self) -> int:
+        """Return the number of a free row after the last. An empty one that stands there keeps its style."""
+        number, last = next(reversed(self._elements.items()))
+        row = last.getnext()
+        if row is None or int(row.get("r") or number + 1) != number + 1:
+            last.addnext(row := etree.Element(last.tag, r=str(number + 1)))
+        self._elements[number + 1] = row
+        return number + 1
+
+    def _write(self, number: int, column: int, value: Any) -> None:
+        """Put a value into a cell. A text is stored as an inline string, which is never taken for a formula."""
+        if len(text := value if isinstance(value, str) else as_text(value)) > LONGEST_CELL:
             raise InputError(
                 f"{self._book.path}, row {number}: the translation is too long for a cell. Divide the source."
             )
-        row, target = self._elements[number], self._gaps.target
+        row = self._elements[number]
         namespace, cells = row.tag.removesuffix("row"), dict(numbered_cells(row))
-        if (cell := cells.get(target)) is None:
-            cell = etree.Element(f"{namespace}c", r=f"{get_column_letter(target + 1)}{number}")
-            if style := self._style_of_new_cell(row, cells):
+        if (cell := cells.get(column)) is None:
+            cell = etree.Element(f"{namespace}c", r=f"{get_column_letter(column + 1)}{number}")
+            if style := self._style_of_new_cell(row, column, cells.get(self._gaps.source)):
                 cell.set("s", style)
-            row.insert(sum(column < target for column in cells), cell)
+            row.insert(sum(other < column for other in cells), cell)
             row.attrib.pop("spans", None)  # an optional hint at the row's width
         cell[:] = []
-        cell.set("t", "inlineStr")
-        run = etree.SubElement(etree.SubElement(cell, f"{namespace}is"), f"{namespace}t")
-        run.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
-        run.text = NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+        cell.set("t", "inlineStr" if text and not isinstance(value, int | float) else "n")
+        if isinstance(value, int | float):
+            etree.SubElement(cell, f"{namespace}v").text = str(value)
+        elif text:
+            run = etree.SubElement(etree.SubElement(cell, f"{namespace}is"), f"{namespace}t")
+            run.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
+            run.text = NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
-    def _style_of_new_cell(self, row: Element, cells: dict[int, Element]) -> str | None:
+    def _style_of_new_cell(self, row: Element, column: int, source: Element | None) -> str | None:
         """Return the style that the empty place has from its row or column, or else that of the source."""
         styles = [row.get("s")] if row.get("customFormat") in ("1", "true") else []
         for columns in self._sheet.iterfind("{*}cols/{*}col"):
-            if int(columns.get("min", 0)) <= self._gaps.target + 1 <= int(columns.get("max", 0)):
+            if int(columns.get("min", 0)) <= column + 1 <= int(columns.get("max", 0)):
                 styles.append(columns.get("style"))
-        return next(filter(None, [*styles, cells[self._gaps.source].get("s")]), None)
+        return next(filter(None, [*styles, None if source is None else source.get("s")]), None)
 
     def _archive_with(self, changed: dict[str, Element]) -> bytes:
         with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:

@@ -2,16 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from regraft.base.errors import InputError
+from regraft.base.language_codes import bcp47_code
+from regraft.base.languages import serves
 from regraft.config.datasets import DataSet
-from regraft.documents.document import Message
-from regraft.documents.text_file import Edit, TextFile, read_document
+from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, Document, Message
+from regraft.documents.text_file import Edit, TextFile, read_document, spliced
+from regraft.documents.xliff_merging import Merge, Units, targets_of
 from regraft.documents.xml_source import XmlSource, escaped
 from regraft.formats.inline_codes import TAG, Code, InlineCodes
 from regraft.formats.xliff import ROOTS, UNITS, Segment, segments_of, with_directions
@@ -35,34 +38,34 @@ class Gap(NamedTuple):
 class XliffFile:
     def __init__(self, path: Path, data: DataSet) -> None:
         self._file = TextFile(path, replace(data, encoding=data.encoding or encoding_of(path, read_document(path))))
-        self._source = XmlSource(self._file.text)
-        self._language = (data.target_column or data.target_lang or "").replace("_", "-")
-        self.messages: list[Message] = []
-        self.skipped: Counter[str] = Counter()
-        self._gaps: list[Gap] = []
-        units = UnitParser(path, ROOTS, UNITS, data, self._file.encoding).parse(self._source.chunks())
-        for unit, direction in with_directions(path, units, data, allow_backward=False):
-            if unit.broken:
-                self.skipped["not valid XML"] += 1
-            if unit.name == "unit" and not self._language and not unit.inherited("trgLang"):
-                raise InputError(f"{path} must name its target language once it has targets. Give --target-lang.")
-            segments = list(segments_of(unit))
-            has_targets = any(segment.target for segment in segments)
-            for segment in segments:
-                if reason := _reason_to_skip(segment, has_targets) if direction else "other languages":
-                    self.skipped[reason] += 1
-                    continue
-                codes = InlineCodes(keep_marks=True)
-                text = codes.text_of(segment.source)
-                if segment.source.inherited("xml:space") != "preserve":
-                    text = INDENTED_LINE.sub(" ", text)  # the layout of the XML, which is no part of the sentence
-                self.messages.append(Message(segment.source.line, text))
-                self._gaps.append(Gap(segment, codes.codes))
+        self._data = data
+        self._language = bcp47_code(data.target_column or data.target_lang or "")
+        self._read()
+        self._find_gaps({unit: unit for unit in self._directions})
 
-    def filled(self, translations: Sequence[Translation]) -> bytes:
+    def merged_into(self, output: Path) -> Document:
+        merged = XliffFile(output, self._data)
+        both = self._directions, merged._directions
+        if not all(both) or len({unit.tag for units in both for unit in units}) > 1:
+            raise InputError(f"{output} and {self._file.path} do not have units of one kind. Name another file.")
+        by_file_name = any(len({_holder(unit, "file") for unit in units}) > 1 for units in both)
+        given = Units(self._source, [*self._directions], by_file_name)
+        edits = Merge(Units(merged._source, [*merged._directions], by_file_name), given).edits()
+        file = merged._file
+        file.text = spliced(
+            file.text,
+            merged._source.in_characters(e._replace(text=re.sub(r"\r?\n", file.line_end, e.text)) for e in edits),
+        )
+        merged._read()
+        own = Units(merged._source, [*merged._directions], by_file_name)
+        merged._find_gaps({unit: given.by_key[key] for key, unit in own.by_key.items() if key in given.by_key})
+        return merged
+
+    def filled(self, translations: Sequence[Translation | None]) -> bytes:
         contents = {
             gap.segment: self._content(translation.text, gap)
             for gap, translation in zip(self._gaps, translations, strict=True)
+            if translation
         }
         edits: list[Edit] = []
         attributes: dict[Element, dict[str, str]] = {}
@@ -73,6 +76,56 @@ class XliffFile:
         for element, values in attributes.items():
             edits += self._source.set_attributes(element, values)
         return self._file.edited(self._source.in_characters(edits), errors="xmlcharrefreplace")
+
+    def _read(self) -> None:
+        path, data, self._source = self._file.path, self._data, XmlSource(self._file.text)
+        units = UnitParser(path, ROOTS, UNITS, data, self._file.encoding).parse(self._source.chunks())
+        self._directions = dict(with_directions(path, units, data, allow_backward=False))
+        stated = {unit: unit.inherited("target-language", "trgLang") for unit, way in self._directions.items() if way}
+        # Training may read a file for another region, but a translation for one must not pass for the other's.
+        others = {
+            unit: tag for unit, tag in stated.items() if tag and self._language and not serves(self._language, tag)
+        }
+        if others and len(others) == len(stated):
+            tag = next(iter(others.values()))
+            raise InputError(
+                f"{path} is for {tag}, and the model translates into {self._language}. "
+                f"Check both, or add {data.option('target_column')}={tag} to fill it all the same."
+            )
+        self._directions |= dict.fromkeys(others, "")
+        if not self._language and any(u.name == "unit" and not u.inherited("trgLang") for u in self._directions):
+            raise InputError(f"{path} must name its target language once it has targets. Give --target-lang.")
+
+    def _find_gaps(self, originals: Mapping[Element, Element]) -> None:
+        """`originals` has for each unit the same one in the input, if that has it."""
+        self.messages: list[Message] = []
+        self.skipped: Counter[str] = Counter()
+        self._gaps: list[Gap] = []
+        for unit, direction in self._directions.items():
+            segments, original = list(segments_of(unit)), originals.get(unit)
+            if unit.broken:
+                self.skipped["not valid XML"] += 1
+            elif not direction:
+                self.skipped["other languages"] += len(segments)
+            elif not original:
+                self.skipped[ONLY_IN_OUTPUT] += len(segments)
+            elif original is not unit and not set(targets_of(original)) <= set(targets_of(unit)):
+                self.skipped[DIFFERS_FROM_INPUT] += len(segments)
+            else:
+                self._add(segments, original.line - unit.line)
+
+    def _add(self, segments: Sequence[Segment], line_offset: int) -> None:
+        has_targets = any(segment.target for segment in segments)
+        for segment in segments:
+            if reason := _reason_to_skip(segment, has_targets):
+                self.skipped[reason] += 1
+                continue
+            codes = InlineCodes(keep_marks=True)
+            text = codes.text_of(segment.source)
+            if segment.source.inherited("xml:space") != "preserve":
+                text = INDENTED_LINE.sub(" ", text)  # the layout of the XML, which is no part of the sentence
+            self.messages.append(Message(segment.source.line + line_offset, text))
+            self._gaps.append(Gap(segment, codes.codes))
 
     def _targets(self, unit: Element, contents: dict[Segment, str]) -> Iterator[Edit]:
         new_marks = {}
@@ -106,10 +159,7 @@ class XliffFile:
         if unit.get("mq:status"):
             attributes[unit] = MEMOQ_DRAFT
         holder_name, attribute = ("xliff", "trgLang") if is_version_2 else ("file", "target-language")
-        holder: Element | None = unit
-        while holder and holder.name != holder_name:
-            holder = holder.parent
-        if holder and self._language and not holder.get(attribute):
+        if (holder := _holder(unit, holder_name)) and self._language and not holder.get(attribute):
             attributes[holder] = {attribute: self._language}
         return attributes
 
@@ -130,6 +180,12 @@ class XliffFile:
             else escaped(part, control).replace("\n", self._file.line_end)
             for part in parts
         )
+
+
+def _holder(element: Element | None, name: str) -> Element | None:
+    while element and element.name != name:
+        element = element.parent
+    return element
 
 
 def _reason_to_skip(segment: Segment, unit_has_targets: bool) -> str:

@@ -39,20 +39,28 @@ class XmlSource:
             return Edit(*tag.span("close"), f">{content}</{element.tag}>")
         return Edit(tag.end(), element.content_end, content)
 
+    def replace(self, element: Element, markup: str) -> Edit:
+        return Edit(element.start, self._end(element), markup)
+
+    def insert(self, sibling: Element, markup: str, after: bool = True) -> Edit:
+        """Put an element beside another, and on a line of its own if that one is."""
+        line_start = re.search(rb"(\r?\n[ \t]*)?\Z", self._bytes[max(0, sibling.start - 500) : sibling.start])
+        indent, end = line_start[0].decode() if line_start else "", self._end(sibling)
+        return Edit(end, end, indent + markup) if after else Edit(sibling.start, sibling.start, markup + indent)
+
     def add_after(self, sibling: Element, name: str, attributes: Mapping[str, str], content: str) -> Edit:
-        """Add an element with its sibling's prefix, and on a line of its own if the sibling is."""
-        indent = re.search(rb"(\r?\n[ \t]*)?\Z", self._bytes[max(0, sibling.start - 500) : sibling.start])
-        tag, end = sibling.tag.removesuffix(sibling.name) + name, self._end(sibling)
+        """Add an element with its sibling's prefix."""
+        tag = sibling.tag.removesuffix(sibling.name) + name
         written = "".join(_written(*attribute) for attribute in attributes.items())
-        return Edit(end, end, f"{indent[0].decode() if indent else ''}<{tag}{written}>{content}</{tag}>")
+        return self.insert(sibling, f"<{tag}{written}>{content}</{tag}>")
 
     def edited_content(self, element: Element, edits: Iterable[Edit]) -> str:
         """Return a copy of an element's content, after edits within it that come in order."""
-        parts, position = [], self._start_tag(element).end()
-        for edit in edits:
-            parts += [self._text(position, edit.start), edit.text]
-            position = edit.end
-        return "".join(parts) + self._text(position, element.content_end)
+        return self._edited(self._start_tag(element).end(), element.content_end, edits)
+
+    def edited_whole(self, element: Element, edits: Iterable[Edit]) -> str:
+        """Do the same for an element with its tags."""
+        return self._edited(element.start, self._end(element), edits)
 
     def in_characters(self, edits: Iterable[Edit]) -> Iterator[Edit]:
         """Yield the edits with offsets that count characters."""
@@ -61,6 +69,13 @@ class XmlSource:
             start = end + len(self._text(position, edit.start))
             position, end = edit.end, start + len(self._text(edit.start, edit.end))
             yield Edit(start, end, edit.text)
+
+    def _edited(self, position: int, end: int, edits: Iterable[Edit]) -> str:
+        parts = []
+        for edit in edits:
+            parts += [self._text(position, edit.start), edit.text]
+            position = edit.end
+        return "".join(parts) + self._text(position, end)
 
     def _text(self, start: int, end: int) -> str:
         return self._bytes[start:end].decode()

@@ -14,7 +14,7 @@ from regraft.inference.directions import Direction, choose_direction, model_fold
 from regraft.inference.export_engine import load_export
 from regraft.parents.families import FAMILIES, read_config
 from regraft.realtext.about import ABOUT
-from regraft.realtext.glossary import Glossary, read_glossary
+from regraft.realtext.glossary import Glossary, Paths, read_glossary
 from regraft.realtext.pipeline import Pipeline
 from regraft.realtext.translation import Translation
 
@@ -27,9 +27,9 @@ log = logging.getLogger(__name__)
 class Translator:
     """Loads a child once, from its model's or its experiment's folder.
 
-    `beam` replaces the saved beam width. `raw` gives the bare model's outputs. `glossary` is a file of terms.
-    The languages and the tag are by default those that the child was trained on. `samples` chooses each output
-    among so many samples, in place of beam search.
+    `beam` replaces the saved beam width. `raw` gives the bare model's outputs. `glossary` is a file of terms,
+    or a list of them. The languages and the tag are by default those that the child was trained on. `samples` chooses
+    each output among so many samples, in place of beam search.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class Translator:
         beam: int | None = None,
         precision: str = "fp32",
         raw: bool = False,
-        glossary: str | os.PathLike[str] | None = None,
+        glossary: Paths | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
         tag: str | None = None,
@@ -58,7 +58,7 @@ class Translator:
         direction = choose_direction(self._trained, wanted)
         self.languages = direction.source, direction.target
         """The source's and the target's code, or None for one that is not known."""
-        self.glossary: Glossary | None = None if glossary is None else _read_glossary(glossary, direction)
+        self.glossary: Glossary | None = None if glossary is None else read_glossary(glossary, *self.languages)
         self._tag = "" if raw and not any(wanted) else direction.tag
         about = ABOUT.read(path) if (path / ABOUT).exists() else None
         self._taught_terms = about is not None and "terms" in about["taught"]
@@ -78,13 +78,16 @@ class Translator:
         self._engine = engine
 
     def translate(self, lines: Iterable[str]) -> list[str]:
-        """Return one line for each line, in order. Warnings go to the logger `regraft`, and count lines over calls."""
+        """Return one line for each line, in order, and an empty one in place of a broken translation.
+
+        Warnings go to the logger `regraft`, and count lines over calls.
+        """
         translations = self._translate(_as_list(lines))
         for number, translation in enumerate(translations, self._lines_seen + 1):
             for problem in translation.problems:
                 log.warning("line %d%s%s", number, " " if problem.startswith("has ") else ": ", problem)
         self._lines_seen += len(translations)
-        return [one_line(translation.text) for translation in translations]
+        return [one_line(each.text) if self._raw or not each.is_broken else "" for each in translations]
 
     def translate_checked(self, texts: Iterable[str]) -> list[Translation]:
         """Return each text's translation with its line breaks, its confidence and its problems. Log nothing."""
@@ -116,12 +119,6 @@ class Translator:
             choices = " and ".join(map(str, self._trained))
             raise InputError(f"The model translates {choices}. Give the target language or the tag.")
         return f"{self._tag} " if self._tag else "", text
-
-
-def _read_glossary(path: str | os.PathLike[str], direction: Direction) -> Glossary:
-    if not direction.source or not direction.target:
-        raise InputError("A glossary needs the source and the target language, and the model does not say. Give them.")
-    return read_glossary(path, direction.source, direction.target)
 
 
 def _as_list(texts: Iterable[str]) -> list[str]:

@@ -4,15 +4,20 @@ import logging
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
 from regraft.base.errors import InputError, reasons
 from regraft.realtext.scripts import WORD_CHARACTER
+
+if TYPE_CHECKING:
+    from regraft.config.datasets import DataSet
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 ENGLISH_ENDINGS = {"s": [""], "es": [""], "ies": ["y"], "ed": ["", "e"], "ied": ["y"], "ing": ["", "e"]}
 """Maps the ending of an inflected word to those that its dictionary form may have."""
@@ -87,25 +92,41 @@ class Glossary:
                 yield from (stem + vowel for vowel in ("", *"aeoаяоеь"))
 
 
-def read_glossary(path: str | os.PathLike[str], source_lang: str, target_lang: str) -> Glossary:
-    """Read TBX, or pairs in any other format."""
+def locate_glossary(
+    path: str | os.PathLike[str], source_lang: str | None, target_lang: str | None
+) -> tuple["DataSet", dict[str, Path]]:
+    """Return the keys by which a glossary is read, and its files."""
     from regraft.config.datasets import DataSet  # most translations have no need of these slow imports
     from regraft.formats.locate import locate_set
+
+    if not source_lang or not target_lang:
+        raise InputError("A glossary needs the source and the target language, and the model does not say. Give them.")
+    file = Path(path).expanduser().absolute()
+    return locate_set(DataSet(key="glossary", path=str(file), source_lang=source_lang, target_lang=target_lang), None)
+
+
+def read_glossary(paths: Paths, source_lang: str | None, target_lang: str | None) -> Glossary:
+    """Read one file or several: TBX, or pairs in any other format. An earlier file's translation is preferred."""
+    files = [paths] if isinstance(paths, str | os.PathLike) else paths
+    pairs = [pair for file in files for pair in _read_terms(*locate_glossary(file, source_lang, target_lang))]
+    return Glossary(pairs, source_lang)
+
+
+def _read_terms(data: "DataSet", files: dict[str, Path]) -> list[tuple[str, str]]:
     from regraft.formats.reading import read_set
 
-    file = Path(path).expanduser().absolute()
-    data = DataSet(key="glossary", path=str(file), source_lang=source_lang, target_lang=target_lang)
     pairs, skipped = list[tuple[str, str]](), Counter[str]()
-    for entry in read_set(*locate_set(data, None)):
+    for entry in read_set(data, files):
         if entry.skipped or not entry.source.strip() or not entry.target.strip():
             skipped[entry.skipped or "empty"] += 1
         else:
             pairs += [(entry.source, target) for target in (entry.target, *entry.references) if target.strip()]
     if not pairs:
-        raise InputError(f"{file} has no terms from {source_lang} to {target_lang}{reasons(skipped)}. Check the file.")
+        languages = " to ".join(data.languages)
+        raise InputError(f"{data.path} has no terms from {languages}{reasons(skipped)}. Check the file.")
     if skipped:
-        log.warning("%s: %d terms%s", file, len({source for source, _ in pairs}), reasons(skipped))
-    return Glossary(pairs, source_lang)
+        log.warning("%s: %d terms%s", data.path, len({source for source, _ in pairs}), reasons(skipped))
+    return pairs
 
 
 def uses_term(output: str, target: str) -> bool:

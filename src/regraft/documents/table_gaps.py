@@ -1,0 +1,163 @@
+"""Finds the rows of a table that wait for a translation, whatever the table's format."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from regraft.base.errors import InputError
+from regraft.config.datasets import DataSet
+from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, Message
+from regraft.formats.columns import as_text
+from regraft.formats.reading import NOT_RECORDS
+from regraft.formats.tables import Row, Table, first_rows
+
+Cells = dict[int, Any]
+"""Values by their column, counted from 0."""
+TRANSLATED, NO_SOURCE = "already translated", "without a source text"
+
+
+class Gaps:
+    """The rows that have a source and no target, and the changes that fill them. `unit` is `line` or `row`."""
+
+    def __init__(self, path: Path, rows: Sequence[Row], data: DataSet, unit: str, ragged: bool = False) -> None:
+        self._path, self._data, self._unit = path, data, unit
+        self.source = self.target = 0
+        self.adds_column = False
+        self.changed: dict[int, Cells] = defaultdict(dict)
+        """The cells to write, by the line of their row."""
+        self.added: list[tuple[int, Cells]] = []
+        """The rows to add, each with the line of the row that it follows, or 0 if it comes first."""
+        self._header: Row | None = None
+        self._records: list[Row] = []
+        self._reasons: dict[int, str] = {}  # why a row stays as it is, by its line
+        if rows:
+            self._read(rows, ragged)
+        self.skipped = Counter(self._reasons.values())
+        # Each message comes with the cells that get its translation.
+        self._gaps = [(self._message(r), self.changed[r.line]) for r in self._records if r.line not in self._reasons]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for message, _ in self._gaps]
+
+    def leave(self, lines: Collection[int], reason: str) -> None:
+        """Keep the gaps in some rows from being filled."""
+        left = {message.line: reason for message in self.messages if message.line in lines}
+        self._gaps = [gap for gap in self._gaps if gap[0].line not in left]
+        self._reasons |= left
+        self.skipped.update(left.values())
+
+    def fill(self, texts: Iterable[str]) -> None:
+        """Put a text for each message into `changed` or `added`."""
+        for (_, cells), text in zip(self._gaps, texts, strict=True):
+            cells[self.target] = text
+
+    def keys_for(self, output: Path) -> DataSet:
+        """Return the keys by which to read an earlier output. Without a header, it has this table's columns."""
+        data = replace(self._data, path=str(output))
+        if self._header or not self._records:
+            return data
+        return replace(data, header=False, source_column=str(self.source + 1), target_column=str(self.target + 1))
+
+    def merge(self, given: "Gaps") -> None:
+        """Make this table, an earlier output, wait for just those rows of the `given` input that it lacks."""
+        if not self._records and not self._header:
+            raise InputError(f"{self._path} has no rows to merge with. Name another file.")
+        columns = self._columns_of(given)
+        twins = self._twins_of(given, columns)
+        self._gaps, self.skipped = [], Counter({ONLY_IN_OUTPUT: len(self._records) - len(twins)})
+        previous = self._header.line if self._header else 0
+        for row in given._records:
+            reason = given._reasons.get(row.line)
+            if twin := twins.get(row.line):
+                previous, cells = twin.line, self.changed[twin.line]
+                reason = self._update(twin, given, row) or reason
+            else:
+                cells = {columns[column]: value for column, value in row.cells.items() if column in columns}
+                self.added.append((previous, cells))
+            if reason:
+                self.skipped[reason] += 1
+            else:
+                self._gaps.append((given._message(row), cells))
+        self.skipped = +self.skipped
+
+    def _read(self, rows: Sequence[Row], ragged: bool) -> None:
+        spare_column = 1 + max(max(row.cells) for row in rows)
+        table = Table(self._path, first_rows(self._path, rows), self._data, self._unit, ragged, spare_column)
+        self._header = table.header_row
+        self.source, self.target = int(table.columns.source), int(table.columns.target)
+        if self._header and table.new_name:
+            self.adds_column, self.changed[self._header.line] = True, {self.target: table.new_name}
+        for row in rows:
+            if row is self._header:
+                continue
+            entry, source = table.entry(row), row.cells.get(self.source)
+            if entry.skipped not in NOT_RECORDS and entry.skipped != "bad row":
+                self._records.append(row)
+            if entry.skipped:
+                self._reasons[row.line] = entry.skipped
+            elif self.target in row.cells:
+                self._reasons[row.line] = TRANSLATED
+            elif not isinstance(source, str):
+                self._reasons[row.line] = NO_SOURCE
+            elif entry.source != as_text(source):
+                self._reasons[row.line] = "other languages"
+
+    def _message(self, row: Row) -> Message:
+        return Message(row.line, row.cells[self.source])
+
+    def _update(self, twin: Row, given: "Gaps", row: Row) -> str | None:
+        """Give a row without a translation the input's source and target. Return why it needs none, if so."""
+        source, target = row.cells.get(given.source, ""), row.cells.get(given.target)
+        has_new_source = as_text(source) != as_text(twin.cells.get(self.source))
+        if self.target in twin.cells:
+            if has_new_source:
+                raise InputError(
+                    f"{self._path}, {self._unit} {twin.line}: the source differs from that in {given._path}, "
+                    f"{self._unit} {row.line}. Copy the new source there, and correct or delete its translation."
+                )
+            is_same = as_text(target) in ("", as_text(twin.cells[self.target]))
+            return TRANSLATED if is_same else DIFFERS_FROM_INPUT
+        if has_new_source:
+            self.changed[twin.line][self.source] = source
+        if (reason := self._reasons.get(twin.line)) not in (None, NO_SOURCE):
+            return reason
+        if target is not None:
+            self.changed[twin.line][self.target] = target
+        return None
+
+    def _columns_of(self, given: "Gaps") -> dict[int, int]:
+        """Map the input's columns to this table's, which people may have moved or deleted."""
+        if self._header and given._header:
+            named = {as_text(name): column for column, name in self._header.cells.items()}
+            names = {column: as_text(name) for column, name in given._header.cells.items()}
+            columns = {column: named[name] for column, name in names.items() if name in named}
+        else:
+            columns = {column: column for row in given._records for column in row.cells}
+        return columns | {given.source: self.source, given.target: self.target}
+
+    def _twins_of(self, given: "Gaps", columns: Mapping[int, int]) -> dict[int, Row]:
+        """Find the input's rows here: by all cells but the target, and the rest by their id or else their source."""
+        shared = [column for column in sorted(columns) if column != given.target]
+        identifier = next(filter(given._identifies_rows, shared), given.source)
+        twins: dict[int, Row] = {}
+        for compared in shared, [identifier]:
+            taken, free = {row.line for row in twins.values()}, defaultdict[tuple[str, ...], deque[Row]](deque)
+            for row in self._records:
+                if row.line not in taken:
+                    free[_texts(row, [columns[column] for column in compared])].append(row)
+            for row in given._records:
+                if row.line not in twins and free[key := _texts(row, compared)]:
+                    twins[row.line] = free[key].popleft()
+        return twins
+
+    def _identifies_rows(self, column: int) -> bool:
+        """Tell whether a column has another single word in each row with a source, as a key or a number is."""
+        values = [as_text(row.cells.get(column)) for row in self._records if self.source in row.cells]
+        return column < self.source and len({value for value in values if len(value.split()) == 1}) == len(values)
+
+
+def _texts(row: Row, columns: Iterable[int]) -> tuple[str, ...]:
+    return tuple(as_text(row.cells.get(column)) for column in columns)

@@ -1,0 +1,64 @@
+"""`regraft translate` with a stand-in for the model, so that each byte of its output can be foretold."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from regraft.cli import main
+from regraft.cli import translate as command
+from regraft.realtext.translation import Translation
+
+
+def shout(text):
+    """Put the words in capitals, and leave placeholders and tags as they are."""
+    return re.sub(r"%\(\w+\)s|%\w|<[^<>]+>|(\w)", lambda match: match[0].upper() if match[1] else match[0], text)
+
+
+def before_and_after(marked):
+    """Return the two files that one text stands for, in which a change is written as «before→after»."""
+    return tuple(re.sub("«(.*?)→(.*?)»", rf"\{side}", marked, flags=re.DOTALL) for side in (1, 2))
+
+
+@pytest.fixture
+def model(monkeypatch, tmp_path, tmp_path_factory):
+    """The translation of a text with `bad` is broken, and that of one with `odd` is in doubt."""
+
+    def translate_checked(texts):
+        model.seen += texts
+        return [
+            Translation(
+                model.translate(text),
+                1 / (1 + len(text)),
+                ("loop",) * ("bad" in text) + ("far too long",) * ("odd" in text),
+            )
+            for text in texts
+        ]
+
+    def load(_):
+        model.loaded = True
+        return SimpleNamespace(translate_checked=translate_checked)
+
+    model = SimpleNamespace(translate=shout, seen=[], loaded=False, languages=("en", "cs"))
+    model.cache = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr(command, "load_translator", load)
+    monkeypatch.setattr(command, "model_languages", lambda *_: model.languages)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(model.cache))
+    monkeypatch.chdir(tmp_path)
+    return model
+
+
+@pytest.fixture
+def filled(model, tmp_path):
+    """Translate a file, and return the output. `into` is what that holds before."""
+
+    def filled(name, content, *arguments, into=None, status=0):
+        output = tmp_path / f"out-{name}"
+        output.unlink(missing_ok=True)
+        for path, text in (tmp_path / name, content), (output, into):
+            if text is not None:
+                path.write_bytes(text.encode() if isinstance(text, str) else text)
+        assert main(["translate", "model", name, "-o", output.name, *arguments]) == status
+        return output.read_bytes().decode() if isinstance(content, str) else output.read_bytes()
+
+    return filled
