@@ -1,8 +1,7 @@
-"""Filling tables, workbooks, JSON catalogues, Markdown and plain paragraphs."""
+"""Filling tables, workbooks, Markdown and plain paragraphs."""
 
 import csv
 import io
-import json
 import random
 import re
 import zipfile
@@ -15,8 +14,6 @@ from openpyxl.styles import Font
 
 from regraft.base.errors import InputError
 from regraft.config.datasets import DataSet
-from regraft.documents.filling import translate_messages
-from regraft.documents.json_catalogue import JsonCatalogue
 from regraft.documents.markdown import Markdown
 from regraft.documents.paragraphs import Paragraphs
 from regraft.documents.table import Table
@@ -24,7 +21,7 @@ from regraft.documents.workbook import Workbook
 from regraft.realtext.translation import Translation
 from writers import sheet_xml, text_cell
 
-KINDS = {"csv": Table, "tsv": Table, "xlsx": Workbook, "json": JsonCatalogue, "md": Markdown, "txt": Paragraphs}
+KINDS = {"csv": Table, "tsv": Table, "xlsx": Workbook, "md": Markdown, "txt": Paragraphs}
 
 
 def shout(text):
@@ -149,57 +146,6 @@ def test_a_formula_is_not_written_over_and_a_signed_workbook_is_refused(opened, 
         opened("xlsx", path.read_bytes())
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (
-            '\ufeff{\r\n\t"z" : "a \\"b\\"", "n": 1.50,\r\n\t"a": {"list": ["c", null], "z": ""}}',
-            '\ufeff{\r\n\t"z" : "A \\"B\\"", "n": 1.50,\r\n\t"a": {"list": ["C", null], "z": ""}}',
-        ),
-        (r'{"a": "\u017e"}', r'{"a": "\u017d"}'),
-        (
-            '{"hi": {"message": "hi", "description": "d", "placeholders": {"n": {"content": "x"}}}}',
-            '{"hi": {"message": "HI", "description": "d", "placeholders": {"n": {"content": "x"}}}}',
-        ),
-        ('{"a": "b", "error": {"message": "c", "hint": "d"}}', '{"a": "B", "error": {"message": "C", "hint": "D"}}'),
-        (
-            '{"@@locale": "en", "a": "b", "@a": {"type": "text"}}',
-            '{"@@locale": "cs", "a": "B", "@a": {"type": "text"}}',
-        ),
-        ('{"Open it": "", "Save": "Ulož"}', '{"Open it": "OPEN IT", "Save": "Ulož"}'),
-        ('{"step_two": "a", "step_other": "b"}', '{"step_two": "A", "step_other": "B"}'),
-    ],
-    ids=["nested", "escapes", "Chrome", "not Chrome", "ARB", "texts as keys", "no plural"],
-)
-def test_a_json_catalogue_changes_only_in_its_texts(opened, before, after):
-    assert filled(opened("json", before)).decode() == after
-
-
-@pytest.mark.parametrize("keys", [["zero", "one", "other"], ["other", "zero", "one"]])
-@pytest.mark.parametrize(("language", "forms"), [("pl", ["one", "few", "many"]), ("ja", []), ("de-AT", ["one"])])
-def test_plural_keys_are_those_of_the_target_language(opened, keys, language, forms):
-    catalogue = {f"dog_{key}": key for key in keys}
-    after = filled(opened("json", json.dumps(catalogue, indent=4), target_lang=language)).decode()
-    assert json.loads(after) == {
-        f"dog_{form}": form.upper() if form in keys else "OTHER" for form in ["zero", *forms, "other"]
-    }
-    assert after == json.dumps(json.loads(after), indent=4)
-
-
-def test_each_plural_form_is_translated_with_a_number_of_its_own(opened):
-    document = opened("json", '{"dogs": {"one": "a dog", "other": "{{count}} dogs"}}')
-    czech = {"a dog": "pes", "2 dogs": "2 psi", "5 dogs": "5 psů", "{{count}} dogs": "{{count}} psa"}
-    translations = translate_messages(document.messages, lambda texts: [Translation(czech[text], 1) for text in texts])
-    forms = json.loads(document.filled(translations))["dogs"]
-    assert forms == {"one": "pes", "few": "{{count}} psi", "many": "{{count}} psa", "other": "{{count}} psů"}
-
-
-def test_an_icu_plural_gets_the_forms_of_the_target_language(opened):
-    message = "{g, select, other {{n, plural, =0{none} one{# dog} other{# dogs}}}}."
-    after = json.loads(filled(opened("json", json.dumps({"a": message}), target_lang="pl"), str))
-    assert after["a"] == message.replace("other{#", "few {# dogs} many {# dogs} other{#")
-
-
 MARKDOWN = """\
 ---
 title: kept
@@ -296,15 +242,9 @@ def test_paragraphs_are_joined_and_wrapped_again(opened):
         ("csv", "key,text\nk,a\n", r"first row is 1: 'key', 2: 'text'\. Set data\.source_column and data\.target_c"),
         ("csv", "de,cs\na,\n", "none of the columns 1: 'de', 2: 'cs' fits the language en"),
         ("xlsx", "en,cs\n", "does not load as xlsx"),
-        ("json", '[{"en": "a"}]', "line 1: a catalogue is one object"),
-        ("json", '{"a": "b"}\n{"a": "c"}', "line 2: a catalogue is one object"),
-        ("json", '{"a": "b",\n// note\n}', "line 2: not valid JSON"),
-        ("json", '{"en": {"a": "b"}, "cs": {"a": "c"}}', "holds several languages"),
-        ("json", '{"@@locale": "cs", "a": "b"}', "is for cs. Give the catalogue for en"),
-        ("json", '{"a":' * 500, "nested over 100 deep"),
         ("md", "a\n\n" + "b " * 20_000, "line 3: over 20,000 characters"),
     ],
-    ids=range(10),
+    ids=range(4),
 )
 def test_a_file_that_cannot_be_filled_is_refused(opened, kind, content, message):
     with pytest.raises(InputError, match=message):

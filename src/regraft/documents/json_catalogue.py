@@ -1,179 +1,151 @@
 """Translates a catalogue in JSON: flat or nested as for i18next, Chrome's `messages.json`, or Flutter's ARB."""
 
-import json
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
-from regraft.base.errors import InputError
+from regraft.base.errors import InputError, suggest
 from regraft.base.languages import fit, language_of
 from regraft.config.datasets import DataSet
-from regraft.documents.document import Count, Message
-from regraft.documents.json_catalogue_plurals import CATEGORIES, plural_categories, with_all_plural_forms
-from regraft.documents.text_file import Edit, TextFile
-from regraft.formats.entry import DEEPEST
-from regraft.formats.json_files import STRINGS, json_events
+from regraft.documents import json_catalogue_plurals as plurals
+from regraft.documents.document import Message
+from regraft.documents.json_gaps import IN_NOTES, Gap, Plan
+from regraft.documents.json_icu import DEEPEST_CHOICE, IcuText, is_too_deep
+from regraft.documents.json_layout import Locale, Sources, find_locale, find_notes, find_sources, is_arb, reason_to_keep
+from regraft.documents.json_merge import merged_plan
+from regraft.documents.json_tree import JsonTree, Node
 from regraft.realtext.translation import Translation
-
-PLURAL_KEY = re.compile(rf"(?P<stem>(?:.*_)?)(?P<category>{'|'.join(CATEGORIES)})")
-COUNT = re.compile(r"\{\{\s*count\b[^{}]*\}\}|%?\{count\}")
-MESSAGE_FIELDS = ("message", "defaultMessage")
-"""Chrome and FormatJS give each message an object, whose other fields are notes."""
-
-
-@dataclass
-class Node:
-    """A value, and where it stands in the file. An object or a list has `children`."""
-
-    key: str = ""
-    key_start: int = 0
-    text: str | None = None
-    line: int = 0
-    start: int = 0
-    end: int = 0
-    children: list["Node"] = field(default_factory=list)
 
 
 class JsonCatalogue:
-    def __init__(self, path: Path, data: DataSet) -> None:
-        self._file, self._data = TextFile(path, data), data
-        self._escapes = self._file.text.isascii() and bool(re.search(r"\\u(?!00[0-7])\w{4}", self._file.text))
-        self.messages: list[Message] = []
-        self.skipped: Counter[str] = Counter()
-        self._places: list[tuple[Node, str]] = []
-        """For each message, its node, and the key under which it is added before that node, if it is a new form."""
-        self._edits: list[Edit] = []
+    def __init__(self, path: Path, data: DataSet, keep: Sequence[str] = ()) -> None:
+        """`keep` has patterns such as `*.icon` for the keys to leave alone."""
+        planner = _Planner(JsonTree(path, data), data, keep)
+        self._data, self._locale, self._plan = data, planner.locale, planner.plan
+        self.messages: list[Message] = self._plan.messages()
+        self.skipped: Counter[str] = self._plan.skipped()
 
-        root = _parse(path, self._file.text)
-        groups = [node.key for node in root.children if node.children]
-        if all(
-            language and any(fit(key, language) for key in groups) for language in (data.source_lang, data.target_lang)
-        ):
-            raise InputError(f"{path} holds several languages. Give a file with just the {data.source_lang} texts.")
-        top = {node.key: node for node in root.children}
-        if locale := top.get("@@locale") or ("translations" in top and top.get("locale")):  # Flutter's, or Angular's
-            root.children.remove(locale)
-            if data.source_lang and language_of(locale.text or "") and not fit(str(locale.text), data.source_lang):
-                raise InputError(f"{path} is for {locale.text}. Give the catalogue for {data.source_lang}.")
-            if locale.text is not None and data.target_lang:
-                tag = data.target_lang.replace("-", "_") if locale.key == "@@locale" else data.target_lang
-                self._edits.append(Edit(locale.start, locale.end, json.dumps(tag)))
-        entries = list(_entries(root))
-        fields = [
-            [node for node in entry.children if node.key in MESSAGE_FIELDS and node.text is not None]
-            for entry in entries
-        ]
-        if all(fields):
-            for node, *_ in fields:
-                self._add(node, node.text)
-        elif any(node.text == "" and " " in node.key for node in _texts(root)):
-            # The keys are the source texts, and the values their translations.
-            for node in _texts(root):
-                if node.text:
-                    self.skipped["already translated"] += 1
-                else:
-                    self._add(node, node.key)
-        else:
-            self._add_all(root)
+    def filled(self, translations: Sequence[Translation | None]) -> bytes:
+        return self._plan.filled(translations)
 
-    def filled(self, translations: Sequence[Translation]) -> bytes:
-        edits = list(self._edits)
-        for (node, new_key), translation in zip(self._places, translations, strict=True):
-            text = with_all_plural_forms(translation.text, self._data.target_lang)
-            if new_key:
-                edits.append(Edit(node.key_start, node.key_start, self._member_like(node, new_key, text)))
-            elif text != node.text:
-                edits.append(Edit(node.start, node.end, json.dumps(text, ensure_ascii=self._escapes)))
-        return self._file.edited(edits)
+    def merged_into(self, output: Path) -> "JsonCatalogue":
+        try:
+            tree = JsonTree(output, self._data)
+            if not tree.root.token:
+                return self
+            plan = merged_plan(self._plan, self._locale, tree, self._data)
+        except InputError as error:
+            raise InputError(f"{error} Or add --overwrite to replace {output}.") from None
+        merged = copy(self)
+        merged._plan, merged.messages, merged.skipped = plan, plan.messages(), plan.skipped()
+        return merged
 
-    def _add(self, node: Node, text: str | None, new_key: str = "", counted: Count | None = None) -> None:
-        if text:
-            self.messages.append(Message(node.line, text, counted))
-            self._places.append((node, new_key))
-        else:
-            self.skipped["empty"] += 1
 
-    def _add_all(self, parent: Node) -> None:
-        plurals: dict[str, dict[str, Node]] = defaultdict(dict)
-        for node in _entries(parent):
-            if node.text is not None and (key := PLURAL_KEY.fullmatch(node.key)):
-                plurals[key["stem"]][key["category"]] = node
-        handled = {key for stem, forms in plurals.items() for key in self._fit_plural(stem, forms)}
-        for node in _entries(parent):
-            if node.text is None:
-                self._add_all(node)
-            elif node.key not in handled:
-                self._add(node, node.text)
+class _Planner:
+    """Turns the source's tree into the target's: with its language, its plural forms, and a gap for each text."""
 
-    def _fit_plural(self, stem: str, forms: dict[str, Node]) -> list[str]:
-        """Give an i18next plural the forms of the target language. Return the keys that need no more work."""
-        is_ordinal, other = stem.endswith("_ordinal_"), forms.get("other")
-        source, target = (
-            plural_categories(tag, is_ordinal) for tag in (self._data.source_lang, self._data.target_lang)
+    def __init__(self, tree: JsonTree, data: DataSet, keep: Sequence[str]) -> None:
+        self._tree, self._data, self._is_arb = tree, data, is_arb(tree)
+        self.locale = self._source_locale()
+        stated = self.locale.node if self.locale else None
+        self.plan = plan = Plan(
+            tree, notes={note: text for note, text in find_notes(tree).items() if note is not stated}
         )
-        has_all_forms = bool(stem) and len(source) > 1 and set(forms) | {"zero"} == {*source, "zero"}
-        if not other or not other.text or not target or not (has_all_forms or COUNT.search(other.text)):
-            return []
-        # A model can choose between several plural forms only if it sees a number.
-        numbers = {category: number for category, number in target.items() if number not in (None, 1)}
-        counters = COUNT.findall(other.text)
-        shows_number = len(numbers) > 1 and len(counters) == 1 and not re.search(r"\d", other.text)
-        for category in target:
-            if category not in forms or category == "other":
-                number = numbers.get(category) if shows_number else None
-                counted = None if number is None else Count(counters[0], number)
-                self._add(other, other.text, "" if category == "other" else stem + category, counted)
-        # i18next uses the form for zero in every language.
-        unused = [node for category, node in forms.items() if category not in (*target, "zero")]
-        text = self._file.text
-        for node in unused:
-            if node.start < other.start:
-                self._edits.append(Edit(node.key_start, text.index('"', node.end), ""))
-            else:
-                self._edits.append(Edit(text.rindex(",", 0, node.key_start), node.end, ""))
-            self.skipped["in a plural form that the language lacks"] += 1
-        return [node.key for node in (other, *unused)]
+        self._keep(keep)
+        for note in plan.notes:
+            plan.kept |= dict.fromkeys(note.texts(), IN_NOTES)
+        texts = [node for node in tree.root.texts() if node is not stated and node not in plan.kept]
+        self._sources = find_sources(tree, texts, data)
+        self._messages = {node: Message(node.line, self._source_of(node, node.key)) for node in texts}
+        self._shortfalls: dict[Node, str] = {}
+        for parent in [*tree.root.walk()]:
+            self._fit_plurals(parent)
+        for node in tree.root.walk():
+            if node.token == "[" or node in plan.required:  # nothing falls back inside a list
+                plan.required.update(node.children)
+            if node in self._messages:
+                self._add(node, self._messages[node])
+        if self.locale:
+            plan.required.add(tree.root.child("translations") or self.locale.node)
+            if data.target_lang:
+                self.locale.change(tree, data.target_lang)
 
-    def _member_like(self, node: Node, key: str, value: str) -> str:
-        """Write a key and a value that go before a node, with that node's spacing."""
-        text = self._file.text
-        colon = text[text.rindex('"', 0, node.start) + 1 : node.start]
-        before = text[max(0, node.key_start - 1000) : node.key_start]
-        key, value = (json.dumps(part, ensure_ascii=self._escapes) for part in (key, value))
-        return f"{key}{colon}{value},{before[len(before.rstrip()) :]}"
+    def _source_locale(self) -> Locale | None:
+        """Return where the catalogue states its language. Refuse one with another than the source's."""
+        path, source = self._tree.path, self._data.source_lang
+        groups = [node.key for node in self._tree.root.children if node.children]
+        if all(language and any(fit(key, language) for key in groups) for language in (source, self._data.target_lang)):
+            raise InputError(f"{path} holds several languages. Give a file with just the {source} texts.")
+        locale = find_locale(self._tree.root, source)
+        if locale and source and language_of(locale.code) and not fit(locale.code, source):
+            raise InputError(f"{path} is for {locale.code}. Give the catalogue for {source}.")
+        return locale
 
+    def _keep(self, patterns: Sequence[str]) -> None:
+        paths = dict(self._tree.root.paths()) if patterns else {}
+        for pattern in patterns:
+            if not (matches := [node for node, path in paths.items() if path == pattern or fnmatchcase(path, pattern)]):
+                hint = suggest(pattern, paths.values(), "Join nested keys with dots, as in menu.icon or *.icon.")
+                raise InputError(f"--keep {pattern}: {self._tree.path} has no such key. {hint}")
+            self.plan.kept |= {node: "named by --keep" for match in matches for node in match.texts()}
 
-def _entries(parent: Node) -> Iterator[Node]:
-    """Yield the children that are not notes, as ARB's `@title` is."""
-    return (node for node in parent.children if not node.key.startswith("@") and node.key != "$schema")
+    def _source_of(self, node: Node, key: str) -> str:
+        if self._sources is Sources.KEYS or (self._sources is Sources.VALUES_OR_KEYS and not node.text):
+            return key
+        return node.text or ""
 
+    def _fit_plurals(self, parent: Node) -> None:
+        """Give each plural among an object's keys the forms of the target language."""
+        new_before: dict[Node, list[Node]] = {}
+        unused: set[Node] = set()
+        for stem, forms in plurals.keys_by_stem(parent.children).items():
+            other, is_ordinal = forms["other"], plurals.is_ordinal(stem)
+            texts = {category: self._source_of(node, stem[:-1] or node.key) for category, node in forms.items()}
+            if other not in self._messages or not plurals.are_plural_forms(stem, texts, self._data.source_lang):
+                continue
+            if not stem:
+                self.plan.required.add(other)
+            categories = plurals.plural_categories(self._data.target_lang, is_ordinal)
+            counter = None if is_ordinal else plurals.counter_of(texts["other"])
+            messages = {category: Message(other.line, text) for category, text in texts.items()}
+            messages |= plurals.form_messages(other.line, texts, categories, counter)
+            for category, message in messages.items():
+                if category not in forms:
+                    node = Node(stem + category, other.line, "" if self._sources is Sources.KEYS else other.text)
+                    new_before.setdefault(other, []).append(node)
+                    self._messages[node] = message
+                    if message == messages["other"]:
+                        self._shortfalls[node] = plurals.UNINFLECTED
+                elif (node := forms[category]) not in self._messages:
+                    continue
+                elif categories and category not in (*categories, "zero") and not self._is_translated(node):
+                    unused.add(node)  # i18next uses the form for zero in every language
+                    self.plan.kept[node] = "in a plural form that the language lacks"
+                else:
+                    self._messages[node] = message._replace(line=node.line)
+            if not categories:
+                self._shortfalls[other] = plurals.UNKNOWN_FORMS
+        parent.children = [
+            node for old in parent.children if old not in unused for node in (*new_before.get(old, ()), old)
+        ]
 
-def _texts(parent: Node) -> Iterator[Node]:
-    for node in _entries(parent):
-        yield from _texts(node) if node.text is None else [node]
+    def _is_translated(self, node: Node) -> bool:
+        return self._sources is Sources.KEYS and bool(node.text)
 
-
-def _parse(path: Path, text: str) -> Node:
-    """Build the tree of a file's texts. The parser's nth key or text is the nth string in the file."""
-    strings: Any = STRINGS.finditer(text)
-    stack, node = [Node()], Node()
-    for line, _, _, event, value in json_events(path, [text]):
-        if len(stack) == 1 and (event != "start_map" or stack[0].children):
-            raise InputError(f'{path}, line {line}: a catalogue is one object, such as {{"key": "text"}}. Give one.')
-        if event == "map_key":
-            node = Node(value, next(strings).start())
-        elif event.startswith("end_"):
-            stack.pop()
+    def _add(self, node: Node, message: Message) -> None:
+        if self._is_translated(node):
+            self.plan.kept[node] = "already translated"
+        elif is_too_deep(message.text):
+            raise InputError(
+                f"{self._tree.path}, line {node.line}: {node.key} has plurals or selects nested over {DEEPEST_CHOICE} "
+                "deep. Divide it into several messages, or leave it as it is with --keep."
+            )
+        elif reason := reason_to_keep(message.text, self._data.source_lang):
+            self.plan.kept[node] = reason
         else:
-            stack[-1].children.append(node)
-            if event == "string":
-                node.text, node.line, (node.start, node.end) = value, line, next(strings).span()
-            elif event.startswith("start_"):
-                stack.append(node)
-            if len(stack) > DEEPEST:
-                raise InputError(f"{path}, line {line}: nested over {DEEPEST} deep. Flatten the catalogue.")
-            node = Node()
-    return stack[0].children[0] if stack[0].children else Node()
+            text = IcuText(message, self._data.target_lang, self._is_arb)
+            if node in self._shortfalls:
+                text.shortfalls[self._shortfalls[node]] += 1
+            self.plan.gaps[node] = Gap(node.text or message.text, text)

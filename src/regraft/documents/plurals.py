@@ -1,54 +1,85 @@
 """Which plural forms a language has, and which text each form is translated from."""
 
-import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
 
 from regraft.documents.document import Count, Message
 from regraft.realtext.spans import find_spans
 
+if TYPE_CHECKING:
+    from babel import Locale
+
 COUNTS = (*range(1, 200), 0)
 NAMES_A_COUNT = re.compile(r"%[^(]*[diu]$|%\(\w+\)[^a-z]*[diu]$|(?<![a-z])(count(er)?|num(ber)?|n)(?![a-z])")
 
-log = logging.getLogger(__name__)
 
-
-def plural_forms_of(language: str) -> str:
-    """Return the value of a PO header's `Plural-Forms`, by the rules of Unicode's CLDR."""
-    from babel.messages.plurals import PLURALS  # most catalogues state their own
+@cache
+def cldr_locale(label: str) -> "Locale | None":
+    """Return the locale whose plural rules CLDR has: that of the region, the language, or its macrolanguage."""
+    from babel import Locale, localedata  # these are slow to load, and most catalogues state their own rule
+    from babel.messages.plurals import PLURALS
+    from langcodes.data_dicts import MACROLANGUAGES
 
     from regraft.base.languages import language_of
 
-    known = language_of(language)
-    codes = [f"{known.language}_{known.territory}", str(known.language)] if known else []
-    rule = next((PLURALS[code] for code in codes if code in PLURALS), None)
-    if not rule:
-        log.warning("The plural forms of %s are not known, so those of English are used. Check Plural-Forms.", language)
-    return "nplurals={}; plural={};".format(*rule or PLURALS["en"])
+    if not (language := language_of(label)):
+        return None
+    letters = str(language.language)
+    codes = [f"{letters}_{language.territory}", letters, MACROLANGUAGES.get(letters, letters)]
+    locales = (Locale.parse(code) for code in codes if localedata.exists(code) and code != "und")
+    # A locale without rules looks like one with a single form, such as Japanese. Only the latter is in PLURALS.
+    return next((locale for locale in locales if locale.plural_form.rules or locale.language in PLURALS), None)
+
+
+def plural_forms_of(language: str) -> str:
+    """Return the value of a PO header's `Plural-Forms`. It is empty if CLDR lacks the language."""
+    from babel import Locale
+    from babel.messages.plurals import PLURALS
+    from babel.plural import to_gettext
+
+    if not (locale := cldr_locale(language)):
+        return ""
+    for code, rule in PLURALS.items():  # by rules and not by region, since Angola follows Portugal
+        if code.split("_")[0] == locale.language and Locale.parse(code).plural_form.rules == locale.plural_form.rules:
+            return "nplurals={}; plural={};".format(*rule)
+    return to_gettext(locale.plural_form)
 
 
 def plural_messages(
     line: int, singular: str, plural: str, form_count: int, rule: Callable[[int], int]
 ) -> list[Message]:
-    """Return the message to translate for each form of the target language."""
-    counts = [[count for count in COUNTS if rule(count) == form] for form in range(form_count)]
-    placeholders = _placeholders(plural)
+    """Return the message to translate for each form of a PO catalogue's language."""
+    forms = [[count for count in COUNTS if rule(count) == form] for form in range(form_count)]
+    placeholders = placeholders_in(plural)
     counters = placeholders if len(placeholders) == 1 else list(filter(NAMES_A_COUNT.search, placeholders))
-    # A model can choose between several plural forms only if it sees a number.
-    shows_number = len(counters) == 1 and sum(bool(served) and 1 not in served for served in counts) > 1
-    messages = []
-    for form_counts in counts:
-        # The form of 1 is also that of 21 in Russian, and of any count in Japanese: "one file" would not do there.
-        serves_more = any(count > 1 for count in form_counts)
-        can_be_singular = not serves_more or (form_count > 1 and _placeholders(singular) == placeholders)
-        if 1 in form_counts:
-            messages.append(Message(line, singular if can_be_singular else plural))
-        elif shows_number and form_counts and not re.search(r"\d", plural.replace(counters[0], "")):
-            messages.append(Message(line, plural, Count(counters[0], form_counts[0])))
-        else:
-            messages.append(Message(line, plural))
-    return messages
+    singular_shows_count = form_count > 1 and placeholders_in(singular) == placeholders
+    return [
+        Message(line, singular)
+        if 1 in counts and (singular_shows_count or not needs_count(counts))
+        else Message(line, plural, fitting_count(plural, counters, counts, forms))
+        for counts in forms
+    ]
 
 
-def _placeholders(text: str) -> list[str]:
+def needs_count(counts: Sequence[int]) -> bool:
+    """Tell whether a form must show its count. That of 1 is also that of 21 in Russian: "one file" would not do."""
+    return len(counts) > 1 and max(counts) > 1
+
+
+def fitting_count(
+    text: str, counters: Sequence[str], counts: Sequence[int], forms: Collection[Sequence[int]]
+) -> Count | None:
+    """Return the number that shows a model which form is wanted, if it needs one and the text can take it.
+
+    `counters` are the text's placeholders for the count. The form serves `counts`, and `forms` has those of every form.
+    """
+    if not counts or len(counters) != 1 or re.search(r"\d", text.replace(counters[0], "")):
+        return None
+    is_only_plural = max(counts) != 1 and sum(max(served, default=1) != 1 for served in forms) == 1
+    return None if is_only_plural else Count(counters[0], next((count for count in counts if count > 1), counts[0]))
+
+
+def placeholders_in(text: str) -> list[str]:
     return sorted(span.text for span in find_spans(text) if span.kind == "placeholder" and span.text != "%%")

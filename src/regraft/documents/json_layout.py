@@ -1,0 +1,165 @@
+"""Tells the parts of a JSON catalogue apart: its language, its notes, and the values that are no text for a reader."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from regraft.base.language_codes import arb_code, bcp47_code
+from regraft.base.languages import fit, language_of
+from regraft.config.datasets import DataSet
+from regraft.documents.json_tree import JsonTree, Node
+from regraft.realtext.spans import find_spans
+
+MESSAGE_FIELDS = {"message", "defaultMessage", "string"}
+"""Chrome, FormatJS and Transifex give each message an object."""
+NOTE_FIELDS = {
+    *("description", "placeholders", "meaning", "context", "comment", "developer_comment", "note", "notes"),
+    *("example", "id", "code", "type", "file"),
+}
+NOTE_KEY = re.compile(r"(?P<docusaurus>.+)___DESCRIPTION|_(?P<resjson>.+)\.comment|\$schema|[$_]_?comment_*|//.*")
+LANGUAGE_CODE = re.compile(r"[a-z]{2}(?:[-_][A-Z][a-z]{3})?(?:[-_](?:[A-Za-z]{2}|\d{3}))?")
+SETTING = re.compile(
+    r"ltr|rtl|true|false|#[\da-fA-F]{3,8}|[\d.]+(?:px|r?em|pt)"
+    r"|(?:(?i:ctrl|cmd|alt|shift|meta|mod) ?\+ ?)+\w+"  # a shortcut
+)
+DATE_FIELD = re.compile(r"([yYMLdDEHhkKmsSaAzZFjig])\1*|Do|(?=.*(?:yy|YY|MM|HH))[yYMdDEHhmsSTZ]+")
+DATE_LITERAL = re.compile(r"'[^']{1,20}'|\[[^\[\]]{1,20}\]")
+WORD = re.compile(r"[^\W\d_]+")
+
+
+class Locale(NamedTuple):
+    """Where a catalogue states its language: in Flutter's `@@locale`, Angular's `locale`, or its only key."""
+
+    node: Node
+
+    @property
+    def code(self) -> str:
+        return self.node.key if self.node.text is None else self.node.text
+
+    def change(self, tree: JsonTree, language: str) -> None:
+        code = arb_code(language) if self.node.key == "@@locale" else bcp47_code(language)
+        if self.node.text is None:
+            tree.rename(self.node, code)
+        else:
+            self.node.text, self.node.token = code, tree.quoted(code)
+
+
+def find_locale(root: Node, wrapper_language: str | None) -> Locale | None:
+    """An only key, as in Rails' `{"en": {...}}`, counts if it is a code of `wrapper_language`."""
+    node = root.child("@@locale") or (root.child("translations") and root.child("locale"))
+    if node and node.text is not None:
+        return Locale(node)
+    match root.children:
+        case [only] if only.token == "{" and LANGUAGE_CODE.fullmatch(only.key) and wrapper_language:
+            return Locale(only) if fit(only.key, wrapper_language) else None
+    return None
+
+
+def is_arb(tree: JsonTree) -> bool:
+    return tree.path.suffix.lower() == ".arb" or bool(tree.root.child("@@locale"))
+
+
+def find_notes(tree: JsonTree) -> dict[Node, Node | None]:
+    """Return the members that hold notes, each with the text that it is about, if there is one."""
+    notes: dict[Node, Node | None] = {}
+    entries: dict[Node, Node] = {}  # the objects that have a message field, with that field
+    in_arb = is_arb(tree)
+
+    def search(parent: Node) -> None:
+        siblings = {node.key: node for node in parent.children}
+        for node in parent.children:
+            subject = siblings.get(node.key[1:]) if node.token == "{" else None
+            if node.key.startswith("@") and (in_arb or subject or node.key.startswith(("@@", "@metadata"))):
+                notes[node] = subject
+            elif key := NOTE_KEY.fullmatch(node.key):
+                notes[node] = siblings.get(key["docusaurus"] or key["resjson"])
+            elif node.key in MESSAGE_FIELDS and node.text is not None and parent is not tree.root:
+                entries[parent] = node
+            else:
+                search(node)
+
+    search(tree.root)
+    fields = {
+        node: message
+        for entry, message in entries.items()
+        for node in entry.children
+        if node.key in NOTE_FIELDS and (node.key == "placeholders" or not _holds_any(node, entries))
+    }
+    # Beside `message`, a `description` is a note in Chrome's catalogues, and a text in i18next's: most entries decide.
+    explained = {node for note in (*notes, *fields) for node in note.walk()} | {*entries.values()}
+    plain_texts = sum(node not in explained for node in tree.root.texts())
+    certain = {text for entry, text in entries.items() if text.key == "defaultMessage" or entry.child("placeholders")}
+    return notes | {node: text for node, text in fields.items() if text in certain or len(entries) > plain_texts}
+
+
+def _holds_any(node: Node, entries: dict[Node, Node]) -> bool:
+    return any(below in entries for below in node.walk())
+
+
+class Sources(Enum):
+    """Where a catalogue's source texts stand."""
+
+    VALUES = auto()
+    KEYS = auto()
+    """The values are their translations."""
+    VALUES_OR_KEYS = auto()
+    """A key is the source where its value is empty."""
+
+
+def find_sources(tree: JsonTree, texts: list[Node], data: DataSet) -> Sources:
+    """Decide by the look of the keys, the words that the values share with them, and the file's name."""
+    wordy = sum(" " in node.key or bool(re.fullmatch(r"[A-Z][a-z]+\W*", node.key)) for node in texts)
+    values = [_words(node.text) for node in texts if node.text]
+    if not values:
+        return Sources.KEYS if wordy else Sources.VALUES
+    is_mostly_empty = 2 * len(values) < len(texts)
+    if wordy < len(texts) * (1 / 2 if is_mostly_empty else 3 / 4):
+        return Sources.VALUES
+    key_words = {word for node in texts for word in _words(node.key)}
+    if 2 * sum(bool(words & key_words) for words in values) > len(values) or _is_named_for(tree, data.source_lang):
+        return Sources.VALUES_OR_KEYS if is_mostly_empty else Sources.VALUES
+    has_gaps = is_mostly_empty or any(" " in node.key and not node.text for node in texts)
+    return Sources.KEYS if has_gaps or _is_named_for(tree, data.target_lang) else Sources.VALUES
+
+
+def _words(text: str) -> set[str]:
+    """Return the words that two languages would seldom share by chance."""
+    return {word for word in WORD.findall(prose_of(text).lower()) if len(word) > 2}
+
+
+def _is_named_for(tree: JsonTree, language: str | None) -> bool:
+    labels = [*tree.path.stem.split("."), tree.path.parent.name]
+    return any(language and LANGUAGE_CODE.fullmatch(label) and fit(label, language) for label in labels)
+
+
+def reason_to_keep(text: str, source_language: str | None) -> str | None:
+    """Say why a value is not for the model, if it is not."""
+    if not text:
+        return "empty"
+    if not WORD.search(prose_of(text)):
+        return "without words"
+    is_setting = SETTING.fullmatch(text) or _is_date_pattern(text) or _is_language_code(text, source_language)
+    return "settings or date patterns" if is_setting else None
+
+
+def _is_language_code(text: str, source_language: str | None) -> bool:
+    """Two letters alone count only for the source language, since `no` and `to` are words too."""
+    if not LANGUAGE_CODE.fullmatch(text):
+        return False
+    return bool(fit(text, source_language or "") if text.islower() else language_of(text))
+
+
+def prose_of(text: str) -> str:
+    """Return a text without its placeholders, tags and addresses. An ICU plural or select stays."""
+    parts, position = [], 0
+    for span in find_spans(text):
+        if span.kind != "choice":
+            parts.append(text[position : span.start])
+            position = span.end
+    return " ".join([*parts, text[position:]])
+
+
+def _is_date_pattern(text: str) -> bool:
+    """Tell patterns such as `MMM d, yyyy`, `Y-m-d` and `EEEE` from texts such as `mm` and `A to Z`."""
+    fields = WORD.findall(DATE_LITERAL.sub(" ", text))
+    return "{" not in text and sum(map(len, fields)) > 2 and all(map(DATE_FIELD.fullmatch, fields))
