@@ -143,19 +143,33 @@ def test_a_broken_unit_is_refused_or_dropped_alone(saved, monkeypatch, chunk, ba
     ("declared", "encoding"),
     [("UTF-16", "utf-16"), ("UTF-16", "utf-16-be"), ("UTF-8", "utf-32"), ("Shift_JIS", "sjis"), ("utf-16", "utf-8")],
 )
-def test_xml_is_read_in_its_true_encoding(saved, caplog, declared, encoding):
+def test_xml_is_read_in_its_true_encoding(saved, declared, encoding):
     content = f'<?xml version="1.0" encoding="{declared}"?>' + tmx({"en": "a", "cs": "猫"})
     assert pairs_in(saved("a.tmx", content.encode(encoding))) == [("a", "猫")]
-    assert ("says that its encoding is utf-16" in caplog.text) == (encoding == "utf-8")
 
 
-def test_keys_in_place_of_text_get_a_warning(saved, caplog):
-    entries(saved("a.tmx", tmx({"en": "Done.", "cs": "Hotovo."}, {"en": "iPhone", "cs": "iPhone"})))
-    assert not caplog.text
-    entries(saved("a.xlf", xliff("<source>cart.empty_notice</source><target>Košík je prázdný.</target>")))
-    assert "most sources look like keys, such as cart.empty_notice" in caplog.text
-    entries(saved("a.po", 'msgid "" msgstr "Language: en" msgid "openMenu" msgstr "Open"'))
-    assert "most targets look like keys, such as openMenu" in caplog.text
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.po", 'msgid "" msgstr "Language: TAG" msgid "a" msgstr "b"'),
+        ("a.xlf", xliff("<source>a</source><target>b</target>").replace('"cs"', '"TAG"')),
+        ("a.tmx", tmx({"en": "a", "TAG": "b"})),
+        ("a.csv", "en,TAG\na,b\n"),
+    ],
+)
+@pytest.mark.parametrize("tag", ["fr", "pt-PT"])
+def test_a_file_for_another_language_or_region_is_refused_unless_its_tag_is_given(saved, name, content, tag):
+    path = saved(name, content.replace("TAG", tag))
+    with pytest.raises(InputError, match=r"data\.target_column"):
+        entries(path, "en", "pt-BR", header=True)
+    assert pairs_in(path, "en", "pt-BR", target_column=tag) == [("a", "b")]
+    assert pairs_in(saved(name, content.replace("TAG", "pt")), "en", "pt-BR") == [("a", "b")]
+
+
+def test_another_region_will_do_for_a_source_but_never_for_a_target(saved):
+    memory = saved("a.tmx", tmx({"en-GB": "a", "pt": "b"}, {"en-GB": "c", "pt-PT": "d"}))
+    rows = saved("a.csv", "source,target,source_lang,target_lang\na,b,en-GB,pt\nc,d,en-GB,pt-PT\n")
+    assert pairs_in(memory, "en-US", "pt-BR") == pairs_in(rows, "en-US", "pt-BR") == [("a", "b")]
 
 
 TBX_2 = """<martif><text><body>
@@ -268,11 +282,11 @@ def test_po_gives_translated_messages_and_counts_the_rest(saved, content):
     assert pairs_in(path, keep_unreviewed=True) == [*PO_PAIRS, ("Guess", "Odhad")]
 
 
-def test_po_follows_the_direction_and_the_plural_rule(saved, caplog):
+def test_po_follows_the_direction_and_the_plural_rule(saved):
     assert pairs_in(saved("a.po", PO), "cs", "en") == [pair[::-1] for pair in PO_PAIRS]
-    assert not caplog.text
-    assert pairs_in(saved("a.po", PO), "en", "de") == PO_PAIRS
-    assert "its language is cs_CZ" in caplog.text
+    assert pairs_in(saved("a.po", PO.replace("cs_CZ", "LANGUAGE")), "en", "de") == PO_PAIRS
+    with pytest.raises(InputError, match="the source language de and the target language cs, and you asked for en to"):
+        entries(saved("a.po", PO.replace("cs_CZ", r"cs\nX-Source-Language: de")))
     zero_first = PO.replace("cs_CZ", r"cs\nPlural-Forms: nplurals=3; plural=n==0 ? 0 : n==1 ? 1 : 2;")
     assert [source for source, _ in pairs_in(saved("a.po", zero_first))][1:] == ["%d files", "%d file", "%d files"]
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from regraft.base.errors import InputError, suggest
-from regraft.base.languages import fit, words
+from regraft.base.languages import OTHER_REGION, words
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import LONGEST_RECORD, Entry
-from regraft.formats.naming import SIDE_WORDS, column_fit, names_side
+from regraft.formats.naming import SIDE_WORDS, column_fit, names_side, side_fit
 
 SIDES = ("source", "target")
 SAMPLE_ROWS = 100
@@ -70,11 +70,16 @@ class Header:
         key = data.option(f"{side}_column")
         if given := getattr(data, f"{side}_column"):
             return self.column(given, key)
-        candidates = self.candidates(side, data)
-        if len(candidates) == 1:
+        candidates, language = self.candidates(side, data), getattr(data, f"{side}_lang")
+        if not candidates:
+            problem = f"none of the columns {self.listed()} fits"
+        elif len(candidates) > 1:
+            problem = f"{self.listed(candidates)} all fit"
+        elif side == "target" and language and column_fit(self.names[candidates[0]], language) == OTHER_REGION:
+            problem = f"the column {self.listed(candidates)} is for another region than"
+        else:
             return candidates[0]
-        problem = f"{self.listed(candidates)} all fit" if candidates else f"none of the columns {self.listed()} fits"
-        wanted = f"the language {language}" if (language := getattr(data, f"{side}_lang")) else f"the {side}"
+        wanted = f"the language {language}" if language else f"the {side}"
         raise InputError(f"{self.path}: {problem} {wanted}. Name the one to read with {key}.")
 
     def language_column(self, side: str) -> Column | None:
@@ -146,7 +151,7 @@ class Columns:
             for name, values in (data.where or {}).items()
         }
         # A name such as `source` leaves the language open, and the rows may give it.
-        self._wanted = data.languages
+        self._wanted = dict(zip(SIDES, data.languages, strict=True))
         self._language_columns = [
             header.language_column(side)
             if language and not getattr(data, f"{side}_column") and not column_fit(header.names[column], language)
@@ -177,9 +182,9 @@ class Columns:
             skipped = "not selected"
         elif FORMULA_ERROR.fullmatch(source) or FORMULA_ERROR.fullmatch(target):
             skipped = "formula without a result"
-        elif self._has_languages and not self._is_in(self._wanted, row):
+        elif self._has_languages and not self._is_in(SIDES, row):
             # References and word weights belong to the row's own target.
-            if self._is_in(self._wanted[::-1], row) and not references and self.word_weights is None:
+            if self._is_in(SIDES[::-1], row) and not references and self.word_weights is None:
                 source, target = target, source
             else:
                 skipped = "other languages"
@@ -189,9 +194,10 @@ class Columns:
         )
         return Entry(line, source, target, skipped, references, *weights)
 
-    def _is_in(self, languages: Sequence[str], row: Mapping[Any, Any]) -> bool:
-        stated = (as_text(row.get(column)) for column in self._language_columns)
-        return all(not label or fit(label, language) for label, language in zip(stated, languages, strict=True))
+    def _is_in(self, sides: Sequence[str], row: Mapping[Any, Any]) -> bool:
+        """Tell whether the row's source and target are in the languages that are wanted for these two `sides`."""
+        stated = zip((as_text(row.get(column)) for column in self._language_columns), sides, strict=True)
+        return all(not label or side_fit(label, self._wanted[side], side) for label, side in stated)
 
 
 def check_width(path: Path, columns: int) -> None:

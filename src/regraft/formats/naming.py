@@ -1,12 +1,26 @@
-"""Tells whether a column's name stands for a language or for a side."""
+"""Tells whether a column's name or a file's language tag stands for a language or for a side."""
 
 import re
+from collections.abc import Sequence
 
-from regraft.base.languages import fit, words
+from regraft.base.languages import NO_FIT, OTHER_REGION, fit, words
 
 SIDE_WORDS = {"source": {"source", "src", "original", "input"}, "target": {"target", "tgt", "trg", "output"}}
 FILLERS = {"text", "sentence", "segment", "string", "translation", "translated"}
 """These words stand beside the language in names such as `text_en` and `English sentence`."""
+
+
+def side_fit(label: str, wanted: str, side: str) -> int:
+    """Grade a label as `fit` does. Another region will do for a source, but a model writes what its targets hold."""
+    grade = fit(label, wanted)
+    return NO_FIT if side == "target" and grade == OTHER_REGION else grade
+
+
+def direction_fit(stated: Sequence[str], wanted: Sequence[str | None]) -> int:
+    """Grade a file's source and target language against the wanted ones. 0 means that one differs; "" fits any."""
+    sides = zip(stated, wanted, SIDE_WORDS, strict=True)
+    source, target = (side_fit(label, code, side) if label and code else 1 for label, code, side in sides)
+    return source * target
 
 
 def column_fit(name: str, wanted: str) -> int:

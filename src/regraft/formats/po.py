@@ -1,7 +1,6 @@
 """Gettext catalogues, in the syntax that msgfmt reads."""
 
 import gettext
-import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regraft.base.errors import InputError
-from regraft.base.languages import fit
+from regraft.base.languages import language_of
 from regraft.config.data_schema import is_encoding
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import LONGEST_RECORD, Entry
+from regraft.formats.naming import direction_fit
 from regraft.formats.text import CHUNK, line_chunks, open_bytes
 
 TOKEN = re.compile(
@@ -29,8 +29,6 @@ TOKEN = re.compile(
 )
 ESCAPE = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]+|.)", re.DOTALL)
 ESCAPED = dict(zip('ntbrfva\\"', '\n\t\b\r\f\v\a\\"', strict=True))
-
-log = logging.getLogger(__name__)
 
 
 class Span(NamedTuple):
@@ -73,7 +71,7 @@ def read_po(path: Path, data: DataSet) -> Iterator[Entry]:
             if message.broken:
                 yield Entry(message.line, "", "", "not valid PO")
             elif message.is_header:
-                swapped = _is_swapped(path, message.header_field("Language"), data)
+                swapped = _is_swapped(path, message, data)
                 rule = plural_rule(message.header_field("Plural-Forms"))
                 singular_form = rule(1) if rule else 0  # in Arabic it is the second
             else:
@@ -84,11 +82,21 @@ def read_po(path: Path, data: DataSet) -> Iterator[Entry]:
                     yield Entry(message.line, *pair, _reason_to_skip(message, translation, data))
 
 
-def _is_swapped(path: Path, language: str, data: DataSet) -> bool:
-    fits_source, fits_target = (fit(language, wanted) for wanted in data.languages)
-    if language and not fits_source and not fits_target:
-        log.warning("%s says that its language is %s. It is read as %s.", path, language, data.target_lang)
-    return fits_source > fits_target
+def _is_swapped(path: Path, header: PoMessage, data: DataSet) -> bool:
+    """Tell whether a catalogue translates from the target language. Refuse one that states other languages."""
+    labels = header.header_field("X-Source-Language"), header.header_field("Language")
+    stated = [label if language_of(label) else "" for label in labels]  # a template has `LANGUAGE` or `LL` there
+    wanted = data.source_column or data.source_lang, data.target_column or data.target_lang
+    forward, backward = direction_fit(stated, wanted), direction_fit(stated[::-1], wanted)
+    if not forward and not backward:
+        sides = [(side, label) for side, label in zip(("source", "target"), stated, strict=True) if label]
+        languages = " and ".join(f"the {side} language {label}" for side, label in sides)
+        keys = " ".join(f"{data.option(f'{side}_column')}={label}" for side, label in sides)
+        raise InputError(
+            f"{path} states {languages}, and you asked for {wanted[0]} to {wanted[1]}. "
+            f"Check both, or add {keys} to read it all the same."
+        )
+    return backward > forward
 
 
 def _reason_to_skip(message: PoMessage, translation: str, data: DataSet) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from regraft.base.errors import InputError
 from regraft.base.languages import EXACT, OTHER_REGION, fit
 from regraft.config.datasets import DataSet
+from regraft.formats.naming import side_fit
 from regraft.formats.xml_units import Element
 
 SAMPLE_UNITS = 1000
@@ -28,12 +29,12 @@ def paired_variants(
     tagged_units = ((unit, _by_tag(unit.children(*names))) for unit in units)
     head = list(islice(tagged_units, SAMPLE_UNITS))
     tags = {tag for _, variants in head for tag in variants}
-    ranked = _rank_tags(path, tags, wanted, data, warn=True)
+    ranked = _rank_tags(path, tags, wanted, data, says_which=True)
     paired = False
     for unit, variants in chain(head, tagged_units):
         if not variants.keys() <= tags:
             tags |= variants.keys()
-            ranked = _rank_tags(path, tags, wanted, data, warn=False)
+            ranked = _rank_tags(path, tags, wanted, data, says_which=False)
         sources, targets = (next((variants[tag] for tag in side if tag in variants), []) for side in ranked)
         paired |= bool(sources and (targets or not needs_target(unit))) or unit.broken
         yield unit, sources, targets
@@ -54,7 +55,7 @@ def _by_tag(variants: list[Element]) -> dict[str, list[Element]]:
 
 
 def _rank_tags(
-    path: Path, tags: Collection[str], wanted: tuple[str, str], data: DataSet, warn: bool
+    path: Path, tags: Collection[str], wanted: tuple[str, str], data: DataSet, says_which: bool
 ) -> list[list[str]]:
     """List for each side the tags that fit its language better than the other side's, the best first."""
     source_language, target_language = wanted
@@ -63,12 +64,12 @@ def _rank_tags(
         ("source", source_language, target_language),
         ("target", target_language, source_language),
     ):
-        grades = {tag: fit(tag, language) for tag in sorted(tags) if fit(tag, language) > fit(tag, other)}
+        grades = {tag: grade for tag in sorted(tags) if (grade := side_fit(tag, language, side)) > fit(tag, other)}
         if EXACT in grades.values():
             grades = {tag: grade for tag, grade in grades.items() if grade != OTHER_REGION}
         order = sorted(grades, key=lambda tag: -grades[tag])
         ranked.append(order)
-        if warn and order and grades[order[0]] != EXACT and (len(order) > 1 or grades[order[0]] == OTHER_REGION):
+        if says_which and order and grades[order[0]] != EXACT and (len(order) > 1 or grades[order[0]] == OTHER_REGION):
             key = data.option(f"{side}_column")
-            log.warning("%s: %s is read from %s. %s chooses a tag.", path, language, ", or else ".join(order), key)
+            log.info("%s: %s is read from %s. %s chooses a tag.", path, language, ", or else ".join(order), key)
     return ranked

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regraft.base.errors import InputError
-from regraft.base.languages import fit
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.formats.inline_codes import InlineCodes
+from regraft.formats.naming import direction_fit
 from regraft.formats.xml_units import Element, read_units
 
 ROOTS, UNITS = ["xliff"], ["trans-unit", "unit"]
@@ -84,7 +84,7 @@ def with_directions(
     other_directions, any_unit_fits = set(), False
     for unit in units:
         stated = unit.inherited("source-language", "srcLang"), unit.inherited("target-language", "trgLang")
-        forward, backward = _fit(stated, wanted), allow_backward * _fit(stated, wanted[::-1])
+        forward, backward = direction_fit(stated, wanted), allow_backward * direction_fit(stated[::-1], wanted)
         if forward or backward:
             any_unit_fits = True
             yield unit, "backward" if backward > forward else "forward"
@@ -96,12 +96,6 @@ def with_directions(
             f"{path} translates {', '.join(sorted(other_directions))}, and not {wanted[0]} to {wanted[1]}. "
             f"Check those, or give its tags as {data.option('source_column')} and {data.option('target_column')}."
         )
-
-
-def _fit(stated: tuple[str, str], wanted: tuple[str | None, ...]) -> int:
-    """Grade a unit's stated languages against the wanted ones. 0 means that one differs; an unstated one fits any."""
-    source, target = (fit(tag, code) if tag and code else 1 for tag, code in zip(stated, wanted, strict=True))
-    return source * target
 
 
 def segments_of(unit: Element) -> Iterator[Segment]:

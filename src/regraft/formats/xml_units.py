@@ -1,7 +1,6 @@
 """Streams the units of an XML file. It expands no entity, and opens nothing that the file names."""
 
 import codecs
-import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -22,8 +21,6 @@ WIDE_STARTS = {
 UNDECODABLE = "\uffff"
 """Stands for bytes that are not in the file's encoding. XML forbids it, so that the parser reports their place."""
 codecs.register_error("undecodable", lambda error: (UNDECODABLE, error.end))
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True, eq=False)
@@ -85,7 +82,6 @@ def encoding_of(path: Path, head: bytes) -> str:
     if not is_encoding(encoding):
         raise InputError(f"{path} names the unknown encoding {encoding}. Correct its first line.")
     if b"\0" in "<".encode(encoding):  # .NET writes this declaration for any text that it builds in memory
-        log.warning("%s says that its encoding is %s, but it is not. It is read as UTF-8.", path, encoding)
         return "UTF-8"
     return encoding
 
