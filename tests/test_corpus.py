@@ -11,6 +11,7 @@ import pytest
 from regraft.base.equal_text import fold
 from regraft.base.errors import InputError
 from regraft.config.saving import as_yaml, plain, read_saved
+from regraft.corpus import wrong_language
 from regraft.corpus.fingerprints import TRAINED_ON, warn_of_leaks
 from regraft.corpus.misalignment import find_shifts
 from regraft.corpus.store import read_jsonl, read_pairs, read_parts, sample_pairs, sample_set
@@ -33,6 +34,19 @@ def build(run_steps, tmp_path_factory):
         return SimpleNamespace(**splits, folder=step, stats=read_record(step / "stats.json"), dropped=dropped)
 
     return build
+
+
+@pytest.fixture
+def refusal(build, capsys):
+    """Return the message with which the corpus step stops."""
+
+    def refusal(*overrides, **sets):
+        capsys.readouterr()
+        with pytest.raises(SystemExit):
+            build(*overrides, **sets)
+        return capsys.readouterr().err
+
+    return refusal
 
 
 HELD_OUT = {"dev": [("one", "ένα")], "test": [("two", "δύο")]}
@@ -93,7 +107,50 @@ def test_given_sets_are_unchanged_and_kept_out_of_the_others(build):
     corpus = build("data.dev_size=4", train=pairs, test=test)
     assert corpus.test == test
     assert sorted(corpus.train + corpus.dev) == sorted(pairs[15:])
-    assert build("data.keep_overlap=true", train=pairs, dev=test, test=test).train == pairs
+    overlapping = build("data.keep_overlap=true", train=pairs, dev=test, test=test)
+    assert (overlapping.train, overlapping.dev) == (pairs, test)
+
+
+def test_dev_loses_the_sentences_of_any_test_set_and_test_stays_whole(build, tmp_path):
+    pairs = toy_pairs(40)
+    news, back = write_lines(tmp_path / "news", pairs[9:11]), write_lines(tmp_path / "back", pairs[4:8])
+    more = f"data.tests.news={news}", f"data.devs.b={back}", "data.devs.b.source_lang=el", "data.devs.b.target_lang=en"
+    corpus = build(*more, train=pairs, dev=[(pairs[0][0].upper(), "άλλο"), *pairs[4:10]], test=pairs[:5])
+    assert (corpus.test, corpus.dev, corpus.train) == (pairs[:5], pairs[5:9], pairs[11:])
+    assert [corpus.stats[stem]["dropped"] for stem in ("dev", "dev.b")] == [{"also in test": 3}, {"also in test": 1}]
+
+
+def test_dev_is_split_off_when_it_is_the_test_set_again(build):
+    pairs = toy_pairs(110)
+    corpus = build("data.both_directions=true", train=pairs, dev=pairs[:10], test=pairs[:10])
+    assert [pair.target for pair in corpus.test] == [target for _, target in pairs[:10]]
+    assert corpus.stats["dev"] == {"pairs": 5, "split_off": True, "dropped": {"also in test": 10}}
+    assert len(corpus.dev) == 5
+    assert set(corpus.dev).isdisjoint(corpus.test + corpus.train)
+
+
+def test_fillers_are_neither_trained_on_nor_references(build):
+    pairs = toy_pairs(30)
+    fillers = [(f"{source} and more", "<range>") for source, _ in pairs]
+    corpus = build("data.dev_size=5", train=pairs[5:] + fillers[:9], test=pairs[:5] + fillers[-1:])
+    assert sorted(corpus.train + corpus.dev + corpus.test) == sorted(pairs)
+    assert [corpus.stats[stem]["dropped"]["filler for a missing side"] for stem in ("train", "test")] == [9, 1]
+
+
+def test_a_test_sentence_is_found_in_preprocessed_training_pairs(build):
+    pairs = [(f"{source}'s.", target) for source, target in toy_pairs(20)]
+    tokenized = [(source.replace("'s.", " &apos;s ."), target) for source, target in pairs]
+    corpus = build(train=tokenized, dev=pairs[:1], test=pairs[1:2])
+    assert corpus.train == pairs[2:]
+    assert corpus.stats["corpora"]["train"]["rewritten"] == {"HTML entities": 20, "spaces around punctuation": 20}
+
+
+def test_a_tag_that_no_corpus_teaches_is_refused(build, refusal):
+    sets = {"train": toy_pairs(9), **HELD_OUT}
+    assert "Set data.test.tag to null" in refusal("data.test.tag=<law>", **sets)
+    assert "Set data.dev.tag to <law>" in refusal("data.train.tag=<law>", **sets)
+    for key in ("skip_checks=[tag]", "parent_task=true"):
+        assert build("data.test.tag=<law>", f"data.test.{key}", **sets).test == [("<law> two", "δύο")]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +187,7 @@ def test_the_ratio_is_fair_to_scripts_without_spaces(build, letter, per_word):
         ([], {"train": toy_pairs(2)}, "2 distinct sources to split: too few"),
         (["data.dev_size=100"], {"train": toy_pairs(60)}, "too few to take 3 for test and 100 for dev"),
         ([], {"train": toy_pairs(9), "more": [("", "")]}, r"more: no pairs in more\.en and more\.el"),
-        ([], dict.fromkeys(["train", "dev", "test"], toy_pairs(5)), "data.keep_overlap=true"),
+        ([], {"train": toy_pairs(5), "dev": toy_pairs(5)[:2], "test": toy_pairs(5)[2:]}, "data.keep_overlap=true"),
         ([], {"train": toy_pairs(9) * 3}, r"18 of 27 pairs are unfit \(dropped: 18 duplicate\).*clean\.max_dropped"),
     ],
 )
@@ -201,6 +258,10 @@ def test_aligned_corpora_show_no_shift_and_shuffled_ones_do():
     assert list(find_shifts(source[:1000], target[-1000:])) == [(0, 1000, None)]
 
 
+def test_the_lengths_of_a_dictionarys_words_need_not_correlate():
+    assert not list(find_shifts(*np.random.default_rng(0).integers(3, 15, (2, 1000))))
+
+
 def numbered_sides(count):
     """Return sources and targets whose lengths correlate, and which end in their row's number."""
     rng = random.Random(0)
@@ -208,31 +269,48 @@ def numbered_sides(count):
     return ([f"{word * size}{row}" for row, size in enumerate(sizes)] for word in ("dog ", "γάτα "))
 
 
-def test_the_warning_of_a_shift_names_the_line(build):
+def test_shifted_training_pairs_are_dropped_and_the_log_names_the_line(build):
     sources, targets = numbered_sides(400)
     del targets[250]
-    [warning] = build("clean.max_ratio=null", train=list(zip(sources, targets, strict=False))).stats["warnings"]
-    assert re.match(r"train\.en and train\.el looks shifted from about line 25[0-2] to 399: .* from 1 earlier", warning)
+    sets = {"train": list(zip(sources, targets, strict=False)), **HELD_OUT}
+    corpus = build("clean.max_ratio=null", **sets)
+    assert 249 <= len(corpus.train) <= 251
+    assert corpus.stats["train"]["dropped"] == {"out of step": 399 - len(corpus.train)}
+    log = (corpus.folder / "log").read_text(encoding="utf-8")
+    assert re.search(r"train\.en and train\.el looks shifted from about line 25[0-2] to 399: .* from 1 earlier", log)
+    assert build("clean.max_ratio=null", "data.skip_checks=[shift]", **sets).train == sets["train"]
 
 
-@pytest.mark.parametrize("name", ["train", "test", "news"])
-def test_the_key_that_the_warning_prints_drops_every_shifted_stretch(build, name):
+def test_a_corpus_that_is_shifted_throughout_is_refused(refusal):
+    sources, targets = numbered_sides(400)
+    message = refusal(train=list(zip(sources, targets[1:], strict=False)), **HELD_OUT)
+    assert "399 out of step). Check that the sides belong together" in message
+
+
+@pytest.mark.parametrize("blank", [slice(0, 150), slice(100, 250), slice(None, None, 3)])
+def test_blank_targets_are_no_shift(build, blank):
+    sources, targets = numbered_sides(400)
+    targets[blank] = [""] * len(targets[blank])
+    corpus = build(train=list(zip(sources, targets, strict=True)), **HELD_OUT)
+    assert (corpus.stats["train"]["dropped"], corpus.stats["warnings"]) == ({"empty side": targets.count("")}, [])
+
+
+@pytest.mark.parametrize("name", ["dev", "test"])
+def test_a_shifted_dev_or_test_set_is_refused_with_the_key_that_drops_every_stretch(build, refusal, name):
     sources, targets = numbered_sides(1200)
     targets[200:350], targets[800:950] = targets[201:351], targets[798:948]
     sets = {"train": toy_pairs(9), **HELD_OUT, name: list(zip(sources, targets, strict=True))}
-    key = "data.corpora.news" if name == "news" else f"data.{name}"
-    [warning] = build("clean.max_ratio=null", f"{key}.drop_lines=1", **sets).stats["warnings"]
-    [override] = re.findall(r"'(.*)'", warning)
+    drop, skip = re.findall(r"'(data.*?)'", refusal(f"data.{name}.drop_lines=1", **sets))
 
-    corpus = build("clean.max_ratio=null", override, **sets)
+    corpus = build(drop, **sets)
     dropped_rows = {record["line"] - 1 for record in corpus.dropped}
     assert len(dropped_rows ^ {0, *range(200, 350), *range(800, 950)}) <= 10
     assert 0 in dropped_rows
-    assert corpus.stats["test" if name == "test" else "train"]["dropped"] == {"in drop_lines": len(dropped_rows)}
-    assert not corpus.stats["warnings"]
+    assert corpus.stats[name]["dropped"] == {"in drop_lines": len(dropped_rows)}
+    assert build(skip, **sets).stats[name]["pairs"] == 1200
 
 
-def test_no_lines_are_offered_for_dropping_where_they_would_take_good_pairs_along(run_steps, tmp_path):
+def test_no_lines_are_offered_for_dropping_where_they_would_take_good_pairs_along(refusal, tmp_path):
     sources, targets = numbered_sides(400)
     targets[200:350] = targets[201:351]
     units = (
@@ -240,16 +318,15 @@ def test_no_lines_are_offered_for_dropping_where_they_would_take_good_pairs_alon
         for source, target in zip(sources, targets, strict=True)
     )
     (tmp_path / "a.tmx").write_text(f"<tmx><body>{''.join(units)}</body></tmx>", encoding="utf-8")
-    [warning] = read_record(run_steps("corpus", train=tmp_path / "a.tmx")["corpus"] / "stats.json")["warnings"]
-    assert "Many pairs share a line" in warning
+    assert "Many pairs share a line" in refusal(f"data.test={tmp_path / 'a.tmx'}", train=toy_pairs(9))
 
 
-def test_lines_are_dropped_in_any_order_and_a_miss_is_named(build):
+def test_lines_are_dropped_in_any_order_and_a_miss_is_refused(build, refusal):
     pairs = toy_pairs(20)
-    corpus = build("data.train.drop_lines=[18-99,2-9,4-5,12]", "data.dev.drop_lines=7", train=pairs, **HELD_OUT)
+    corpus = build("data.train.drop_lines=[18-99,2-9,4-5,12]", train=pairs, **HELD_OUT)
     assert corpus.train == [pairs[line - 1] for line in (1, 10, 11, 13, 14, 15, 16, 17)]
-    [warning] = corpus.stats["warnings"]
-    assert warning.startswith("No pair of dev.en and dev.el starts on one of data.dev.drop_lines")
+    assert "starts on line 7." in refusal("data.dev.drop_lines=7", train=pairs, **HELD_OUT)
+    assert "starts on lines 21-30." in refusal("data.train.drop_lines=[3,21-30]", train=pairs, **HELD_OUT)
 
 
 @pytest.mark.parametrize(
@@ -320,29 +397,20 @@ def test_equal_text_is_one_notion_for_overlap_duplicates_and_copies(build):
 
 def test_a_split_is_the_same_in_any_normal_form(build):
     pairs = [(f"{source} é", target) for source, target in toy_pairs(100)]
-    assert decomposed(build(train=pairs).test) == build(train=decomposed(pairs)).test
+    assert decomposed(build(train=pairs).test) == build("data.as_written=true", train=decomposed(pairs)).test
 
 
-def test_differing_normal_forms_are_named_and_a_key_removes_them(build, tmp_path):
+def test_differing_normal_forms_become_one_and_are_counted(build, tmp_path):
     pairs = toy_pairs(30)
     (tmp_path / "second").write_text("γα\u0301τα\n" * 5, encoding="utf-8")
     second = f"data.test.reference_files={tmp_path / 'second'}"
     sets = {"train": pairs[:20], "dev": pairs[20:23] + decomposed(pairs[23:25]), "test": decomposed(pairs[25:])}
     corpus = build(second, **sets)
-    assert corpus.test == sets["test"]
-    [warning] = corpus.stats["warnings"]
-    for part in ("the el text", "NFC in train.en", "NFD in test.en", "throughout in dev.en", "data.normalize=NFC"):
-        assert part in warning
-
-    corpus = build(second, "data.normalize=NFC", **sets)
     assert (corpus.train + corpus.dev + corpus.test, corpus.stats["warnings"]) == (pairs, [])
     assert next(read_jsonl(corpus.folder / "test.jsonl"))["references"] == ["γάτα"]
-
-
-def test_text_that_is_all_decomposed_is_warned_of_unless_that_was_asked_for(build):
-    [warning] = build(train=decomposed(toy_pairs(30))).stats["warnings"]
-    assert "the el text is NFD in train.en and train.el." in warning
-    assert not build("data.normalize=NFD", train=toy_pairs(30)).stats["warnings"]
+    assert [corpus.stats[stem]["rewritten"].get("normal form NFC") for stem in sets] == [None, 2, 5]
+    assert build("data.normalize=NFD", **sets).dev == decomposed(pairs[20:25])
+    assert build("data.as_written=true", **sets).dev == sets["dev"]
 
 
 RELEASED_FINGERPRINTS = {
@@ -394,7 +462,7 @@ BACKWARDS = "data.corpora.b.source_lang=el", "data.corpora.b.target_lang=en"
 
 
 @pytest.mark.parametrize(
-    ("name", "languages", "count", "overrides", "warned"),
+    ("name", "languages", "count", "overrides", "problem"),
     [
         ("b", (FIRST, SECOND), 100, [], None),
         ("b", (SECOND, FIRST), 100, [], SWAPPED),
@@ -406,8 +474,20 @@ BACKWARDS = "data.corpora.b.source_lang=el", "data.corpora.b.target_lang=en"
         ("b", (SECOND, FIRST), 100, BACKWARDS, SWAPPED.replace("en and {0}.el", "el and {0}.en")),
     ],
 )
-def test_a_set_in_the_wrong_languages_is_warned_of(build, name, languages, count, overrides, warned):
+def test_a_set_in_the_wrong_languages_is_refused(build, refusal, name, languages, count, overrides, problem):
     train = list(zip(FIRST("news"), SECOND("news"), strict=True))
     other = list(zip(*(language("law", count) for language in languages), strict=True))
-    warnings = build(*overrides, train=train, **HELD_OUT | {name: other}).stats["warnings"]
-    assert [warning.startswith(warned.format(name)) for warning in warnings] == ([True] if warned else [])
+    sets = {"train": train, **HELD_OUT, name: other}
+    if problem:
+        message = refusal(*overrides, **sets)
+        assert problem.format(name) in message
+        overrides = [*overrides, *re.findall(r"'(data.*)'", message)]
+    assert not build(*overrides, **sets).stats["warnings"]
+
+
+def test_a_set_that_is_only_a_little_unlike_the_others_is_read_with_a_warning(build, monkeypatch):
+    monkeypatch.setattr(wrong_language, "likeness", lambda *_: wrong_language.SAME_LANGUAGE - wrong_language.DOUBT / 2)
+    train, test = (list(zip(FIRST(topic), SECOND(topic), strict=True)) for topic in ("news", "law"))
+    corpus = build(train=train, test=test)
+    assert corpus.test == test
+    assert OTHER.format("test") in corpus.stats["warnings"][-1]

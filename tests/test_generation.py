@@ -114,14 +114,27 @@ def test_monolingual_text_has_the_keys_of_a_corpus(run_steps, tmp_path):
     )
 
 
-def test_text_in_the_source_language_is_warned_of(run_steps, tmp_path):
+def test_text_in_the_source_language_is_refused(run_steps, tmp_path, capsys):
     greek = [" ".join(f"{target.split()[0]}{suffix}" for suffix in "αβγδεζηθ") for _, target in PAIRS[:99]]
     pairs = [(f"{source} {number}", text) for number, ((source, _), text) in enumerate(zip(PAIRS, greek, strict=False))]
     english = [" ".join(f"{source.split()[0]}{suffix}" for suffix in "abcdefgh") for source, _ in PAIRS[:99]]
     given = f"data.monolingual={write_text(tmp_path / 'mono', english)}"
-    folder = run_steps("monolingual", given, train=write_lines(tmp_path / "a", pairs))["monolingual"]
-    [warning] = read_record(folder / "stats.json")["warnings"]
-    assert "data.monolingual: mono does not look like the el of a.en and a.el" in warning
+    with pytest.raises(SystemExit):
+        run_steps("monolingual", given, train=write_lines(tmp_path / "a", pairs))
+    assert "data.monolingual: mono does not look like the el of a.en and a.el" in capsys.readouterr().err
+    run_steps("monolingual", given, "data.monolingual.skip_checks=[language]", train=tmp_path / "a")
+
+
+def test_monolingual_text_is_made_plain_before_it_is_held_against_test(run_steps, tmp_path):
+    test = write_lines(tmp_path / "test", [("the dog's", "σκύλος's.")])
+    lines = ["σκύλος&apos;s .", "γα\u0301τα μου .", "νερό μου .", "<range>", "..."]
+    folder = run_steps("monolingual", f"data.monolingual={write_text(tmp_path / 'mono', lines)}", test=test)[
+        "monolingual"
+    ]
+    counts = read_record(folder / "stats.json")["texts"]["monolingual"]
+    assert [pair.target for pair in read_pairs(folder / "train.jsonl")] == ["γάτα μου.", "νερό μου."]
+    assert counts["dropped"] == {"in dev or test": 1, "filler for a missing side": 2}
+    assert counts["rewritten"] == {"HTML entities": 1, "spaces around punctuation": 3, "normal form NFC": 1}
 
 
 @pytest.mark.parametrize(("parent", "mode"), [("t5", "replace"), ("t5", "merge"), ("marian_separate", "replace")])

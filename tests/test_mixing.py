@@ -84,8 +84,8 @@ def weighted(tmp_path):
     ]
     path = tmp_path / "weighted.jsonl"
     path.write_text("".join(json.dumps(dict(zip(("en", "el", "w", "ws"), row, strict=True))) + "\n" for row in rows))
-    held_out = write_lines(tmp_path / "held", [("one", "ένα")])
-    return {"train": path, "dev": held_out, "test": held_out}
+    dev, test = write_lines(tmp_path / "dev", [("one", "ένα")]), write_lines(tmp_path / "test", [("two", "δύο")])
+    return {"train": path, "dev": dev, "test": test}
 
 
 COLUMNS = "data.train.sentence_weights_column=w", "data.train.word_weights_column=ws"

@@ -5,12 +5,12 @@ import re
 from dataclasses import Field, dataclass, fields
 from typing import Any
 
-from regraft.config.fields import LANGUAGE, SIZE, Allowed, at_least, between, one_of, setting
+from regraft.config.fields import LANGUAGE, SIZE, Allowed, at_least, between, one_of, setting, some_of
 
 SPLITS = ("train", "dev", "test")
 NAMED = ("corpora", "tests", "devs")
 MONOLINGUAL = ("monolingual", "source_monolingual")
-MONOLINGUAL_KEYS = ("path", "encoding", "normalize", "drop_lines", "train_size", "clean")
+MONOLINGUAL_KEYS = ("path", "encoding", "normalize", "as_written", "skip_checks", "drop_lines", "train_size", "clean")
 SET_KEY = re.compile(
     rf"(?P<set>data\.(?:{'|'.join(SPLITS + MONOLINGUAL)}|(?:{'|'.join(NAMED)})\.(?P<name>[^.]+)))(?:\.(?P<key>.+))?"
 )
@@ -20,6 +20,8 @@ HUB = "hf:"
 
 FORMATS = ("lines", "tsv", "csv", "xlsx", "json", "jsonl", "parquet", "tmx", "tbx", "xliff", "po", "dataset")
 WITH_COLUMNS = ("tsv", "csv", "xlsx", "json", "jsonl", "parquet", "dataset")
+CHECKS = ("filler", "keys", "language", "shift", "tag")
+"""The checks that judge a set by its looks, and so may be wrong."""
 
 
 def is_encoding(name: str) -> bool:
@@ -48,12 +50,18 @@ class ReadConfig:
         default=None,
     )
     normalize: str | None = setting(
-        "Rewrite the text in this normal form of Unicode. Unset: as it is written.",
+        "Rewrite the text in this normal form of Unicode. Unset: NFC, unless `as_written` is set.",
         one_of("NFC", "NFD", "NFKC"),
         default=None,
     )
+    as_written: bool | None = setting(
+        "Keep the text's subword marks, entities, spaces around punctuation and normal form.", default=None
+    )
+    skip_checks: list[str] | None = setting(
+        "The [checks](data.md#checks) that are wrong about your data.", some_of(*CHECKS), default=None
+    )
     source_column: str | None = setting(
-        "In TMX, TBX and XLIFF, the language's tag. Unset: found by the language.", COLUMN, default=None
+        "In TMX, TBX, XLIFF and PO, the language's tag. Unset: found by the language.", COLUMN, default=None
     )
     target_column: str | None = setting("The same for the target.", COLUMN, default=None)
     where: dict[str, list[str]] | None = setting(
@@ -84,6 +92,10 @@ class ReadConfig:
     revision: str | None = setting(
         "A Hugging Face data set's branch, tag or commit. Unset: the newest at first use.", default=None
     )
+
+    def checks(self, name: str) -> bool:
+        """Tell whether one of the `CHECKS` is made."""
+        return name not in (self.skip_checks or ())
 
 
 @dataclass(kw_only=True)
@@ -140,7 +152,10 @@ class SplitConfig:
     split_seed: int = setting(
         "The seed of the split and of that sample, which `seed` leaves alone.", at_least(0), default=0
     )
-    keep_overlap: bool = setting("Keep training pairs whose source stands in a given dev or test set.", default=False)
+    keep_overlap: bool = setting(
+        "Keep training pairs whose source stands in a given dev or test set, and dev pairs that stand in test.",
+        default=False,
+    )
 
 
 @dataclass(kw_only=True)

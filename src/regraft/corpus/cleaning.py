@@ -9,14 +9,18 @@ from numpy.typing import NDArray
 from regraft.base.errors import InputError, reasons
 from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig
+from regraft.corpus.edits import how_to_skip
+from regraft.corpus.fillers import FILLER
 from regraft.corpus.fingerprints import SHUFFLE, fingerprint, unpack_fingerprints
 from regraft.corpus.loss_weights import WEIGHTS_DO_NOT_FIT
-from regraft.corpus.misalignment import find_shifts
+from regraft.corpus.misalignment import Shift, find_shifts
 from regraft.corpus.pool import COPY, EMPTY, TOO_LONG, TOO_SHORT, Mask, Pool
 
-DUPLICATE, RATIO, OVERLAP = "duplicate", "length ratio", "source in dev or test"
+DUPLICATE, RATIO, OVERLAP, SHIFTED = "duplicate", "length ratio", "source in dev or test", "out of step"
 REMEDIES = {
     EMPTY: "Check the files and their columns.",
+    FILLER: "Check the files, or set data.skip_checks=[filler].",
+    SHIFTED: "Check that the sides belong together, or set data.skip_checks=[shift].",
     TOO_SHORT: "Lower clean.min_length.",
     TOO_LONG: "Raise clean.max_length.",
     COPY: "Check that the sides differ, or set clean.copies=false.",
@@ -78,27 +82,44 @@ def _find_duplicates(pool: Pool, corpora: Sequence[DataSet]) -> Mask:
     return is_duplicate
 
 
-def warn_of_shifts(data: DataSet, origin: str, lines: NDArray[np.uint32], lengths: NDArray[np.uint32]) -> None:
-    """Warn of the stretches in which a file's sources and targets seem to be out of step, and say how to drop them."""
-    present = lengths.any(axis=1)
-    lines, lengths = lines[present], lengths[present]
-    if not (shifts := list(find_shifts(*lengths.T))):
+def drop_shifted(pool: Pool, span: slice, origin: str) -> None:
+    """Drop the stretches of one corpus in which sources and targets are out of step, and say where they are."""
+    if shifts := _shifts(pool.lengths[span]):
+        for start, stop, _ in shifts:
+            pool.assign(np.arange(start, stop), SHIFTED, span)
+        log.info("%s. These pairs are dropped; mend the file to use them.", _describe(origin, shifts, pool.lines[span]))
+
+
+def refuse_shifted(data: DataSet, origin: str, lines: NDArray[np.uint32], lengths: NDArray[np.uint32]) -> None:
+    """Refuse a dev or test set whose sides are out of step. Which of its pairs to give up is the user's choice."""
+    if not (shifts := _shifts(lengths)):
         return
+    if sum(stop - start for start, stop, _ in shifts) == len(lines):
+        remedy = "That is all of its pairs. Check that the sides belong together."
+    elif np.unique(lines, return_counts=True)[1].max() > MAX_PAIRS_ON_A_LINE:
+        remedy = "Many pairs share a line. Save the file with line breaks between them, to learn which to drop."
+    else:
+        value = ",".join(
+            [*(data.drop_lines or ()), *(f"{lines[start]}-{lines[stop - 1]}" for start, stop, _ in shifts)]
+        )
+        remedy = f"Mend the pairs there, or drop them with '{data.key}.drop_lines=[{value}]'."
+    raise InputError(f"{_describe(origin, shifts, lines)}. {remedy} {how_to_skip(data, 'shift')}")
+
+
+def _shifts(lengths: NDArray[np.uint32]) -> list[Shift]:
+    """Find the shifts among the pairs that have both sides. An empty side's length says nothing about its place."""
+    rows = np.flatnonzero(lengths.all(axis=1))
+    return [Shift(rows[start], rows[stop - 1] + 1, offset) for start, stop, offset in find_shifts(*lengths[rows].T)]
+
+
+def _describe(origin: str, shifts: Sequence[Shift], lines: NDArray[np.uint32]) -> str:
     places = [
         f"from about line {lines[start]} to {lines[stop - 1]}: {_evidence(offset)}"
         for start, stop, offset in shifts[:MAX_NAMED_SHIFTS]
     ]
     if len(shifts) > MAX_NAMED_SHIFTS:
         places.append(f"in {len(shifts) - MAX_NAMED_SHIFTS} more places")
-    ranges = [f"{lines[start]}-{lines[stop - 1]}" for start, stop, _ in shifts]
-    if sum(stop - start for start, stop, _ in shifts) == len(lines):
-        remedy = "That is all of its pairs. Check that the sides belong together."
-    elif np.unique(lines, return_counts=True)[1].max() > MAX_PAIRS_ON_A_LINE:
-        remedy = "Many pairs share a line. Save the file with line breaks between them, to learn which to drop."
-    else:
-        value = ",".join([*(data.drop_lines or ()), *ranges])
-        remedy = f"Check the pairs there. Mend them, or drop them with '{data.key}.drop_lines=[{value}]'."
-    log.warning("%s looks shifted %s. %s", origin, "; and ".join(places), remedy)
+    return f"{origin} looks shifted {'; and '.join(places)}"
 
 
 def _evidence(offset: int | None) -> str:

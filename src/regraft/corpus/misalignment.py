@@ -15,6 +15,8 @@ WEAK_CORRELATION = 0.35
 MIN_Z_SCORE = 5.0
 """A shift counts if its correlation lies this many standard errors above zero."""
 MAX_STRETCHES = 200
+SENTENCE_BYTES = 20
+"""The lengths of shorter texts, such as a dictionary's words, need not correlate."""
 ALIGNED_GAPS, MAX_MISFIT = (0.05, 0.33), 1.5
 """The bounds of the mean gap between aligned lengths, and the most that one gap counts. Unrelated ones have 1."""
 
@@ -52,6 +54,7 @@ def find_shifts(source: Lengths, target: Lengths) -> Iterator[Shift]:
         unrelated = (
             end - start >= MEASURED_PAIRS
             and varies
+            and np.median(np.maximum(source[start:end], target[start:end])) > np.log1p(SENTENCE_BYTES)
             and _correlation(source[start:end], target[start:end]) < WEAK_CORRELATION / 2
         )
         if shifts and start - shifts[-1].stop < MEASURED_PAIRS:  # the same fault, after a window that passed by chance

@@ -1,4 +1,4 @@
-"""Warns of a set whose sides are swapped, or are in another language than the run's other sets.
+"""Refuses a set whose sides are swapped, or are in another language than the run's other sets.
 
 No language is known beforehand, so any will do. A side is compared with another set's side in the same language, by
 how well the spelling of that one's words predicts its own. Each word counts once, which leaves little of the domain.
@@ -13,7 +13,10 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from regraft.base.errors import InputError
 from regraft.base.languages import USUAL_REGION, fit
+from regraft.config.datasets import DataSet
+from regraft.corpus.edits import how_to_skip
 from regraft.corpus.store import SetSample, StoredSet
 
 WORD = regex.compile(r"[\p{L}\p{M}]+")
@@ -21,6 +24,8 @@ SAME_LANGUAGE = 0.3
 """The least `likeness` of two texts in one language. It is about 1 for most, and below 0 for unrelated languages."""
 SAME_SCRIPT = -1.5
 """The least of two texts in one script, however short they are."""
+DOUBT = 0.2
+"""A likeness that falls short by less is only warned of: another spelling of one language comes near the limit."""
 SWAP_MARGIN = 0.3
 """Each side must be this much more like the other's language than like its own."""
 MIN_BYTES, MIN_BYTES_TO_RULE_OUT = 60, 300
@@ -55,29 +60,27 @@ class Side(NamedTuple):
         return len(self.trigrams) >= max(MIN_REFERENCE_BYTES, MIN_BYTES_PER_LETTER * self.letter_count)
 
 
-def warn_of_wrong_languages(samples: Sequence[SetSample]) -> None:
-    """Compare each set with the first one before it that has the language, and that has not been warned of."""
+def check_languages(samples: Sequence[tuple[DataSet, SetSample]]) -> None:
+    """Compare each set with the first one before it that has the language, and that is not in doubt."""
     trusted: list[Side] = []
-    for part, texts in samples if len(samples) > 1 else ():
+    for data, (part, texts) in samples if len(samples) > 1 else ():
         source, target = (Side.of(part, *side) for side in zip(part.languages, texts, strict=True))
-        if min(len(source.trigrams), len(target.trigrams)) < MIN_BYTES:
+        if not data.checks("language") or min(len(source.trigrams), len(target.trigrams)) < MIN_BYTES:
             continue
-        if warning := _swapped(source, target, trusted) or _other_language(source, target, trusted):
-            log.warning("%s", warning)
-        else:
-            trusted += [source, target]
+        if problem := _swapped(source, target, trusted):
+            raise InputError(f"{problem} {how_to_skip(data, 'language')}")
+        for side, name in ((source, "source"), (target, "target")):
+            remedy = f"Check both. A set in another language needs its own {name}_lang."
+            if _passes(data, side, trusted, f"The {name}s of {part.origin} do", remedy):
+                trusted.append(side)
 
 
-def warn_of_monolingual_language(sample: SetSample, corpora: Sequence[SetSample], key: str) -> None:
-    """Warn of a text without translations that is unlike the first of the `corpora` that has its language."""
+def check_monolingual_language(data: DataSet, sample: SetSample, corpora: Sequence[SetSample]) -> None:
+    """Compare a text without translations with the first of the `corpora` that has its language."""
     text = Side.of(sample.part, sample.part.languages[0], sample.sides[0])
     sides = [Side.of(part, *side) for part, texts in corpora for side in zip(part.languages, texts, strict=True)]
-    if (reference := _reference_for(text, sides)) and _is_unlike(text, reference):
-        log.warning(
-            "%s: %s does not look like the %s of %s. data.monolingual takes text in the target language, and "
-            "data.source_monolingual text in the source language.",
-            *(key, text.part.origin, reference.language, reference.part.origin),
-        )
+    remedy = "data.monolingual takes text in the target language, and data.source_monolingual in the source language."
+    _passes(data, text, sides, f"{data.key}: {text.part.origin} does", remedy)
 
 
 def likeness(text: Trigrams, reference: Trigrams) -> float:
@@ -116,17 +119,20 @@ def _swapped(source: Side, target: Side, trusted: Sequence[Side]) -> str | None:
     )
 
 
-def _other_language(source: Side, target: Side, trusted: Sequence[Side]) -> str | None:
-    for side, name in ((source, "source"), (target, "target")):
-        if (reference := _reference_for(side, trusted)) and _is_unlike(side, reference):
-            return (
-                f"The {name}s of {side.part.origin} do not look like the {reference.language} of "
-                f"{reference.part.origin}. Check both. A set in another language needs its own {name}_lang."
-            )
-    return None
+def _passes(data: DataSet, side: Side, trusted: Sequence[Side], subject: str, remedy: str) -> bool:
+    """Refuse a side that is clearly unlike the trusted text in its language, and warn of one that is in doubt."""
+    reference = _reference_for(side, trusted)
+    if not reference or (shortfall := _shortfall(side, reference)) <= 0:
+        return True
+    problem = f"{subject} not look like the {reference.language} of {reference.part.origin}. {remedy}"
+    if shortfall > DOUBT:
+        raise InputError(f"{problem} {how_to_skip(data, 'language')}")
+    log.warning("%s", problem)
+    return False
 
 
-def _is_unlike(side: Side, reference: Side) -> bool:
+def _shortfall(side: Side, reference: Side) -> float:
+    """Return by how much two texts are less alike than those of one language. It is 0 if they are too short to tell."""
     smaller, larger = sorted((side, reference), key=lambda each: len(each.trigrams))
     least = SAME_LANGUAGE if larger.shows_its_language else SAME_SCRIPT
-    return len(smaller.trigrams) >= MIN_BYTES_TO_RULE_OUT and likeness(smaller.trigrams, larger.trigrams) < least
+    return least - likeness(smaller.trigrams, larger.trigrams) if len(smaller.trigrams) >= MIN_BYTES_TO_RULE_OUT else 0

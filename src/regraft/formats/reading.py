@@ -43,34 +43,35 @@ def read_set(data: DataSet, files: Mapping[str, Path]) -> Iterator[Entry]:
         module, function = READERS[str(data.format)].split(".")
         reader: Callable[[Path, DataSet], Iterator[Entry]] = getattr(import_module(f"{__package__}.{module}"), function)
         entries = reader(files["pairs"].parent if data.format == "dataset" else files["pairs"], data)
-    entries = _with_warnings(entries, data)
+    entries = _warning_of_unreviewed(entries, data)
     for role, path in files.items():
         if role in ("weight", "word_weights") or role.startswith("reference"):
             entries = _with_parallel_file(entries, role, path, data)
     return entries
 
 
-def _with_warnings(entries: Iterator[Entry], data: DataSet) -> Iterator[Entry]:
-    """Pass the entries on, and warn of what the first ones show about the whole file."""
-    head: list[Entry] = []
+def _warning_of_unreviewed(entries: Iterator[Entry], data: DataSet) -> Iterator[Entry]:
+    """Pass the entries on, and warn if most of the first ones are dropped as unreviewed."""
+    pairs = unreviewed = 0
     for entry in islice(entries, SAMPLE_ENTRIES):
-        head.append(entry)
+        pairs += not entry.skipped and entry.source != entry.target
+        unreviewed += entry.skipped in ("fuzzy", "unreviewed")
         yield entry
-    pairs = [entry for entry in head if not entry.skipped and entry.source != entry.target]
-    warn_of_keys(data.path or data.key, "sources", [entry.source for entry in pairs])
-    warn_of_keys(data.path or data.key, "targets", [entry.target for entry in pairs])
-    unreviewed = sum(entry.skipped in ("fuzzy", "unreviewed") for entry in head)
-    if unreviewed > len(pairs):
+    if unreviewed > pairs:
         key = data.option("keep_unreviewed")
         log.warning("%s: most translations are marked for review, and are dropped. %s=true reads them.", data.path, key)
     yield from entries
 
 
-def warn_of_keys(file: object, side: str, texts: Sequence[str]) -> None:
-    """Warn if most of the texts are a program's keys for its messages, such as `cart.empty_notice`."""
+def sample_key(texts: Sequence[str]) -> str | None:
+    """Return one of the texts if most are a program's keys for its messages, such as `cart.empty_notice`."""
     keys = [text for text in texts if KEY.fullmatch(text)]
-    if 2 * len(keys) > len(texts):
-        log.warning("%s: most %s look like keys, such as %s. Use a file with the keys' texts.", file, side, keys[0])
+    return keys[0] if 2 * len(keys) > len(texts) else None
+
+
+def warn_of_keys(file: object, side: str, texts: Sequence[str]) -> None:
+    if key := sample_key(texts):
+        log.warning("%s: most %s look like keys, such as %s. Use a file with the keys' texts.", file, side, key)
 
 
 def _with_parallel_file(entries: Iterator[Entry], role: str, path: Path, data: DataSet) -> Iterator[Entry]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -15,7 +15,7 @@ from regraft.config.data_schema import SplitConfig
 from regraft.config.datasets import INHERITED_TEST, DataSet, splits_to_take
 from regraft.config.schema import CleanConfig
 from regraft.corpus import cleaning, splitting
-from regraft.corpus.edits import IN_DROP_LINES, edited
+from regraft.corpus.edits import edited, how_to_skip
 from regraft.corpus.fingerprints import (
     TRAINED_ON,
     Fingerprints,
@@ -24,15 +24,16 @@ from regraft.corpus.fingerprints import (
     save_sorted,
     unpack_fingerprints,
 )
-from regraft.corpus.normal_forms import warn_of_normal_forms
 from regraft.corpus.pool import Pool, store_pool
 from regraft.corpus.reversal import store_reversed
-from regraft.corpus.store import DROPPED, StoredSet, as_line, is_dev, sample_set, write_parts
-from regraft.corpus.wrong_language import warn_of_wrong_languages
+from regraft.corpus.store import DROPPED, StoredSet, as_line, sample_set, write_parts
+from regraft.corpus.wrong_language import check_languages
 from regraft.formats.entry import Entry
 from regraft.formats.reading import read_set
 from regraft.steps.fetch import fetched_file
 from regraft.steps.stats import CorpusStats, SetStats, describe_set, tally
+
+IN_TEST = "also in test"
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,8 @@ class OpenSet(NamedTuple):
     data: DataSet
     part: StoredSet
     entries: Iterator[Entry]
+    rewritten: Counter[str]
+    """Counts the entries whose text was changed, as they are read."""
 
 
 def build_corpus(
@@ -65,16 +68,16 @@ def build_corpus(
     opened = list(_open_sets(sets, splits, files or {}, fetch))
     corpora = [open_set for open_set in opened if open_set.data.is_training]
     given = [open_set for open_set in opened if not open_set.data.is_training]
-    train_parts, given_parts = [corpus.part for corpus in corpora], [open_set.part for open_set in given]
-    _check_tags(train_parts, [part for data, part, _ in given if not data.parent_task])
+    train_parts = [corpus.part for corpus in corpora]
+    _check_tags([*(corpus.data for corpus in corpora), *(reversed_sets or ())], [each.data for each in given])
 
     with (out / DROPPED).open("wb") as dropped, (out / "pool").open("w+b") as pool_file:
-        stats, given_sources = {}, {}
-        for open_set in given:
-            stem = open_set.part.stem
-            stats[stem], given_sources[stem] = _store_given(open_set, out, dropped)
-        held_out = _held_out(given_sources)
-        pool = Pool(((data, part.origin, entries) for data, part, entries in corpora), clean, pool_file)
+        stats, held_out = _store_dev_and_test(given, cfg.keep_overlap, out, dropped)
+        if "dev" in stats and not stats["dev"]["pairs"]:
+            log.warning("Every sentence of dev is in test too, so a dev set is split off the training pairs instead.")
+            given = [each for each in given if each.part.stem != "dev"]
+            splits.append("dev")
+        pool = Pool(((data, part.origin, entries) for data, part, entries, _ in corpora), clean, pool_file)
         try:
             _clean_and_split(pool, cfg, clean, corpora, held_out, splits, languages)
         except InputError as error:
@@ -87,17 +90,22 @@ def build_corpus(
     split_parts = [
         StoredSet(split, split, "", languages, end=(out / f"{split}.jsonl").stat().st_size) for split in splits
     ]
-    parts = [*train_parts, *split_parts, *given_parts]
+    parts = [*train_parts, *split_parts, *(each.part for each in given)]
     reversals = list(store_reversed(out, parts, reversed_sets)) if reversed_sets else []
     write_parts(out, [*parts, *(part for part, _ in reversals)], languages)
     fingerprints = pool.source_fingerprints, pool.target_fingerprints
     save_sorted(out / TRAINED_ON, (side[pool.kept] for side in fingerprints))
     for split in splits:
-        stats[split] = {"pairs": pool.count()[split], "split_off": True, "dropped": {}}
-    _compare_sets(opened, out)
+        stats[split] = {
+            "pairs": pool.count()[split],
+            "split_off": True,
+            "dropped": stats[split]["dropped"] if split in stats else {},
+        }
+    _compare_sets([*corpora, *given], out)
 
     train_stats = tally(pool.count())
     train_stats["word_weights_fitted"] = fitted_count
+    train_stats["rewritten"] = dict(sum((corpus.rewritten for corpus in corpora), Counter()))
     stats = {"train": train_stats} | {stem: stats[stem] for stem in sorted(stats)}
     for stem, counts in stats.items():
         log.info("%s has %s pairs%s", stem, f"{counts['pairs']:,}", reasons(counts["dropped"]))
@@ -106,6 +114,8 @@ def build_corpus(
     by_corpus = {
         part.name: describe_set(part, pool.count(span)) for part, span in zip(train_parts, pool.spans, strict=True)
     }
+    for corpus in corpora:
+        by_corpus[corpus.part.name]["rewritten"] = dict(corpus.rewritten)
     for part, outcomes in reversals:
         if part.stem == "train":
             by_corpus[part.name] = counts = describe_set(part, outcomes)
@@ -142,45 +152,55 @@ def _open_sets(
         has_weight_file = "weight" in paths or "word_weights" in paths
         weighted = has_weight_file or bool(data.sentence_weights_column or data.word_weights_column)
         part = StoredSet(data.name, stem, origin, list(data.languages), data.tag, weighted)
-        yield OpenSet(data, part, edited(read_set(data, paths), data))
+        rewritten = Counter[str]()
+        yield OpenSet(data, part, edited(read_set(data, paths), data, rewritten), rewritten)
 
 
-def _store_given(given: OpenSet, out: Path, dropped: BinaryIO) -> tuple[SetStats, Fingerprints]:
-    """Store a dev or test set that the user gave, without cleaning it. Return its counts and its sources."""
-    data, part, entries = given
+def _store_dev_and_test(
+    given: Sequence[OpenSet], keep_overlap: bool, out: Path, dropped: BinaryIO
+) -> tuple[dict[str, SetStats], Fingerprints]:
+    """Store the test sets that the user gave, and then the dev sets without their sentences.
+
+    Return the counts by stem, and the sorted fingerprints of all sources.
+    """
+    stats, test_sources, all_sources = {}, set[bytes](), set[bytes]()
+    for each in sorted(given, key=lambda each: each.part.is_dev):
+        stats[each.part.stem], sources = _store_given(each, test_sources if each.part.is_dev else set(), out, dropped)
+        all_sources |= sources
+        if not each.part.is_dev and not keep_overlap:
+            test_sources |= sources - {fingerprint("")}
+    return stats, np.sort(unpack_fingerprints(b"".join(all_sources)))
+
+
+def _store_given(given: OpenSet, test_sources: set[bytes], out: Path, dropped: BinaryIO) -> tuple[SetStats, set[bytes]]:
+    """Store a dev or test set, less the pairs with a side among `test_sources`. Return its counts and its sources."""
+    data, part, entries, rewritten = given
     skipped: Counter[str] = Counter()
-    fingerprints, lines, lengths = bytearray(), [], []
+    sources, lines, lengths = set(), [], []
     with (out / f"{part.stem}.jsonl").open("wb") as file:
         for line, source, target, reason, references, *_ in entries:
             if data.key == INHERITED_TEST and part.tag:  # the parent published its sources with the tag
                 source = source.removeprefix(f"{part.tag} ")
             record = {"source": part.tagged(source), "target": target, "line": line}
-            if reason:
+            sides = fingerprint(fold(source)), fingerprint(fold(target))  # a dev set may run in the other direction
+            if reason := reason or ("" if test_sources.isdisjoint(sides) else IN_TEST):
                 skipped[reason] += 1
                 dropped.write(part.dropped(record, reason))
             else:
                 file.write(as_line(record | ({"references": references} if references else {})))
-                fingerprints += fingerprint(fold(source))
+                sources.add(sides[0])
                 lines.append(line)
                 lengths.append((len(source.encode()), len(target.encode())))
         part.end = file.tell()
-    if not lines:
+    if not lines and not (part.stem == "dev" and IN_TEST in skipped):  # that one is split off instead
         raise _no_pairs(part, skipped)
-    cleaning.warn_of_shifts(data, part.origin, np.array(lines), np.array(lengths))
+    if lines and data.checks("shift"):
+        cleaning.refuse_shifted(data, part.origin, np.array(lines), np.array(lengths))
     stats = describe_set(part, {"": len(lines), **skipped})
+    stats["rewritten"] = dict(rewritten)
     if data.parent_task:
         stats["parent_task"] = True
-    _check_drop_lines(data, part, skipped)
-    return stats, unpack_fingerprints(fingerprints)
-
-
-def _held_out(sources: dict[str, Fingerprints]) -> Fingerprints:
-    """Join and sort the given sets' sources, and warn if dev shares any with a test set."""
-    if "dev" in sources:
-        for stem in sources:
-            if not is_dev(stem) and (shared := len(np.intersect1d(sources["dev"], sources[stem]))):
-                log.warning("Sources that stand in both dev and %s: %d. Both sets are used as given.", stem, shared)
-    return np.sort(np.concatenate([np.empty(0, np.uint64), *sources.values()]))
+    return stats, sources
 
 
 def _clean_and_split(
@@ -195,13 +215,13 @@ def _clean_and_split(
     """Decide the outcome of each pair in the pool. `held_out` are the sources of the given dev and test sets."""
     has_other_target_language = [corpus.data.target_lang != languages[1] for corpus in corpora]
     may_be_split_off = ~is_among(pool.source_fingerprints, held_out)
-    for (data, part, _), span in zip(corpora, pool.spans, strict=True):
+    for (data, part, *_), span in zip(corpora, pool.spans, strict=True):
         # Unfit pairs count as pairs here, because a later check has better advice for them.
         has_pairs = any(outcome == "" or outcome in cleaning.REMEDIES for outcome in pool.count(span))
         if data.is_trained_on and not has_pairs:
             raise _no_pairs(part, pool.count(span))
-        cleaning.warn_of_shifts(data, part.origin, pool.lines[span], pool.lengths[span])
-        _check_drop_lines(data, part, pool.count(span))
+        if data.checks("shift"):
+            cleaning.drop_shifted(pool, span, part.origin)
         may_be_split_off[span] &= data.gives_splits(languages)
     if not cfg.keep_overlap:
         splitting.drop_overlap(pool, held_out, has_other_target_language)
@@ -219,36 +239,29 @@ def _clean_and_split(
 
 def _check_dropped_shares(pool: Pool, corpora: Sequence[OpenSet], limit: float) -> None:
     """Stop if too many of all the pairs are unfit, and warn of each corpus of which too many are."""
-    data, part, _ = corpora[0]
+    data, part, *_ = corpora[0]
     name = part.origin if len(corpora) == 1 else "All corpora"
     section = f"{data.key}.clean" if len(corpora) == 1 and data.clean else "clean"
     cleaning.check_dropped_share(name, pool.count(), limit, section, fatal=True)
-    for (data, part, _), span in zip(corpora, pool.spans, strict=True):
+    for (data, part, *_), span in zip(corpora, pool.spans, strict=True):
         cleaning.check_dropped_share(part.origin, pool.count(span), limit, f"{data.key}.clean", fatal=False)
 
 
-def _check_tags(corpora: Sequence[StoredSet], given: Sequence[StoredSet]) -> None:
-    """Warn of a dev or test set whose tag the model will never see in training."""
-    for part in given:
-        if part.tag not in {corpus.tag for corpus in corpora}:
-            tags = " or ".join(dict.fromkeys(corpus.tag or "none" for corpus in corpora))
-            log.warning(
-                "No corpus has the tag of %s (%s). Set that set's tag to %s.", part.name, part.tag or "none", tags
+def _check_tags(sets: Sequence[DataSet], given: Sequence[DataSet]) -> None:
+    """Refuse a dev or test set with a tag that none of the training `sets` has. Its score would mean nothing."""
+    tags = dict.fromkeys(data.tag for data in sets if data.is_training)
+    for data in given:
+        if data.tag not in tags and not data.parent_task and data.checks("tag"):
+            raise InputError(
+                f"No corpus has the tag of {data.key} ({data.tag or 'none'}), so the model will not learn it. "
+                f"Set {data.key}.tag to {' or '.join(tag or 'null' for tag in tags)}. {how_to_skip(data, 'tag')}"
             )
 
 
-def _check_drop_lines(data: DataSet, part: StoredSet, outcomes: Mapping[str, int]) -> None:
-    if data.drop_lines and IN_DROP_LINES not in outcomes:
-        log.warning("No pair of %s starts on one of %s.drop_lines. Check the numbers.", part.origin, data.key)
-
-
 def _compare_sets(opened: Sequence[OpenSet], out: Path) -> None:
-    """Warn of stored sets that do not go with the others. The largest corpus sets the standard."""
+    """Refuse stored sets that do not go with the others. The largest corpus sets the standard."""
     ranked = sorted(opened, key=lambda each: (not each.data.is_training, each.part.start - each.part.end))
-    samples = [sample_set(out, part) for _, part, _ in ranked]
-    warn_of_wrong_languages(samples)
-    if {data.normalize for data, *_ in opened} != {"NFD"}:
-        warn_of_normal_forms(samples)
+    check_languages([(data, sample_set(out, part)) for data, part, *_ in ranked])
 
 
 def _no_pairs(part: StoredSet, dropped: dict[str, int]) -> InputError:
