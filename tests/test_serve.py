@@ -1,12 +1,16 @@
 """The server: its API in this process with a stand-in for the model, and the command with real clients."""
 
 import asyncio
+import os
 import re
 import signal
 import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from http.client import HTTPConnection
 from urllib.error import HTTPError
 
 import httpx2
@@ -16,7 +20,9 @@ from starlette.testclient import TestClient
 
 from regraft.base.errors import InputError
 from regraft.cli import main
+from regraft.realtext.checks import LOOP, TOO_SHORT
 from regraft.realtext.translation import Translation
+from regraft.serving.access import WebPageGuard
 from regraft.serving.api import Api
 from regraft.serving.batcher import BATCH_CHARACTERS, Abandoned, Batcher
 from regraft.serving.html_text import HtmlText
@@ -28,6 +34,27 @@ from toy import toy_pairs
 DIRECTION = {"source": "en", "target": "pt"}
 TEXT = "café & 100% +1\n😀"
 LIMITS = Limits(characters=100, queue=3, texts=5)
+PROBLEMS = {"LOOP": (LOOP,), "DOUBT": (TOO_SHORT,)}
+HALF_A_HEADER = b"POST /translate HTTP/1.1\r\nHost: localhost\r\n"
+SERVER = """
+import resource, sys
+from regraft.cli.arguments import show_log
+from regraft.realtext.translation import Translation
+from regraft.serving.api import Api
+from regraft.serving.limits import Limits
+from regraft.serving.server import listen, serve
+
+def translate(texts):
+    if texts == ["wait"]:
+        print("working", flush=True)
+        open("gate").read()
+    return [Translation(text.upper(), 1) for text in texts]
+
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+show_log()
+limits = Limits(queue=2, seconds_for_header=0.5, seconds_to_send=3600)
+serve(Api(translate, "en", "pt", limits, *sys.argv[1:]), listen("127.0.0.1", 0, may_be_public=False))
+"""
 
 
 class Shouting:
@@ -43,7 +70,9 @@ class Shouting:
         if "fail" in texts:
             raise InputError("Out of memory.")
         shouted = (re.sub(r"(</?[gx]\d+/?>)|[^<]+", lambda match: match[1] or match[0].upper(), text) for text in texts)
-        return [Translation(text, 0.25, ("a loop",)) if "LOOP" in text else Translation(text, 0.5) for text in shouted]
+        return [
+            Translation(text, 0.25, PROBLEMS[text]) if text in PROBLEMS else Translation(text, 0.5) for text in shouted
+        ]
 
 
 @pytest.fixture
@@ -78,24 +107,46 @@ async def until(condition):
 )
 def test_every_kind_of_body_gives_the_same_answer(client, body):
     answer = client.post("/translate", **body).json()
-    assert answer == {"translatedText": TEXT.upper(), "confidence": 0.5, "problems": []}
+    assert answer == {"translatedText": TEXT.upper(), "withheld": False, "confidence": 0.5, "problems": []}
 
 
 @pytest.mark.parametrize("encoding", ["json", "data"])
 def test_a_list_gives_lists(client, encoding):
-    answer = client.post("/translate", **{encoding: {"q": ["a", "", "loop"], "source": "auto", "target": "pt"}}).json()
-    assert answer["translatedText"] == ["A", "", "LOOP"]
-    assert answer["problems"] == [[], [], ["a loop"]]
+    answer = client.post("/translate", **{encoding: {"q": ["a", "", "doubt"], "source": "auto", "target": "pt"}}).json()
+    assert answer["translatedText"] == ["A", "", "DOUBT"]
+    assert answer["problems"] == [[], [], [TOO_SHORT]]
     assert [detected["language"] for detected in answer["detectedLanguage"]] == ["en"] * 3
 
 
 @pytest.mark.parametrize(
-    ("code", "listed"), [("es_ES", "es"), ("zh_TW", "zh-Hant"), ("zho_Hans", "zh"), ("plain", "plain")]
+    ("code", "listed"),
+    [("es_ES", "es"), ("zh_TW", "zh-Hant"), ("zh", "zh-Hans"), ("tl", "tl"), ("kmr_Latn", "kmr"), ("plain", "plain")],
 )
-def test_a_language_is_listed_by_its_shortest_code(model, code, listed):
+def test_a_language_is_listed_as_weblate_knows_it(model, code, listed):
     client = TestClient(Api(model, "en", code, LIMITS).app)
     assert [language["code"] for language in client.get("/languages").json()] == ["en", listed]
-    assert client.post("/translate", data={"q": "a", "source": "en", "target": listed.split("-")[0]}).status_code == 200
+    for target in (listed, listed.split("-")[0]):  # as Weblate asks, and as OmegaT does
+        assert client.post("/translate", data={"q": "a", "source": "en", "target": target}).status_code == 200
+
+
+@pytest.mark.parametrize(("own", "other"), [("pt-BR", "pt-PT"), ("es_ES", "es-MX"), ("zh", "zh-TW"), ("sr", "sr-Latn")])
+def test_another_region_or_script_is_read_and_not_written(model, own, other):
+    def status(languages, source, target):
+        client = TestClient(Api(model, *languages, LIMITS).app)
+        return client.post("/translate", data={"q": "a", "source": source, "target": target}).status_code
+
+    assert (status(("en", own), "en", other), status((own, "en"), other, "en")) == (400, 200)
+
+
+def test_a_broken_translation_is_withheld_and_the_others_are_delivered(client, model):
+    response = client.post("/translate", json=DIRECTION | {"q": ["a", "loop", "doubt"]})
+    assert response.status_code == 200
+    assert response.json()["translatedText"] == ["A", "", "DOUBT"]
+    assert response.json()["withheld"] == [False, True, False]
+    answer = client.post("/translate", json=DIRECTION | {"q": "loop"}).json()
+    assert answer == {"translatedText": "", "withheld": True, "confidence": 0.25, "problems": [LOOP]}
+    bare = TestClient(Api(model, "en", "pt", LIMITS, raw=True).app)
+    assert bare.post("/translate", json=DIRECTION | {"q": "loop"}).json()["translatedText"] == "LOOP"
 
 
 def test_weblate_can_save_its_settings_for_any_language(client):
@@ -162,22 +213,38 @@ def test_a_large_body_is_not_read_to_its_end(model, headers, chunks):
     assert len(sent) == chunks
 
 
-def test_a_stalled_client_fills_the_queue_only_for_a_while(model):
-    reading = []
+async def stalled_body():
+    yield b"q="
+    await asyncio.Event().wait()
 
-    async def stalled():
-        reading.append(True)
-        yield b"q="
-        await asyncio.Event().wait()
 
+def test_a_body_that_stalls_is_given_up(model):
+    client = async_client(Api(model, "en", "pt", Limits(seconds_to_send=0.01)))
+    assert asyncio.run(client.post("/translate", content=stalled_body())).status_code == 408
+
+
+def test_the_oldest_stalled_body_makes_room_for_a_new_request(model):
     async def statuses():
-        client = async_client(Api(model, "en", "pt", Limits(queue=1, seconds_to_send=0.01)))
-        together = await asyncio.gather(*(client.post("/translate", content=stalled()) for _ in range(2)))
-        return [response.status_code for response in (*together, await client.post("/translate", data=ordinary))]
+        client = async_client(Api(model, "en", "pt", Limits(queue=1, arriving=2, seconds_to_send=3600)))
+        oldest, newer = (asyncio.create_task(client.post("/translate", content=stalled_body())) for _ in range(2))
+        ordinary = await asyncio.create_task(client.post("/translate", data=DIRECTION | {"q": "a"}))
+        return ordinary.status_code, (await asyncio.wait_for(oldest, 60)).status_code, newer.done()
 
-    ordinary = DIRECTION | {"q": "a"}
-    assert asyncio.run(statuses()) == [408, 429, 200]
-    assert len(reading) == 1
+    assert asyncio.run(statuses()) == (200, 408, False)
+
+
+def test_a_full_queue_refuses_until_the_model_is_free(model):
+    async def statuses():
+        client = async_client(Api(model, "en", "pt", Limits(queue=1)))
+        ask = partial(client.post, "/translate", data=DIRECTION | {"q": "a"})
+        first = asyncio.create_task(ask())
+        await until(lambda: model.batches)
+        second = await ask()
+        model.free.set()
+        return [response.status_code for response in (await first, second, await ask())]
+
+    model.free.clear()
+    assert asyncio.run(statuses()) == [200, 429, 200]
 
 
 def outcomes_behind_a_busy_model(model, requests, gone=()):
@@ -250,11 +317,14 @@ def test_html_keeps_its_markup(model, html, texts, translated):
 
 
 def test_html_has_the_problems_of_all_its_texts(client):
-    answer = client.post("/translate", json=DIRECTION | {"q": ["<p>a<p>loop", "<hr>", "b"], "format": "html"}).json()
+    answer = client.post(
+        "/translate", json=DIRECTION | {"q": ["<p>a<p>loop", "<hr>", "<p>doubt"], "format": "html"}
+    ).json()
     assert answer == {
-        "translatedText": ["<p>A<p>LOOP", "<hr>", "B"],
-        "confidence": [0.25, 1, 0.5],
-        "problems": [["a loop"], [], []],
+        "translatedText": ["", "<hr>", "<p>DOUBT"],
+        "withheld": [True, False, False],
+        "confidence": [0.25, 1, 0.25],
+        "problems": [[LOOP], [], [TOO_SHORT]],
     }
 
 
@@ -272,8 +342,89 @@ def test_what_keeps_the_server_from_starting_is_one_line(monkeypatch, capsys):
     assert "at least 1" in refusal("--max-queue", "0")
     monkeypatch.setenv("REGRAFT_API_KEY", "")
     assert "key is empty" in refusal()
-    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    monkeypatch.setitem(sys.modules, "hypercorn", None)
     assert "regraft[serve]" in refusal()
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "0"])
+def test_other_machines_are_served_only_with_a_key_or_when_that_is_meant(monkeypatch, capsys, host):
+    def bind(*_, **__):
+        raise OSError("this test binds nothing")
+
+    monkeypatch.setattr("regraft.cli.serve.show_log", lambda: None)
+    monkeypatch.setattr(socket, "create_server", bind)
+    monkeypatch.delenv("REGRAFT_API_KEY", raising=False)
+    for flags, message in (([], "--allow-anyone"), (["--allow-anyone"], "binds"), (["--api-key", "k"], "binds")):
+        assert main(["serve", "missing", "--host", host, *flags]) == 2
+        assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("headers", "statuses"),
+    [
+        ({"host": "127.0.0.1:5000"}, [200, 200]),
+        ({"host": "[::1]:5000"}, [200, 200]),
+        ({"host": "LocalHost", "origin": "http://localhost:3000"}, [200, 200]),
+        ({"host": "pages.test:5000"}, [403, 200]),
+        ({"host": "127.0.0.1.pages.test"}, [403, 200]),
+        ({"host": "["}, [403, 200]),
+        ({"host": "localhost", "origin": "https://localhost.pages.test"}, [403, 403]),
+        ({"host": "localhost", "origin": "null"}, [403, 403]),
+        ({"host": "pages.test", "origin": "http://pages.test"}, [403, 403]),
+    ],
+)
+def test_without_a_key_no_web_page_is_answered(model, headers, statuses):
+    clients = [TestClient(WebPageGuard(Api(model, "en", "pt", LIMITS).app, anyone)) for anyone in (False, True)]
+    responses = [client.post("/translate", data=DIRECTION | {"q": "a"}, headers=headers) for client in clients]
+    assert [response.status_code for response in responses] == statuses
+    assert len(model.batches) == statuses.count(200)
+
+
+@contextmanager
+def small_server(monkeypatch, folder, *key):
+    """Yield the process of a server that may open 64 files, and its address on loopback."""
+    monkeypatch.undo()
+    (folder / "small_server.py").write_text(SERVER)
+    server = start("small_server", *key, cwd=folder)
+    try:
+        yield server, ("127.0.0.1", int(re.findall(r":(\d+) ", read_until(server, "Ctrl-C"))[0]))
+    finally:
+        server.kill()
+
+
+def sent(address, text, **headers):
+    connection = HTTPConnection(*address, timeout=60)
+    connection.request("POST", "/translate", f"q={text}&source=en&target=pt&api_key=k", headers)
+    return connection
+
+
+def stall(stack, address, start):
+    connection = stack.enter_context(socket.create_connection(address, timeout=60))
+    connection.sendall(start)
+    return connection
+
+
+def test_half_sent_headers_are_closed_without_a_word(monkeypatch, tmp_path):
+    with small_server(monkeypatch, tmp_path) as (server, address), ExitStack() as stack:
+        stalled = [stall(stack, address, HALF_A_HEADER) for _ in range(70)]
+        assert sent(address, "a").getresponse().status == 200
+        assert sent(address, "a", Origin="http://pages.test").getresponse().status == 403
+        assert {connection.recv(1) for connection in stalled} == {b""}
+        server.terminate()
+        assert finish(server) == ""
+
+
+def test_stalled_bodies_hold_up_neither_a_client_nor_the_end(monkeypatch, tmp_path):
+    os.mkfifo(tmp_path / "gate")
+    with small_server(monkeypatch, tmp_path, "k") as (server, address), ExitStack() as stack:
+        stalled = [stall(stack, address, HALF_A_HEADER + b"Content-Length: 9\r\n\r\nq=") for _ in range(5)]
+        running = sent(address, "wait", Host="behind-a-proxy.test")
+        read_until(server, "working")
+        server.terminate()
+        assert {connection.recv(12) for connection in stalled} == {b"HTTP/1.1 503"}
+        (tmp_path / "gate").write_text("")
+        assert b"WAIT" in running.getresponse().read()
+        finish(server)
 
 
 @pytest.mark.slow
@@ -282,7 +433,8 @@ def test_the_command_serves_fifty_real_clients_and_stops(run_steps, monkeypatch,
     experiment, glossary = tmp_path / "results" / "experiments" / "served", tmp_path / "terms.csv"
     glossary.write_text("en,el\ndog,Rex\n")
     sources = [source for source, _ in toy_pairs(50)]
-    expected = [output.text for output in Translator(experiment, beam=1, glossary=glossary).translate_checked(sources)]
+    outputs = Translator(experiment, beam=1, glossary=glossary).translate_checked(sources)
+    expected = ["" if output.is_broken else output.text for output in outputs]
     assert len(set(expected)) > 10
 
     monkeypatch.undo()  # the server is reached on loopback

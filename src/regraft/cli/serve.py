@@ -11,7 +11,7 @@ from regraft.cli.translator_options import add_translator_options, load_translat
 from regraft.serving.limits import Limits
 
 KEY_VARIABLE = "REGRAFT_API_KEY"
-EXTRA_MODULES = ("starlette", "uvicorn", "python_multipart")
+EXTRA_MODULES = ("starlette", "hypercorn", "python_multipart")
 
 
 def main(arguments: list[str]) -> int:
@@ -25,12 +25,13 @@ def main(arguments: list[str]) -> int:
     from regraft.serving.server import listen, serve
 
     show_log()
-    with listen(args.host, args.port) as listener:
+    with listen(args.host, args.port, may_be_public=bool(args.api_key or args.allow_anyone)) as listener:
         translator = load_translator(args)
         source, target = translator.languages
         if not source or not target:
             raise InputError(f"{args.model} does not name its languages. Give --source-lang and --target-lang.")
-        serve(Api(translator.translate_checked, source, target, limits, args.api_key), listener)
+        api = Api(translator.translate_checked, source, target, limits, args.api_key, args.raw)
+        serve(api, listener, args.allow_anyone)
     return 0
 
 
@@ -45,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
         default=os.environ.get(KEY_VARIABLE),
         help=f"refuse to translate without it (default: ${KEY_VARIABLE}, which other users cannot see)",
     )
+    parser.add_argument("--allow-anyone", action="store_true", help="serve other machines although there is no key")
     parser.add_argument(
         "--max-characters", metavar="N", type=int, default=Limits.characters, help="in a request (default: %(default)s)"
     )

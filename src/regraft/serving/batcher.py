@@ -44,6 +44,11 @@ class Batcher:
             raise Abandoned
         return job.translations
 
+    async def finish(self) -> None:
+        """Wait until every request so far has had its turn."""
+        async with self._model_turn:
+            pass
+
     async def _batch_of(self, first: _Job) -> list[_Job]:
         """Take `first` out of the queue, and with it the waiting jobs that fit."""
         batch, room = [first], BATCH_CHARACTERS - sum(map(len, first.texts))

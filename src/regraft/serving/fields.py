@@ -1,6 +1,5 @@
 """Reads a request's fields from its JSON, form or multipart body, and from its address."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Iterable
 from typing import Any
 from urllib.parse import parse_qsl
@@ -15,10 +14,7 @@ from regraft.serving.limits import Limits
 
 async def read_fields(request: Request, limits: Limits) -> dict[str, Any]:
     try:
-        async with asyncio.timeout(limits.seconds_to_send):
-            return _form(request.scope["query_string"]) | await _body_fields(request, limits)
-    except TimeoutError:
-        raise HTTPException(408, f"The request's body did not arrive within {limits.seconds_to_send:g} s.") from None
+        return _form(request.scope["query_string"]) | await _body_fields(request, limits)
     except UnicodeDecodeError:
         raise HTTPException(400, "The request is not in UTF-8.") from None
     except orjson.JSONDecodeError as error:

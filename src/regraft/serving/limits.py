@@ -10,11 +10,15 @@ class Limits:
     characters: int = 20_000
     """In all the texts of one request."""
     queue: int = 200
-    """Requests that are being read, are waiting or are being translated."""
+    """Requests that have been read and checked, and are waiting or being translated."""
     texts: int = 1000
     """In one request."""
+    arriving: int = 500
+    """Requests whose bodies are being read. They may lack the key, so they have no place in the queue yet."""
+    seconds_for_header: float = 5
+    """From the start of a connection, or from its last answer."""
     seconds_to_send: float = 30
-    """For a request's body, so that a stalled client gives its place in the queue back."""
+    """For a request's body."""
 
     def __post_init__(self) -> None:
         if min(self.characters, self.queue) < 1:
