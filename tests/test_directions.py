@@ -6,6 +6,7 @@ import pytest
 
 from regraft.base.errors import InputError
 from regraft.corpus.store import read_jsonl, read_pairs, read_parts
+from regraft.inference.directions import Direction, choose_direction
 from regraft.translate import Translator
 from runs import read_record
 from stock import lines, translate
@@ -120,3 +121,27 @@ def test_tuning_goes_on_from_the_multilingual_model_with_the_own_pair_alone(run_
 def test_directions_that_cannot_work_are_refused(run_steps, shouted, overrides, message):
     with pytest.raises(InputError, match=re.escape(message)):
         run_steps("corpus", *shouted, *overrides)
+
+
+@pytest.mark.parametrize(
+    ("trained", "wanted"), [("pt-BR", "pt-PT"), ("zh", "zh_TW"), ("zho_Hant", "zh"), ("sr", "sr@latin")]
+)
+def test_a_child_reads_another_region_or_script_and_does_not_write_it(trained, wanted):
+    with pytest.raises(InputError, match=f"and not anything to {wanted}"):
+        choose_direction([Direction("en", trained)], Direction(None, wanted))
+    assert choose_direction([Direction("en", trained)], Direction(None, wanted, "")).target == wanted
+    assert choose_direction([Direction(trained, "en")], Direction(wanted, None)) == (wanted, "en", None)
+
+
+def test_the_direction_of_a_region_is_chosen_in_any_spelling():
+    trained = [Direction("en", target, f"<2{target}>") for target in ("pt", "pt-BR")]
+    assert [choose_direction(trained, Direction(None, code)).tag for code in ("pt_BR", "por")] == ["<2pt-BR>", "<2pt>"]
+
+
+@pytest.mark.parametrize(("other", "tags"), [("el-CY", {"<2el-GR>", "<2el-CY>"}), ("ell_Grek", {None})])
+def test_corpora_for_two_regions_get_tags(run_steps, tmp_path, other, tags):
+    table = tmp_path / "pairs.tsv"
+    table.write_text("source\ttarget\n" + "".join(f"{source}\t{target}\n" for source, target in toy_pairs(100)))
+    regions = "data.target_lang=el-GR", f"data.corpora.b={table}", f"data.corpora.b.target_lang={other}"
+    folders = run_steps("corpus", *regions, train=table)
+    assert {part.tag for part in read_parts(folders["corpus"], "train")} == tags

@@ -11,7 +11,7 @@ from langcodes.data_dicts import LANGUAGE_ALPHA3
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from regraft.base.errors import InputError
-from regraft.base.language_tags import check_code, find_tag, new_tag
+from regraft.base.language_tags import check_code, choose_tags, find_tag, new_tag
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import RemapConfig, VocabConfig
 from regraft.corpus.store import read_pairs
@@ -194,10 +194,13 @@ def test_a_new_tag_starts_from_the_language_that_is_named(run_steps, parents, ca
         ("en_XX", ["__en__", "eng_Latn", "en_XX"]),
         ("ar", ["__ar__", "arb_Arab", "ar_AR"]),
         ("zh", ["__zh__", "zho_Hans", "zh_CN"]),
-        ("zh-TW", ["__zh__", "zho_Hant", "zh_CN"]),
+        ("zh-TW", [None, "zho_Hant", None]),
+        ("zh_TW", [None, "zho_Hant", None]),
+        ("zh-Hant", [None, "zho_Hant", None]),
+        ("sr@latin", [None, None, None]),
         ("ko", ["__ko__", "kor_Hang", "ko_KR"]),
         ("no", ["__no__", "nob_Latn", None]),
-        ("srp_Latn", ["__sr__", None, None]),
+        ("srp_Latn", [None, None, None]),
         ("tw", [None, "twi_Latn", None]),
         ("ak", [None, "aka_Latn", None]),
         ("prs", ["__fa__", "prs_Arab", "fa_IR"]),
@@ -213,7 +216,7 @@ def test_a_new_tag_starts_from_the_language_that_is_named(run_steps, parents, ca
         ("ns", ["__ns__", "nso_Latn", None]),
         ("ku", [None, "kmr_Latn", None]),
         ("ku-Arab", [None, "ckb_Arab", None]),
-        ("az-Arab", ["__az__", "azb_Arab", "az_AZ"]),
+        ("az-Arab", [None, "azb_Arab", None]),
         ("ko-Kore", ["__ko__", "kor_Hang", "ko_KR"]),
         ("sat_Olck", [None, "sat_Beng", None]),
         ("hsb", [None, None, None]),
@@ -236,6 +239,41 @@ def test_every_real_tag_is_found_by_each_code_of_its_language(tags):
         for code in {letters, LANGUAGE_ALPHA3.get(letters, letters), two_letters.get(letters, letters)}:
             assert find_tag(code + script, tags) == tag
             assert find_tag(code, tags) == tag or not is_only_script
+
+
+@pytest.mark.parametrize(
+    ("targets", "tags"),
+    [
+        ("zh zh-Hant", ["__zh__ __zh-Hant__", "zho_Hans zho_Hant", "zh_CN zh_XX-Hant"]),
+        ("sr@latin", ["__sr-Latn__", "srp_Latn", "sr_XX-Latn"]),
+        ("pt-PT", ["__pt__", "por_Latn", "pt_XX"]),
+        ("es es_ES", ["__es__ __es__", "spa_Latn spa_Latn", "es_XX es_XX"]),
+        ("pt-BR pt_PT", ["__pt-BR__ __pt-PT__", "por_Latn-BR por_Latn-PT", "pt_XX-BR pt_XX-PT"]),
+        ("pt pt-BR", ["__pt__ __pt-BR__", "por_Latn por_Latn-BR", "pt_XX pt_XX-BR"]),
+        ("ca ca-valencia", ["__ca__ __ca-valencia__", "cat_Latn cat_Latn-valencia", "ca_XX ca_XX-valencia"]),
+        ("zh_TW zh_HK", ["__zh-Hant-TW__ __zh-Hant-HK__", "zho_Hant-TW zho_Hant-HK", "zh_XX-Hant-TW zh_XX-Hant-HK"]),
+        ("fa prs", ["__fa__ __fa-AF__", "pes_Arab prs_Arab", "fa_IR fa_IR-AF"]),
+    ],
+)
+def test_each_script_and_each_of_several_regions_has_a_tag_of_its_own(targets, tags):
+    codes = targets.split()
+    assert [" ".join(choose_tags(codes, codes, style).values()) for style in REAL_TAGS] == tags
+
+
+@pytest.mark.parametrize("kind", GREEK_TAGS)
+def test_the_tags_of_two_regions_start_as_their_languages(run_steps, parents, tmp_path, kind):
+    table = tmp_path / "pairs.tsv"
+    table.write_text("source\ttarget\n" + "".join(f"{source}\t{target}\n" for source, target in toy_pairs(100)))
+    regions = "data.target_lang=pt-BR", f"data.corpora.pt={table}", "data.corpora.pt.target_lang=pt-PT"
+    folders = run_steps("remap", "vocab.mode=keep", *regions, parent=parents[kind], train=table)
+    (parent, old, _), (child, new, _) = load_parent(parents[kind]), load(folders["remap"] / "model")
+    tags = read_record(folders["vocab"] / "stats.json")["language_tags"]
+    assert child.generation_config.forced_bos_token_id == new[tags["pt-BR"]] != new[tags["pt-PT"]]
+    for code in ("pt-BR", "pt-PT"):
+        assert find_tag(code, list(new)) == tags[code]
+        assert torch.equal(
+            rows(child, "target", new[tags[code]]), rows(parent, "target", old[find_tag("pt", list(old))])
+        )
 
 
 def test_the_families_find_each_others_tags():

@@ -2,7 +2,7 @@
 
 from langcodes import Language
 
-from regraft.base.languages import MODIFIERS, code_of, language_of, likely_script, usual_script
+from regraft.base.languages import EXACT, MODIFIERS, code_of, fit, language_of, likely_script, usual_script
 
 OWN_LETTERS = {"tl": "tl", "tgl": "tl", "tw": "tw", "twi": "tw", "no": "no", "nor": "no", "kmr": "kmr", "fat": "fat"}
 """Unicode's CLDR reads each of these as another language, but catalogues and their tools tell the two apart."""
@@ -62,6 +62,12 @@ def hub_code(label: str) -> str | None:
     """Return the two or three letters that the Hugging Face hub takes for a language, or None if it has none."""
     language = _as_spelt(label)
     return language.language if language and str(language.language).isalpha() else None
+
+
+def are_one_target(first: str, second: str) -> bool:
+    """Tell whether translators keep one catalogue for both, as for `es` and `es-ES`, and not for `pt` and `pt-BR`."""
+    same_register = all(first.endswith(register) == second.endswith(register) for register in REGISTERS)
+    return weblate_code(first) == weblate_code(second) or (fit(first, second) == EXACT and same_register)
 
 
 def _as_spelt(label: str) -> Language | None:

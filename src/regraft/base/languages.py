@@ -90,10 +90,11 @@ def closest_code(wanted: str, codes: Sequence[str]) -> str | None:
     A script that `wanted` states, or implies by its region, is required. Else the usual script is preferred.
     """
 
-    def closeness(code: str) -> tuple[bool, bool, bool]:
+    def closeness(code: str) -> tuple[bool, ...]:
         # langcodes reads Twi as Akan, and Dari as the Persian of Afghanistan. A model may have a tag for each.
-        region = languages[code].territory
-        return alpha3(code) == alpha3(wanted), region == wanted_language.territory, region is None
+        region, variants = languages[code].territory, languages[code].variants
+        is_own = alpha3(code) == alpha3(wanted)
+        return is_own, region == wanted_language.territory, region is None, variants == wanted_language.variants
 
     wanted_language = _from_code(wanted)
     languages = {code: _from_code(code) for code in codes if _is_code(code)}

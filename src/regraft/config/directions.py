@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from regraft.base.errors import InputError
-from regraft.base.languages import fit
+from regraft.base.language_codes import are_one_target
 from regraft.config.datasets import INHERITED_TEST, DataSet, language_tag, splits_to_take
 from regraft.config.schema import Config
 
@@ -48,11 +48,11 @@ def reversed_sets(cfg: Config, sets: Sequence[DataSet]) -> list[DataSet]:
 
 
 def untold_targets(sets: Sequence[DataSet]) -> tuple[DataSet, DataSet] | None:
-    """Find two corpora whose sources look alike, and whose targets are in different languages."""
+    """Find two corpora whose sources look alike, and whose targets differ in language, script or region."""
     seen: dict[tuple[str | None, str | None], DataSet] = {}
     for data in (data for data in sets if data.is_trained_on):
         first = seen.setdefault((data.source_lang, data.tag), data)
-        if not fit(str(first.target_lang), str(data.target_lang)):
+        if not are_one_target(str(first.target_lang), str(data.target_lang)):
             return first, data
     return None
 

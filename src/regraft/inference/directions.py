@@ -25,7 +25,7 @@ class Direction(NamedTuple):
     @property
     def changes_language(self) -> bool:
         """Whether both sides are codes of languages, and differ by more than a region or a script."""
-        source, target = (re.split("[-_]", (code or "").lower())[0] for code in (self.source, self.target))
+        source, target = (re.split("[-_@.]", (code or "").lower())[0] for code in (self.source, self.target))
         return source != target and {len(source), len(target)} <= {2, 3}
 
     def __str__(self) -> str:
@@ -71,11 +71,7 @@ def choose_direction(trained: Sequence[Direction], wanted: Direction) -> Directi
     """Fill in what the user left open. What the matching directions disagree on stays None."""
     if not trained:
         return wanted
-    matching = [
-        direction
-        for direction in trained
-        if _is_same_language(direction.source, wanted.source) and _is_same_language(direction.target, wanted.target)
-    ]
+    matching = [direction for direction in trained if _does(direction, wanted)]
     if wanted.tag is not None:  # a tag may ask the model for what its parent knew
         matching = [direction for direction in matching if (direction.tag or "") == wanted.tag]
         if not matching:
@@ -83,18 +79,30 @@ def choose_direction(trained: Sequence[Direction], wanted: Direction) -> Directi
     if not matching:
         raise InputError(
             f"The model translates {' and '.join(map(str, trained))}, and not "
-            f"{wanted.source or 'anything'} to {wanted.target or 'anything'}. Check the languages, or give a tag."
+            f"{wanted.source or 'anything'} to {wanted.target or 'anything'}. Check the languages. "
+            'If it does know them, give its tag, or --tag "" for none.'
         )
-    if exact := [direction for direction in matching if direction.target == wanted.target]:
-        matching = exact
+    matching = _closest_in_target(matching, wanted.target)
     matching = [direction for direction in matching if not direction.tag] or matching
     shared = [values[0] if len(set(values)) == 1 else None for values in zip(*matching, strict=True)]
     return Direction(*(known if given is None else given for given, known in zip(wanted, shared, strict=True)))
 
 
-def _is_same_language(known: str | None, wanted: str | None) -> bool:
-    if known is None or wanted is None or known == wanted:
+def _does(trained: Direction, wanted: Direction) -> bool:
+    """Tell whether a model that was trained in one direction reads the wanted source, and writes the wanted target."""
+    if wanted.source in (None, trained.source) and wanted.target in (None, trained.target):
         return True
-    from regraft.base.languages import fit  # its tables are slow to load
+    from regraft.base.languages import reads, serves  # its tables are slow to load
 
-    return bool(fit(known, wanted))
+    checks = (reads, trained.source, wanted.source), (serves, trained.target, wanted.target)
+    return all(known is None or given is None or check(known, given) for check, known, given in checks)
+
+
+def _closest_in_target(matching: list[Direction], target: str | None) -> list[Direction]:
+    """Keep the directions whose target is the wanted one in any spelling, if there are such."""
+    if target is None or len(matching) == 1:
+        return matching
+    from regraft.base.language_codes import are_one_target
+
+    exact = [direction for direction in matching if direction.target == target]
+    return exact or [direction for direction in matching if are_one_target(direction.target or "", target)] or matching

@@ -93,7 +93,7 @@ def _language_ids(vocabulary: Vocabulary, data: DataSet) -> list[list[int]]:
     tags, ids = tags_among(vocabulary.specials), []
     for side, code in zip(SIDES, data.languages, strict=True):
         check_code(f"--{side}-lang", code)
-        if not (tag := find_tag(code, tags)):
+        if not (tag := find_tag(code, tags, any_script=True)):
             raise InputError(f"--{side}-lang: the model has no tag for {code}. It has {', '.join(tags)}.")
         ids.append([vocabulary.sides[side].ids[tag]])
     return ids

@@ -114,10 +114,17 @@ def _pairs_to_align(corpus: Path, parent: Vocabulary, child: Vocabulary) -> tupl
 
 
 def _blend_new_tags(rows: Rows, parent: Vocabulary, child: Vocabulary, related_codes: dict[str, str | None]) -> None:
-    """Start each new language tag as the tag of its side's related language, or else as the mean of all tags."""
+    """Start each new language tag as the tag of its side's related language.
+
+    Where none is named, it starts as the parent's tag for another script or region of it, or as the mean of all tags.
+    """
     parent_tags = tags_among(parent.specials)
     ids = child.sides["source"].ids
-    averaged_tags = {tag: parent_tags for tag in tags_among(child.specials) if ids[tag] in rows.added}
+    averaged_tags = {
+        tag: [own] if (own := find_tag(tag, parent_tags, any_script=True)) else parent_tags
+        for tag in tags_among(child.specials)
+        if ids[tag] in rows.added
+    }
     unclaimed = set(averaged_tags)
     for side, code in reversed(related_codes.items()):  # the target's wins a tag that both sides have
         if not code:
@@ -127,7 +134,7 @@ def _blend_new_tags(rows: Rows, parent: Vocabulary, child: Vocabulary, related_c
             reason = "remap.target_like starts" if side_tag in averaged_tags else "the parent has"
             log.warning("remap.%s_like has no effect, because %s the tag %s. Unset it.", side, reason, side_tag)
             continue
-        if not (related_tag := find_tag(code, parent_tags)):
+        if not (related_tag := find_tag(code, parent_tags, any_script=True)):
             raise InputError(f"remap.{side}_like: the parent lacks {code} too. It has {', '.join(parent_tags)}.")
         averaged_tags[side_tag] = [related_tag]
         unclaimed.remove(side_tag)

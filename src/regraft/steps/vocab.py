@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regraft.base.errors import InputError, suggest
-from regraft.base.language_tags import find_tag, new_tag, tags_among
+from regraft.base.language_codes import are_one_target
+from regraft.base.language_tags import choose_tags, find_tag, tags_among
 from regraft.config.schema import VocabConfig
 from regraft.corpus.fingerprints import warn_of_leaks
 from regraft.corpus.store import Pair, StoredSet, read_pairs, read_parts, sample_pairs, untagged_records
@@ -109,7 +110,7 @@ def build_vocab(
     if cfg.mode in ("replace", "merge") and parent_vocab.sides["source"].segmenter.has_only_bytes:
         log.warning("The parent has only ever read bytes, and vocab.mode=%s gives it pieces. Use keep.", cfg.mode)
 
-    language_tags = _language_tags(parent_vocab, languages, [code for part in parts for code in part.languages])
+    language_tags = _language_tags(parent_vocab, languages, parts)
     base = _with_language_tags(parent_vocab, languages, language_tags)
     if cfg.separate is not None:
         base = replace(base, separate=cfg.separate)
@@ -200,7 +201,7 @@ def _build_segmenter(
     return given.keeping_whole(whole)
 
 
-def _language_tags(parent: Vocabulary, languages: dict[str, str], other_codes: Sequence[str]) -> dict[str, str]:
+def _language_tags(parent: Vocabulary, languages: dict[str, str], parts: Sequence[StoredSet]) -> dict[str, str]:
     """Return the tag of each language by its code, making up those that the parent lacks. Most families have none."""
     if parent.family.first_token != "language":
         return {}
@@ -208,12 +209,30 @@ def _language_tags(parent: Vocabulary, languages: dict[str, str], other_codes: S
     if not parent_tags:
         raise InputError(f"parent.model: the tokenizer has no language tags, as one of {parent.family.name} must.")
     hints = {code: f" remap.{side}_like names a related one." for side, code in languages.items()}
-    tags = {}
-    for code in dict.fromkeys([*languages.values(), *other_codes]):
-        tags[code] = find_tag(code, parent_tags) or new_tag(code, parent_tags)
-        if tags[code] not in parent_tags:
-            log.warning("The parent lacks %s, which gets the tag %s.%s", code, tags[code], hints.get(code, ""))
+    corpora = [part for part in parts if part.stem == "train"]
+    codes = [*languages.values(), *(code for part in parts for code in part.languages)]
+    tags = choose_tags(codes, (part.languages[1] for part in corpora), parent_tags)
+    for code, tag in tags.items():
+        if tag in parent_tags:
+            continue
+        if related := find_tag(code, parent_tags, any_script=True):
+            log.info("%s gets the tag %s, beside the parent's %s", code, tag, related)
+        else:
+            log.warning("The parent lacks %s, which gets the tag %s.%s", code, tag, hints.get(code, ""))
+    _check_targets_are_told_apart(corpora, tags)
     return tags
+
+
+def _check_targets_are_told_apart(corpora: Sequence[StoredSet], tags: dict[str, str]) -> None:
+    seen: dict[tuple[str | None, ...], str] = {}
+    for part in corpora:
+        source, target = part.languages
+        first = seen.setdefault((tags[source], tags[target], part.tag), target)
+        if not are_one_target(first, target):
+            raise InputError(
+                f"{first} and {target} share the tag {tags[target]}, so nothing tells the model which to write. "
+                "Set data.language_tags=true, or give their corpora different tags."
+            )
 
 
 def _with_language_tags(parent: Vocabulary, languages: dict[str, str], tags: dict[str, str]) -> Vocabulary:
