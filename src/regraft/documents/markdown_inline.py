@@ -51,7 +51,8 @@ class Passage:
     def as_markdown(self, translation: str) -> str:
         """Write a translation with the passage's markup, and so that its text does not add any."""
         text = " ".join(translation.strip().split("\n"))
-        text += "".join(tag for tag in self.codes if tag not in text)
+        written = set(TAG.findall(text))
+        text += "".join(tag for tag in self.codes if tag not in written)
         # Emphasis cannot start or end with a space.
         text = re.sub(r"(?<! )( ++)((?:</g\d+>)+)", r"\2\1", text)
         text = re.sub(r"((?:<g\d+>)++)( +)", r"\2\1", text).strip()

@@ -6,6 +6,7 @@ from itertools import islice
 
 from regraft.inference.decoded_sets import one_line
 from regraft.inference.engine import Engine
+from regraft.realtext.checks import DIVIDED
 from regraft.realtext.sentences import SENTENCE_END, SPACE, break_near_middle
 from regraft.realtext.translation import Translation
 
@@ -20,7 +21,7 @@ def translate_bare(engine: Engine, texts: Sequence[str], keeps_breaks: bool) -> 
         by_line = [[beam[0] for beam in islice(found, len(parts))] for parts in lines]
         outputs = [output for line in by_line for output in line]
         problems = [
-            f"has over {engine.longest} pieces, and is translated in {len(parts)} parts"
+            f"{DIVIDED} {engine.longest} pieces, and is translated in {len(parts)} parts"
             for parts in lines
             if len(parts) > 1
         ]

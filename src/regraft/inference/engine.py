@@ -14,6 +14,8 @@ DEFAULT_MAX_LENGTH = 256
 NO_REPEAT_PIECES = 3
 """A search without repeats writes no run of this many pieces twice."""
 RETRY_BEAM = 4
+JOINERS = "\u200c\u200d"
+"""These invisible characters stand inside Persian and Indic words. Many tokenizers drop them, or read a space."""
 
 
 class Tokenizer(Protocol):
@@ -76,18 +78,12 @@ class Engine:
         return len(self._encode(sentence)) <= self.longest
 
     def can_read(self, char: str) -> bool:
-        """Tell whether a character reaches the model as itself. Bytes do not count, as training may have had none."""
+        """Tell whether a character reaches the model as itself, or as what the tokenizer makes of it in training too.
+
+        Bytes do not count, as training may have had none.
+        """
         if char not in self._readable:
-            ids = self.tokenizer.encode(f"0{char}")  # after a digit, since a space at the start is not kept
-            as_bytes = {self.tokenizer.ids.get(f"<0x{byte:02X}>") for byte in char.encode(errors="replace")}
-            read = self.tokenizer.source_text(ids).strip().removeprefix("0")
-            is_punctuation = unicodedata.category(char)[0] == "P" and read == unicodedata.normalize("NFKC", char)
-            is_plain = char.isascii() and char.isalnum()
-            # A model of whole words reads nothing of this probe, which is no word.
-            in_words = not read and len(ids) <= 2 and any(char in piece for piece in self.tokenizer.ids)
-            self._readable[char] = (
-                is_plain or in_words or ((read == char or is_punctuation) and as_bytes.isdisjoint(ids))
-            )
+            self._readable[char] = (char.isascii() and char.isalnum()) or self._reaches_model(char)
         return self._readable[char]
 
     def between(self, source_lang: str | None, target_lang: str | None) -> "Engine":
@@ -107,6 +103,23 @@ class Engine:
             settings |= {"forced_bos_token_id": first, "bad_words_ids": [[first, first]]}
         return replace(self, settings=settings, source_tag=tag_id(source_lang) if source_lang else None)
 
+    def _reaches_model(self, char: str) -> bool:
+        encode = self.tokenizer.encode
+        if char in JOINERS and encode(f"0{char}0") in (encode("00"), encode("0 0")):
+            return True
+        ids = encode(f"0{char}")  # after a digit, since a space at the start is not kept
+        read = self.tokenizer.source_text(ids).strip().removeprefix("0")
+        if not read:  # a model of whole words reads nothing of this probe, which is no word
+            return len(ids) <= 2 and any(char in piece for piece in self.tokenizer.ids)
+        as_bytes = {self.tokenizer.ids.get(f"<0x{byte:02X}>") for byte in (char + read).encode(errors="replace")}
+        # A symbol must come out as it went in, so it is hidden from a tokenizer that would change it.
+        is_normalised = unicodedata.category(char)[0] in "LMNP" and _folded(read) == _folded(char)
+        return (read == char or is_normalised) and as_bytes.isdisjoint(ids)
+
     def _encode(self, sentence: str) -> Ids:
         ids = self.tokenizer.encode(self.prefix + sentence)
         return ids if self.source_tag is None else [self.source_tag, *ids[1:]]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

@@ -8,10 +8,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from regraft.realtext import checks
+from regraft.realtext.capitals import lower, with_capital_first
 from regraft.realtext.checks import IN_PIECES, TERM_MISSING
 from regraft.realtext.glossary import Term, uses_term
 from regraft.realtext.model import Hypothesis, Model
 from regraft.realtext.notation import marked_term
+from regraft.realtext.numbers import NUMBER_IN_WORDS, NUMBER_LOST, without_numbers_missing_from
 from regraft.realtext.sentences import CLAUSE_END, SENTENCE_END, SPACE, Cut, break_near_middle, join, spliced, trimmed
 from regraft.realtext.shield import MARK, Shield, has_letters, marks_in
 from regraft.realtext.stand_ins import LETTERS, NUMBERS, Notation, StandIns
@@ -47,12 +49,13 @@ class Sentence(NamedTuple):
     """It has marks in place of its spans."""
     shield: Shield
     terms: Sequence[Term] = ()
+    target_language: str | None = None
 
     def part(self, cut: Cut) -> "Sentence":
         start, end = cut
         inside = [term for term in self.terms if start <= term.start and term.end <= end]
         moved = [term._replace(start=term.start - start, end=term.end - start) for term in inside]
-        return Sentence(self.text[start:end], self.shield, moved)
+        return self._replace(text=self.text[start:end], terms=moved)
 
 
 @dataclass
@@ -78,7 +81,9 @@ class _Search:
         if not self.asked and len(text) > 1:  # it is too long for the model
             middle = break_near_middle(text, SENTENCE_END, CLAUSE_END, SPACE) or len(text) // 2
             cuts = [(0, middle), (middle, len(text))]
-        elif self.best is None or {checks.TOO_SHORT, checks.UNTRANSLATED, *USELESS} & {*self.best.problems}:
+        elif self.best is None or {checks.TOO_SHORT, checks.UNTRANSLATED, NUMBER_LOST, *USELESS} & {
+            *self.best.problems
+        }:
             if clause := break_near_middle(text, SENTENCE_END, CLAUSE_END):
                 cuts = [(0, clause), (clause, len(text))]
             elif marks_in(text):
@@ -102,12 +107,13 @@ def search(model: Model, sentences: Sequence[Sentence], taught_terms: bool, may_
     searches = [_Search(sentence, may_copy) for sentence in sentences]
     for attempt in (Attempt(LETTERS, "marked" if taught_terms else "plain"), *RETRIES):
         _try(attempt, model, [each for each in searches if each.is_open])
+    _find_dropped_numbers(model, searches)
 
     divided = [(each, cuts) for each in searches if each.is_open and (cuts := each.cuts())]
     parts = [each.sentence.part(cut) for each, cuts in divided for cut in cuts]
     found = iter(search(model, parts, taught_terms, may_copy) if parts else ())
     for each, cuts in divided:
-        each.offer(_put_together(each.sentence.text, cuts, [*islice(found, len(cuts))]))
+        each.offer(_put_together(each.sentence, cuts, [*islice(found, len(cuts))]))
     return [each.result() for each in searches]
 
 
@@ -125,15 +131,31 @@ def _try(attempt: Attempt, model: Model, searches: Sequence[_Search]) -> None:
                 each.offer(_checked(hypothesis, shown, each.sentence, each.may_copy))
 
 
+def _find_dropped_numbers(model: Model, searches: Sequence[_Search]) -> None:
+    """A number is lost, and not written as a word, if the model writes the same words for the sentence without it."""
+    doubted = []
+    for each in searches:
+        if each.best and NUMBER_IN_WORDS in each.best.problems:
+            output = each.sentence.shield.reveal(each.best.text, only="word")
+            text = without_numbers_missing_from(output, each.sentence.text)
+            if model.fits(shown := StandIns(text, each.sentence.shield, LETTERS).text):
+                doubted.append((each, each.best, shown))
+    found = model.translate([shown for *_, shown in doubted]) if doubted else []
+    for (each, best, _), hypotheses in zip(doubted, found, strict=True):
+        if any(checks.words_of(best.text) <= checks.words_of(hypothesis.text) for hypothesis in hypotheses):
+            problems = (NUMBER_LOST if problem == NUMBER_IN_WORDS else problem for problem in best.problems)
+            each.best = best._replace(problems=tuple(problems))
+
+
 def _shown(sentence: Sentence, attempt: Attempt) -> StandIns:
-    text, shield, terms = sentence
+    text, shield, terms, target_language = sentence
 
     def written(term: Term) -> str:
         source, target = text[term.start : term.end], term.targets[0]
         if attempt.terms == "marked":
             return marked_term(source, target)
         if term.start == 0 and source[0].isupper() and target.islower():
-            target = target[0].upper() + target[1:]
+            target = with_capital_first(target, target_language)
         return shield.hide(target) if attempt.terms == "hidden" else target
 
     if attempt.terms != "plain":
@@ -143,7 +165,7 @@ def _shown(sentence: Sentence, attempt: Attempt) -> StandIns:
 
 def _checked(hypothesis: Hypothesis, shown: StandIns, sentence: Sentence, may_copy: bool) -> Translation | None:
     """Return a hypothesis with its marks and its problems, or None if the marks are not intact."""
-    source, shield, terms = sentence
+    source, shield, terms, _ = sentence
     text, problems = shown.restore(" ".join(hypothesis.text.splitlines()).strip())
     if text is None:
         return None
@@ -162,13 +184,13 @@ def _checked(hypothesis: Hypothesis, shown: StandIns, sentence: Sentence, may_co
     return Translation(text, math.exp(hypothesis.log_probability) * DOUBT ** len(problems), tuple(problems))
 
 
-def _put_together(source: str, cuts: Sequence[Cut], parts: Sequence[Translation]) -> Translation:
+def _put_together(sentence: Sentence, cuts: Sequence[Cut], parts: Sequence[Translation]) -> Translation:
     """Join the parts' translations. Pieces of less than a clause keep the source's word order, which is a problem."""
-    outputs = []
+    source, outputs = sentence.text, []
     for (start, end), part in zip(cuts, parts, strict=True):
         text = part.text if source[start:end].endswith((".", "。")) else part.text.removesuffix(".")
         lowers = source[start : start + 1].islower() and text[:2].istitle()
-        outputs.append(text[0].lower() + text[1:] if lowers else text)
+        outputs.append(lower(text[0], sentence.target_language) + text[1:] if lowers else text)
     whole = combined(join(source, cuts, outputs), parts)
     is_clauses = len(cuts) == 2 and re.search(f"{SENTENCE_END}|{CLAUSE_END}", source[cuts[0][1] - 1 : cuts[1][0]])
     if is_clauses or IN_PIECES in whole.problems:
@@ -176,5 +198,6 @@ def _put_together(source: str, cuts: Sequence[Cut], parts: Sequence[Translation]
     return Translation(whole.text, whole.confidence * DOUBT, (*whole.problems, IN_PIECES))
 
 
-def _faults(candidate: Translation) -> int:
-    return sum(3 if problem in USELESS else 1 for problem in candidate.problems)
+def _faults(candidate: Translation) -> tuple[bool, int]:
+    """Any number of doubts is better than a broken output, which nobody gets."""
+    return candidate.is_broken, sum(3 if problem in USELESS else 1 for problem in candidate.problems)

@@ -10,7 +10,9 @@ from random import Random
 from typing import NamedTuple, Self
 
 from regraft.realtext.augment_lexicon import Lexicon, Phrase
+from regraft.realtext.capitals import upper, with_capital_first
 from regraft.realtext.notation import marked_term, stand_in
+from regraft.realtext.sentences import spliced
 from regraft.realtext.spans import find_spans
 
 MARKS = marked_term(stand_in(0), string.digits)
@@ -101,12 +103,14 @@ class Augmenter:
 
     lexicon: Lexicon
     common_characters: frozenset[str]
+    languages: Sequence[str | None] = (None, None)
+    """The source's and the target's, for their capitals."""
 
     @classmethod
-    def learn(cls, pairs: Sequence[tuple[str, str]]) -> Self:
+    def learn(cls, pairs: Sequence[tuple[str, str]], languages: Sequence[str | None] = (None, None)) -> Self:
         counts = Counter("".join(source for source, _ in pairs))
         common = frozenset(character for character, count in counts.items() if count > RARE_SHARE * len(pairs))
-        return cls(Lexicon.learn(pairs), common)
+        return cls(Lexicon.learn(pairs), common, languages)
 
     def change(
         self, pair: tuple[str, str], following: tuple[str, str] | None, kinds: Collection[str], rng: Random
@@ -117,8 +121,8 @@ class Augmenter:
         if "joined" in kinds and following and _ends_sentence(source) and _ends_sentence(target):
             source, target = _joined(source, following[0]), _joined(target, following[1])
             made.append("joined")
-        if "capitals" in kinds and (capitals := _in_capitals(source)) != source:
-            source, target = capitals, _in_capitals(target)
+        if "capitals" in kinds and (capitals := _in_capitals(source, self.languages[0])) != source:
+            source, target = capitals, _in_capitals(target, self.languages[1])
             made.append("capitals")
         if _SLOT.search(source + target):
             return (source, target), made
@@ -143,7 +147,8 @@ class Augmenter:
                 term = self.lexicon.dictionary_form(written)
                 if self.lexicon.rare_words and not written.isupper() and draft.rng.random() < SWAPPED_TERMS:
                     term = draft.rng.choice(self.lexicon.rare_words)
-                    written = term[0].upper() + term[1:] if phrase.target.start == 0 and written[0].isupper() else term
+                    is_first = phrase.target.start == 0 and written[0].isupper()
+                    written = with_capital_first(term, self.languages[1]) if is_first else term
                 draft.replace(phrase, marked_term(draft.source[phrase.source], term), written)
 
     def _add_rare_characters(self, draft: Draft) -> None:
@@ -201,24 +206,23 @@ def _end_of(text: str) -> slice:
 
 
 def _edited(text: str, edits: Iterable[Edit]) -> str:
-    for place, replacement in sorted(edits, key=lambda edit: -edit.place.start):
-        text = text[: place.start] + replacement + text[place.stop :]
-    return text
+    ordered = sorted(edits, key=lambda edit: (edit.place.start, edit.place.stop))
+    return spliced(text, [(place.start, place.stop) for place, _ in ordered], [edit.text for edit in ordered])
 
 
 def _with_stand_ins(text: str, words: dict[str, str]) -> str:
     def spaced(slot: re.Match[str]) -> str:
-        before, after = text[: slot.start()][-1:], text[slot.end() :][:1]
+        before, after = text[slot.start() - 1 : slot.start()], text[slot.end() : slot.end() + 1]
         return " " * (before.isalnum() or before == "\ufdd3") + words[slot[1]] + " " * after.isalnum()
 
     return _SLOT.sub(spaced, text)
 
 
-def _in_capitals(text: str) -> str:
+def _in_capitals(text: str, language: str | None) -> str:
     """Leave the protected spans as they are."""
     bounds = [0, *(bound for span in find_spans(text) for bound in (span.start, span.end)), len(text)]
     between = (slice(start, end) for start, end in zip(bounds[::2], bounds[1::2], strict=True))
-    return _edited(text, (Edit(place, text[place].upper()) for place in between))
+    return _edited(text, (Edit(place, upper(text[place], language)) for place in between))
 
 
 def _ends_sentence(text: str) -> bool:

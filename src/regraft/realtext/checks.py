@@ -2,32 +2,39 @@
 
 import re
 import unicodedata
-from collections import Counter
+
+from regraft.realtext.numbers import NUMBER_IN_WORDS, NUMBER_REWRITTEN, number_problems
 
 EMPTY, LOOP, TOO_SHORT, TOO_LONG = "empty", "loop", "far too short", "far too long"
-NUMBER_LOST, NUMBER_MADE_UP = "number lost", "number made up"
 CUT, UNWRITTEN = "cut at the length limit", "character that the model cannot write"
 UNTRANSLATED = "left untranslated"
 TERM_MISSING, IN_PIECES = "term not used", "translated in pieces"
-DOUBTS = frozenset({TOO_SHORT, TOO_LONG, TERM_MISSING, IN_PIECES})
+REPEAT, SYNTAX_REMOVED = "repeated words", "made-up placeholder removed"
+DOUBTS = frozenset(
+    {TOO_SHORT, TOO_LONG, TERM_MISSING, IN_PIECES, REPEAT, SYNTAX_REMOVED, NUMBER_IN_WORDS, NUMBER_REWRITTEN}
+)
 """A right translation may have these problems too. Any other shows that it is broken."""
+DIVIDED = "has over"
+"""So starts the problem of a long line that the bare model got in parts, which is a doubt too."""
 
 SHORTEST, LONGEST, SLACK = 0.6, 2.5, 10
 """An output may have these multiples of its source's length, give or take SLACK letters."""
 
 _REPEATS = re.compile(r"(\D{2,7}?)\1{2,}|(.{8,80}?)\2+|([^\W\d])\3{3,}", re.DOTALL)
 _WORD = re.compile(r"[^\W\d]+")
-_NUMBER = re.compile(r"\d{1,3}(?:[.,'’\s]\d{3}(?!\d))+|\d+")
-_TWELVE_HOURS = re.compile(r"\d\s?[ap]\.?\s?m\b", re.IGNORECASE)
+
+
+def is_doubt(problem: str) -> bool:
+    return problem in DOUBTS or problem.startswith(DIVIDED)
 
 
 def find_problems(output: str, source: str) -> list[str]:
     """Name what is wrong with the translation of a sentence, apart from its protected spans."""
     if not any(map(str.isalnum, output)):
         return [EMPTY]
-    problems = _number_problems(output, source)
+    problems = number_problems(output, source)
     if is_loop(output, source):
-        problems.append(LOOP)
+        problems.append(LOOP if _is_stuck(output, source) else REPEAT)
     elif length(output) > LONGEST * length(source) + SLACK:
         problems.append(TOO_LONG)
     elif length(output) < SHORTEST * (length(source) - SLACK):
@@ -47,6 +54,10 @@ def is_copy(output: str, source: str) -> bool:
     return len(words) >= 6 and sum(word in written for word in words) >= 0.9 * len(words)
 
 
+def words_of(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))
+
+
 def without_repeats(text: str) -> str:
     return _REPEATS.sub(lambda match: match[match.lastindex or 0], f"{text} ").strip()
 
@@ -61,26 +72,19 @@ def _is_part_of_word(char: str) -> bool:
 
 
 def _repeated_length(text: str) -> int:
-    return len(text.strip()) - len(without_repeats(text.strip().lower()))
+    text = " ".join(text.lower().split())
+    return len(text) - len(without_repeats(text))
 
 
-def _number_problems(output: str, source: str) -> list[str]:
-    if any(char.isnumeric() and char.isalpha() for char in source + output):
-        return []  # 50万 is 500,000
-    if Counter(re.findall(r"\d+", source)) == Counter(re.findall(r"\d+", output)):
-        return []
-    has_hours = bool(_TWELVE_HOURS.search(f"{source}\n{output}"))
-    wanted, written = _numbers(source, has_hours), _numbers(output, has_hours)
-    return [problem for problem, odd in ((NUMBER_LOST, wanted - written), (NUMBER_MADE_UP, written - wanted)) if odd]
+def _is_stuck(output: str, source: str) -> bool:
+    """Tell a loop from a repeat that a writer may mean, such as "very, very" or "Fotograf fotografiert"."""
+    return _most_repeats(output) > _most_repeats(source) + 1 or length(output) > LONGEST * length(source) + SLACK
 
 
-def _numbers(text: str, has_hours: bool) -> Counter[str]:
-    """Count the numbers, whatever their script and their separator of thousands. With hours, 17:00 equals 5."""
-    numbers = [
-        "".join(str(unicodedata.decimal(char)) for char in number if char.isdecimal()).lstrip("0") or "0"
-        for number in _NUMBER.findall(text)
+def _most_repeats(text: str) -> int:
+    """Return how often in a row some words stand. Inside one word, as in "hahaha", two repeats count as one."""
+    repeats = [
+        (match[0], match[match.lastindex or 0]) for match in _REPEATS.finditer(" ".join(text.lower().split()) + " ")
     ]
-    if has_hours:
-        hours = {str(hour): str(hour - 12) for hour in range(13, 25)}
-        numbers = [hours.get(number, number) for number in numbers if number != "0"]
-    return Counter(numbers)
+    counts = [len(run) // len(unit) // (1 if " " in unit else 2) for run, unit in repeats if _WORD.search(unit)]
+    return max([1, *counts])

@@ -7,42 +7,58 @@ from dataclasses import dataclass
 from itertools import islice
 
 from regraft.realtext.attempts import Sentence, search
+from regraft.realtext.capitals import as_ordinary_sentence, is_in_capitals, upper
 from regraft.realtext.glossary import Glossary
 from regraft.realtext.model import Model
 from regraft.realtext.sentences import find_sentences, join, spliced
-from regraft.realtext.shield import MARK, Shield, has_letters, marks_in
-from regraft.realtext.spans import choice_bodies, is_plural
+from regraft.realtext.shield import MARK, OverLimit, Shield, has_letters, marks_in
+from regraft.realtext.spans import DEEPEST_CHOICE, choice_bodies, is_plural
 from regraft.realtext.translation import Translation, combined
 
 UNREADABLE = "the model cannot read it"
-LONGEST_ACRONYM = 3
+_APOSTROPHES = re.compile(rf"(?<!')('++)(?:({MARK})('(?!'|{MARK}))?|\Z)")
 
 
 @dataclass(frozen=True)
 class Pipeline:
     model: Model
     language: str | None = None
-    """The source's language, for the sentence splitter."""
+    """The source's language, for the sentence splitter and for text in capitals."""
     glossary: Glossary | None = None
     taught_terms: bool = False
     may_copy: bool = True
     """Whether a sentence may rightly come out as it went in, as from American to British English."""
+    target_language: str | None = None
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
+        """A text that is over a limit comes back as it is, with that for its problem. The others are translated."""
+        try:
+            return self._translate(texts)
+        except OverLimit as limit:
+            if middle := len(texts) // 2:
+                return self.translate(texts[:middle]) + self.translate(texts[middle:])
+            return [Translation(texts[0], 0.0, (str(limit),))]
+
+    def _translate(self, texts: Sequence[str]) -> list[Translation]:
         messages = [_Message(text, self.model, self.language) for text in texts]
         sentences = [self._with_terms(sentence) for message in messages for sentence in message.sentences()]
-        found = search(self.model, [*map(_lowered, sentences)], self.taught_terms, self.may_copy)
+        found = search(self.model, [*map(self._for_search, sentences)], self.taught_terms, self.may_copy)
         results = (
-            result._replace(text=result.text.upper()) if _is_in_capitals(sentence.text) else result
+            result._replace(text=upper(result.text, self.target_language)) if is_in_capitals(sentence.text) else result
             for sentence, result in zip(sentences, found, strict=True)
         )
         return [message.translation(results) for message in messages]
+
+    def _for_search(self, sentence: Sentence) -> Sentence:
+        """Write a sentence in capitals as an ordinary one, which is what models have seen."""
+        text = as_ordinary_sentence(sentence.text, self.language) if is_in_capitals(sentence.text) else sentence.text
+        return sentence._replace(text=text, target_language=self.target_language)
 
     def _with_terms(self, sentence: Sentence) -> Sentence:
         """Hide the terms that are not to be translated, and note the others."""
         if self.glossary is None:
             return sentence
-        text, shield, _ = sentence
+        text, shield, *_ = sentence
         kept = [term[:2] for term in self.glossary.find(text) if term.is_kept]
         text = spliced(text, kept, [shield.hide(text[start:end]) for start, end in kept])
         return Sentence(text, shield, self.glossary.find(text))
@@ -53,6 +69,8 @@ class _Message:
 
     def __init__(self, text: str, model: Model, language: str | None, choices: Sequence[str] = ()) -> None:
         """`choices` are those that the text stands in."""
+        if len(choices) > DEEPEST_CHOICE:
+            raise OverLimit(f"plurals and selects nested over {DEEPEST_CHOICE} deep")
         self._text, self._shield, self._is_body = text, Shield(), bool(choices)
         self._marked = self._shield.protect(text, model.can_read, in_plural=any(map(is_plural, choices)))
         self._cuts = find_sentences(self._marked, self._shield, language)
@@ -75,13 +93,35 @@ class _Message:
             return self._copy()
         parts = [*islice(results, len(self._cuts))]
         marked = join(self._marked, self._cuts, [part.text for part in parts])
-        if (self._is_body or self._bodies) and not re.search(f"'{MARK}", self._marked):
-            marked = re.sub(f"'(?={MARK})", "’", marked)  # in ICU, an apostrophe before a brace would quote it
+        marked = self._with_safe_apostrophes(marked)
         for mark, bodies in self._bodies.items():
             choice, filled = self._shield[mark].text, [body.translation(results) for body in bodies]
             self._shield.rewrite(mark, spliced(choice, [*choice_bodies(choice)], [body.text for body in filled]))
             parts += filled
         return combined(self._shield.reveal(marked), parts)
+
+    def _with_safe_apostrophes(self, marked: str) -> str:
+        """Curl each apostrophe that ICU would take for the start of a quotation, as in l'{name}.
+
+        A source that has such an apostrophe is not ICU, or means to quote, so its translation stays as it is.
+        """
+
+        def starts_quotation(match: re.Match[str]) -> bool:
+            is_syntax = self._shield[match[2]].kind != "character" if match[2] else self._is_body
+            return is_syntax and len(match[1]) % 2 == 1
+
+        def curled(match: re.Match[str]) -> str:
+            if not starts_quotation(match):
+                return match[0]
+            if match[3] and not marked[match.start() - 1 : match.start()].isalnum():
+                return f"{match[1][1:]}‘{match[2]}’"
+            return f"{match[1][1:]}’{match[2] or ''}{'’' if match[3] else ''}"
+
+        hidden = [self._shield[mark].text for mark in marks_in(self._marked)]
+        is_icu = self._is_body or any(text.startswith("{") and not text.startswith("{{") for text in hidden)
+        if not is_icu or any(match[2] and starts_quotation(match) for match in _APOSTROPHES.finditer(self._marked)):
+            return marked
+        return _APOSTROPHES.sub(curled, marked)
 
     def _copy(self) -> Translation:
         """Return a text that has nothing for the model. Of one with nothing to see, only the line breaks stay."""
@@ -89,16 +129,3 @@ class _Message:
             return Translation(self._text, 0.0, (UNREADABLE,))
         is_blank = all(char.isspace() or unicodedata.category(char) == "Cf" for char in self._text)
         return Translation(re.sub(r"[^\r\n]", "", self._text) if is_blank and not self._is_body else self._text, 1.0)
-
-
-def _is_in_capitals(sentence: str) -> bool:
-    return sentence.isupper() and sum(map(str.isalpha, sentence)) > LONGEST_ACRONYM
-
-
-def _lowered(sentence: Sentence) -> Sentence:
-    """Write a sentence in capitals as an ordinary one, which is what models have seen. Its length stays."""
-    text = sentence.text
-    if not _is_in_capitals(text):
-        return sentence
-    second = next(index for index, char in enumerate(text) if char.isalpha()) + 1
-    return sentence._replace(text=text[:second] + "".join(char.lower()[0] for char in text[second:]))

@@ -70,21 +70,25 @@ def break_near_middle(text: str, *patterns: str) -> int | None:
 
 def join(marked: str, cuts: Sequence[Cut], outputs: Sequence[str]) -> str:
     """Put each output in its sentence's place. The space between two changes only to or from Chinese and Japanese."""
-    joined, position = "", 0
+    parts, position, last = [], 0, ""
     for (start, end), output in zip(cuts, outputs, strict=True):
         gap = marked[position:start]
-        if position and gap == " " and is_wide(joined[-1:]):
+        if position and gap == " " and is_wide(last):
             gap = ""
-        elif position and not gap and is_wide(marked[start - 1]) and not is_wide(joined[-1:]):
+        elif position and not gap and is_wide(marked[start - 1]) and not is_wide(last):
             gap = " "
-        joined, position = joined + gap + output, end
-    return joined + marked[position:]
+        parts.append(gap + output)
+        position, last = end, parts[-1][-1:] or last
+    return "".join(parts) + marked[position:]
 
 
 def spliced(text: str, cuts: Sequence[Cut], replacements: Sequence[str]) -> str:
-    for (start, end), replacement in zip(reversed(cuts), reversed(replacements), strict=True):
-        text = text[:start] + replacement + text[end:]
-    return text
+    """Replace parts of a text. The cuts are in order."""
+    parts, position = [], 0
+    for (start, end), replacement in zip(cuts, replacements, strict=True):
+        parts += [text[position:start], replacement]
+        position = end
+    return "".join(parts) + text[position:]
 
 
 def _is_break(mark: str, shield: Shield) -> bool:
@@ -112,7 +116,7 @@ def _sentence_ends(line: str, shield: Shield, language: str | None) -> Iterator[
             continue
         if spaces := [*re.finditer(r"\s+", gap)]:
             # French parts its guillemets from the words by a space.
-            yield stop + next((space.end() for space in spaces if gap[space.end() :][:1] != "»"), len(gap))
+            yield stop + next((space.end() for space in spaces if not gap.startswith("»", space.end())), len(gap))
         elif is_wide(plain[stop - 1 : stop]):
             yield end
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import regex
 
-from regraft.base.errors import InputError
 from regraft.realtext.scripts import WORD_CHARACTER
 from regraft.realtext.spans import find_spans
 
@@ -16,9 +15,16 @@ MARK = f"[{chr(FIRST_MARK)}-{chr(LAST_MARK)}]"
 LINE_BREAKS = "\n\r\t\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 
 _TAG = re.compile(r"[<{](/?)([\w:.-]+)(?:\s.*?)?(/?)[>}]", re.DOTALL)
-_WORD_OR_CHARACTER = regex.compile(rf"{WORD_CHARACTER}+(?:(?<=\d)\p{{Pd}}\d+)?|(?!{MARK})\P{{M}}\p{{M}}*|.", re.DOTALL)
-_INVISIBLE_IN_WORD = re.compile(r"(?<=\w)[\xad\u200b\u2060\ufeff](?=\w)")
+_WORD_OR_CHARACTER = regex.compile(
+    rf"{WORD_CHARACTER}+(?:(?<=\d)\p{{Pd}}\d+)?|(?!{MARK})\P{{M}}[\p{{M}}\u200d\uff9e\uff9f]*|.", re.DOTALL
+)
+"""A character takes its accents along, and an emoji the joiner that ties it to the next."""
+_INVISIBLE_IN_WORD = regex.compile(r"(?<=[\p{L}\p{M}\p{N}])[\xad\u200b-\u200d\u2060\ufeff](?=[\p{L}\p{M}\p{N}])")
 _TWINS_IN_WORD = {"’": "'", "\u2010": "-", "\u2011": "-"}
+
+
+class OverLimit(Exception):
+    """A text is too much for the translator. The message is its problem, in a few words."""
 
 
 class Hidden(NamedTuple):
@@ -35,6 +41,7 @@ class Shield:
         self._kinds: set[str] = set()
         self.partners: dict[str, str] = {}
         """Maps the mark of each closing tag to that of its opening tag."""
+        self.openers: set[str] = set()
 
     def __getitem__(self, mark: str) -> Hidden:
         return self._hidden[ord(mark) - FIRST_MARK]
@@ -42,7 +49,7 @@ class Shield:
     def hide(self, text: str, kind: str = "word") -> str:
         """Return a new mark for the text."""
         if FIRST_MARK + len(self._hidden) > LAST_MARK:
-            raise InputError(f"A text has over {LAST_MARK - FIRST_MARK:,} placeholders. Divide it into lines.")
+            raise OverLimit("too many placeholders and numbers in one text")
         self._hidden.append(Hidden(text, kind))
         self._kinds.add(kind)
         return chr(FIRST_MARK + len(self._hidden) - 1)
@@ -59,6 +66,8 @@ class Shield:
         marked = "".join([*parts, self._readable(text[position:], can_read)])
         if in_plural:
             marked = re.sub("#", lambda _: self.hide("#", "placeholder"), marked)
+        # ICU doubles the quotes around an argument, and no model keeps that up.
+        marked = re.sub(f"''(?={MARK})|(?<={MARK})''", lambda _: self.hide("''", "placeholder"), marked)
         self._pair_tags(marks_in(marked))
         return marked
 
@@ -85,6 +94,7 @@ class Shield:
                 opened.setdefault(match[2], []).append(mark)
             elif opened.get(match[2]):
                 partner = self.partners[mark] = opened[match[2]].pop()
+                self.openers.add(partner)
                 self._hidden[ord(partner) - FIRST_MARK] = self[partner]._replace(kind="tag")
 
     def _readable(self, text: str, can_read: Callable[[str], bool]) -> str:
@@ -94,7 +104,8 @@ class Shield:
             return all(char.isspace() or (not _is_symbol(char) and can_read(char)) for char in set(part))
 
         def hide_unreadable(match: regex.Match[str]) -> str:
-            spellings = match[0], unicodedata.normalize("NFC", match[0])
+            is_letters = match[0].isalpha() and not any(map(_is_symbol, match[0]))
+            spellings = match[0], unicodedata.normalize("NFKC" if is_letters else "NFC", match[0])
             return next(filter(is_readable, spellings), None) or self.hide(match[0], "character")
 
         if is_readable(text):
@@ -107,8 +118,11 @@ class Shield:
 
 
 def _is_symbol(char: str) -> bool:
-    """Tell whether a character is one such as ™ or ², which even a model that reads it has seldom had to copy."""
-    return is_mark(char) or (not char.isascii() and unicodedata.category(char) in ("So", "Sm", "No", "Co", "Cs"))
+    """Tell whether a character is one such as ™, ² or a formula's letter, which a model has seldom had to copy."""
+    if char.isascii():
+        return False
+    is_styled = unicodedata.decomposition(char).startswith("<font>")
+    return is_mark(char) or is_styled or unicodedata.category(char) in ("So", "Sm", "No", "Co", "Cs")
 
 
 def is_mark(char: str) -> bool:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_PRINTF = r"[-+#0']*(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh|ll|[hlLqjzt](?=[diouxXfeg]))?[A-Za-z@]"
+_PRINTF = r"[-+#0']*+(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh|ll|[hlLqjzt](?=[diouxXfeg]))?[A-Za-z@]"
 _ADDRESS_END = r"""[^\s<>"“”‘’«»'`.,;:!?()\[\]，。]"""
+DEEPEST_CHOICE = 8
+"""ICU plurals and selects may be nested this deep. Real messages have three levels at most."""
 PATTERNS = {
     "code": (
         r"(?::[\w:-]{1,30}:)?(?<!`)(?P<fence>`{1,3})[^`\n].{0,500}?(?<!`)(?P=fence)(?!`)_{0,2}",
@@ -50,7 +52,8 @@ _SPAN = re.compile(
 )
 _CHOICE = re.compile(r"\{\s*\w+\s*,\s*(plural|selectordinal|select)\s*,")
 _UNNUMBERED = re.compile(rf"%{_PRINTF}|\{{(?:[:!][^{{}}]*)?\}}")
-_DEEPEST_CHOICE = 20
+_DEEPEST_BRACES = 40
+"""The search for a closing brace gives up here, so that many open ones do not each scan the whole text."""
 
 
 class Span(NamedTuple):
@@ -96,6 +99,6 @@ def _closing_brace(text: str, start: int) -> int:
         depth += 1 if brace[0] == "{" else -1
         if depth == 0:
             return brace.end()
-        if depth > 2 * _DEEPEST_CHOICE:
+        if depth > _DEEPEST_BRACES:
             break
     return 0

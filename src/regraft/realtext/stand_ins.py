@@ -1,29 +1,35 @@
 """Shows a sentence's marks to a model as words that it can copy, and finds them again in its output."""
 
 import re
+import unicodedata
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
+from regraft.realtext.checks import SYNTAX_REMOVED
 from regraft.realtext.notation import stand_in
 from regraft.realtext.scripts import is_in_spaced_word
 from regraft.realtext.shield import MARK, Shield, is_mark, marks_in
 from regraft.realtext.spans import find_spans, is_unnumbered
 
-MADE_UP = "placeholder made up"
-
 
 class Notation(NamedTuple):
     name: Callable[[int], str]
     pattern: str
-    """Matches every name. Text of the source that matches is hidden too."""
+    """Matches every name."""
+    lookalike: str
+    """Matches the text of a source that could be taken for a name. It is hidden too."""
     twins: dict[str, str]
     """These unreadable characters are shown as plain ones."""
 
 
-LETTERS = Notation(stand_in, r"X\d+", {**dict.fromkeys("“”„«»", '"'), **dict.fromkeys("‘’", "'"), "–": "-", "—": "-"})
-NUMBERS = Notation(lambda index: str(71 + index), r"\d+(?:[.,:]\d+)*", {})
+_TWINS = {**dict.fromkeys("“”„«»", '"'), **dict.fromkeys("‘’", "'"), "–": "-", "—": "-"}
+_NUMBER = r"\d+(?:[.,:]\d+)*"
+
+LETTERS = Notation(stand_in, r"X\d+", r"(?<![A-Za-z\d])[A-Za-z\d]*?X\d[A-Za-z\d]*", _TWINS)
+NUMBERS = Notation(lambda index: str(71 + index), _NUMBER, rf"(?:(?<![^\s(])-)?{_NUMBER}", {})
 """Models copy short numbers well. This notation also protects the sentence's own numbers."""
 
 _WRITTEN_AS = {'"': '["“”„«»]', "'": r"(?<!\w)['‘’]|['‘’](?!\w)", "-": r"(?<!\w)[-–—](?!\w)"}
@@ -34,44 +40,59 @@ class StandIns:
 
     def __init__(self, sentence: str, shield: Shield, notation: Notation) -> None:
         self._shield, self._notation = shield, notation
-        self._source = re.sub(notation.pattern, lambda match: shield.hide(match[0]), sentence)
+        self._source = re.sub(notation.lookalike, lambda match: shield.hide(match[0]), sentence)
         self._groups: dict[str, re.Match[str]] = {}
-        self._twins: dict[str, list[re.Match[str] | None]] = {}
-        """The marks behind each twin in order, with None where the source itself has the plain character."""
+        self._twins: dict[str, list[re.Match[str]]] = {}
+        """The marks that are shown as each plain character."""
         self.text = " ".join(re.sub(rf"{MARK}(?:\s*{MARK})*", self._show, self._source).split())
 
     def restore(self, output: str) -> tuple[str | None, list[str]]:
         """Return the output with marks in place of the stand-ins, and its problems.
 
-        It is None if a mark is lost, doubled or misplaced. What the model made up is taken out.
+        It is None if a mark is lost, doubled or misplaced, or if a name is made up or part of a word, as in LaTeX1.
+        Other syntax that the model made up is taken out.
         """
+        if self._has_name_in_word(output):
+            return None, []
         problems = []
         while made_up := self._made_up(output):
+            if re.fullmatch(self._notation.pattern, made_up):  # it stands where a word or a number belongs
+                return None, []
             output = " ".join(output.replace(made_up, "", 1).split())
             if made_up not in ("{", "}", "{}"):  # a child that knows braces puts them around a stand-in
-                problems = [MADE_UP]
+                problems = [SYNTAX_REMOVED]
         names = [*re.finditer(self._notation.pattern, output)]
         if Counter(name[0] for name in names) != Counter(self._groups.keys()):
             return None, []
         for name in reversed(names):
             output = self._put_back(output[: name.start()], self._groups[name[0]], output[name.end() :])
-        for twin, originals in self._twins.items():
-            for match, original in reversed([*zip(re.finditer(_WRITTEN_AS[twin], output), originals, strict=False)]):
-                if original:
-                    output = self._put_back(output[: match.start()], original, output[match.end() :])
+        for twin, groups in self._twins.items():
+            plain = [match.start() for match in re.finditer(_WRITTEN_AS[twin], self._source)]
+            by_rank = {bisect(plain, group.start()) + index: group for index, group in enumerate(groups)}
+            for rank, match in reversed([*enumerate(re.finditer(_WRITTEN_AS[twin], output))]):
+                if rank in by_rank:
+                    output = self._put_back(output[: match.start()], by_rank[rank], output[match.end() :])
         is_whole = sorted(marks_in(output)) == sorted(marks_in(self._source))
         return (output, problems) if is_whole and _is_in_order(output, self._source, self._shield) else (None, [])
 
     def _show(self, group: re.Match[str]) -> str:
         before, after = self._source[group.start() - 1 : group.start()], self._source[group.end() : group.end() + 1]
         if twin := len(group[0]) == 1 and self._notation.twins.get(self._shield[group[0]].text):
-            plain = re.findall(_WRITTEN_AS[twin], self._source[: group.start()])
-            originals = self._twins.setdefault(twin, [])
-            originals += [*[None] * (len(plain) - originals.count(None)), group]
+            self._twins.setdefault(twin, []).append(group)
             return " - " if twin == "-" else twin
         name = self._notation.name(len(self._groups))
         self._groups[name] = group
         return " " * is_in_spaced_word(before) + name + " " * is_in_spaced_word(after)
+
+    def _has_name_in_word(self, output: str) -> bool:
+        """Tell whether letters cling to a name, other than those that do in the source, such as the px of %dpx."""
+        apart = re.sub(self._notation.pattern, lambda name: " " * len(name[0]), output)
+        for name in re.finditer(self._notation.pattern, output):
+            group = self._groups.get(name[0])
+            allowed = _clinging(self._source, *group.span()) if group else ("", "")
+            if any(found not in ("", own) for found, own in zip(_clinging(apart, *name.span()), allowed, strict=True)):
+                return True
+        return False
 
     def _put_back(self, before: str, group: re.Match[str], after: str) -> str:
         """Space the marks as the source does: a tag or quote clings to the words inside, a unit to its number."""
@@ -105,6 +126,23 @@ class StandIns:
         return next(made_up, None)
 
 
+def _clinging(text: str, start: int, end: int) -> tuple[str, str]:
+    """Return the letters right before and after a part of a text.
+
+    Only scripts with capitals count. The others have no spaces, or join particles to a foreign word, as Korean does.
+    """
+
+    def is_cased(index: int) -> bool:
+        return 0 <= index < len(text) and unicodedata.category(text[index]) in ("Lu", "Ll", "Lt")
+
+    first, last = start, end
+    while is_cased(first - 1):
+        first -= 1
+    while is_cased(last):
+        last += 1
+    return text[first:start], text[end:last]
+
+
 def _is_in_order(output: str, source: str, shield: Shield) -> bool:
     """Tell whether the tags nest as in the source, around text, and whether each `%s` still gets its own value."""
 
@@ -114,18 +152,17 @@ def _is_in_order(output: str, source: str, shield: Shield) -> bool:
     return by_position(output) == by_position(source) and _nesting(output, shield) == _nesting(source, shield)
 
 
-def _nesting(marked: str, shield: Shield) -> dict[str, tuple[str | bool, ...]]:
-    """Return for each tag the tags that are open around it, and whether it closes on nothing."""
-    nesting: dict[str, tuple[str | bool, ...]] = {}
-    openers, opened = set(shield.partners.values()), list[str]()
-    for position, char in enumerate(marked):
-        if not is_mark(char) or not (name := shield.tag_name(char)):
-            continue
-        if opened and shield.partners.get(char) == opened[-1]:
-            is_empty = not marked[marked.index(opened.pop()) + 1 : position].strip()
-            nesting[char] = (*opened, is_empty)
-        else:
-            nesting[char] = tuple(opened)
-            if char in openers or name.startswith("/"):
-                opened.append(char)
+def _nesting(marked: str, shield: Shield) -> dict[str, tuple[str, bool]]:
+    """Return for each tag the innermost tag that is open around it, and whether it closes on nothing."""
+    nesting, opened, previous = {}, [""], ""
+    for char in "".join(marked.split()):
+        if is_mark(char) and (name := shield.tag_name(char)):
+            if shield.partners.get(char) == opened[-1]:
+                is_empty = opened.pop() == previous
+                nesting[char] = opened[-1], is_empty
+            else:
+                nesting[char] = opened[-1], False
+                if char in shield.openers or name.startswith("/"):
+                    opened.append(char)
+        previous = char
     return nesting

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from regraft.realtext.checks import DOUBTS
+from regraft.realtext.checks import is_doubt
 
 
 class Translation(NamedTuple):
@@ -17,7 +17,7 @@ class Translation(NamedTuple):
     @property
     def is_broken(self) -> bool:
         """Whether the text is known to be wrong, and not merely in doubt."""
-        return not DOUBTS.issuperset(self.problems)
+        return not all(map(is_doubt, self.problems))
 
 
 def combined(text: str, parts: Sequence[Translation]) -> Translation:
