@@ -63,6 +63,12 @@ def test_a_pair_s_own_placeholders_become_stand_ins_where_both_sides_have_them(a
     assert augmenter.change(pair, None, ["placeholders"], Random(0))[0] == expected
 
 
+def test_a_pair_in_capitals_follows_the_rules_of_each_sides_language():
+    pair = "iptal et", "διαγραφή"
+    augmenter = Augmenter.learn([pair], ("tr", "el"))
+    assert augmenter.change(pair, None, ["capitals"], Random(0))[0] == ("İPTAL ET", "ΔΙΑΓΡΑΦΗ")
+
+
 def test_a_marked_term_stands_in_the_target_even_where_it_is_not_the_usual_translation(augmenter):
     is_usual = set()
     for source, target in changed(augmenter, "terms"):

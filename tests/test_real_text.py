@@ -8,13 +8,15 @@ import pytest
 
 from regraft.base.errors import InputError
 from regraft.inference.directions import Direction
+from regraft.realtext import shield
 from regraft.realtext.checks import find_problems
 from regraft.realtext.glossary import Glossary, read_glossary, uses_term
 from regraft.realtext.model import Hypothesis
 from regraft.realtext.pipeline import Pipeline
-from regraft.realtext.spans import find_spans
+from regraft.realtext.spans import DEEPEST_CHOICE, find_spans
 
 WORDS = {"the": "das", "file": "Datei", "files": "Dateien", "open": "öffnen", "save": "sichern", "is": "ist"}
+CHANGED = ["number lost", "number made up"]
 
 
 class Function:
@@ -168,7 +170,41 @@ def test_what_still_fails_is_flagged_and_doubted():
         ("It costs 2,200,112.50 at 5 pm", "Es kostet 2 200 112,50 um 17:00 Uhr", []),
         ("Room 12", "غرفة ١٢", []),
         ("About 500,000 people", "约50万人", []),
-        ("Take 3 pills", "Nimm Pillen", ["number lost"]),
+        ("Take 365 pills", "Nimm Pillen", ["number lost"]),
+        ("Take 3 pills", "Nimm drei Pillen", ["number missing or in words"]),
+        ("Take twenty-five pills", "Nimm 25 Pillen", ["number written differently"]),
+        ("Take the pills", "Nimm 365 Pillen", ["number made up"]),
+        ("It is 1.5 m", "Es ist 1,5 m", []),
+        ("It is 12,34,567.25", "Es ist 1.234.567,25", []),
+        ("It is 1.5 m", "Es ist 5.1 m", CHANGED),
+        ("It is 1.5 m", "Es ist 15 m", CHANGED),
+        ("It is 1.05 m", "Es ist 1,5 m", CHANGED),
+        ("It is 0.125 m", "Es ist 125 m", ["number lost"]),
+        ("Version 1.2.3", "Version 3.2.1", CHANGED),
+        ("It is 16:9", "Es ist 9:16", CHANGED),
+        ("It is 1/2", "Es ist 2/1", ["number written differently"]),
+        ("On 3/12/2020", "Am 12.03.2020", []),
+        ("At 5.30pm", "À 17 h 30", ["number written differently"]),
+        ("It is 1.5 billion", "Son 1500 millones", ["number written differently"]),
+        ("It is -5 °C", "Es ist 5 °C", ["sign of a number changed"]),
+        ("It is 5 °C", "Es ist −5 °C", ["sign of a number changed"]),
+        ("It is -$5", "Es ist –5 $", []),
+        ("It is -5 °C", "现在零下5度", []),
+        ("From 5 to 10, in COVID 19", "Von 5 -10, bei COVID-19", []),
+        ("Take 30 pills at once", "一次吃30片", []),
+        ("Take 30 pills at once", "一次吃三十片", []),
+        ("Take 30 pills at once", "一次吃3片", CHANGED),
+        ("Take 30 pills at once", "一次吃三片", ["number lost"]),
+        ("一次吃三十片", "Take 3 pills at once", ["number made up"]),
+        ("Take 365 pills at once", "一次吃药片", ["number lost"]),
+        ("About 500,000 people", "约60万人", CHANGED),
+        ("About 5 million in 2020", "二〇二〇年约500万", []),
+        ("About 12,305 people", "约一万二千三百零五人", []),
+        ("About 120,000,000 people", "약 1억 2000만 명", []),
+        ("A photographer takes pictures", "Ein Fotograf fotografiert", ["repeated words"]),
+        ("That is funny", "Qué risa, jajajaja", ["repeated words"]),
+        ("Use a, b or c", "Usa      a,   b o c", []),
+        ("The file", "La archiv" + "o" * 16, ["loop"]),
         ("Take 30 pills", "Nimm 3 Pillen", ["number lost", "number made up"]),
         ("No, no, no, no!", "Nein, nein, nein, nein!", []),
         ("The name of the file", "El nombre de la de la de la", ["loop"]),
@@ -182,6 +218,100 @@ def test_checks(source, output, problems):
     assert find_problems(output, source) == problems
 
 
+@pytest.mark.parametrize(
+    ("source", "function", "is_broken"),
+    [
+        ("Open 3 files", lambda text: re.sub(r"\d+", "drei", by_word(text)), False),
+        ("Open 3 files", lambda text: re.sub(r"\d+ ", "", by_word(text)), True),
+        ("Open 30 files", lambda _: "Öffne 3 Dateien", True),
+        ("It is quite open", lambda _: "Es ist ziemlich ziemlich offen", False),
+        ("It is quite open", lambda _: "Es ist ziemlich ziemlich ziemlich ziemlich", True),
+        ("Open the file", lambda _: "Öffne die Datei %s", False),
+    ],
+)
+def test_only_what_is_surely_wrong_is_broken(source, function, is_broken):
+    translation = translated(source, function)
+    assert translation.problems and translation.is_broken == is_broken
+
+
+def test_a_doubted_repeat_is_not_cut_and_doubts_are_preferred_to_a_broken_output():
+    assert translated("A photographer works", lambda _: "Ein Fotograf fotografiert").text == "Ein Fotograf fotografiert"
+    beam = ["Öffne 365 Dateien", "Öffne drei Dateien %s"]
+    assert translated("Open 3 files", lambda _: beam).text == "Öffne drei Dateien"
+
+
+@pytest.mark.parametrize("trace", ["LaTeX1", "X1s", "LaTeX1 X1", "X1 LaTeX2", "X1 X2", "X12", "файлX1"])
+def test_a_stand_in_counts_only_as_a_whole_word(trace):
+    translation = translated("Open %s now", lambda text: by_word(text).replace("X1", trace))
+    assert translation[::2] == ("öffnen %s now", ())
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "output"),
+    [
+        ("Open %s now", "现在打开X1吧", "现在打开%s吧"),
+        ("Open %s now", "เปิดX1ตอนนี้", "เปิด%sตอนนี้"),
+        ("Open %s now", "지금 X1을 여세요", "지금 %s을 여세요"),
+        ("Make it %dpx wide", "Mach es X1px breit", "Mach es %dpx breit"),
+        ("Open %s in LaTeX2e", "Öffne X1 in X2", "Öffne %s in LaTeX2e"),
+    ],
+)
+def test_a_stand_in_may_touch_letters_where_the_script_or_the_source_has_it_so(source, written, output):
+    assert translated(source, lambda _: written)[::2] == (output, ())
+
+
+@pytest.mark.parametrize(
+    ("languages", "source", "seen", "written", "output"),
+    [
+        (("en", "tr"), "CANCEL NOW", "Cancel now", "Şimdi iptal ılık", "ŞİMDİ İPTAL ILIK"),
+        (("en", "azj_Latn"), "CANCEL", "Cancel", "imtina", "İMTİNA"),
+        (("en", "el"), "DELETE", "Delete", "Διαγραφή ή Μάιος, ταΐζω ένα", "ΔΙΑΓΡΑΦΗ Ή ΜΑΪΟΣ, ΤΑΪΖΩ ΕΝΑ"),
+        (("en", "ga"), "OF IRELAND", "Of ireland", "na hÉireann", "NA hÉIREANN"),
+        (("en", "es"), "CAN I GO", "Can I go", "Puedo ir aquí", "PUEDO IR AQUÍ"),
+        (("tr-TR", "en"), "İŞİ KALDIR", "İşi kaldır", "Lift it", "LIFT IT"),
+        (("el", "en"), "ΝΕΟΣ ΦΑΚΕΛΟΣ", "Νεος φακελος", "New folder", "NEW FOLDER"),
+        (("zh", "en"), "使用 HTTP 下载", "使用 HTTP 下载", "Download by HTTP", "Download by HTTP"),
+    ],
+)
+def test_capitals_follow_each_sides_language(languages, source, seen, written, output):
+    model = Function(lambda _: written, readable=source + seen)
+    [translation] = Pipeline(model, languages[0], target_language=languages[1]).translate([source])
+    assert (model.seen[0], translation.text) == (seen, output)
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "output"),
+    [
+        ("Open the {name}", "Ouvre l'X1", "Ouvre l’{name}"),
+        ("Open the {0} now", "Ouvre 'X1' d'ici", "Ouvre ‘{0}’ d'ici"),
+        ("Open ''{name}'' now", "Ouvre X1 d'ici", "Ouvre ''{name}'' d'ici"),
+        ("Open the ''{name}''", "Ouvre l'X1", "Ouvre l’''{name}''"),
+        ("{n, plural, other {Open the # now}}", "Ouvre l'X1 un po'", "{n, plural, other {Ouvre l’# un po’}}"),
+        ("Open '{name}' now", "Ouvre 'X1' ici", "Ouvre '{name}' ici"),
+        ("Open the %s now", "Ouvre l'X1 un po'", "Ouvre l'%s un po'"),
+    ],
+)
+def test_no_new_apostrophe_quotes_a_brace(source, written, output):
+    assert translated(source, lambda _: written).text == output
+
+
+@pytest.mark.parametrize("depth", [DEEPEST_CHOICE + 1, 20, 2000])
+def test_a_text_that_is_nested_too_deeply_is_broken_and_fails_no_other(depth):
+    def nested(levels, word):
+        return "{n, plural, other {" * levels + word + "}}" * levels
+
+    texts = ["Open", nested(depth, "save"), nested(DEEPEST_CHOICE, "save")]
+    first, deep, last = Pipeline(Function(by_word)).translate(texts)
+    assert (first.text, last.text) == ("öffnen", nested(DEEPEST_CHOICE, "sichern"))
+    assert deep.is_broken and deep[::2] == (texts[1], ("plurals and selects nested over 8 deep",))
+
+
+def test_a_text_with_too_many_placeholders_is_broken_and_fails_no_other(monkeypatch):
+    monkeypatch.setattr(shield, "LAST_MARK", shield.FIRST_MARK + 5)
+    many, other = Pipeline(Function(by_word)).translate(["Open %s" * 7, "Open %s"])
+    assert many.is_broken and other[::2] == ("öffnen %s", ())
+
+
 def test_a_sentence_that_the_model_copies_is_translated_by_clauses_or_flagged():
     def copies_long_ones(sentence):
         return sentence if len(sentence) > 25 else by_word(sentence)
@@ -191,6 +321,7 @@ def test_a_sentence_that_the_model_copies_is_translated_by_clauses_or_flagged():
     one_clause = "Now open the file and save the files"
     assert translated(one_clause, copies_long_ones, may_copy=False).problems == ("left untranslated",)
     assert translated(one_clause, copies_long_ones, may_copy=True).problems == ()
+    assert translated("Please close this window", str, may_copy=False).is_broken
     assert translated("Bank of New York Mellon Trust Company", str, may_copy=False).problems == ()
 
 

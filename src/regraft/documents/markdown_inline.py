@@ -55,7 +55,7 @@ class Passage:
         text += "".join(tag for tag in self.codes if tag not in written)
         # Emphasis cannot start or end with a space.
         text = re.sub(r"(?<! )( ++)((?:</g\d+>)+)", r"\2\1", text)
-        text = re.sub(r"((?:<g\d+>)++)( +)", r"\2\1", text).strip()
+        text = re.sub(r"((?:<g\d+>)++)( *)", r"\2\1", text).strip()
         plain = self._written(text, escaped=False)
         if self._markup_of(plain) != self._markup_of(self._written(self.text, escaped=False)):
             return self._written(text, escaped=True)

@@ -38,7 +38,7 @@ class TextFile:
         self.encoding = BYTE_ORDER_MARKS.get(self._mark) or WRITES_A_MARK.get(codecs.lookup(named).name, named)
         body = io.BytesIO(content[len(self._mark) :])
         self.text = "".join(decoded(body, str(path), replace(data, encoding=self.encoding)))
-        first_end = re.search(r"(?<!\r)\r*+\n", self.text) or re.search("\r", self.text)
+        first_end = re.search(r"\r{0,3}\n", self.text) or re.search("\r", self.text)
         self.line_end = first_end[0] if first_end else "\n"
 
     def edited(self, edits: Iterable[Edit], errors: str = "strict") -> bytes:

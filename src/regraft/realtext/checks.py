@@ -48,10 +48,15 @@ def is_loop(output: str, source: str) -> bool:
 
 
 def is_copy(output: str, source: str) -> bool:
-    """Tell whether the output has nine in ten of the source's words. Names do not count, nor do a few words."""
-    words = [word for word in _WORD.findall(source) if word.islower()]
-    written = set(_WORD.findall(output))
-    return len(words) >= 6 and sum(word in written for word in words) >= 0.9 * len(words)
+    """Tell whether the output has all the words of a short source, or nine in ten of a longer one.
+
+    Names do not count, nor do one or two words, which two languages often share.
+    """
+    source_words, written = _WORD.findall(source), _WORD.findall(output)
+    words = [word for word in source_words if word.islower()]
+    if len(words) < 6:
+        return len(words) >= 3 and written == source_words
+    return sum(map(set(written).__contains__, words)) >= 0.9 * len(words)
 
 
 def words_of(text: str) -> set[str]:

@@ -31,7 +31,8 @@ _CJK_POWER = f"[{''.join(_CJK_POWERS)}]"
 _CJK_PART = re.compile(
     rf"(?P<digits>(?<!\d)\d{{1,9}}(?:,\d{{3}}){{0,3}}(?:\.\d{{1,9}})?(?!\d)|[{''.join(_CJK_DIGITS)}]{{1,9}})|{_CJK_POWER}"
 )
-_CJK_NUMERAL = re.compile(rf"(?:(?:{_CJK_PART.pattern})(?:[ 多余]{{1,3}}(?={_CJK_POWER}))?){{1,20}}")
+_CJK_GAP = rf"[ 多余]{{1,3}}(?={_CJK_POWER})|(?<={_CJK_POWER}) (?=\d{{1,4}}{_CJK_POWER})"
+_CJK_NUMERAL = re.compile(rf"(?:(?:{_CJK_PART.pattern})(?:{_CJK_GAP})?){{1,20}}")
 
 
 class Number(NamedTuple):

@@ -15,9 +15,8 @@ MARK = f"[{chr(FIRST_MARK)}-{chr(LAST_MARK)}]"
 LINE_BREAKS = "\n\r\t\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 
 _TAG = re.compile(r"[<{](/?)([\w:.-]+)(?:\s.*?)?(/?)[>}]", re.DOTALL)
-_WORD_OR_CHARACTER = regex.compile(
-    rf"{WORD_CHARACTER}+(?:(?<=\d)\p{{Pd}}\d+)?|(?!{MARK})\P{{M}}[\p{{M}}\u200d\uff9e\uff9f]*|.", re.DOTALL
-)
+_WORD = rf"{WORD_CHARACTER}+(?:[\u200c\u200d]{WORD_CHARACTER}+)*(?:(?<=\d)\p{{Pd}}\d+)?"
+_WORD_OR_CHARACTER = regex.compile(rf"{_WORD}|(?!{MARK})\P{{M}}[\p{{M}}\u200d\uff9e\uff9f]*|.", re.DOTALL)
 """A character takes its accents along, and an emoji the joiner that ties it to the next."""
 _INVISIBLE_IN_WORD = regex.compile(r"(?<=[\p{L}\p{M}\p{N}])[\xad\u200b-\u200d\u2060\ufeff](?=[\p{L}\p{M}\p{N}])")
 _TWINS_IN_WORD = {"’": "'", "\u2010": "-", "\u2011": "-"}

@@ -1,7 +1,6 @@
 """Shows a sentence's marks to a model as words that it can copy, and finds them again in its output."""
 
 import re
-import unicodedata
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
@@ -104,11 +103,11 @@ class StandIns:
         word_before, word_after = re.split(r"\W", left)[-1], re.split(r"\W", right)[0]
         if (closes and left[-1:].strip()) or (word_before and before.rstrip().endswith(word_before)):
             before = before.rstrip()
-        elif is_in_spaced_word(before[-1:]) and not is_in_spaced_word(left[-1:]):
+        elif _is_cased(before[-1:]) and not is_in_spaced_word(left[-1:]):
             before += " "
         if (opens and right[:1].strip()) or (word_after and after.lstrip().startswith(word_after)):
             after = after.lstrip()
-        elif is_in_spaced_word(after[:1]) and not is_in_spaced_word(right[:1]):
+        elif _is_cased(after[:1]) and not is_in_spaced_word(right[:1]):
             after = " " + after
         return before + marks + after
 
@@ -127,20 +126,18 @@ class StandIns:
 
 
 def _clinging(text: str, start: int, end: int) -> tuple[str, str]:
-    """Return the letters right before and after a part of a text.
-
-    Only scripts with capitals count. The others have no spaces, or join particles to a foreign word, as Korean does.
-    """
-
-    def is_cased(index: int) -> bool:
-        return 0 <= index < len(text) and unicodedata.category(text[index]) in ("Lu", "Ll", "Lt")
-
+    """Return the letters right before and after a part of a text."""
     first, last = start, end
-    while is_cased(first - 1):
+    while _is_cased(text[first - 1 : first]):
         first -= 1
-    while is_cased(last):
+    while _is_cased(text[last : last + 1]):
         last += 1
     return text[first:start], text[end:last]
+
+
+def _is_cased(char: str) -> bool:
+    """Scripts with capitals keep a foreign word apart. The others have no spaces, or join particles to it."""
+    return char.lower() != char.upper()
 
 
 def _is_in_order(output: str, source: str, shield: Shield) -> bool:
