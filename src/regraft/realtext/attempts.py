@@ -22,6 +22,8 @@ from regraft.realtext.translation import Translation, combined
 TERM_MARKS = "term's brackets copied"
 USELESS = (checks.EMPTY, checks.LOOP, checks.CUT)
 """Each of these problems weighs as much as three of the others."""
+BETTER_IN_PARTS = frozenset({checks.TOO_SHORT, checks.UNTRANSLATED, NUMBER_LOST, *USELESS})
+"""A sentence whose best output has one of these problems is tried in parts."""
 DOUBT = 0.5
 """Each problem multiplies the confidence by this."""
 
@@ -81,9 +83,7 @@ class _Search:
         if not self.asked and len(text) > 1:  # it is too long for the model
             middle = break_near_middle(text, SENTENCE_END, CLAUSE_END, SPACE) or len(text) // 2
             cuts = [(0, middle), (middle, len(text))]
-        elif self.best is None or {checks.TOO_SHORT, checks.UNTRANSLATED, NUMBER_LOST, *USELESS} & {
-            *self.best.problems
-        }:
+        elif self.best is None or not BETTER_IN_PARTS.isdisjoint(self.best.problems):
             if clause := break_near_middle(text, SENTENCE_END, CLAUSE_END):
                 cuts = [(0, clause), (clause, len(text))]
             elif marks_in(text):
@@ -141,8 +141,8 @@ def _find_dropped_numbers(model: Model, searches: Sequence[_Search]) -> None:
             if model.fits(shown := StandIns(text, each.sentence.shield, LETTERS).text):
                 doubted.append((each, each.best, shown))
     found = model.translate([shown for *_, shown in doubted]) if doubted else []
-    for (each, best, _), hypotheses in zip(doubted, found, strict=True):
-        if any(checks.words_of(best.text) <= checks.words_of(hypothesis.text) for hypothesis in hypotheses):
+    for (each, best, _), (without_number, *_) in zip(doubted, found, strict=True):
+        if checks.words_of(best.text) <= checks.words_of(without_number.text):
             problems = (NUMBER_LOST if problem == NUMBER_IN_WORDS else problem for problem in best.problems)
             each.best = best._replace(problems=tuple(problems))
 

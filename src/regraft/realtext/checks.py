@@ -88,8 +88,7 @@ def _is_stuck(output: str, source: str) -> bool:
 
 def _most_repeats(text: str) -> int:
     """Return how often in a row some words stand. Inside one word, as in "hahaha", two repeats count as one."""
-    repeats = [
-        (match[0], match[match.lastindex or 0]) for match in _REPEATS.finditer(" ".join(text.lower().split()) + " ")
-    ]
+    text = " ".join(text.lower().split())
+    repeats = [(match[0], match[match.lastindex or 0]) for match in _REPEATS.finditer(f"{text} ")]
     counts = [len(run) // len(unit) // (1 if " " in unit else 2) for run, unit in repeats if _WORD.search(unit)]
     return max([1, *counts])

@@ -17,6 +17,7 @@ from regraft.realtext.translation import Translation, combined
 
 UNREADABLE = "the model cannot read it"
 _APOSTROPHES = re.compile(rf"(?<!')('++)(?:({MARK})('(?!'|{MARK}))?|\Z)")
+"""Apostrophes at the end, or before a mark. The groups are they, the mark, and an apostrophe that closes a quote."""
 
 
 @dataclass(frozen=True)
