@@ -1,7 +1,16 @@
+from unicodedata import normalize
+
 import pytest
 import sacrebleu
 
-from regraft.inference.metrics import bleu_tokenizer_for, bleu_tokenizer_in, paired_test, score
+from regraft.inference.metrics import (
+    bleu_tokenizer_for,
+    bleu_tokenizer_in,
+    chrf,
+    paired_test,
+    paired_test_over_seeds,
+    score,
+)
 from regraft.reports.comparison import System, compare
 from regraft.reports.experiments import ScoredSet
 
@@ -51,3 +60,28 @@ def test_a_comparison_scores_both_with_the_tokenizer_of_the_first(tmp_path):
 
     *_, bleu = compare(experiment("char"), experiment("13a"), tmp_path)
     assert bleu[1:] == ["BLEU", "80.7", "80.7", "+0.0", "1.000", "may be chance"]
+
+
+COMPOSED = ["Tôi đã uống hết nước rồi.", "나는 오늘 아침에 물을 마셨다", "Ọmọ náà ń jẹ oúnjẹ"]
+DECOMPOSED = [normalize("NFD", text) for text in COMPOSED]
+
+
+@pytest.mark.parametrize(("outputs", "references"), [(COMPOSED, DECOMPOSED), (DECOMPOSED, COMPOSED)])
+def test_the_normal_form_changes_no_score(outputs, references):
+    scores = score(outputs, [["x"] * 3, references], more=["chrf++", "ter"])
+    assert [round(scores[name]) for name in ("chrf", "chrf++", "bleu", "exact_match", "ter")] == [*[100] * 4, 0]
+    assert chrf(outputs, [references]) == 100
+    assert paired_test(outputs, references, [references])["chrf"] == 1
+    assert paired_test_over_seeds([outputs], [references], [references], bleu_tokenizer="13a")["chrf"] == 1
+
+
+def test_a_comparison_matches_sets_in_any_normal_form_and_trusts_no_stored_score(tmp_path):
+    def experiment(references):
+        scores = score(COMPOSED, [references]) | {"chrf": 14.3}
+        return System("name", [{"test": ScoredSet("test", scores, [*"abc"], COMPOSED, [references], ())}])
+
+    assert compare(experiment(DECOMPOSED), experiment(COMPOSED), tmp_path)[1][1:4] == ["chrF", "100.0", "100.0"]
+
+
+def test_a_compatibility_form_is_another_text():
+    assert score(["5 m2"], [["5 m²"]])["exact_match"] == 0

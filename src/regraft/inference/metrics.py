@@ -1,8 +1,12 @@
-"""Scores outputs against raw references, with bootstrap intervals and significance tests."""
+"""Scores outputs against raw references, with bootstrap intervals and significance tests.
+
+Both are put into NFC first, because a letter and its decomposed form are the same text to a reader.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple, TypedDict, cast
+from unicodedata import normalize
 
 import numpy as np
 import regex
@@ -117,11 +121,12 @@ def score(
 
 def estimates(scores: Scores) -> Estimates:
     """Return only the scores and their intervals."""
-    return cast(Estimates, {key: value for key, value in scores.items() if key not in ("sentences", "signatures")})
+    kept = {"exact_match", "intervals", *scores["signatures"]}
+    return cast(Estimates, {key: value for key, value in scores.items() if key in kept})
 
 
 def chrf(outputs: Sequence[str], references: References) -> float:
-    return float(CHRF().corpus_score(outputs, _for_sacrebleu(references)).score)
+    return float(CHRF().corpus_score(_composed(outputs), _for_sacrebleu(references)).score)
 
 
 def paired_test(
@@ -150,12 +155,12 @@ def paired_test_over_seeds(
 
     Each resample draws the sentences once for both groups, and the seeds within each (Sellam et al., 2022).
     """
-    p_values, sentences = {}, len(references[0])
+    p_values, sentences, accepted = {}, len(references[0]), _for_sacrebleu(references)
     for metric in chosen(more):
         random, scorer = np.random.default_rng(0), metric.build(bleu_tokenizer)
         # sacreBLEU has no public way to the statistics of single sentences, from which its own test resamples.
         groups = [
-            np.array([scorer._extract_corpus_statistics(outputs, _for_sacrebleu(references)) for outputs in group])
+            np.array([scorer._extract_corpus_statistics(_composed(outputs), accepted) for outputs in group])
             for group in (first, second)
         ]
         observed = _difference(scorer, groups, np.ones(sentences))
@@ -182,8 +187,8 @@ def _difference(scorer: SacreMetric, groups: Sequence[NDArray[Any]], draws: NDAr
 
 def _exact_match(outputs: Sequence[str], references: References) -> tuple[float, list[float]]:
     """Return the percentage of outputs that equal one of their references, and its interval."""
-    count = len(outputs)
-    matches = sum(output in accepted for output, *accepted in zip(outputs, *_for_sacrebleu(references), strict=True))
+    count, rows = len(outputs), zip(_composed(outputs), *_for_sacrebleu(references), strict=True)
+    matches = sum(output in accepted for output, *accepted in rows)
     resampled = 100 * np.random.default_rng(0).binomial(count, matches / count, RESAMPLES) / count
     return 100 * matches / count, np.percentile(resampled, [2.5, 97.5]).tolist()
 
@@ -198,7 +203,7 @@ def _bootstrap(
     bleu_tokenizer = bleu_tokenizer or bleu_tokenizer_for(references[0])
     metrics = {metric.name: metric.build(bleu_tokenizer) for metric in chosen(more)}
     resamples = max(100, min(RESAMPLES, MAX_DRAWS // len(systems[0])))
-    named = [(str(number), outputs) for number, outputs in enumerate(systems)]
+    named = [(str(number), _composed(outputs)) for number, outputs in enumerate(systems)]
     signatures, results = PairedTest(named, metrics, _for_sacrebleu(references), "bs", resamples)()
     sacrebleu_names = dict(zip(metrics, signatures, strict=True))
     return (
@@ -208,5 +213,10 @@ def _bootstrap(
 
 
 def _for_sacrebleu(references: References) -> list[Any]:
-    """Mark each missing further reference with None, as sacreBLEU expects."""
-    return [references[0], *([text or None for text in texts] for texts in references[1:])]
+    """Compose the references, and mark each missing further one with None, as sacreBLEU expects."""
+    first, *further = map(_composed, references)
+    return [first, *([text or None for text in texts] for texts in further)]
+
+
+def _composed(texts: Sequence[str]) -> Sequence[str]:
+    return [normalize("NFC", text) for text in texts]
