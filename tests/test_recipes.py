@@ -97,9 +97,10 @@ def test_a_resumed_run_equals_an_unbroken_one(training, monkeypatch, recipe):
     assert same(resumed.run().parameters, unbroken.parameters)
 
 
-def test_the_best_by_chrf_are_kept_and_averaged(training, monkeypatch):
+@pytest.mark.parametrize(("of_mean", "steps", "chrf"), [(80, [1, 3, 5], 80), (69, [3], 70)])
+def test_the_best_by_chrf_are_averaged_unless_the_best_alone_is_better(training, monkeypatch, of_mean, steps, chrf):
     run = training(**SHORT, validate_steps=1, best_by="chrf", average_best=3)
-    figures, snapshots = iter([(9, 0), (9, 50), (1, 10), (8, 70), (2, 20), (7, 60), (3, 30), (5, 80)]), []
+    figures, snapshots = iter([(9, 0), (9, 50), (1, 10), (8, 70), (2, 20), (7, 60), (3, 30), (5, of_mean)]), []
 
     def scripted(validator, _):
         snapshots.append({name: tensor.detach().clone() for name, tensor in validator.trainer.parameters.items()})
@@ -107,8 +108,8 @@ def test_the_best_by_chrf_are_kept_and_averaged(training, monkeypatch):
 
     monkeypatch.setattr(Validator, "measure", scripted)
     stats = run.run().stats
-    assert (stats["best_step"], stats["averaged_steps"], stats["dev_chrf"]) == (3, [1, 3, 5], 80)
-    mean = {name: sum(snapshots[index][name] for index in (1, 3, 5)) / 3 for name in snapshots[0]}
+    assert (stats["best_step"], stats.get("averaged_steps", [3]), stats["dev_chrf"]) == (3, steps, chrf)
+    mean = {name: sum(snapshots[index][name] for index in steps) / len(steps) for name in snapshots[0]}
     torch.testing.assert_close(run.parameters, mean)
 
 

@@ -29,6 +29,7 @@ SHORT |= {"batch_tokens": 64, "forward": "reference"}
 PHASES = {"new_rows_steps": 2, "freeze": ["encoder.layers.*"], "freeze_steps": 2}
 CASES = {
     "relative rates": ("t5", {"weight_decay": 0.1, "clip_norm": 0.1, "average_best": 2, "embedding_factor": 2.0}),
+    "averaged": ("marian", {"average_best": 2, "max_steps": 4}),
     "phases": ("marian", PHASES | {"gradient_checkpointing": True}),
     "a rank without rows": ("flan", {"lora_rank": 2}),
     "a rank without pairs": ("marian_untied", {"batch_tokens": 12}),
@@ -72,6 +73,8 @@ def run_cases(cases: dict, with_faults: bool, out):
         with pytest.MonkeyPatch.context() as patch:
             if with_faults:
                 add_fault(name, patch)
+            if name == "averaged":  # while the loss still falls, the mean is worse than the last checkpoint
+                patch.setattr("regraft.training.selection.ranking_key", lambda figures: 0)
             try:
                 cfg = TrainConfig(**case["cfg"])
                 results[name] = step(cfg, 1, MixConfig(), [], loss_weights, **paths, out=paths["folder"] / "out")
@@ -138,7 +141,7 @@ def test_sharded_ranks_train_as_one_process_and_resume_on_fewer(make_case, on_ra
     assert list(results["not finite"]["skipped_pairs"]) == [NOT_FINITE]
     assert list(results["overflow"]["skipped_pairs"]) == [OVERFLOW]
     assert results["worse than the start"]["best_step"] == 0
-    assert len(results["relative rates"]["averaged_steps"]) == 2
+    assert (results["averaged"]["averaged_steps"], "averaged_steps" in results["relative rates"]) == ([2, 4], False)
     for trial, expected_trial in zip(results["trials"]["trials"], expected["trials"]["trials"], strict=True):
         assert trial == close_to(expected_trial, rel=1e-4)
 

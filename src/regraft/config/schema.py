@@ -282,7 +282,11 @@ class TrainConfig:
         one_of("loss", "chrf"),
         default="loss",
     )
-    average_best: int = setting("The model is the mean of this many best checkpoints.", between(1, 100), default=1)
+    average_best: int = setting(
+        "The model is the mean of this many best checkpoints, unless the best alone is better on dev.",
+        between(1, 100),
+        default=1,
+    )
     validate_steps: int | None = setting(
         "Updates between validations. Unset: a quarter of an epoch, and at least 50. The last update is validated too.",
         at_least(1),

@@ -17,7 +17,7 @@ class Selected(DevFigures):
 
 
 def load_best(trainer: Updater[Any], checkpoints: Checkpoints, measure: Measure, progress: Progress) -> Selected:
-    """Give the model the parameters of the best checkpoint, or the mean of the `train.average_best` best ones."""
+    """Give the model the mean of the `train.average_best` best checkpoints, or the best alone if that is better."""
     wanted, steps = trainer.cfg.average_best, []
     if trainer.ranks.is_first:
         runners_up = [step for step in progress.best_steps(wanted) if step != progress.best_step][: wanted - 1]
@@ -32,5 +32,7 @@ def load_best(trainer: Updater[Any], checkpoints: Checkpoints, measure: Measure,
     figures = measure(progress.step)
     log.info("averaged updates %s: dev loss %.3f", ", ".join(map(str, sorted(steps))), figures["dev_loss"])
     if ranking_key(figures) > ranking_key(progress.best):
-        log.warning("The average is worse on dev than the best checkpoint. train.average_best=1 gives that one.")
+        log.info("update %d alone is better on dev, and is the result", progress.best_step)
+        checkpoints.load_parameters(progress.best_step)
+        return cast(Selected, progress.best)
     return {**figures, "averaged_steps": sorted(steps)}
