@@ -2,7 +2,9 @@
 
 import csv
 import gzip
+import re
 import signal
+import struct
 from pathlib import Path
 
 import kaldi_native_io as kaldi
@@ -16,7 +18,9 @@ from regraft.cli import main
 from regraft.config.compose import compose
 from regraft.frames.network import Network
 from regraft.frames.store import Utterances
+from regraft.frames.tables import open_table
 from regraft.frames.trainer import FrameTrainer
+from regraft.reports.summary import summary
 from regraft.workflow import script
 from regraft.workflow.plan import plan
 from regraft.workflow.resume import resumed
@@ -174,6 +178,14 @@ def test_what_cannot_be_used_is_counted_with_its_reason(run, data):
     ]
 
 
+def test_dev_loses_the_utterances_that_are_tested(run, refusal, data):
+    write_table(f"ark:{data}/two.ali", dict([*ALIGNMENTS.items()][:2]), kaldi.Int32VectorWriter)
+    stats = read_record(run("corpus", "frames.test.features=dev.ark", "frames.test.alignments=two.ali") / "stats.json")
+    assert (stats["test"]["utterances"], stats["dev"]["utterances"], stats["dev"]["dropped"]) == (2, 10, {"in test": 2})
+    said = refusal("corpus", "frames.test.features=dev.ark", "frames.test.alignments=dev.ali")
+    assert "(dropped: 12 in test). Give each set utterances of its own" in said
+
+
 def test_weights_and_soft_targets_give_the_weighted_cross_entropy(run, data):
     posteriors = {name: [[(label, 0.75), (0, 0.25)] for label in labels] for name, labels in ALIGNMENTS.items()}
     weights = {name: np.arange(len(labels), dtype=np.float32) % 3 for name, labels in ALIGNMENTS.items()}
@@ -236,6 +248,66 @@ def test_a_faulty_file_gets_its_cause(refusal, data, file, damage, message):
     assert file in said
 
 
+def integers(*values):
+    return b"".join(struct.pack("<bi", 4, value) for value in values)
+
+
+def read_table(kind, archive, offset=None):
+    """Read an archive, or through a script its value at `offset`."""
+    key, script = f"frames.dev.{kind}", archive.with_suffix(".scp")
+    script.write_text(f"second archive:{offset}\n")
+    files = {key: archive if offset is None else script, f"{key} archive": archive}
+    with open_table(key, offset is not None, files, archive.parent) as entries:
+        return {name: np.array(value) for name, value in entries}
+
+
+@pytest.mark.parametrize("through_script", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("features", b"\0BFM " + integers(2**31 - 1, 2**31 - 1)),
+        ("features", b"\0BDM " + integers(3, 5)),
+        ("features", b"\0BFM " + integers(-9, -1)),
+        ("features", b"\0BFM " + integers(2**30, 0)),
+        ("features", b"\0BCM " + struct.pack("<ffii", 0, 1, 1, 20)),
+        ("features", b"\0BCM2 " + struct.pack("<ffii", 0, 1, 2**15, 2**15)),
+        ("features", b"\0BCM3 " + struct.pack("<ffii", 0, 1, 2**16, 2**16)),
+        ("features", b"[ " + b"1 " * 99 + b"\n1" * 99 + b" ]"),
+        ("weights", b"\0BFV " + integers(2**31 - 1)),
+        ("weights", b"\0BDV " + integers(13)),
+        ("alignments", b"\0B" + integers(2**31 - 1)),
+        ("posteriors", b"\0B" + integers(10**7)),
+        ("posteriors", b"\0B" + integers(2, 0, 2**31 - 1)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_size_that_the_file_cannot_hold_never_reaches_the_library(tmp_path, monkeypatch, kind, value, through_script):
+    monkeypatch.setattr(kaldi.table_types._SequentialTableReader, "__init__", lambda *_: pytest.fail("it was opened"))
+    start = b"first [ 1 2 ]\nsecond "
+    (tmp_path / "huge.ark").write_bytes(start + value + bytes(100))
+    with pytest.raises(InputError, match=r"huge\.ark is damaged or cut off near the utterance second"):
+        read_table(kind, tmp_path / "huge.ark", len(start) if through_script else None)
+
+
+@pytest.mark.parametrize("method", ["kSpeechFeature", "kTwoByteAuto", "kOneByteAuto"])
+def test_the_sizes_of_compressed_matrices_are_followed_to_the_last_byte(tmp_path, method):
+    with kaldi.CompressedMatrixWriter(f"ark:{(archive := tmp_path / 'small.ark')}") as table:
+        for name, matrix in FEATURES.items():
+            table.write(name, matrix, getattr(kaldi.CompressionMethod, method))
+    for name, matrix in read_table("features", archive).items():
+        np.testing.assert_allclose(matrix, FEATURES[name], atol=0.5)
+    archive.write_bytes(archive.read_bytes()[:-1])
+    with pytest.raises(InputError, match="near the utterance dev011, whose size"):
+        read_table("features", archive)
+
+
+@pytest.mark.parametrize("place", [10**18, "7[0:2000000000]", "7[0:1,0:2000000000]"])
+def test_a_script_that_points_beyond_its_data_is_refused(tmp_path, place):
+    write_table(f"ark:{tmp_path}/dev.ark", FEATURES)
+    with pytest.raises(InputError, match=r"dev\.scp"):
+        read_table("features", tmp_path / "dev.ark", place)
+
+
 @pytest.mark.parametrize(
     ("override", "message"),
     [
@@ -293,10 +365,15 @@ def test_a_parent_is_cross_validated_without_a_training_set(run, refusal, data):
     parent = run("report", "name=parent")
     only_dev = [f"frames.{split}.{kind}=null" for split in ("train", "test") for kind in ("features", "alignments")]
     child = run("report", *only_dev, f"parent.model={parent}")
-    assert (child / "test.ark").read_bytes() == (parent / "dev.ark").read_bytes()
+    assert (child / "dev.ark").read_bytes() == (parent / "dev.ark").read_bytes()
     metrics = read_record(child / "metrics.json")
-    assert (metrics["train"]["steps"], metrics["test"]) == (0, read_record(parent / "metrics.json")["dev"])
-    assert metrics["warnings"] == ["There is no test set, so the test scores are those of dev."]
+    assert (metrics["train"]["steps"], metrics["dev"]) == (0, read_record(parent / "metrics.json")["dev"])
+    assert ("test" in metrics, list(child.glob("test.*")), metrics["warnings"]) == (False, [], [])
+    assert "Dev scores by class" in (child / "report.html").read_text()
+    assert not re.search("^test ", summary(child), re.MULTILINE)
+    [row] = (row for row in csv.DictReader(lines(child.parents[1] / "report.csv")) if row["name"] == child.name)
+    assert (row["frame_accuracy"], float(row["dev_frame_accuracy"])) == ("", metrics["dev"]["frame_accuracy"])
+    assert main(["list", f"--results={child.parents[1]}"]) == main(["compare", str(child), f"{parent}/dev.hyp"]) == 0
     write_table(f"ark:{data}/dev.ark", {name: features[:, :3].copy() for name, features in FEATURES.items()})
     assert "the parent's had 5" in refusal("remap", *only_dev, f"parent.model={parent}")
 

@@ -17,6 +17,7 @@ from regraft.frames.symbols import SYMBOLS, Symbols, read_symbols, write_symbols
 from regraft.frames.tables import Entries, open_table
 
 LONGEST_UTTERANCE = 2**16 - 1
+IN_TEST, IN_DEV_OR_TEST = "in test", "in dev or test"
 
 log = logging.getLogger(__name__)
 
@@ -43,23 +44,26 @@ def read_frames(
     symbols = read_symbols(files["frames.symbols"])
     write_symbols(symbols, out / SYMBOLS)
     stats: dict[str, SetStats] = {}
-    held_out: set[str] = set()
+    # Dev chooses the checkpoint, so it must not hold what is tested.
+    held_out = dict.fromkeys(_test_utterances(tables, length_tolerance, files, symbols, out), IN_TEST)
     for split in (split for split in ("dev", "test", "train") if f"frames.{split}.features" in tables):
         matcher = Matcher(split, length_tolerance, max_frames if split == "train" else LONGEST_UTTERANCE)
         matcher.read_targets(tables, files, symbols, out)
         key = f"frames.{split}.features"
         width = stats["dev"]["width"] if stats else None
         with open_table(key, tables[key] == "scp", files, out) as features:
-            utterances = matcher.match(features, files[key], width, held_out if split == "train" else set())
+            utterances = matcher.match(features, files[key], width, {} if split == "test" else held_out)
             index = write_utterances(out, split, utterances)
-        held_out.update(index["utterances"])
+        held_out = dict.fromkeys([*held_out, *index["utterances"]], IN_DEV_OR_TEST)
         dropped = dict(Counter(matcher.dropped.values()))
         with (out / DROPPED).open("ab") as file:
             records = ({"set": split, "utterance": name, "reason": why} for name, why in matcher.dropped.items())
             file.writelines(orjson.dumps(record) + b"\n" for record in records)
         count, frames = len(index["utterances"]), sum(index["frames"])
         if not count:
-            raise InputError(f"{files[key]} leaves no utterance{reasons(dropped)}. Give the targets of these features.")
+            is_shared = IN_TEST in dropped or IN_DEV_OR_TEST in dropped
+            remedy = "Give each set utterances of its own" if is_shared else "Give the targets of these features"
+            raise InputError(f"{files[key]} leaves no utterance{reasons(dropped)}. {remedy}.")
         trimmed = f", {matcher.trimmed:,} of them trimmed" if matcher.trimmed else ""
         summary = f"{split} has {count:,} utterances{trimmed}, and {frames:,} frames{reasons(dropped)}"
         log.log(logging.WARNING if dropped else logging.INFO, "%s", summary)
@@ -71,6 +75,18 @@ def read_frames(
             "dropped": dropped,
         }
     return stats
+
+
+def _test_utterances(
+    tables: dict[str, str], length_tolerance: int, files: dict[str, Path], symbols: Symbols, workspace: Path
+) -> list[str]:
+    """Name those that will be scored. Its features and its targets may each hold other sets' utterances too."""
+    if (key := "frames.test.features") not in tables:
+        return []
+    matcher = Matcher("test", length_tolerance, LONGEST_UTTERANCE)
+    matcher.read_targets(tables, files, symbols, workspace)
+    with open_table(key, tables[key] == "scp", files, workspace) as features:
+        return [utterance.name for utterance in matcher.match(features, files[key], None, {})]
 
 
 class Matcher:
@@ -104,7 +120,8 @@ class Matcher:
             for name, weights in self.weights.items():
                 _check_masses(weights, files[key], name)
 
-    def match(self, features: Entries, path: Path, width: int | None, held_out: set[str]) -> Iterator[Utterance]:
+    def match(self, features: Entries, path: Path, width: int | None, held_out: dict[str, str]) -> Iterator[Utterance]:
+        """`held_out` has the utterances that belong to another set, each with the reason for dropping it."""
         for name, matrix in features:
             width = width or matrix.shape[1]
             if len(matrix) and matrix.shape[1] != width:
@@ -113,7 +130,7 @@ class Matcher:
                 )
             utterance = self._utterance(name, matrix)
             if isinstance(utterance, str) or name in held_out:
-                self.dropped[name] = utterance if isinstance(utterance, str) else "in dev or test"
+                self.dropped[name] = utterance if isinstance(utterance, str) else held_out[name]
             else:
                 yield utterance
         self.dropped |= dict.fromkeys(self.targets, "without features")

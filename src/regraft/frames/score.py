@@ -1,4 +1,4 @@
-"""The `frames_score` step: cross-validation on dev and test, and their posteriors for Kaldi."""
+"""The `frames_score` step: cross-validation on dev and any test set, and their posteriors for Kaldi."""
 
 import logging
 from collections import deque
@@ -45,12 +45,10 @@ class FrameScores(TypedDict):
 
 
 def score_frames(write_posteriors: bool, frames_data: Path, frames_train: Path, out: Path) -> dict[str, FrameScores]:
-    network, stats = Network.load(frames_train / "model").to(require_device()).eval(), {}
-    has_test_set = "test" in STATS.read(frames_data)
-    if not has_test_set:
-        log.warning("There is no test set, so the test scores are those of dev.")
-    for stem, split in {"test": "test", "dev": "dev"}.items() if has_test_set else [("test", "dev")]:
-        tally = Tally(network, Utterances(frames_data, split))
+    network = Network.load(frames_train / "model").to(require_device()).eval()
+    stats: dict[str, FrameScores] = {}
+    for stem in (stem for stem in ("test", "dev") if stem in STATS.read(frames_data)):
+        tally = Tally(network, Utterances(frames_data, stem))
         if write_posteriors:
             write_matrices(out / f"{stem}.ark", tally.posteriors())
         else:

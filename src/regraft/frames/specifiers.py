@@ -10,7 +10,7 @@ from regraft.base.paths import existing_file
 from regraft.formats.text import read_lines, unpacked
 
 SPECIFIER = re.compile(r"(?:(?P<options>(?:\w+,)*(?:ark|scp)(?:,\w+)*):)?(?P<path>.*)", re.DOTALL)
-LOCATION = re.compile(r"(?P<path>.*?)(?P<place>(?::\d+)?(?:\[[\d:,]+\])?)")
+LOCATION = re.compile(r"(?P<path>.*?)(?P<place>(?::(?P<offset>\d{1,19}))?(?:\[[\d:,]+\])?)")
 """A script's entry names a file, and may add an offset and a range."""
 
 
@@ -18,6 +18,8 @@ class ScriptEntry(NamedTuple):
     utterance: str
     path: str
     place: str
+    """The offset and the range, as they are written."""
+    offset: int
 
 
 def is_script(specifier: str) -> bool:
@@ -48,7 +50,7 @@ def read_script(path: Path) -> Iterator[ScriptEntry]:
         if not location or not (match := LOCATION.fullmatch(location[0])):
             raise InputError(f"{path}, line {number}: {line[:60]!r} is not an utterance and a file. Mend or delete it.")
         _refuse_command(location[0], f"{path}, line {number}")
-        yield ScriptEntry(utterance, match["path"], match["place"])
+        yield ScriptEntry(utterance, match["path"], match["place"], int(match["offset"] or 0))
 
 
 def _split(specifier: str) -> tuple[list[str], str]:

@@ -6,6 +6,8 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +16,7 @@ from numpy.typing import NDArray
 
 from regraft.base.errors import InputError
 from regraft.formats.text import open_bytes
+from regraft.frames import sizes
 from regraft.frames.specifiers import read_script
 
 MARK = "\x7fmark"
@@ -28,13 +31,18 @@ class Content(NamedTuple):
     reader: type
     empty: str
     """An empty value, as text."""
+    end_of_value: sizes.EndOfValue
 
 
 CONTENTS = {
-    "features": Content("matrices", kaldi_native_io.SequentialFloatMatrixReader, "[ ]"),
-    "alignments": Content("vectors of whole numbers", kaldi_native_io.SequentialInt32VectorReader, ""),
-    "posteriors": Content("posteriors, as ali-to-post writes them", kaldi_native_io.SequentialPosteriorReader, ""),
-    "weights": Content("vectors of numbers", kaldi_native_io.SequentialFloatVectorReader, "[ ]"),
+    "features": Content("matrices", kaldi_native_io.SequentialFloatMatrixReader, "[ ]", sizes.end_of_matrix),
+    "alignments": Content(
+        "vectors of whole numbers", kaldi_native_io.SequentialInt32VectorReader, "", sizes.end_of_alignment
+    ),
+    "posteriors": Content(
+        "posteriors, as ali-to-post writes them", kaldi_native_io.SequentialPosteriorReader, "", sizes.end_of_posterior
+    ),
+    "weights": Content("vectors of numbers", kaldi_native_io.SequentialFloatVectorReader, "[ ]", sizes.end_of_vector),
 }
 
 
@@ -45,6 +53,7 @@ def open_table(key: str, is_script: bool, files: Mapping[str, Path], workspace: 
     with tempfile.TemporaryDirectory(dir=workspace) as large, tempfile.TemporaryDirectory() as plain, _quiet():
         table, mark = Path(plain, "table"), f"\n{MARK} {content.empty}\n".encode()
         if is_script:
+            _check_script(key, files, content)
             Path(plain, "mark").write_text(f"{content.empty}\n")
             entries = "".join(_linked_entries(key, files, Path(plain)))
             table.write_text(f"{MARK} {plain}/mark\n{entries}{MARK} {plain}/mark\n")
@@ -53,6 +62,8 @@ def open_table(key: str, is_script: bool, files: Mapping[str, Path], workspace: 
             with open_bytes(files[key]) as archive, table.open("wb") as copy:
                 copy.write(mark + archive.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8))
                 shutil.copyfileobj(archive, copy)
+                copy.flush()
+                sizes.check_archive(table, content.end_of_value, files[key])
                 copy.write(mark)
         with content.reader(f"{'scp' if is_script else 'ark'}:{table}") as reader:
             yield _between_marks(iter(reader), files[key], content)
@@ -64,10 +75,16 @@ def write_matrices(path: Path, matrices: Iterable[tuple[str, NDArray[Any]]]) -> 
             writer.write(utterance, matrix)
 
 
+def _check_script(key: str, files: Mapping[str, Path], content: Content) -> None:
+    for path, entries in groupby(read_script(files[key]), attrgetter("path")):
+        offsets = ((entry.utterance, entry.offset) for entry in entries)
+        sizes.check_offsets(files[f"{key} {path}"], content.end_of_value, offsets)
+
+
 def _linked_entries(key: str, files: Mapping[str, Path], folder: Path) -> Iterator[str]:
     """Yield a script's lines, with each archive under a plain name in `folder`."""
     links: dict[str, Path] = {}
-    for utterance, path, place in read_script(files[key]):
+    for utterance, path, place, _ in read_script(files[key]):
         if path not in links:
             links[path] = folder / str(len(links))
             links[path].symlink_to(files[f"{key} {path}"])
