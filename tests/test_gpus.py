@@ -18,16 +18,17 @@ from regraft.config.sweeps import compose_sweep
 from regraft.inference.search import Generate
 from regraft.models import hardware
 from regraft.models.io import load_model
-from regraft.models.ranks import Ranks, join_ranks
+from regraft.models.ranks import Ranks, join_ranks, wait_for_all_ranks
 from regraft.steps import evaluate
 from regraft.training import forward
 from regraft.training.checkpoints import Checkpoints
 from regraft.training.memory import tokens_that_fit
 from regraft.training.trainer import Trainer, batch_advice
 from regraft.translate import Translator
-from regraft.workflow import gpus
+from regraft.workflow import gpus, job, slurm
 from regraft.workflow.sweep_plan import plan_all
-from runs import read_record
+from runs import read_record, restoring_signals_and_logs
+from utterances import write_corpus
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040). Please update your GPU driver"
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nFor debugging consider passing"
@@ -127,6 +128,29 @@ def test_translate_warns_of_an_unusable_gpu_and_goes_on(shared_steps, machine, m
     monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
     assert Translator(folder, beam=1, raw=True).translate([""]) == [""]
     assert "compute capability 7.0" in caplog.text
+
+
+def test_scoring_frames_takes_a_free_gpu_and_asks_slurm_for_one(machine, monkeypatch, tmp_path):
+    machine(2, counted_by_torch=2)
+    launch, visible = plan_all([compose([*write_corpus(tmp_path / "data"), "train.devices=2"])], tmp_path), []
+    [scoring] = (planned for planned in launch.jobs.values() if planned.step == "frames_score")
+    monkeypatch.setattr(job, "call", lambda *_: visible.append(os.environ.get("CUDA_VISIBLE_DEVICES")) or {})
+    scoring.freeze(tmp_path)
+    with gpus.claimed(1), restoring_signals_and_logs():
+        os.environ["CUDA_VISIBLE_DEVICES"] = "0,1"  # as in another run
+        job.run(scoring, launch, tmp_path)
+    assert (visible, slurm.resources(scoring)["gres"]) == (["1"], "gpu:1")
+
+
+def test_a_rank_waits_for_its_gpu_before_it_tells_the_others_that_it_is_done(monkeypatch):
+    events = []
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda: events.append("the GPU is idle"))
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr("regraft.models.ranks._joined", Ranks)
+    monkeypatch.setattr(Ranks, "barrier", lambda _: events.append("barrier"))
+    wait_for_all_ranks()
+    assert events == ["the GPU is idle", "barrier"]
 
 
 def test_steps_in_one_allocation_take_different_gpus_and_other_jobs_keep_theirs(machine, monkeypatch):

@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -51,6 +52,13 @@ def gradients(cfg: TrainConfig, model: str, tokens: str, out):
     }
 
 
+def finishing_late(out):
+    """The first rank goes on for a while, as it does to save a gathered model. Return whether the other has ended."""
+    ranks = join_ranks()
+    other = psutil.Process(ranks.gather(os.getpid())[1])
+    return {"has_ended": ranks.is_first and bool(psutil.wait_procs([other], timeout=2)[0])}
+
+
 def failing(how: str, out):
     ranks = join_ranks()
     if ranks.rank == 1:
@@ -84,6 +92,11 @@ def test_ranks_make_the_update_of_one(
     assert (distributed["all_reduces"], distributed["threads"]) == (4, 1)
     for name in ("losses", "gradients"):
         np.testing.assert_allclose(distributed[name], alone[name], rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_no_rank_ends_while_another_is_at_work(on_ranks):
+    assert not on_ranks(finishing_late, 2)["has_ended"]
 
 
 @pytest.mark.slow

@@ -77,4 +77,19 @@ def join_ranks(on_cpu: bool = False) -> Ranks:
         torch.cuda.set_device(device)
     if not dist.is_initialized():  # a step may train several models
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
-    return Ranks(device, dist.get_rank(), count, dist.new_group(backend="gloo", timeout=TIMEOUT))
+    return _joined(device)
+
+
+def wait_for_all_ranks() -> None:
+    """Wait until every rank has come here, and its GPU has done its work. Only then may any rank exit.
+
+    NCCL only queues a collective. A rank that ends before it has run leaves the others without its part.
+    """
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    if dist.is_initialized():
+        _joined(CPU).barrier()
+
+
+def _joined(device: torch.device) -> Ranks:
+    return Ranks(device, dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo", timeout=TIMEOUT))

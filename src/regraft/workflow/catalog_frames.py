@@ -98,9 +98,10 @@ FRAMES_SCORE = StepKind(
     version=1,
     settings=lambda setup: {"write_posteriors": setup.cfg.frames.write_posteriors},
     inputs=["frames_data", "frames_train"],
-    outputs={"outputs": "test.hyp"},
+    outputs={"outputs": "dev.hyp"},
     resources=Resources(threads=8, mem_mb=16000, minutes=120),
     uses_all_cores=True,
+    uses_one_gpu=True,
 )
 
 FRAME_KINDS = (FRAMES_DATA, FRAMES_REMAP, FRAMES_TRAIN, FRAMES_SCORE)

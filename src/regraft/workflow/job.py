@@ -99,7 +99,7 @@ def _make(job: Job, results: Path, warnings: list[str]) -> None:
     remove(folder / STATS)
     remove(folder / FAILED)
     # On several nodes, srun gives out the GPUs.
-    with scratch(folder) as out, claimed(job.devices) if kind.uses_ranks and job.nodes == 1 else nullcontext():
+    with scratch(folder) as out, claimed(job.devices) if kind.uses_gpus and job.nodes == 1 else nullcontext():
         if job.devices * job.nodes > 1:
             stats = run_on_ranks(kind.function, job, results, out)
             warnings += stats.pop("warnings")

@@ -17,6 +17,7 @@ from regraft.base.errors import InputError, in_plain_words
 from regraft.base.logs import log_to
 from regraft.base.processes import end_with_parent
 from regraft.base.storage import write_text
+from regraft.models.ranks import wait_for_all_ranks
 from regraft.workflow.call import call
 from regraft.workflow.launch import Job
 from regraft.workflow.torchrun import KILLED, MAILBOX_VARIABLE, RESULT, TASK, TORCHRUN_FOLDER
@@ -83,6 +84,9 @@ def _work(mailbox: Path, rank: int) -> None:
     threading.Thread(target=_pass_on_signals, args=[mailbox], daemon=True).start()
     try:
         stats = call(task["function"], job, results, mailbox.parent)
+        if rank == 0:
+            RESULT.write(mailbox, stats | {"warnings": warnings})
+        wait_for_all_ranks()
     except signals.Stopped:
         raise
     except KeyboardInterrupt:
@@ -94,8 +98,6 @@ def _work(mailbox: Path, rank: int) -> None:
             os._exit(1)
         plain = in_plain_words(error)
         raise (InputError(plain) if plain else RuntimeError(f"Rank {rank} failed:")) from error
-    if rank == 0:
-        RESULT.write(mailbox, stats | {"warnings": warnings})
 
 
 def _pass_on_signals(mailbox: Path) -> None:
