@@ -9,6 +9,7 @@ from transformers import AutoModelForSeq2SeqLM
 
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
+from regraft.corpus.fingerprints import seen_lines
 from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
 from runs import read_record
@@ -73,6 +74,16 @@ def test_a_parent_experiment_is_trained_once_for_all_its_children(run_steps, con
     sibling = plan(configure(*QUICK, *chained, "vocab.mode=merge", **configs), tmp_path / "results", tmp_path)
     to_run = [job.step for job in launch_for([sibling["report"]]).pending(tmp_path / "results")]
     assert to_run == ["vocab", "remap", "tokenize", "train", "evaluate", "score", "report"]
+
+
+def test_a_parent_that_joins_the_run_passes_on_its_monolingual_text_as_seen(run_steps, configs, toy, tmp_path):
+    (text := tmp_path / "text.en").write_text("a zebra runs\n")
+    (tmp_path / "experiment" / "read.yaml").write_text(
+        "defaults: [{override /parent: scratch_tiny}]\ntrain: {max_steps: 0}\nbacktranslate: {rounds: 0}\n"
+        f"data: {{source_lang: el, target_lang: en, train: {toy}, monolingual: {text}}}\n"
+    )
+    parent = run_steps("parent", "parent.experiment=read", **configs)["parent"]
+    assert seen_lines(parent, ["a zebra sleeps", "a zebra runs"]) == [2]
 
 
 def test_a_finished_run_is_trained_further(run_steps, tmp_path):

@@ -75,13 +75,6 @@ def test_evaluate_reads_further_references_and_can_score_what_translate_delivers
     assert "exact match 100.0%" in regraft(*command, "--delivered")
 
 
-def test_evaluate_warns_of_pairs_that_the_model_was_trained_on(experiment, regraft, toy, tmp_path, caplog):
-    regraft("evaluate", experiment, write_lines(tmp_path / "new", [("zebra", "ζέβρα")]))
-    assert "trained on" not in caplog.text
-    regraft("evaluate", experiment, write_lines(tmp_path / "old", toy_pairs(400)[:5]))
-    assert re.search("trained on [1-5] of these pairs", caplog.text)
-
-
 def test_compare_takes_another_systems_outputs(experiment, regraft, tmp_path):
     perfect = tmp_path / "perfect.txt"
     perfect.write_text("".join(f"{target}\r\n" for _, target in TEST) + "\r\n", encoding="utf-8-sig")

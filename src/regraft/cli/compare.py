@@ -32,11 +32,12 @@ def main(arguments: list[str]) -> int:
     homes = {file: Experiment(file.absolute().parent) for file in files if (file.parent / METRICS).exists()}
     if not (some := next(chain(*groups, homes.values()), None)):
         raise InputError("Both are files, so there are no references. Compare each with an experiment.")
-    stem = args.set or next((file.stem for file, home in homes.items() if file.stem in home.sets), "test")
+    own_outputs = {file: home for file, home in homes.items() if file.stem in home.sets}
+    stem = args.set or next(chain((file.stem for file in own_outputs), some.sets))
     first, second = (
         System(group[0].name if len(group) == 1 else f"{name} ({len(group)} seeds)", [run.sets for run in group])
         if group
-        else _outputs(Path(name), some, stem)
+        else _outputs(Path(name), own_outputs.get(Path(name), some), stem)
         for name, group in zip(args.names, groups, strict=True)
     )
     print(aligned(comparison.compare(first, second, some.folder.absolute().parents[1])))
@@ -67,4 +68,4 @@ def _outputs(path: Path, experiment: Experiment, stem: str) -> System:
             f"{path} has {len(outputs):,} lines, and {stem} has {count:,} sentences. Give a line for each line of "
             f"{experiment.folder / f'{stem}.src'}, or name another set with --set."
         )
-    return System(str(path), [{stem: comparison.with_outputs(scored, outputs[:count])}])
+    return System(str(path), [{stem: scored._replace(outputs=outputs[:count])}])

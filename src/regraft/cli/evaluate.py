@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import logging
 import sys
 from collections import Counter
 from pathlib import Path
@@ -17,15 +16,13 @@ from regraft.config.compose import compose
 from regraft.config.datasets import DataSet, sets_of
 from regraft.config.schema import Config
 from regraft.corpus.edits import edited
-from regraft.corpus.fingerprints import seen_in_training
+from regraft.corpus.fingerprints import seen_lines
 from regraft.formats.entry import Entry
 from regraft.formats.locate import locate_set
-from regraft.inference import metrics
 from regraft.inference.decoded_sets import one_line
 from regraft.inference.directions import model_folder, model_languages
-from regraft.reports.summary import all_scores
-
-log = logging.getLogger(__name__)
+from regraft.inference.unseen import score_unseen
+from regraft.reports.summary import score_lines
 
 
 def main(arguments: list[str]) -> int:
@@ -37,8 +34,7 @@ def main(arguments: list[str]) -> int:
     check_distinct(inputs | {"the glossary": args.glossary and Path(args.glossary)}, {"the output": args.output})
     pairs = _read_pairs(data, cfg.data.root)
     sources, references = [one_line(pair.source) for pair in pairs], _references(pairs)
-    if seen := seen_in_training(model_folder(args.model).parent, sources, references[0]).any(axis=1).sum():
-        log.warning("warning: the model was trained on %d of these pairs, so its scores may be too high.", seen)
+    seen = seen_lines(model_folder(args.model).parent, sources, references[0])
 
     args.tag = data.tag or args.tag
     if args.output:
@@ -47,8 +43,10 @@ def main(arguments: list[str]) -> int:
             file.write("".join(f"{output}\n" for output in outputs).encode())
     else:
         outputs = load_translator(args).translate(sources)
-    scores = metrics.score(outputs, references, bleu_tokenizer=cfg.score.bleu_tokenizer, more=cfg.score.metrics or ())
-    print(json.dumps({"format": 1, **scores}, indent=2) if args.json else all_scores(dict(scores)))
+    scores = score_unseen(
+        outputs, references, seen, bleu_tokenizer=cfg.score.bleu_tokenizer, more=cfg.score.metrics or ()
+    )
+    print(json.dumps({"format": 1, **scores}, indent=2) if args.json else "\n".join(score_lines(dict(scores))))
     return 0
 
 

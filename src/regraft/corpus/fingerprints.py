@@ -1,6 +1,5 @@
 """64-bit hashes that stand for sentences, by which a sentence is found again without its text."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from pathlib import Path
@@ -10,16 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regraft.base.equal_text import fold, without_case_and_spacing
-from regraft.corpus.store import read_parts, untagged_records
 
 Fingerprints = NDArray[np.uint64]
 
 TRAINED_ON = "trained_on.npy"
 """This file holds the sorted fingerprints of both sides of the training pairs."""
+TRAINED_ON_FROM = ("parent", "teacher", "reverse_model", "corpus", "monolingual")
+"""The roles of the steps whose `TRAINED_ON` a child inherits."""
 SHUFFLE = 0x9E3779B97F4A7C15
 """Multiplying by an odd number reorders 64-bit values, and merges none."""
-
-log = logging.getLogger(__name__)
 
 
 def fingerprint(text: str) -> bytes:
@@ -51,32 +49,13 @@ def merge_trained_on(folders: Iterable[Path], out: Path) -> None:
         save_sorted(out / TRAINED_ON, [np.load(path, mmap_mode="r") for path in paths])
 
 
-def warn_of_leaks(model: Path, corpus: Path, role: str = "parent") -> None:
-    """Warn of test pairs whose source or reference a model or one of its ancestors was trained on.
-
-    A teacher or a reverse model has the experiment's languages. A reference that it saw with another source is no more
-    of a leak than in the child's own pairs, so for those the source must have been seen.
-    """
-    if not (model / TRAINED_ON).exists():
-        return
-    parts = read_parts(corpus)
-    for part in parts:
-        if part.stem.startswith("test") and not part.is_reversed:
-            records = list(untagged_records(corpus, part, parts))
-            seen = seen_in_training(model, *([record[side] for record in records] for side in ("source", "target")))
-            if count := (seen.any(axis=1) if role == "parent" else seen[:, 0]).sum():
-                log.warning(
-                    "The %s was trained on %d of the %d pairs of %s (%d sources, %d references), "
-                    "so that score may be too high. Give the %s this set as a test set too.",
-                    *(role, count, len(seen), part.name, *seen.sum(axis=0), role),
-                )
-
-
-def seen_in_training(folder: Path, sources: Sequence[str], targets: Sequence[str]) -> NDArray[np.bool_]:
-    """Tell for each pair whether the `TRAINED_ON` in `folder`, if it has one, holds its source and its target."""
-    path = folder / TRAINED_ON
-    trained_on = np.load(path, mmap_mode="r") if path.exists() else np.empty(0, np.uint64)
-    return np.column_stack([_were_trained_on(side, trained_on) for side in (sources, targets)])
+def seen_lines(folder: Path, *sides: Sequence[str]) -> list[int]:
+    """Return the lines, counted from 1, on which any of the `sides` has a text of the `TRAINED_ON` in `folder`."""
+    if not (folder / TRAINED_ON).exists():
+        return []
+    trained_on = np.load(folder / TRAINED_ON, mmap_mode="r")
+    is_seen = np.any([_were_trained_on(side, trained_on) for side in sides], axis=0)
+    return [int(row) + 1 for row in np.flatnonzero(is_seen)]
 
 
 def _were_trained_on(texts: Sequence[str], trained_on: Fingerprints) -> NDArray[np.bool_]:

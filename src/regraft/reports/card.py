@@ -7,8 +7,10 @@ from pathlib import Path
 
 import yaml
 
+from regraft.base.language_codes import bcp47_code, hub_code
 from regraft.base.records import Record
 from regraft.config.data_schema import HUB
+from regraft.reports.summary import seen_note
 
 CARD = """\
 ---
@@ -30,9 +32,7 @@ The terms of the parent and of the data may both bind this model.
 
 ## Test scores
 
-- chrF {test[chrf]:.1f} (`{test[signatures][chrf]}`)
-- BLEU {test[bleu]:.1f} (`{test[signatures][bleu]}`)
-- Exact match {test[exact_match]:.1f}%
+{scores}
 
 ## Use
 
@@ -47,12 +47,17 @@ inputs = tokenizer(model.config.prefix + text, return_tensors="pt"{tokenizer_opt
 print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
 ```
 """
+SCORES = """\
+- chrF {chrf:.1f} (`{signatures[chrf]}`)
+- BLEU {bleu:.1f} (`{signatures[bleu]}`)
+- Exact match {exact_match:.1f}%"""
 
 
 def model_card(config: Record, metrics: Record, model: Path) -> str:
     ends_source = json.loads((model / "tokenizer_config.json").read_bytes()).get("ends_source", True)
     source, target, parent = config["data"]["source_lang"], config["data"]["target_lang"], metrics["parent"]
-    front = {"language": [source, target], "library_name": "transformers", "pipeline_tag": "translation"}
+    front = {"library_name": "transformers", "pipeline_tag": "translation"}
+    front |= language_metadata(source, target) | licence_metadata(parent["licence"])
     return CARD.format(
         front=yaml.safe_dump(front | ({"base_model": parent["model"]} if parent["revision"] else {})),
         name=_code(config["name"]),
@@ -62,9 +67,29 @@ def model_card(config: Record, metrics: Record, model: Path) -> str:
         steps=sum(metrics[role]["best_step"] for role in metrics["steps"] if role.partition("_")[0] == "train"),
         parent="\n".join(_parent(parent, config["parent"]["experiment"] or parent.get("experiment"))),
         data="\n".join(_data(config, metrics)),
-        test=metrics["test"],
+        scores=_scores(metrics["test"]),
         tokenizer_options="" if ends_source else ", add_special_tokens=False",
     )
+
+
+def language_metadata(*labels: str) -> Record:
+    """The hub refuses a card whose `language` has more than ISO 639 codes. Scripts and regions have their own key."""
+    codes = {label: code for label in labels if (code := hub_code(label))}
+    tags = [tag for tag in map(bcp47_code, codes) if "-" in tag]
+    entries = {"language": codes.values(), "language_bcp47": tags}
+    return {key: list(dict.fromkeys(values)) for key, values in entries.items() if values}
+
+
+def licence_metadata(licence: str | None) -> Record:
+    """Pass on the parent's licence. The hub takes only identifiers, so one that is given in words becomes a name."""
+    stated = (licence or "unknown").lower()
+    if re.fullmatch(r"[a-z0-9.+_-]+", stated):
+        return {"license": stated}
+    return {"license": "other", "license_name": "-".join(re.findall(r"[a-z0-9.]+", stated)) or "as-the-parent"}
+
+
+def _scores(test: Record) -> str:
+    return "\n\n".join(filter(None, [SCORES.format_map(test) if test["sentences"] else "None.", seen_note(test)]))
 
 
 def _parent(parent: Record, experiment: str | None) -> Iterator[str]:

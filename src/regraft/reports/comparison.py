@@ -13,7 +13,8 @@ from regraft.base.errors import InputError
 from regraft.base.records import Record, RecordFile
 from regraft.config.schema import KEYS
 from regraft.inference import metrics
-from regraft.reports.experiments import Experiment, ScoredSet, titles_of
+from regraft.inference.unseen import score_unseen, without_lines
+from regraft.reports.experiments import Experiment, ScoredSet, all_sets, titles_of
 
 P_VALUES: RecordFile[dict[str, float]] = RecordFile("DIGEST.json")
 LEVEL = 0.05
@@ -45,87 +46,112 @@ class System(NamedTuple):
 
 def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], list[Record]]:
     """Return the settings that differ, and a row for each experiment, by test set and with the best first."""
-    keys, rows = _differing(experiments), []
-    scored_by, ranked_by = (titles_of((one.metrics["test"] for one in experiments), first) for first in (False, True))
-    for number, group in enumerate(_grouped(experiments, lambda experiment: experiment.sets["test"].identity), 1):
-        group.sort(key=lambda experiment: -experiment.score)
+    keys, rows, sets = _differing(experiments), [], all_sets(experiment.metrics for experiment in experiments)
+    scored_by, ranked_by = titles_of(sets), titles_of(sets, only_first=True)
+    for number, group in enumerate(_grouped(experiments, _test_sentences), 1):
+        group.sort(key=lambda experiment: -(experiment.score or 0))
         over_seeds = {
             experiment: seeds
             for seeds in _grouped(group, lambda experiment: _all_but_the_seed(experiment, keys))
             for experiment in seeds
         }
         best = group[0]
-        tests = {experiment: scored_like(best.sets["test"], experiment.sets["test"]) for experiment in group}
-        for experiment, test in tests.items():
-            tested = p_values(best.sets["test"], test, results, best.scored_by) if experiment is not best else {}
+        tests = {one: scored_like(best.sets["test"], one.sets["test"]) for one in group if one.score is not None}
+        for experiment in group:
+            scores = tests[experiment].scores if tests else {}
+            is_tested = tests and experiment is not best
+            tested = p_values(tests[best], tests[experiment], results, best.scored_by) if is_tested else {}
             row = {"name": experiment.name, "test_set": number} | {key: experiment.settings.get(key) for key in keys}
             row |= {f"dev_{name}": experiment.metrics.get("dev", {}).get(name) for name in ranked_by}
-            by_seed = {other.settings["seed"]: tests[other].scores for other in over_seeds[experiment]}
+            by_seed = {other.settings["seed"]: tests[other].scores if tests else {} for other in over_seeds[experiment]}
             for name in scored_by:
-                low, high = test.scores.get("intervals", {}).get(name, (None, None))
-                values = [scores[name] for scores in by_seed.values() if name in scores]
+                low, high = scores.get("intervals", {}).get(name, (None, None))
+                values = [of_seed[name] for of_seed in by_seed.values() if name in of_seed]
                 mean, spread = (fmean(values), stdev(values)) if len(values) > 1 else (None, None)
                 figures = {"low": low, "high": high, "p": tested.get(name), "mean": mean, "spread": spread}
-                row |= {name: test.scores.get(name)} | {f"{name}_{kind}": value for kind, value in figures.items()}
-            train = experiment.metrics["train"]
+                row |= {name: scores.get(name)} | {f"{name}_{kind}": value for kind, value in figures.items()}
+            train, seen = experiment.metrics["train"], experiment.metrics.get("test", {}).get("seen", 0)
             row |= {"seeds": len(by_seed), "updates": train["steps"], "training_seconds": train["seconds"]}
-            rows.append(row | {"tested_against": best.name if tested else None})
+            rows.append(row | {"tested_against": best.name if tested else None, "seen": seen})
     return keys, rows
 
 
 def compare(first: System, second: System, results: Path) -> list[list[str]]:
-    """Return a table of the sets that both were scored on, by each metric that either was scored with."""
+    """Return a table of the sets that both were scored on, by each metric that either was scored with.
+
+    Both are scored anew, without the sentences that either has seen in training.
+    """
     rows = [["set", "metric", first.name, second.name, "difference", "p", ""]]
     for one in first.runs[0].values():
         if not all(sides := [first.on(one), second.on(one)]):
             continue
+        seen = {line for side in sides for scored in side for line in scored.seen_lines}
+        label = with_seen_count(one.stem, len(seen))
+        if len(seen) == len(one.sources):
+            rows.append([label, *[""] * 5, "no sentence is left"])
+            continue
         more = {name for side in sides for scored in side for name in scored.scores["signatures"]}
-        sides = [[scored_like(one, scored, more) for scored in side] for side in sides]
+        sides = [[_scored_again(scored, seen, _bleu_tokenizer(one), more) for scored in side] for side in sides]
         if all(len(side) == 1 for side in sides):
             tested = p_values(sides[0][0], sides[1][0], results, more)
         else:
-            outputs = [[scored.outputs for scored in side] for side in sides]
+            outputs = [[without_lines(scored.outputs, seen) for scored in side] for side in sides]
+            references = [without_lines(texts, seen) for texts in one.references]
             tested = metrics.paired_test_over_seeds(
-                outputs[0], outputs[1], one.references, bleu_tokenizer=_bleu_tokenizer(one), more=more
+                outputs[0], outputs[1], references, bleu_tokenizer=_bleu_tokenizer(one), more=more
             )
         for metric in metrics.chosen(more):
             a, b = ([scored.scores[metric.name] for scored in side] for side in sides)
             p = tested[metric.name]
             figures = [_mean_and_spread(a), _mean_and_spread(b), f"{fmean(b) - fmean(a):+.1f}", f"{p:.3f}"]
-            rows.append([one.stem, metric.title, *figures, "significant" if p < LEVEL else "may be chance"])
+            rows.append([label, metric.title, *figures, "significant" if p < LEVEL else "may be chance"])
     if len(rows) == 1:
         raise InputError(f"{first.name} and {second.name} share no test set. Give both the same one, with --test.")
     return rows
 
 
+def with_seen_count(text: str, seen: int) -> str:
+    """Add to a set's name, or to its score, how many sentences are left out. Without a score, that was all of them."""
+    if not seen:
+        return text
+    return f"{text} without {seen:,} seen" if text else f"all {seen:,} seen"
+
+
 def p_values(first: ScoredSet, second: ScoredSet, results: Path, more: Collection[str] = ()) -> dict[str, float]:
-    """Run the paired test. Its result is cached, because each new experiment rebuilds the table of all."""
-    tokenizer = _bleu_tokenizer(first)
-    texts = json.dumps([first.outputs, second.outputs, first.references, tokenizer, *sorted(more)])
-    folder, file = results / ".paired", P_VALUES.named(f"{hashlib.sha256(texts.encode()).hexdigest()[:32]}.json")
+    """Run the paired test on the sentences that neither has seen in training.
+
+    Its result is cached, because each new experiment rebuilds the table of all.
+    """
+    tokenizer, seen = _bleu_tokenizer(first), {*first.seen_lines, *second.seen_lines}
+    texts = [without_lines(column, seen) for column in (first.outputs, second.outputs, *first.references)]
+    digest = hashlib.sha256(json.dumps([texts, tokenizer, *sorted(more)]).encode()).hexdigest()
+    folder, file = results / ".paired", P_VALUES.named(f"{digest[:32]}.json")
     if (folder / file).exists():
         return file.read(folder)
-    tested = metrics.paired_test(first.outputs, second.outputs, first.references, bleu_tokenizer=tokenizer, more=more)
+    tested = metrics.paired_test(texts[0], texts[1], texts[2:], bleu_tokenizer=tokenizer, more=more)
     with suppress(OSError):  # the folder may be another user's
         file.write(folder, tested)
     return tested
 
 
-def with_outputs(scored: ScoredSet, outputs: list[str]) -> ScoredSet:
-    """Return the set as another system has translated it."""
-    scores = metrics.score(
-        outputs, scored.references, bleu_tokenizer=_bleu_tokenizer(scored), more=titles_of([scored.scores])
-    )
-    return scored._replace(outputs=outputs, scores=dict(scores))
-
-
-def scored_like(first: ScoredSet, second: ScoredSet, more: Collection[str] = ()) -> ScoredSet:
-    """Score the second set again if it lacks one of `more` metrics, or its BLEU has another tokenizer."""
+def scored_like(first: ScoredSet, second: ScoredSet) -> ScoredSet:
+    """Score the second set again if its BLEU has another tokenizer."""
     tokenizer = _bleu_tokenizer(first)
-    if tokenizer == _bleu_tokenizer(second) and all(name in second.scores for name in more):
-        return second
-    scores = metrics.score(second.outputs, second.references, bleu_tokenizer=tokenizer, more=more)
-    return second._replace(scores={**second.scores, **scores})
+    return second if tokenizer == _bleu_tokenizer(second) else _scored_again(second, second.seen_lines, tokenizer)
+
+
+def scored_sentences(scored: ScoredSet) -> Hashable:
+    """Return what two sets share if their scores are on the same sentences, and so can be ranked."""
+    return scored.identity, scored.seen_lines
+
+
+def _test_sentences(experiment: Experiment) -> Hashable:
+    return scored_sentences(experiment.sets["test"]) if "test" in experiment.sets else None
+
+
+def _scored_again(scored: ScoredSet, seen: Collection[int], tokenizer: str, more: Collection[str] = ()) -> ScoredSet:
+    scores = score_unseen(scored.outputs, scored.references, seen, bleu_tokenizer=tokenizer, more=more)
+    return scored._replace(scores={**scored.scores, **scores})
 
 
 def _bleu_tokenizer(scored: ScoredSet) -> str:

@@ -1,12 +1,12 @@
 """The scores of all experiments on every test set, as one table for a page, for Markdown and for LaTeX."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
 from regraft.corpus.store import is_dev
-from regraft.reports.comparison import scored_like
+from regraft.reports.comparison import scored_like, scored_sentences, with_seen_count
 from regraft.reports.experiments import Experiment, ScoredSet, titles_of
 
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
@@ -32,15 +32,16 @@ class Column(NamedTuple):
 
 def columns(experiments: Sequence[Experiment]) -> list[Column]:
     """Return a column for each metric on each test set. Different sets of one name are numbered."""
-    by_identity: dict[str, dict[str, ScoredSet]] = {}
+    by_sentences: dict[Hashable, dict[str, ScoredSet]] = {}
     for experiment in experiments:
         for scored in experiment.sets.values():
-            if not is_dev(scored.stem):
-                by_identity.setdefault(scored.identity, {})[experiment.name] = scored
+            if not is_dev(scored.stem) and scored.scores["sentences"]:
+                by_sentences.setdefault(scored_sentences(scored), {})[experiment.name] = scored
     table, labels = [], set()
-    for by_experiment in by_identity.values():
+    for by_experiment in by_sentences.values():
         first = next(iter(by_experiment.values()))
         name = first.scores.get("name", first.stem.removeprefix("test."))
+        name = with_seen_count(name, len(first.seen_lines))
         labels.add(label := next(label for label in _numbered(name) if label not in labels))
         scores = {name: scored_like(first, scored).scores for name, scored in by_experiment.items()}
         table += [

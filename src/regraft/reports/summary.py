@@ -1,15 +1,16 @@
 """What the end of a run prints."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from regraft.base.records import Record
 from regraft.config.schema import COMPETENT_LOSS
 from regraft.corpus.store import is_dev
 from regraft.inference.metrics import chosen
-from regraft.reports.comparison import LEVEL
-from regraft.reports.experiments import METRICS, PAGE, scores_by_stem, titles_of
+from regraft.inference.unseen import without_lines
+from regraft.reports.comparison import LEVEL, with_seen_count
+from regraft.reports.experiments import METRICS, PAGE, all_sets, scores_by_stem, titles_of
 
 SAMPLES = 3
 BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before training"}
@@ -29,10 +30,11 @@ NARROW_DEV = (
 
 def summary(experiment: Path) -> str:
     metrics = METRICS.read(experiment)
+    first, first_scores = next(iter(scores_by_stem(metrics).items()))
     sides = [
-        (experiment / f"test.{suffix}").read_text(encoding="utf-8").splitlines() for suffix in ("src", "ref", "hyp")
+        (experiment / f"{first}.{suffix}").read_text(encoding="utf-8").splitlines() for suffix in ("src", "ref", "hyp")
     ]
-    triples = list(zip(*sides, strict=False))
+    triples = without_lines(list(zip(*sides, strict=False)), first_scores.get("seen_lines", ()))
     lines = [""]
     for triple in triples[:: max(1, len(triples) // SAMPLES)][:SAMPLES]:
         lines += [
@@ -44,7 +46,9 @@ def summary(experiment: Path) -> str:
     lines += [f"warning: {NARROW_DEV}"] if dev_cannot_show_losses(metrics) else []
     lines += [f"{'training':<10} {change}"] if (change := change_from_start(metrics["train"])) else []
     for stem, scores in sorted(scores_by_stem(metrics).items()):
-        lines.append(f"{stem:<10} {all_scores(scores)}")
+        lines += [f"{label:<10} {line}" for label, line in zip((stem, ""), score_lines(scores), strict=False)]
+        if not scores["sentences"]:
+            continue
         if "mbr" in scores:
             lines.append("{:<10} chrF {}, BLEU {}: chosen among samples".format("", *_chrf_and_bleu(scores["mbr"])))
         lines += [f"{'':<10} {line}" for line in _real_text_lines(scores)]
@@ -54,14 +58,23 @@ def summary(experiment: Path) -> str:
                     "", *_chrf_and_bleu(scores_by_stem(baseline)[stem]), BASELINES[name]
                 )
             )
-    lines += [f"{'verdict':<10} {verdict(changes)}"] if (changes := metrics.get("against_parent")) else []
+    lines += [f"{'verdict':<10} {said}"] if (said := verdict(metrics.get("against_parent", {}))) else []
     return "\n".join([*lines, f"{'report':<10} {experiment / PAGE}", f"{'model':<10} {experiment / 'model'}"])
 
 
-def all_scores(scores: Record) -> str:
-    figures = [f"{metric.title} {_figure(scores, metric.name)}" for metric in chosen(scores)]
-    figures += [layout.format(scores[name]) for name, layout in FURTHER_FIGURES.items() if name in scores]
-    return f"{', '.join(figures)} ({scores['sentences']:,} {scores.get('unit', 'sentences')})"
+def score_lines(scores: Record) -> list[str]:
+    """Return a line with a set's scores, and a second if they leave sentences out."""
+    return [_all_scores(scores) if scores["sentences"] else "no score", *filter(None, [seen_note(scores)])]
+
+
+def seen_note(scores: Record) -> str:
+    """Say how many sentences a set's scores leave out, if any."""
+    if not (seen := scores.get("seen")):
+        return ""
+    flattered = f"With them, chrF would be {scores['with_seen']['chrf']:.1f}."
+    if not scores["sentences"]:
+        return f"All {seen:,} sentences were seen in training, and are left out. {flattered} Score on other text."
+    return f"Left out, as they were seen in training: {seen:,} of {seen + scores['sentences']:,} sentences. {flattered}"
 
 
 def change_from_start(train: Record) -> str:
@@ -84,6 +97,8 @@ def change_from_start(train: Record) -> str:
 def verdict(changes: Record) -> str:
     """Say whether training helped, from each test set's change in chrF. Dev chose the model, so it has no say."""
     tests = {stem: entry for stem, entry in sorted(changes.items()) if not is_dev(stem)}
+    if not tests:
+        return ""
     is_better = {entry["change"] > 0 for entry in tests.values() if entry["p"] < LEVEL and entry["change"]}
     figures = ", ".join(f"{entry['change']:+.1f} on {stem} (p = {entry['p']:.3f})" for stem, entry in tests.items())
     return f"{VERDICTS[True in is_better, False in is_better]}: chrF {figures}"
@@ -99,11 +114,11 @@ def dev_cannot_show_losses(metrics: Record) -> bool:
 def sweep_summary(results: Path, outcomes: dict[str, str | None]) -> str:
     """Return the table that ends a sweep. `outcomes` say by name why an experiment is not finished."""
     done = {name: METRICS.read(results / "experiments" / name) for name, why in outcomes.items() if not why}
-    stems = ["dev", "test"] if any("dev" in metrics for metrics in done.values()) else ["test"]
-    titles = titles_of(metrics["test"] for metrics in done.values())
+    stems = [stem for stem in ("dev", "test") if any(stem in metrics for metrics in done.values())]
+    titles = titles_of(all_sets(done.values()))
     rows = [["experiment", *(f"{stem} {title}" for stem in stems for title in titles.values())]]
     for name, metrics in done.items():
-        rows.append([name, *(_figure(metrics.get(stem, {}), metric) for stem in stems for metric in titles)])
+        rows.append([name, *(cell for stem in stems for cell in _cells(metrics.get(stem, {}), titles))])
     failures = [f"{name}: {reason}" for name, reason in outcomes.items() if reason]
     return "\n".join(["", *([aligned(rows), f"report: {results / PAGE}"] if rows[1:] else []), *failures])
 
@@ -117,6 +132,17 @@ def with_interval(value: float | None, low: float | None = None, high: float | N
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _all_scores(scores: Record) -> str:
+    figures = [f"{metric.title} {_figure(scores, metric.name)}" for metric in chosen(scores)]
+    figures += [layout.format(scores[name]) for name, layout in FURTHER_FIGURES.items() if name in scores]
+    return f"{', '.join(figures)} ({scores['sentences']:,} {scores.get('unit', 'sentences')})"
+
+
+def _cells(scores: Record, names: Iterable[str]) -> list[str]:
+    first, *others = (_figure(scores, name) for name in names)
+    return [with_seen_count(first, scores.get("seen", 0)), *others]
 
 
 def _real_text_lines(scores: Record) -> list[str]:

@@ -14,7 +14,6 @@ from regraft.base.step_folder import CHECKPOINTS, POSITION, STATS
 from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig, GenerateConfig
 from regraft.corpus import cleaning
-from regraft.corpus.fingerprints import warn_of_leaks
 from regraft.corpus.held_out import HeldOut
 from regraft.corpus.pool import Pool, store_pool
 from regraft.corpus.store import DROPPED, StoredSet, read_parts, untagged_records, write_parts
@@ -77,8 +76,6 @@ def generate(
     texts = [*([] if backwards else _sources(corpus, languages)), *_monolingual(monolingual, direction[0], tag)]
     if not texts:
         raise InputError(f"There is no text in {direction[0]} to translate into {direction[1]}. Check the languages.")
-    if ranks.is_first:
-        warn_of_leaks(model, corpus, "reverse model" if backwards else "teacher")
     _translate(Generator(model / "model", cfg, direction, prefix), texts, folder, ranks)
     if not ranks.is_first:
         return {"train": tally({}), "corpora": {}}

@@ -193,6 +193,7 @@ SCORE = StepKind(
     version=0,
     settings=lambda setup: vars(setup.cfg.score),
     inputs=["corpus", "evaluate"],
+    inputs_if_present=["parent", "teacher", "reverse_model"],
     resources=Resources(threads=1, mem_mb=8000, minutes=60),
 )
 EXPORT = StepKind(

@@ -8,10 +8,11 @@ import numpy as np
 from regraft.base.records import Record
 from regraft.batches.token_store import Sentences, TokenizedPairs
 from regraft.inference.metrics import chosen, chrf
+from regraft.inference.unseen import without_lines
 from regraft.reports.experiments import Experiment, ScoredSet, scores_by_stem
 from regraft.reports.pages import render
 from regraft.reports.pages.charts import chart
-from regraft.reports.summary import BASELINES, NARROW_DEV, change_from_start, dev_cannot_show_losses, verdict
+from regraft.reports.summary import BASELINES, NARROW_DEV, change_from_start, dev_cannot_show_losses, seen_note, verdict
 
 MOST_SENTENCES = 5000
 """Of a set. Beyond that, a browser becomes slow."""
@@ -37,7 +38,8 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
         scored_by={metric.name: metric.title for metric in chosen(metrics["test"])},
         amounts=_amounts(metrics),
         further_data=_further_data(metrics),
-        verdict=verdict(changes) if (changes := metrics.get("against_parent")) else "",
+        verdict=verdict(metrics.get("against_parent", {})),
+        seen_notes={stem: note for stem, scored in experiment.sets.items() if (note := seen_note(scored.scores))},
         change=change_from_start(metrics["train"]),
         narrow_dev=NARROW_DEV if dev_cannot_show_losses(metrics) else "",
         baselines=baselines,
@@ -96,8 +98,9 @@ def _buckets(pairs: TokenizedPairs) -> list[Record]:
 
 def _by_length(test: ScoredSet, sources: Sentences) -> list[Record]:
     lengths, table = np.diff(sources.offsets), []
-    groups = np.searchsorted(np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS), lengths)
-    for rows in (np.flatnonzero(groups == group) for group in np.unique(groups)):
+    unseen = np.array(without_lines(range(len(lengths)), test.seen_lines), int)
+    groups = np.searchsorted(np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS), lengths[unseen])
+    for rows in (unseen[groups == group] for group in np.unique(groups)):
         outputs, *references = ([texts[row] for row in rows] for texts in (test.outputs, *test.references))
         ends = {"shortest": lengths[rows].min(), "longest": lengths[rows].max()}
         ratio = sum(map(len, outputs)) / max(1, sum(map(len, references[0])))
@@ -118,4 +121,4 @@ def _worst_first(scored: ScoredSet) -> list[Record]:
             zip(scored.sources, scored.outputs, *scored.references, strict=True), 1
         )
     ]
-    return sorted(rows, key=lambda row: row["chrf"])[:MOST_SENTENCES]
+    return sorted(without_lines(rows, scored.seen_lines), key=lambda row: row["chrf"])[:MOST_SENTENCES]

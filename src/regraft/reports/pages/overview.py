@@ -12,7 +12,7 @@ from regraft.base.records import Record
 from regraft.base.storage import write_text
 from regraft.reports import score_table
 from regraft.reports.comparison import LEVEL, table
-from regraft.reports.experiments import PAGE, Experiment, finished, titles_of
+from regraft.reports.experiments import PAGE, Experiment, all_sets, finished, titles_of
 from regraft.reports.pages import render
 from regraft.reports.pages.charts import chart
 
@@ -23,7 +23,7 @@ def write_overview(results: Path) -> None:
     ordered = [experiments[row["name"]] for row in rows]
     curves = {"Dev loss": "dev_loss", "Training loss": "loss", "Dev chrF, by greedy search": "dev_chrf"}
     names, columns = [row["name"] for row in rows], score_table.columns(ordered)
-    tests = [experiment.metrics["test"] for experiment in ordered]
+    tests = all_sets(experiment.metrics for experiment in ordered)
     ranked_by = titles_of(tests, only_first=True)
     has_further_sets = any(experiment.metrics.get("tests") for experiment in ordered)
     on_every_set = columns if has_further_sets else []
@@ -57,7 +57,8 @@ def write_overview(results: Path) -> None:
 def _best(rows: list[Record], experiments: dict[str, Experiment]) -> dict[str, str]:
     """Name the best experiments on each test set that several share, each with the title of the metric that ranks."""
     groups = ([experiments[row["name"]] for row in group] for _, group in groupby(rows, itemgetter("test_set")))
-    best = (one for group in groups if len(group) > 1 for one in group if one.score == group[0].score)
+    ranked = (group for group in groups if len(group) > 1 and group[0].score is not None)
+    best = (one for group in ranked for one in group if one.score == group[0].score)
     return {experiment.name: next(iter(experiment.scored_by.values())) for experiment in best}
 
 
