@@ -18,7 +18,10 @@ class Layout:
     before: list[str]
     """The special tokens before the others. `<unk>` comes last unless it is among them."""
     text: str = "words"
-    """What splits it: spaces (`words`), `one` SentencePiece model with a shared vocabulary, or `two`."""
+    """What splits it: spaces (`words`), `one` SentencePiece model with a shared vocabulary, or `two`.
+
+    With `joint`, two models share a vocabulary, and the folder has only the source's, as Argos packs OPUS-MT.
+    """
     tied: tuple[str, ...] = ()
     """Which of `source` and `output` use the target's embeddings."""
     positions: int | None = None
@@ -133,6 +136,9 @@ def _vocabularies(folder, layout):
         sides = [[*LEXICON, "the", "a", "cats"], [*LEXICON.values()]]
     elif layout.text == "one":
         sides = [_write_spm(folder / "sentencepiece.model", english + greek, 70)] * 2
+    elif layout.text == "joint":
+        greek_pieces = _write_spm(folder / "sentencepiece.model", greek, 40)
+        sides = [greek_pieces + _write_spm(folder / "sentencepiece.model", english, 30)] * 2
     else:
         sides = [_write_spm(folder / "source.spm", english, 30), _write_spm(folder / "target.spm", greek, 40)]
     return [list(dict.fromkeys([*layout.before, *tokens, "<unk>"])) for tokens in sides]

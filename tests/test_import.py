@@ -24,6 +24,7 @@ from regraft.translate import Translator
 from regraft.workflow.plan import plan
 from runs import read_record
 from stock import lines, load, rows
+from tiny import train_spm
 from toy import LEXICON, toy_pairs, write_lines
 
 PAIRS = [*toy_pairs(4, seed=7), ("dog catsup milk", "γάλα ω")]
@@ -104,6 +105,32 @@ def test_an_argos_package_gives_the_model_inside_it(models, run_steps, tmp_path,
     folders = run_steps("remap", "vocab.mode=keep", parent=package)
     expected = converted.log_probabilities(models["opennmt-py"], LAYOUTS["opennmt-py"], PAIRS)
     np.testing.assert_allclose(stock_log_probabilities(folders["remap"] / "model", PAIRS), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("form", ["package", "source.spm"])
+def test_an_argos_package_from_opus_mt_needs_only_the_sources_model(run_steps, tmp_path, form):
+    folder = write_converted(tmp_path / "model", replace(LAYOUTS["marian"], text="joint"))
+    if form == "source.spm":
+        (folder / "sentencepiece.model").rename(folder / form)
+    parent = pack(folder, tmp_path / "en_el.argosmodel") if form == "package" else folder
+    model = run_steps("remap", "vocab.mode=keep", parent=parent)["remap"] / "model"
+    tokenizer, pairs = AutoTokenizer.from_pretrained(model), toy_pairs(4, seed=7)
+    ids = [tokenizer(text_target=target, add_special_tokens=False).input_ids for _, target in pairs]
+    targets = list(map(tokenizer.convert_ids_to_tokens, ids))
+    # Argos joins the pieces.
+    assert ["".join(pieces).replace("▁", " ").strip() for pieces in targets] == [target for _, target in pairs]
+    assert tokenizer.batch_decode(ids) == [target for _, target in pairs]
+    sources = [converted.split(folder, "source", source) for source, _ in pairs]
+    scored = ctranslate2.Translator(str(folder)).score_batch(sources, targets)
+    expected = np.concatenate([result.log_probs for result in scored])
+    np.testing.assert_allclose(stock_log_probabilities(model, pairs), expected, atol=1e-3)
+
+
+def test_a_lone_model_that_fits_neither_side_is_refused(tmp_path):
+    folder = write_converted(tmp_path / "model", replace(LAYOUTS["marian"], text="joint"))
+    (folder / "sentencepiece.model").write_bytes(train_spm(["жук ест щи", "ёж пьёт чай"] * 9, vocab_size=22)[0])
+    with pytest.raises(InputError, match="lacks many of the source vocabulary's tokens"):
+        import_ct2.import_model(CT2Package.find(folder), tmp_path / "out")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.resources.abc import Traversable
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from regraft.vocabulary.user_files import MARKERS, subword_model
 NAMED_FOR = {"source": re.compile(r"source|src", re.IGNORECASE), "target": re.compile(r"target|tgt|trg", re.IGNORECASE)}
 FEWEST_PIECES = 0.8
 """At least this share of a table's tokens must be pieces of its SentencePiece models."""
+TYPICAL_SCORE = -10.0
+"""The log-probability of a piece in a unigram model of about 30,000 pieces."""
 
 
 class Imported(NamedTuple):
@@ -78,33 +81,59 @@ def _first_rows(names: Sequence[str]) -> dict[str, int]:
 
 
 def _read_segmenters(package: CT2Package, tokens: dict[str, list[str]], specials: set[str]) -> dict[str, Segmenter]:
-    """Return each side's SentencePiece model, or one that splits at spaces where the side's tokens are words."""
+    """Return each side's SentencePiece model, or one that is made from the side's tokens where it has none."""
     files = _files_by_side(package)
     distinct_files = {file.name: file for file in files.values()}
     by_name = {name: _read_spm(package, file) for name, file in distinct_files.items()}
+    listed = {side: [token for token in tokens[side] if token not in specials] for side in SIDES}
     is_shared = tokens["source"] == tokens["target"]
+    if len(by_name) == 1 and "source" in files and (is_shared or "target" in files):
+        [model] = by_name.values()
+        if _is_the_sources_alone(model, listed):
+            return {"source": model, "target": _from_tokens(listed["target"], model)}
     segmenters = {}
     for side in SIDES:
-        listed = [token for token in tokens[side] if token not in specials]
         if side in files:
             segmenters[side] = by_name[files[side].name]
             pieces = {
                 piece for model in (by_name.values() if is_shared else [segmenters[side]]) for piece in model.scores
             }
-            if sum(token in pieces for token in listed) < FEWEST_PIECES * len(listed):
+            if sum(token in pieces for token in listed[side]) < FEWEST_PIECES * len(listed[side]):
                 raise InputError(
                     f"{package.path}: {files[side].name} lacks many of the {side} vocabulary's tokens, such as "
-                    f"{next(token for token in listed if token not in pieces)!r}. Use the model that split its "
+                    f"{next(token for token in listed[side] if token not in pieces)!r}. Use the model that split its "
                     "training text, and name two such models source.spm and target.spm."
                 )
-        elif sum(token.startswith(SPACE) for token in listed) > len(listed) / 100:
+        elif _has_many_word_starts(listed[side], len(listed[side])):
             raise InputError(
                 f"{package.path}: the {side} vocabulary holds pieces of SentencePiece's. "
                 f"Put the model that made them into the folder, as {side}.spm."
             )
         else:
-            segmenters[side] = Segmenter({SPACE + word: -1.0 for word in listed}, words=True, squeezes_spaces=True)
+            words = {SPACE + word: -1.0 for word in listed[side]}
+            segmenters[side] = Segmenter(words, words=True, squeezes_spaces=True)
     return segmenters
+
+
+def _is_the_sources_alone(model: Segmenter, listed: dict[str, list[str]]) -> bool:
+    """Tell whether the source's table has the model's pieces, and the target's has those of another model.
+
+    So it is in an Argos package from OPUS-MT. Argos only joins the target's pieces, and needs no model for that.
+    """
+    fits_source = len(model.scores.keys() & listed["source"]) >= FEWEST_PIECES * len(model.scores)
+    foreign = [token for token in listed["target"] if token not in model.scores]
+    return fits_source and _has_many_word_starts(foreign, len(listed["target"]))
+
+
+def _has_many_word_starts(tokens: Sequence[str], table_size: int) -> bool:
+    return sum(token.startswith(SPACE) for token in tokens) > table_size / 100
+
+
+def _from_tokens(tokens: Sequence[str], source: Segmenter) -> Segmenter:
+    """Make a unigram model that splits text into few of the listed tokens, and normalises it as the `source` does."""
+    known = source.scores if source.merges is None else {}  # the scores of BPE are ranks
+    scores = {token: known.get(token, TYPICAL_SCORE) for token in tokens if token}
+    return replace(source, scores=scores, merges=None).restricted(scores)
 
 
 def _files_by_side(package: CT2Package) -> dict[str, Traversable]:
