@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from regraft.base.errors import InputError
+from regraft.base.step_folder import STATS
 from regraft.config.compose import compose
 from regraft.workflow.plan import plan
 from runs import read_record
@@ -55,21 +56,35 @@ def test_a_run_from_a_shared_config_takes_the_pinned_commit(run_steps, hub, tmp_
     assert FIRST not in share(tmp_path)
 
 
-def test_a_run_from_a_shared_config_warns_of_the_files_that_differ(run_steps, parents, tmp_path, capsys):
+def test_a_run_from_a_shared_config_refuses_files_that_differ(run_steps, parents, tmp_path):
     data = write_lines(tmp_path / "a", toy_pairs(60))
     run_steps("report", *QUICK, train=data)
     assert hashlib.sha256((tmp_path / "a.en").read_bytes()).hexdigest() in share(tmp_path)
 
-    def warning(*overrides):
-        capsys.readouterr()
-        plan(compose(["experiment=shared", *overrides], config_dir=tmp_path), tmp_path / "results")
-        return capsys.readouterr().err
+    def planned(*overrides):
+        return plan(compose(["experiment=shared", *overrides], config_dir=tmp_path), tmp_path / "results")["corpus"].key
 
-    assert warning() == ""
-    assert "pins: parent config.json, parent model.safetensors." in warning(f"parent.model={parents['flan']}")
+    pinned = planned()
+    with pytest.raises(InputError, match=r"pins: parent config\.json, parent model\.safetensors\."):
+        planned(f"parent.model={parents['flan']}")
     (tmp_path / "a.en").write_text((tmp_path / "a.en").read_text().replace("dog", "cat"))
-    assert "differ from those that the experiment file pins: data.train source." in warning()
-    assert warning("pins=null") == ""
+    with pytest.raises(InputError, match=r"pins: data\.train source\. .* add pins=null"):
+        planned()
+    assert planned("pins=null") != pinned
+
+
+def test_a_data_set_on_the_hub_is_fetched_at_its_pinned_commit(configure, tmp_path):
+    def fetch(*overrides):
+        return plan(configure(*overrides, train="hf:some/books"), tmp_path)["fetch"]
+
+    def pin(commit):
+        return f"pins=commit of data.train = {commit}"
+
+    newest = fetch()
+    assert [data.revision for data in fetch(pin(FIRST)).settings["hub"]] == [FIRST]
+    assert [data.revision for data in fetch(pin(FIRST), "data.revision=v2").settings["hub"]] == ["v2"]
+    STATS.write(tmp_path / newest.folder, {"revisions": {"data.train": FIRST}, "outputs": []})
+    assert fetch(pin(FIRST)).key == newest.key != fetch(pin(SECOND)).key
 
 
 def test_a_pin_needs_a_name_and_a_value():

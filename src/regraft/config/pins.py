@@ -10,7 +10,7 @@ from pathlib import Path
 
 PIN = re.compile(r"(.+) = (\S+)")
 PIN_LINE = re.compile(rf"^# pin: ({PIN.pattern})\s*$", re.MULTILINE)
-HEADING = "# What this run read. A run from this file fetches the same parent, and warns of whatever differs.\n"
+HEADING = "# What this run read. A run from this file fetches the same commits, and refuses files that differ.\n"
 FILE_PREFIXES = {"corpus": "", "vocab": "vocab ", "parent": "parent ", "monolingual": "", "evaluate": ""}
 """For each step that reads the user's files, what stands before a file's role in the name of its pin."""
 

@@ -1,14 +1,13 @@
 """Turns a config into steps. It refuses all that can be known to fail without reading the data or the weights."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from regraft.base.digests import InputFile, describe
 from regraft.base.errors import InputError, suggest
 from regraft.base.paths import existing_file
+from regraft.base.step_folder import STATS, is_finished
 from regraft.config.compose import compose, experiment_files
 from regraft.config.datasets import DataSet, monolingual_texts, sets_of
 from regraft.config.directions import back_translation_rounds
@@ -18,7 +17,7 @@ from regraft.formats.locate import locate_set, locate_text
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.files import vocab_files
 from regraft.reports.experiments import finished_folders
-from regraft.workflow.catalog import BEFORE_TRAINING, EVALUATE, KINDS, REMAP, REPORT, SCORE, TOKENIZE, VOCAB
+from regraft.workflow.catalog import BEFORE_TRAINING, EVALUATE, FETCH, KINDS, REMAP, REPORT, SCORE, TOKENIZE, VOCAB
 from regraft.workflow.catalog_frames import FRAME_KINDS
 from regraft.workflow.graph import Setup, StepKind, Steps
 from regraft.workflow.plan_frames import check_keys, frame_steps
@@ -88,7 +87,19 @@ class Planner:
         if cfg.parent.inherit:
             located.append(inherited_test_set(cfg, self.results))
         paths = {f"{data.key} {role}": path for data, files in located for role, path in files.items()}
-        return [data for data, _ in located], self.described(paths)
+        return self._at_pinned_commits(cfg, [data for data, _ in located]), self.described(paths)
+
+    def _at_pinned_commits(self, cfg: Config, sets: list[DataSet]) -> list[DataSet]:
+        """Give each set on the hub its pinned commit, unless it names a revision."""
+        pins = by_name(cfg.pins)
+        commits = {data.key: pins.get(commit_pin(data.key)) for data in sets if data.on_hub and not data.revision}
+        if not (pinned := {key: commit for key, commit in commits.items() if commit}):
+            return sets
+        # Where the pins were made, the newest revisions are stored and are those commits, so nothing runs again.
+        stored = self.results / FETCH.step(Setup(cfg, sets), {}).folder
+        if is_finished(stored) and pinned.items() <= STATS.read(stored)["revisions"].items():
+            return sets
+        return [replace(data, revision=pinned.get(data.key, data.revision)) for data in sets]
 
     def monolingual(self, cfg: Config) -> dict[str, InputFile]:
         return self.described({text.key: locate_text(text, cfg.data.root) for text in monolingual_texts(cfg.data)})
@@ -187,16 +198,10 @@ def experiment_steps(given: Setup, parent: PlannedModel, stored: Steps, reports:
 def _compare_with_pins(cfg: Config, files: Mapping[str, Mapping[str, InputFile]]) -> None:
     digests = {step: {role: file["sha256"] for role, file in by_role.items()} for step, by_role in files.items()}
     if changed := changed_files(by_name(cfg.pins), digests):
-        _warn_once(
+        raise InputError(
             f"These files differ from those that the experiment file pins: {', '.join(changed)}. "
-            "The run will not repeat the pinned one. If that is meant, delete the file's pin lines."
+            "The run would not repeat the pinned one. If that is meant, add pins=null, or delete the file's pin lines."
         )
-
-
-@cache
-def _warn_once(message: str) -> None:
-    """The points of a sweep would each say the same."""
-    print(f"regraft: warning: {message}", file=sys.stderr)
 
 
 def _laid_out(kinds: Iterable[StepKind], setup: Setup, existing: Steps) -> Steps:
