@@ -157,12 +157,15 @@ def test_a_fault_in_a_file_is_named_with_its_line(tmp_path, text, message):
         (["--parent", "{data}"], "has no config.json"),
         (["train.precision=fp16"], "T5, Flan-T5 models overflow in fp16"),
         (["train.shard=true", "train.best_by=chrf"], "use train.best_by=loss"),
+        (["data.train=other"], "data.train is given twice"),
+        (["data.corpora.a=x", "data.corpora.a.path=y"], "data.corpora.a is given twice"),
         (["train.nodes=2"], "train.nodes=2 needs Slurm"),
         (["--config-dir", "{data}/none"], "no such folder"),
     ],
 )
 def test_the_launcher_refuses_before_any_step(toy, parents, tmp_path, capsys, arguments, message):
-    base = ["data.source_lang=en", "--train", str(toy), "data.target_lang=el", "--parent", str(parents["t5"])]
+    parent = [] if "--parent" in arguments else ["--parent", str(parents["t5"])]
+    base = ["data.source_lang=en", "--train", str(toy), "data.target_lang=el", *parent]
     arguments = [argument.format(data=toy.parent, parents=parents["t5"].parent) for argument in arguments]
     assert main(["run", "--results", str(tmp_path), *base, *arguments]) == 2
     assert message in capsys.readouterr().err

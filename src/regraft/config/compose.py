@@ -6,16 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from regraft.base.errors import InputError, suggest
 from regraft.config.data_schema import NAMED, SET_KEY
 from regraft.config.files import Files, config_files, merge, origin
 from regraft.config.inheritance import inherited_values, is_update
-from regraft.config.overrides import DELETED, as_text, parse_override
+from regraft.config.overrides import DELETED, Flags, as_text, parse_override, say_once
 from regraft.config.pins import read_pins
 from regraft.config.schema import KEYS, Config
+from regraft.config.set_flags import further_sets
 from regraft.config.validate import validate
 
 DATA_KEYS = re.compile(r"data(\.(root|source_lang|target_lang|(train|dev|test)(\.path)?|corpora\..*))?|frames\..*")
@@ -24,18 +25,20 @@ DATA_KEYS = re.compile(r"data(\.(root|source_lang|target_lang|(train|dev|test)(\
 
 def compose(
     overrides: Sequence[str] = (),
-    flags: Mapping[str, str] | None = None,
+    flags: Flags | None = None,
     config_dir: Path | None = None,
     needs_data: bool = True,
     results: Path = Path("results"),
 ) -> Config:
-    """`flags` are values by dotted key that are taken as they are. A script that reads no pairs needs no data keys.
+    """`flags` win over `overrides`, and those over the files. A script that reads no pairs needs no data keys.
 
     `results` is where an update finds the experiment that it inherits from.
     """
     files = config_files(config_dir)
     groups = sorted({path.parent.name for path in files} - {""})
-    given = dict(parse_override(override, groups) for override in overrides) | dict(flags or {})
+    paths = {key: value for key, value in (flags or {}).items() if isinstance(value, list)}
+    flags = {**(flags or {}), **{key: several[0] for key, several in paths.items()}}
+    given = dict(parse_override(override, groups) for override in overrides) | flags
     if needs_data and not any(map(DATA_KEYS.fullmatch, given)):
         given.setdefault("experiment", "example")
     if _is_set(given.get("parent.model")) and _is_set(given.setdefault("parent.experiment", None)):
@@ -46,6 +49,7 @@ def compose(
     place_of = partial(origin, files=files, choices=choices)
     try:
         tree = merge(files, choices)
+        _note_replaced_sets(tree, paths)
         # These go into the tree, so that a file's `${key}` sees them.
         for key in [key for key in given if key in KEYS and given[key] is not DELETED]:
             OmegaConf.update(tree, key, as_text(given[key]), force_add=True)
@@ -57,12 +61,14 @@ def compose(
     if "experiment" in choices and not values.get("pins"):
         values["pins"] = read_pins(files[Path("experiment", f"{choices['experiment']}.yaml")]) or None
     values = with_overrides(values, given)
-    values |= {key: values.pop(key) for key in flags or {} if key in values}  # last, to win over KEY.path
+    values |= {key: values.pop(key) for key in flags if key in values}  # last, to win over KEY.path
     if needs_data and is_update(values):
         inherited = inherited_values(str(values["parent.experiment"]), results)
         inherited["name"] = choices.get("experiment") or inherited["name"]
         unset = [key for key in inherited if key not in given and not place_of(key)]
         values |= {key: inherited[key] for key in unset} | {"parent.inherit": True}
+    for key, several in paths.items():
+        values |= further_sets(key, several, values, given)
     config = validate(values, lambda key: "" if key in given else place_of(key), needs_data)
     config.name = config.name or choices.get("experiment") or default_name(config)
     return config
@@ -102,6 +108,15 @@ def flatten(tree: Any, place_of: Callable[[str], str], prefix: str = "") -> Iter
             yield from flatten(value, place_of, f"{key}.")
         else:
             yield key, value
+
+
+def _note_replaced_sets(tree: DictConfig, paths: Mapping[str, list[str]]) -> None:
+    """A flag's first path takes the place of the experiment file's, which a user may have meant to add to."""
+    for key in paths:
+        written = OmegaConf.select(tree, key, throw_on_resolution_failure=False)
+        if path := written.get("path") if isinstance(written, DictConfig) else written:
+            flag = f"--{key.removeprefix('data.')}"
+            say_once(f"{flag} takes the place of the experiment's {path}. To use both, give both after {flag}.")
 
 
 def _is_set(value: Any) -> bool:

@@ -11,7 +11,7 @@ from regraft.base.errors import InputError
 from regraft.base.records import Record
 from regraft.config.compose import flatten, with_overrides
 from regraft.config.data_schema import SetConfig
-from regraft.config.overrides import as_text, parse_override
+from regraft.config.overrides import as_text, check_repeats, parse_override
 from regraft.config.schema import KEYS, Config
 from regraft.config.validate import validate
 
@@ -38,6 +38,7 @@ def read_saved(path: Path, overrides: Sequence[str] = ()) -> Config:
     A key that is younger than the file gets its schema default, which does what regraft did without it.
     The `overrides` may only rename the experiment, or say where and how it runs.
     """
+    check_repeats(overrides)
     given = dict(parse_override(override, groups=()) for override in overrides)
     for key in given:
         if key != "name" and (key not in KEYS or KEYS[key].metadata["counts"]):

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice, product
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from hydra.errors import HydraException
 
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
+from regraft.config.overrides import Flags, check_repeats
 from regraft.config.schema import Config
 from regraft.config.validate import field_of, is_text
 
@@ -21,11 +22,12 @@ LONGEST_VALUE, LONGEST_NAME = 40, 200
 
 def compose_sweep(
     overrides: Sequence[str],
-    flags: Mapping[str, str] | None = None,
+    flags: Flags | None = None,
     config_dir: Path | None = None,
     results: Path = Path("results"),
 ) -> list[Config]:
     """A point's name has its swept values, so it stays the same when the sweep grows."""
+    check_repeats(overrides, flags)
     by_key = {override.lstrip("+").partition("=")[0]: override for override in overrides}
     axes = {
         key: _values(key, override.partition("=")[2]) for key, override in by_key.items() if key not in (flags or ())

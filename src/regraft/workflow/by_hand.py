@@ -12,6 +12,7 @@ from regraft.base.paths import nearest
 from regraft.base.step_folder import CHECKPOINTS, LOG, STATS, saved_updates
 from regraft.config.compose import compose, default_name
 from regraft.config.datasets import DataSet, sets_of
+from regraft.config.overrides import check_repeats
 from regraft.config.schema import Config
 from regraft.corpus.store import main_languages, read_parts
 from regraft.parents.families import read_config
@@ -42,11 +43,14 @@ class HandRun:
             if key == OUT or key.startswith(INPUTS):
                 if not value:
                     raise InputError(f"{argument}: give a folder, as in {key}=FOLDER.")
-                folders[key] = Path(value).expanduser().absolute()
+                folder = Path(value).expanduser().absolute()
+                if folders.setdefault(key, folder) != folder:
+                    raise InputError(f"{key} is given twice, and takes one folder. Leave one out.")
             else:
                 overrides.append(argument)
         out = folders.pop(OUT, None)
         inputs = {key.removeprefix(INPUTS): folder for key, folder in folders.items()}
+        check_repeats(overrides)
         cfg = compose(overrides, config_dir=config_dir, needs_data=kind in (FETCH, CORPUS))
         return cls(kind, cfg, inputs, out, Planner(Path("results"), config_dir))
 

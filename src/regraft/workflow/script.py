@@ -31,7 +31,10 @@ def main(step: str, argv: Sequence[str] | None = None) -> None:
 def _run_by_hand(kind: StepKind, args: argparse.Namespace) -> None:
     from regraft.workflow.by_hand import HandRun  # a job plans nothing, and starts sooner without it
 
-    hand_run = HandRun.parse(kind, args.overrides, args.config_dir)
+    config_dir, *others = dict.fromkeys(args.config_dir or [None])
+    if others:
+        raise InputError("--config-dir is given twice, and takes one value. Leave one out.")
+    hand_run = HandRun.parse(kind, args.overrides, config_dir)
     if args.cfg:
         folders = {"inputs": {role: str(folder) for role, folder in hand_run.inputs.items()}}
         print(as_yaml(folders | {"out": hand_run.out and str(hand_run.out)} | plain(hand_run.cfg)), end="")
@@ -52,6 +55,8 @@ def _parser(kind: StepKind) -> argparse.ArgumentParser:
     )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a config key or group to set; ~KEY unsets")
     parser.add_argument("-c", "--cfg", choices=["job"], help="print the composed config, and run nothing")
-    parser.add_argument("--config-dir", metavar="DIR", type=Path, help="a folder of your own config groups")
+    parser.add_argument(
+        "--config-dir", metavar="DIR", type=Path, action="append", help="a folder of your own config groups"
+    )
     parser.add_argument("--job", type=Path, help=argparse.SUPPRESS)  # how Snakemake names a step's folder
     return parser
