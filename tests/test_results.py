@@ -44,7 +44,7 @@ def test_every_test_sentence_has_one_line_and_its_raw_reference(run_steps, tmp_p
     assert "\x1b" not in summary(folder)
 
 
-def test_a_changed_run_replaces_its_own_files_and_no_others(run_steps, tmp_path, capsys):
+def test_going_back_and_forth_keeps_each_result_once_and_leaves_a_users_files(run_steps, tmp_path, capsys):
     folder = tmp_path / "results" / "experiments" / "en-el"
 
     def beams(*overrides):
@@ -55,7 +55,7 @@ def test_a_changed_run_replaces_its_own_files_and_no_others(run_steps, tmp_path,
     assert len({path.stat().st_mode for path in (folder / "model").iterdir()}) == 1
     (folder / "notes.txt").write_text("mine")
     assert beams("evaluate.beam=1") == 1
-    assert "replacing the earlier run" in capsys.readouterr().err
+    assert "the earlier result of en-el is kept as en-el-earlier-1" in capsys.readouterr().err
     assert (folder / "notes.txt").exists()
     assert not (folder / "dev.hyp").exists()
     assert beams("evaluate.dev=true") == 4
@@ -63,6 +63,8 @@ def test_a_changed_run_replaces_its_own_files_and_no_others(run_steps, tmp_path,
     beams("evaluate.dev=true")
     assert (folder / "model" / "tokenizer.json").exists()
     assert "evaluate:" not in capsys.readouterr().err
+    assert beams("evaluate.beam=1") == 1
+    assert sorted(path.name for path in folder.parent.iterdir()) == ["en-el", "en-el-earlier-1", "en-el-earlier-2"]
 
 
 def test_an_experiments_config_repeats_it(run_steps, configure, tmp_path):

@@ -67,12 +67,15 @@ def step_folders(results):
 def test_free_deletes_only_what_no_experiment_needs_and_only_when_told(run_steps, results, command):
     replaced, deleted = run_steps("report", *QUICK, "seed=2"), run_steps("report", *QUICK, "seed=3", "name=deleted")
     kept, unfinished = run_steps("report", *QUICK), run_steps("train", *QUICK, "seed=4", "name=unfinished")
-    shutil.rmtree(results / "experiments" / "deleted")
+    for name in ("deleted", "en-el-earlier-1"):
+        shutil.rmtree(results / "experiments" / name)
     assert re.fullmatch(r"experiment.*\nen-el +finished +\d.*\nunfinished +waiting\n", command("list"))
 
     before, unneeded = snapshot(results), {*replaced.values(), *deleted.values()} - set(kept.values())
     offered = {line.split()[0] for line in command("free").splitlines()[:-1]}
     assert offered == {*map(str, unneeded), *(str(run["train"] / "checkpoints") for run in (kept, unfinished))}
+    assert re.search(rf"{deleted['train']} .* the train step of a deleted run of deleted\n", command("free"))
+    assert re.search(r"/checkpoints .* the checkpoints of the finished train step of en-el\n", command("free"))
     assert snapshot(results) == before
     command("free", "--yes")
     assert step_folders(results) == {*kept.values(), *unfinished.values()}

@@ -74,3 +74,9 @@ def test_finished_experiments_stay_and_a_stopped_training_resumes(released_sourc
     counts = finished_steps(results)
     finish(regraft("run", "--resume", before["steps"]["report"], "name=renamed"))
     assert {step.parent.name for step in finished_steps(results) - counts} == {"score", "report"}
+
+    # A run under its name keeps the released result.
+    files = {path.relative_to(old): path.read_bytes() for path in old.rglob("*") if path.is_file()}
+    assert "is kept as finished-earlier-1" in finish(regraft("run", *settings, *finished, "train.max_steps=0"))
+    finish(regraft("free", "--yes"))
+    assert files == {name: (old.with_name("finished-earlier-1") / name).read_bytes() for name in files}

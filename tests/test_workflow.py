@@ -140,6 +140,8 @@ def test_snakemake_alone_shares_the_plan_and_reads_the_users_configs(copied):
     (copied / "configs" / "experiment" / "mine.yaml").write_text("name: a {b}")
     output = finish(snakemake(copied, config=["experiment=mine", "config_dir=configs"]))
     assert str(copied / "results" / "experiments" / "a {b}" / "model") in output
+    assert "is kept as en-el-earlier-1" in finish(snakemake(copied, "-n", overrides=["seed=2"]))
+    assert "takes no --config" in finish(launch(copied, "--", "--config", "overrides=seed=2"), code=1)
     assert "Did you mean train.epochs?" in finish(snakemake(copied, overrides=["train.epoch=1"]), code=1)
 
 

@@ -13,7 +13,7 @@ def write_text(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}")
     draft.write_text(text, encoding="utf-8", newline="\n")
-    _sync(draft)
+    sync(draft)
     draft.replace(path)
 
 
@@ -31,11 +31,16 @@ def scratch(folder: Path) -> Iterator[Path]:
 
 def move(source: Path, target: Path) -> None:
     """Rename a file or folder over `target`, once its bytes are on the disk."""
-    for path in [source, *source.rglob("*")]:
-        if path.is_file():
-            _sync(path)
+    sync(source)
     remove(target)
     source.rename(target)
+
+
+def sync(path: Path) -> None:
+    """Wait until the bytes of a file, or of all files in a folder, are on the disk."""
+    for file in filter(Path.is_file, [path, *path.rglob("*")]):
+        with file.open("rb") as opened:
+            os.fsync(opened.fileno())
 
 
 def remove(path: Path) -> None:
@@ -65,8 +70,3 @@ def is_locked(path: Path) -> bool:
 
 def files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-
-
-def _sync(path: Path) -> None:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import MISSING
 from functools import cached_property
@@ -21,6 +22,8 @@ from regraft.inference.metrics import main_metrics
 
 METRICS: RecordFile[Record] = RecordFile("metrics.json")
 PAGE = "report.html"
+REPORT_LOCK = ".report.lock"
+"""In the results folder. Whoever publishes an experiment or writes the overview holds it."""
 PUBLISHED_FOLDERS = "model|ctranslate2"
 PUBLISHED_FILES = "|".join(
     [
@@ -131,6 +134,18 @@ def is_published(folder: Path, results: Path) -> bool:
     experiment = results / "experiments" / stats["name"]
     files = [results / PAGE, *(experiment / name for name in stats["published"])]
     return made_by(experiment) == folder.name and all(map(Path.exists, files))
+
+
+def added_by_user(experiment: Path) -> list[Path]:
+    """List the files and folders directly in an experiment's folder that `report` did not write."""
+    outputs = METRICS.read(experiment)["outputs"] if (experiment / METRICS).exists() else None
+
+    def is_regrafts(name: str) -> bool:
+        if outputs is not None and name.startswith(("dev.", "test.")):  # a user's test.other.hyp fits the pattern too
+            return name in outputs
+        return bool(re.fullmatch(f"{PUBLISHED_FILES}|{PUBLISHED_FOLDERS}", name))
+
+    return sorted(path for path in experiment.iterdir() if not is_regrafts(path.name))
 
 
 def made_by(experiment: Path) -> str | None:

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from regraft.base.records import Record, RecordFile
 from regraft.base.step_folder import STATS
-from regraft.base.storage import files_in, link_or_copy, move, remove, scratch, write_text
+from regraft.base.storage import files_in, link_or_copy, scratch, write_text
 from regraft.config.pins import as_comments, by_name, commit_pin, file_pins
 from regraft.config.saving import as_yaml
 from regraft.corpus.fingerprints import merge_trained_on
@@ -23,7 +23,8 @@ from regraft.inference.metrics import paired_test
 from regraft.realtext.about import ABOUT
 from regraft.reports.about import about_child
 from regraft.reports.card import model_card
-from regraft.reports.experiments import METRICS, PAGE, Experiment, made_by, scores_by_stem
+from regraft.reports.earlier import take_place
+from regraft.reports.experiments import METRICS, PAGE, REPORT_LOCK, Experiment, scores_by_stem
 from regraft.reports.pages.experiment import experiment_page
 from regraft.reports.pages.overview import write_overview
 from regraft.reports.summary import BASELINES
@@ -32,8 +33,6 @@ PROVENANCE: RecordFile[Record] = RecordFile("provenance.json")
 DECODING: RecordFile[Record] = RecordFile("decoding.json")
 COPIED = {"log.jsonl": "train", "layers.json": "train", "rows.jsonl": "remap"}
 """The files that are published as they are, each with its step."""
-OPTIONAL = ("ctranslate2", *COPIED, "dev.src", "dev.ref", "dev.hyp")
-"""What one run may publish and the next one not."""
 TRAINED_ON_FROM = ("parent", "teacher", "corpus", "monolingual")
 SPLITS = ("test", "tests", "dev", "devs")
 
@@ -52,16 +51,13 @@ def publish(name: str, write_files: Callable[[Path], None], folder: Path, result
     """Have an experiment's files written into a draft, put them in their place, and renew the overview."""
     experiments = results / "experiments"
     experiments.mkdir(exist_ok=True)
-    with FileLock(results / ".report.lock"), scratch(experiments) as draft:
+    with FileLock(results / REPORT_LOCK), scratch(experiments) as draft:
         write_files(draft)
         files = files_in(draft)
-        if made_by(experiments / name) not in (None, folder.name):
-            log.info(
-                "replacing the earlier run in %s; its steps stay, so going back to it is quick", experiments / name
-            )
-        _replace_files(draft, experiments / name)
+        if earlier := take_place(draft, experiments / name):
+            log.info("the earlier result of %s is kept as %s", name, earlier.name)
         write_overview(results)
-    return {"name": name, "published": files}
+    return {"name": name, "published": files, "earlier": earlier and earlier.name}
 
 
 def write_config(draft: Path, steps: dict[str, Path], config: Record, metrics: Record) -> None:
@@ -117,7 +113,7 @@ def _digests(provenance: Record) -> dict[str, dict[str, str]]:
 
 
 def _warn_of_other_commits(pinned: dict[str, str], commits: dict[str, str], metrics: Record) -> None:
-    """The plan has compared the files. Which commit a branch stands for is known only once it has been fetched."""
+    """Only a `revision` that the user has set leads to another commit, which is known once it has been fetched."""
     for name, commit in commits.items():
         if pinned.get(name, commit) != commit:
             warning = f"The {name} is {commit}, and the config pins {pinned[name]}. Give that as its revision."
@@ -136,17 +132,6 @@ def _share_model(source: Path, target: Path) -> None:
         with suppress(PermissionError):  # it may be another user's
             shutil.copymode(target / "config.json", target / path.name)
             os.utime(target / path.name)
-
-
-def _replace_files(draft: Path, experiment: Path) -> None:
-    """Replace an earlier run's files. The metrics go first and come back last, so a folder with them is whole."""
-    experiment.mkdir(exist_ok=True)
-    earlier = METRICS.read(experiment).get("outputs", []) if (experiment / METRICS).exists() else []
-    remove(experiment / METRICS)
-    for name in [*(Path(output).name for output in earlier), *OPTIONAL]:
-        remove(experiment / name)
-    for path in sorted(draft.iterdir(), key=lambda path: path.name == METRICS.name):
-        move(path, experiment / path.name)
 
 
 def _decoding(config: Record, steps: dict[str, Path]) -> Record:

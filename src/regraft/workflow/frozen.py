@@ -82,6 +82,10 @@ def last_launches(results: Path) -> dict[str, LastLaunch]:
     return {path.stem: LAST_LAUNCH.named(path.name).read(path.parent) for path in paths}
 
 
+def forget_name(results: Path, name: str) -> None:
+    (results / LAUNCHED / f"{name}.json").unlink(missing_ok=True)
+
+
 def report_folder(results: Path, key: str) -> Path:
     return results / "steps" / "report" / key
 

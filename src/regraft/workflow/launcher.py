@@ -18,6 +18,7 @@ from regraft.base import signals
 from regraft.base.errors import InputError
 from regraft.base.processes import end_with_parent
 from regraft.base.step_folder import FAILED, LOG, attempt_of
+from regraft.reports.earlier import place_for_earlier
 from regraft.reports.summary import summary, sweep_summary
 from regraft.workflow.launch import Job, Launch
 from regraft.workflow.options import has_braces
@@ -42,8 +43,7 @@ def start(launch: Launch, results: Path, dry_run: bool, slurm: bool, snakemake_f
     nodes = max(job.nodes for job in launch.jobs.values())
     if nodes > 1 and not (slurm or snakemake_flags or "SLURM_JOB_ID" in os.environ):
         raise InputError(f"train.nodes={nodes} needs Slurm. Add --slurm, or set train.nodes=1.")
-    for warning in fresh_start_warnings(launch, results):
-        print(warning, file=sys.stderr)
+    announce(launch, results)
     pending = launch.pending(results)
     if not pending and not snakemake_flags:
         print("Nothing to be done.", file=sys.stderr)
@@ -69,6 +69,20 @@ def start(launch: Launch, results: Path, dry_run: bool, slurm: bool, snakemake_f
     if failed:
         print(f"regraft: stopped; the same command goes on from here. Logs: {results / 'steps'}", file=sys.stderr)
     return int(failed)
+
+
+def announce(launch: Launch, results: Path) -> None:
+    """Say, before anything runs, what becomes of the finished and the stopped runs that have this launch's names."""
+    for report in (job for job in launch.pending(results) if job.config):
+        name, step_keys = report.settings["name"], {role: Path(folder).name for role, folder in report.inputs.items()}
+        if earlier := place_for_earlier(results / "experiments" / name, step_keys):
+            print(
+                f"regraft: {name} already has a result, from other settings, data or methods. When this run finishes, "
+                f"it takes that name, and the earlier result is kept as {earlier.name}. name=NEW leaves {name} alone.",
+                file=sys.stderr,
+            )
+    for warning in fresh_start_warnings(launch, results):
+        print(warning, file=sys.stderr)
 
 
 def outcome(launch: Launch, results: Path) -> str:

@@ -19,9 +19,8 @@ from regraft.config.sweeps import compose_sweep
 from regraft.workflow import patches
 from regraft.workflow.catalog import KINDS
 from regraft.workflow.launch import LAUNCH_VARIABLE, Launch, launch_of_job
-from regraft.workflow.launcher import PLAN_VARIABLE, RESULTS_VARIABLE, outcome
+from regraft.workflow.launcher import PLAN_VARIABLE, RESULTS_VARIABLE, announce, outcome
 from regraft.workflow.options import read_options
-from regraft.workflow.resume import fresh_start_warnings
 from regraft.workflow.slurm import Retries, download_parent
 from regraft.workflow.sweep_plan import plan_all
 
@@ -78,10 +77,11 @@ class Session:
 
     def _planned(self) -> Launch:
         if self.handed_plan:
+            if self.options.overrides or self.options.config_dir:
+                raise InputError("regraft run takes no --config. Give its overrides and --config-dir before the --.")
             return Launch.read(Path(self.handed_plan).parent, Path(self.handed_plan).stem)
         launch = plan_all(self.configs, self.results, self.options.config_dir)
-        for warning in fresh_start_warnings(launch, self.results):
-            print(warning, file=sys.stderr)
+        announce(launch, self.results)
         return replace(launch, id=_launch_id())
 
     def _is_forced(self, launch: Launch, folder: str) -> bool:

@@ -10,7 +10,9 @@ import psutil
 from regraft.base import visible_gpus
 from regraft.base.errors import InputError
 from regraft.config.schema import Config
+from regraft.reports.experiments import finished_folders
 from regraft.workflow.catalog import REPORT
+from regraft.workflow.frozen import LAUNCHED
 from regraft.workflow.graph import Step, with_inputs
 from regraft.workflow.launch import Job, Launch
 from regraft.workflow.plan import plan
@@ -20,6 +22,7 @@ BYTES_PER_PARAMETER, OVERHEAD_BYTES = 24, 2 * 2**30
 
 
 def plan_all(configs: Sequence[Config], results: Path, config_dir: Path | None = None) -> Launch:
+    _check_results_folder(results)
     reports = []
     for cfg in configs:
         try:
@@ -45,6 +48,14 @@ def launch_for(reports: Sequence[Step]) -> Launch:
         job.at_once = min(at_once, counts[step.name])
         job.label = ", ".join(filter(None, [owners.get(step.key), step.baseline and f"{step.baseline} baseline"]))
     return Launch({job.folder: job for job in jobs}, [str(report.folder) for report in reports])
+
+
+def _check_results_folder(results: Path) -> None:
+    """Each run rewrites the overview's files. In a folder that regraft has never used, such files are the user's."""
+    overview = [results / f"report.{suffix}" for suffix in ("html", "csv", "md", "tex")]
+    if not (results / LAUNCHED).exists() and not finished_folders(results):
+        for path in filter(Path.exists, overview):
+            raise InputError(f"A run would overwrite {path}. Move it away, or choose another results folder.")
 
 
 def _sole_owners(reports: Sequence[Step]) -> dict[str, str]:
