@@ -11,7 +11,7 @@ from regraft.base.records import RecordFile
 from regraft.base.step_folder import is_finished
 from regraft.config.compose import compose
 from regraft.inference.metrics import score
-from regraft.reports.experiments import PUBLISHED_FILES
+from regraft.reports.experiments import PUBLISHED_FILES, added_by_user
 from regraft.reports.summary import summary
 from runs import read_record
 from stock import lines, translate
@@ -112,5 +112,6 @@ def test_an_experiment_shares_its_weights_with_its_steps_and_outlives_them(run_s
     assert not (experiment / "model" / "config.json").samefile(folders["train"] / "model" / "config.json")
     for path in filter(Path.is_file, experiment.rglob("*")):
         assert re.fullmatch(PUBLISHED_FILES, str(path.relative_to(experiment)))
+    assert not added_by_user(experiment)
     shutil.rmtree(tmp_path / "results" / "steps")
     assert translate(experiment / "model", lines(experiment / "test.src")[:2]) == lines(experiment / "test.hyp")[:2]

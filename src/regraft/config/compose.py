@@ -38,7 +38,7 @@ def compose(
     groups = sorted({path.parent.name for path in files} - {""})
     paths = {key: value for key, value in (flags or {}).items() if isinstance(value, list)}
     flags = {**(flags or {}), **{key: several[0] for key, several in paths.items()}}
-    given = dict(parse_override(override, groups) for override in overrides) | flags
+    given: dict[str, Any] = dict(parse_override(override, groups) for override in overrides) | flags
     if needs_data and not any(map(DATA_KEYS.fullmatch, given)):
         given.setdefault("experiment", "example")
     if _is_set(given.get("parent.model")) and _is_set(given.setdefault("parent.experiment", None)):

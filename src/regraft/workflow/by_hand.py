@@ -37,7 +37,7 @@ class HandRun:
 
     @classmethod
     def parse(cls, kind: StepKind, arguments: Sequence[str], config_dir: Path | None) -> Self:
-        folders, overrides = {}, []
+        folders, overrides = dict[str, Path](), []
         for argument in arguments:
             key, _, value = argument.lstrip("+").partition("=")
             if key == OUT or key.startswith(INPUTS):
