@@ -138,8 +138,9 @@ def test_stock_autotokenizer_gives_the_ids_that_training_used(run_steps, tmp_pat
 def test_long_pairs_leave_train_but_never_test(run_steps, tmp_path):
     train = write_lines(tmp_path / "train", [*toy_pairs(60), ("dog " * 20, "γάτα"), ("cat", "γάτα " * 20)])
     test = write_lines(tmp_path / "test", [("cat " * 30, "γάτα"), ("dog " * 5000, "γάτα")])
+    dev = write_lines(tmp_path / "dev", [("milk " * 30, "γάλα")])
     settings = "tokenize.max_length=15", "clean.max_ratio=null"
-    folder = run_steps("tokenize", *settings, train=train, dev=test, test=test)["tokenize"]
+    folder = run_steps("tokenize", *settings, train=train, dev=dev, test=test)["tokenize"]
     stats, stored = read_record(folder / "stats.json"), TokenizedPairs(folder, "test")
     assert (stats["train"]["pairs"], stats["train"]["dropped"], stats["test"]["cut"]) == (60, 2, 1)
     assert stored.source.lengths(stored.rows).tolist() == [31, LONGEST_SENTENCE]

@@ -215,7 +215,7 @@ def test_tmx_matches_tags_and_an_exact_one_wins(saved):
     path = saved("a.tmx", tmx(*units))
     assert pairs_in(path, "en-US", "en_GB") == [("color", "colour")]
     assert pairs_in(path, "eng", "zh-Hant") == [("color", "顏色")]
-    assert pairs_in(path, "en-US", "zh") == [("color", "顏色")]
+    assert pairs_in(path, "en", "zh") == [("lorry", "卡车")]
     assert pairs_in(path, "a", "b", source_column="zh-CN", target_column="en") == [("卡车", "lorry")]
 
 

@@ -1,4 +1,3 @@
-import logging
 import random
 import re
 from pathlib import Path
@@ -12,7 +11,7 @@ from regraft.base.equal_text import fold
 from regraft.base.errors import InputError
 from regraft.config.saving import as_yaml, plain, read_saved
 from regraft.corpus import wrong_language
-from regraft.corpus.fingerprints import TRAINED_ON, warn_of_leaks
+from regraft.corpus.fingerprints import TRAINED_ON, seen_lines
 from regraft.corpus.misalignment import find_shifts
 from regraft.corpus.store import read_jsonl, read_pairs, read_parts, sample_pairs, sample_set
 from runs import read_record
@@ -422,14 +421,11 @@ RELEASED_FINGERPRINTS = {
 
 @pytest.mark.parametrize("parent_form", ["NFC", "NFD"])
 @pytest.mark.parametrize("test", [YORUBA, decomposed(YORUBA)], ids=["NFC", "NFD"])
-def test_leaks_are_found_by_fingerprints_of_today_and_of_the_first_release(build, tmp_path, caplog, parent_form, test):
+def test_leaks_are_found_by_fingerprints_of_today_and_of_the_first_release(build, tmp_path, parent_form, test):
     np.save(tmp_path / TRAINED_ON, np.array(RELEASED_FINGERPRINTS[parent_form], np.uint64))
     today = build(train=YORUBA[:2] if parent_form == "NFC" else decomposed(YORUBA[:2]), **HELD_OUT)
     assert np.load(today.folder / TRAINED_ON).tolist() == RELEASED_FINGERPRINTS["NFC"]
-    child = build("data.tag=<a>", train=toy_pairs(9), test=test)
-    logging.getLogger("regraft").handlers = [caplog.handler]
-    warn_of_leaks(tmp_path, child.folder)
-    assert "trained on 2 of the 3 pairs of test (2 sources, 2 references)" in caplog.text
+    assert [seen_lines(tmp_path, side) for side in zip(*test, strict=True)] == [[1, 2], [1, 2]]
 
 
 def test_a_set_is_sampled_evenly_and_without_its_tag(build, monkeypatch):

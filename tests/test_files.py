@@ -129,13 +129,24 @@ def test_a_file_for_another_script_or_region_is_refused(filled, model, capsys, c
         assert "A" in filled(name, text.format(stated), f"data.target_column={stated}")
 
 
-def test_a_number_shows_the_model_which_plural_form_is_wanted(filled, model):
+def test_a_number_shows_the_model_which_plural_form_is_wanted(filled, model, capsys):
     before, _ = before_and_after(POT)
     czech = {"one file": "jeden soubor", "2 files": "2 soubory", "5 files": "5 souborů", "%d files": "souborů: %d"}
     model.translate = czech.get
     assert re.findall(r'\] "(.*)"', filled("a.pot", before)) == ["jeden soubor", "%d soubory", "%d souborů"]
     czech["2 files"] = "dva soubory"
     assert re.findall(r'\] "(.*)"', filled("a.pot", before)) == ["jeden soubor", "souborů: %d", "%d souborů"]
+    assert "1 flagged (1 plural form not inflected)" in capsys.readouterr().err
+
+
+def test_plural_forms_that_are_not_known_are_asked_for(filled, model, tmp_path, capsys):
+    model.languages = "en", "qu"
+    plural = 'msgid "a dog" msgid_plural "%d dogs" msgstr[0] "" msgstr[1] ""'
+    (tmp_path / "a.pot").write_text(plural)
+    assert main(["translate", "model", "a.pot"]) == 2
+    assert "the plural forms of qu are not known" in capsys.readouterr().err
+    assert "%d DOGS" in filled("b.po", f'msgid "" msgstr "Language: qu\\nPlural-Forms: {CZECH}\\n"\n{plural}')
+    assert "nplurals" not in filled("c.pot", 'msgid "a dog" msgstr ""')
 
 
 def test_a_catalogue_gets_the_header_that_its_translations_need(filled, model):

@@ -305,11 +305,10 @@ def test_a_student_starts_from_its_teacher_and_learns_only_its_translations(with
     assert translate(experiment / "model", lines(experiment / "test.src")) == lines(experiment / "test.hyp")
 
 
-def test_a_teacher_that_saw_the_test_set_is_warned_of(with_named_model, learnt, tmp_path):
+def test_a_score_leaves_out_the_sources_that_the_teacher_saw(with_named_model, learnt, tmp_path):
     seen = write_lines(tmp_path / "seen", [*PAIRS[:5], ("another source", PAIRS[5][1])])
-    folders = with_named_model("generate_distilled", f"distill.teacher={learnt['experiment']}", test=seen)
-    [warning] = read_record(folders["generate_distilled"] / "stats.json")["warnings"]
-    assert warning.startswith("The teacher was trained on 5 of the 6 pairs of test")
+    folders = with_named_model("score", f"distill.teacher={learnt['experiment']}", "train.max_steps=0", test=seen)
+    assert read_record(folders["score"] / "stats.json")["test"]["seen_lines"] == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ from regraft.config.datasets import DataSet
 from regraft.documents.filling import translate_messages
 from regraft.documents.json_catalogue import JsonCatalogue
 from regraft.documents.json_catalogue_plurals import UNINFLECTED, UNKNOWN_FORMS, plural_categories
-from regraft.documents.json_icu import DEEPEST_CHOICE
 from regraft.documents.plurals import plural_forms_of
 from regraft.formats.po import plural_rule
+from regraft.realtext.spans import DEEPEST_CHOICE
 from regraft.realtext.translation import Translation
 
 
@@ -392,13 +392,14 @@ def test_an_output_gets_the_translations_that_the_input_has(merged):
         ({"@@locale": "fr"}, "out.json", "is for fr, and the model translates into cs"),
         ({"@@locale": "en", "a": {"b": "Jdi"}}, "out.json", "is for en"),
         ({"a": {"b": "Va"}}, "app_fr.json", "is for fr"),
+        ({"@@locale": "cs_Cyrl"}, "out.json", "is for cs_Cyrl"),
         ({"a": "Jdi"}, "out.json", "line 1: a is not an object"),
         ({"a": {"b": ["Jdi"]}}, "out.json", "line 1: b is not a text"),
         ({"a.b": "Jdi"}, "out.json", "line 1: a.b is not nested as it is in the input"),
     ],
 )
 def test_an_output_that_cannot_be_merged_is_refused(merged, output, name, message):
-    with pytest.raises(InputError, match=f"{message}.*--overwrite"):
+    with pytest.raises(InputError, match=message):
         merged({"a": {"b": "Go"}}, output, name, name="app_en.json")
 
 

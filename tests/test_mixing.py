@@ -218,17 +218,16 @@ def test_a_multilingual_parent_gives_each_corpus_its_own_languages(run_steps, pa
     assert tokenizer.decode(tag_ids, skip_special_tokens=True) == ""
 
 
-def test_a_child_is_warned_of_test_sentences_that_any_ancestor_saw(run_steps, tmp_path):
+def test_a_score_leaves_out_the_test_sentences_that_any_ancestor_saw(run_steps, tmp_path):
     pairs = toy_pairs(90)
     held_out = dict.fromkeys(["dev", "test"], write_lines(tmp_path / "held", [("one", "ένα")]))
     run_steps("report", *QUICK, "name=first", train=write_lines(tmp_path / "a", pairs[:30]), **held_out)
     second = {"parent": None, "train": write_lines(tmp_path / "b", pairs[30:60])}
     folders = run_steps("report", *QUICK, "name=second", "parent.experiment=first", **second, **held_out)
-    assert not read_record(folders["vocab"] / "stats.json")["warnings"]
+    assert read_record(folders["score"] / "stats.json")["test"]["seen"] == 0
     test = write_lines(tmp_path / "t", [(pairs[0][0].upper(), "x"), ("y", pairs[30][1]), pairs[60]])
-    folders = run_steps("vocab", "parent.experiment=second", parent=None, test=test)
-    [warning] = read_record(folders["vocab"] / "stats.json")["warnings"]
-    assert "trained on 2 of the 3 pairs of test (1 sources, 1 references)" in warning
+    folders = run_steps("score", *QUICK, "parent.experiment=second", parent=None, test=test)
+    assert read_record(folders["score"] / "stats.json")["test"]["seen_lines"] == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -258,4 +258,5 @@ def test_the_card_tells_parent_data_and_scores_and_no_path(shared_steps, tmp_pat
     ):
         assert part in card
     assert str(tmp_path.parent) not in card
-    assert metadata_load(folder / "model" / "README.md")["language"] == ["en", "el"]
+    metadata = metadata_load(folder / "model" / "README.md")
+    assert (metadata["language"], metadata["license"]) == (["en", "el"], "cc0-1.0")

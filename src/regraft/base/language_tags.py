@@ -102,7 +102,7 @@ def _stand_in(code: str) -> str:
 
 def _standard_code(code: str) -> str:
     """Read what a user wrote: a code, a gettext locale or a tag. `zh_TW` only looks like a tag of mBART."""
-    if re.fullmatch(r"[a-z]{2,3}_[A-Z]{2}|.*[@.].*", code):
+    if re.fullmatch(r"[a-z]{2,3}_[A-Z]{2}|[^@.]*[@.].*", code):
         return code_of(code) or code
     return OWN_CODES.get(code) or _code_in(code)
 

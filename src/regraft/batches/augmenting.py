@@ -77,7 +77,8 @@ def plan_augmentation(cfg: AugmentConfig, corpus: Path) -> dict[str, Augmentatio
             for part in group
             for source, target in sample_pairs(corpus, SAMPLE_BYTES // len(group), [part])
         ]
-        plans |= dict.fromkeys((part.name for part in group), Augmentation(Augmenter.learn(pairs), shares, cfg.seed))
+        augmentation = Augmentation(Augmenter.learn(pairs, languages), shares, cfg.seed)
+        plans |= dict.fromkeys((part.name for part in group), augmentation)
     return plans
 
 

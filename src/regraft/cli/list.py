@@ -6,7 +6,7 @@ from datetime import timedelta
 from regraft.base.records import Record
 from regraft.cli.arguments import results_parser, show_log
 from regraft.reports import comparison
-from regraft.reports.experiments import finished, titles_of
+from regraft.reports.experiments import all_sets, finished, titles_of
 from regraft.reports.summary import aligned, with_interval
 from regraft.workflow import inventory
 
@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> int:
     states = inventory.states(results)
     experiments = finished(results)
     by_name = {row["name"]: row for row in comparison.table(experiments, results)[1]}
-    tests = [experiment.metrics["test"] for experiment in experiments]
+    tests = all_sets(experiment.metrics for experiment in experiments)
     scored_by, ranked_by = titles_of(tests), titles_of(tests, only_first=True)
     further = (heading for title in ranked_by.values() for heading in (f"dev {title}", f"{title} over seeds"))
     rows = [["experiment", "state", *scored_by.values(), *further, "training"]]
@@ -31,6 +31,7 @@ def main(arguments: list[str]) -> int:
 
 def _cells(row: Record, scored_by: Iterable[str], ranked_by: Iterable[str]) -> list[str]:
     cells = [with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"]) for name in scored_by]
+    cells[0] = comparison.with_seen_count(cells[0], row["seen"])
     for name in ranked_by:
         mean, spread = row[f"{name}_mean"], row[f"{name}_spread"]
         cells += [

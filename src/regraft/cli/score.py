@@ -8,6 +8,7 @@ from regraft.cli.arguments import absolute_path, parse_with_set
 from regraft.cli.parser import Parser
 from regraft.cli.preview import opened
 from regraft.config.datasets import sets_of
+from regraft.corpus.edits import edited
 from regraft.parents.files import hub_snapshot, model_files
 
 
@@ -26,7 +27,7 @@ def main(arguments: list[str]) -> int:
     with opened(sets_of(data)[0], data.root) as (located, entries):
         from regraft.inference.piece_loss import format_table, score_model
 
-        scores = score_model(folder, located, entries, args.prefix, max(1, args.max_tokens))
+        scores = score_model(folder, located, edited(entries, located), args.prefix, max(1, args.max_tokens))
     print(f"{scores['pairs']:,} pairs{reasons(scores['skipped'])}", file=sys.stderr)
     print(json.dumps({"format": 1} | scores, indent=2) if args.json else format_table(scores, args.pieces))
     return 0

@@ -105,7 +105,7 @@ def monolingual_texts(cfg: DataConfig) -> list[DataSet]:
         "data.monolingual": (cfg.monolingual, cfg.target_lang),
         "data.source_monolingual": (cfg.source_monolingual, cfg.source_lang),
     }
-    shared = {"encoding": cfg.encoding, "normalize": cfg.normalize}
+    shared = {name: getattr(cfg, name) for name in ("encoding", "normalize", "as_written", "skip_checks")}
     return [
         _with_shared(key, data, shared | {"source_lang": language, "target_lang": language})
         for key, (data, language) in given.items()

@@ -37,7 +37,7 @@ def at_least(low: float) -> Allowed:
 POSITIVE = Allowed("above 0", lambda value: 0 < value < 2**63)
 SHARE = Allowed("at least 0 and below 1", lambda value: 0 <= value < 1)
 SIZE = Allowed("a whole count, or a share between 0 and 1", lambda size: size > 0 and (size < 1 or size % 1 == 0))
-LANGUAGE = Allowed("a code such as en or pt-BR", re.compile(r"\w[\w-]{0,49}").fullmatch)
+LANGUAGE = Allowed("a code such as en or pt-BR", re.compile(r"\w[\w@-]{0,49}").fullmatch)
 FOLDER_NAME = Allowed(
     "a folder's name of up to 200 bytes, with no slash and no dot in front",
     lambda name: re.fullmatch(r"[^./\\][^/\\]*", name) and name.isprintable() and len(name.encode()) <= 200,

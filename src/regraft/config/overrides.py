@@ -72,4 +72,4 @@ def as_text(value: Any) -> Any:
         return [as_text(item) for item in value]
     if isinstance(value, dict):
         return {key: as_text(item) for key, item in value.items()}
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+    return re.sub(r"(?<!\\)(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from regraft.documents.document import Message
+from regraft.realtext.checks import NOT_INFLECTED
 from regraft.realtext.spans import find_spans, is_unnumbered
 from regraft.realtext.translation import Translation
 
@@ -41,7 +42,7 @@ def translate_messages(messages: Sequence[Message], translate: Translate) -> lis
     distinct = list(dict.fromkeys(texts))
     translations = dict(zip(distinct, translate(distinct), strict=True))
     return [
-        _with_placeholder(translations[_with_number(message)], message) or translations[message.text]
+        _with_placeholder(translations[_with_number(message)], message) or _plain(translations[message.text], message)
         for message in messages
     ]
 
@@ -60,6 +61,11 @@ def _with_placeholder(translation: Translation, message: Message) -> Translation
     text = message.counted.placeholder.join(parts)
     is_intact = len(parts) == 2 and _unnumbered(text) == _unnumbered(message.text)
     return translation._replace(text=text) if is_intact else None
+
+
+def _plain(translation: Translation, message: Message) -> Translation:
+    """Flag a plural form that had to do without its number."""
+    return translation._replace(problems=(*translation.problems, NOT_INFLECTED)) if message.counted else translation
 
 
 def _unnumbered(text: str) -> list[str]:

@@ -7,15 +7,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from regraft.base.errors import InputError, suggest
-from regraft.base.languages import fit, language_of
+from regraft.base.languages import fit, language_of, reads
 from regraft.config.datasets import DataSet
 from regraft.documents import json_catalogue_plurals as plurals
 from regraft.documents.document import Message
 from regraft.documents.json_gaps import IN_NOTES, Gap, Plan
-from regraft.documents.json_icu import DEEPEST_CHOICE, IcuText, is_too_deep
+from regraft.documents.json_icu import IcuText, is_too_deep
 from regraft.documents.json_layout import Locale, Sources, find_locale, find_notes, find_sources, is_arb, reason_to_keep
 from regraft.documents.json_merge import merged_plan
 from regraft.documents.json_tree import JsonTree, Node
+from regraft.realtext.spans import DEEPEST_CHOICE
 from regraft.realtext.translation import Translation
 
 
@@ -31,14 +32,10 @@ class JsonCatalogue:
         return self._plan.filled(translations)
 
     def merged_into(self, output: Path) -> "JsonCatalogue":
-        try:
-            tree = JsonTree(output, self._data)
-            if not tree.root.token:
-                return self
-            plan = merged_plan(self._plan, self._locale, tree, self._data)
-        except InputError as error:
-            raise InputError(f"{error} Or add --overwrite to replace {output}.") from None
-        merged = copy(self)
+        tree = JsonTree(output, self._data)
+        if not tree.root.token:
+            return self
+        merged, plan = copy(self), merged_plan(self._plan, self._locale, tree, self._data)
         merged._plan, merged.messages, merged.skipped = plan, plan.messages(), plan.skipped()
         return merged
 
@@ -79,7 +76,7 @@ class _Planner:
         if all(language and any(fit(key, language) for key in groups) for language in (source, self._data.target_lang)):
             raise InputError(f"{path} holds several languages. Give a file with just the {source} texts.")
         locale = find_locale(self._tree.root, source)
-        if locale and source and language_of(locale.code) and not fit(locale.code, source):
+        if locale and source and language_of(locale.code) and not reads(source, locale.code):
             raise InputError(f"{path} is for {locale.code}. Give the catalogue for {source}.")
         return locale
 

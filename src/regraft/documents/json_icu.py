@@ -8,10 +8,8 @@ from typing import NamedTuple
 from regraft.documents.document import Message
 from regraft.documents.json_catalogue_plurals import UNINFLECTED, UNKNOWN_FORMS, form_messages, plural_categories
 from regraft.documents.text_file import Edit, spliced
-from regraft.realtext.spans import choice_bodies, find_spans
+from regraft.realtext.spans import DEEPEST_CHOICE, choice_bodies, find_spans
 
-DEEPEST_CHOICE = 8
-"""The most plurals and selects inside one another."""
 HEAD = re.compile(r"\{\s*(?P<argument>\w+)\s*,\s*(?P<kind>plural|selectordinal|select)\s*,")
 ARB_CATEGORIES = {"=0": "zero", "=1": "one", "=2": "two"}
 """Flutter takes these selectors for the categories themselves. In ICU each stands for one number."""

@@ -5,8 +5,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from regraft.base.errors import InputError
-from regraft.base.languages import fit, language_of
+from regraft.base.languages import fit, is_same_language, language_of, serves
 from regraft.config.datasets import DataSet
+from regraft.documents.document import ONLY_IN_OUTPUT
 from regraft.documents.json_gaps import IN_NOTES, Plan, is_withheld_source
 from regraft.documents.json_layout import LANGUAGE_CODE, Locale, find_locale, prose_of
 from regraft.documents.json_tree import CLOSING, JsonTree, Node
@@ -27,7 +28,7 @@ def merged_plan(source: Plan, locale: Locale | None, output: JsonTree, data: Dat
     twins = _twins(source, top, output_top, output.path)
     _check_nesting(source, twins, output)
     is_copy = _is_copy(source, twins, data)
-    if stated and stated.code and data.target_lang and not fit(stated.code, data.target_lang):
+    if stated and stated.code and data.target_lang and not serves(data.target_lang, stated.code):
         if not (fit(stated.code, data.source_lang or "") and (is_copy or not _translated(source, twins))):
             raise _other_language(output.path, stated.code, data)
         stated.change(output, data.target_lang)
@@ -51,7 +52,7 @@ def merged_plan(source: Plan, locale: Locale | None, output: JsonTree, data: Dat
         if node.text and twin.token in ('""', "null") and reason != IN_NOTES:
             twin.text, twin.token = node.text, output.quoted(node.text)
     known = {*twins.values(), stated and stated.node}
-    plan.kept |= {node: "only in the output" for node in output.root.texts() if node not in known}
+    plan.kept |= {node: ONLY_IN_OUTPUT for node in output.root.texts() if node not in known}
     _add_new_keys(source, locale, twins, plan)
     present = set(output.root.walk())
     plan.gaps = {node: gap for node, gap in plan.gaps.items() if node in present}
@@ -110,8 +111,7 @@ def _is_copy(source: Plan, twins: dict[Node, Node], data: DataSet) -> bool:
     equal = {node for node, text in texts.items() if text == source.gaps[node].source}
     if len(equal) == len(texts):
         return len(equal) > 1 or len(source.gaps) == 1
-    languages = [language_of(label or "") for label in (data.source_lang, data.target_lang)]
-    if all(languages) and len({language.language for language in languages if language}) == 1:
+    if is_same_language(data.source_lang or "", data.target_lang or ""):
         return False  # as from American to British English
     sentences = {node for node in texts if SENTENCE.search(prose_of(source.gaps[node].source))}
     return len(sentences & equal) > max(1, len(sentences) / 2)
@@ -126,7 +126,7 @@ def _check_name(source: Path, output: Path, data: DataSet) -> None:
         match code.split(name), code.split(output_name):
             case [before, label, after], [output_before, stated, output_after]:
                 is_twin = (before, after) == (output_before, output_after) and fit(label, data.source_lang)
-                is_other = language_of(stated) and not fit(stated, data.target_lang)
+                is_other = language_of(stated) and not serves(data.target_lang, stated)
                 if is_twin and is_other and not fit(stated, data.source_lang):
                     raise _other_language(output, stated, data)
 

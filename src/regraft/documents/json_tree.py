@@ -12,7 +12,7 @@ from regraft.documents.text_file import TextFile
 from regraft.formats.entry import DEEPEST
 from regraft.formats.json_files import STRINGS, json_events
 
-TOKEN = re.compile(rf"([\s,:]*+)({STRINGS.pattern}|[\[\]{{}}]|[^\s,\]}}]+)")
+TOKEN = re.compile(rf"(?<![\s,:])([\s,:]*+)({STRINGS.pattern}|[\[\]{{}}]|[^\s,\]}}]+)")
 """What stands before a token, and the token. The parser has one event for each."""
 CLOSING = {"{": "}", "[": "]"}
 

@@ -16,7 +16,7 @@ from regraft.realtext.translation import Translation
 LINE = re.compile(
     r"(?P<margin>[^\S\r\n]*(?:>[ >]*)?)"
     r"(?P<bullet>(?:[-*•+]|\(?(?:\d{1,3}|[a-z])[.)])[ \t]+)?"
-    r"(?P<text>[^\r\n]*)(?:\r*\n|\r|$)"
+    r"(?P<text>[^\r\n]*)(?:\r{0,3}\n|\r|$)"
 )
 FULL_LINE = 0.6
 """A line is taken for wrapped if, with the next word, it has more than this share of the file's width."""

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from babel import Locale
 
 COUNTS = (*range(1, 200), 0)
-NAMES_A_COUNT = re.compile(r"%[^(]*[diu]$|%\(\w+\)[^a-z]*[diu]$|(?<![a-z])(count(er)?|num(ber)?|n)(?![a-z])")
+NAMES_A_COUNT = re.compile(r"%[^(%]*[diu]$|%\(\w+\)[^a-z%]*[diu]$|(?<![a-z])(count(er)?|num(ber)?|n)(?![a-z])")
 
 
 @cache

@@ -114,9 +114,16 @@ class PoCatalogue:
         fields = {"Language": gettext_code(target)} if target and not stated else {}
         plural_forms = self._header.header_field("Plural-Forms")
         is_template, has_rule = is_empty and not stated, plural_rule(plural_forms) and _form_count(plural_forms)
-        needs_rule = not has_rule and any("msgid_plural" in entry.texts for entry in entries)
+        has_plurals = any("msgid_plural" in entry.texts for entry in entries)
+        needs_rule = has_plurals and not has_rule
         if (language := stated or target) and (is_template or needs_rule):
             fields["Plural-Forms"] = plural_forms_of(language)
+            if has_plurals and not fields["Plural-Forms"]:
+                raise InputError(
+                    f"{self._file.path} has plurals, and the plural forms of {language} are not known. State them in "
+                    f'its header, as in "Language: {gettext_code(language)}\\n" and '
+                    '"Plural-Forms: nplurals=2; plural=(n != 1);\\n".'
+                )
         elif needs_rule:
             raise InputError(f"{self._file.path} has plurals, whose forms depend on the language. Give --target-lang.")
         return fields

@@ -7,7 +7,7 @@ from regraft.documents.text_file import Edit
 from regraft.formats.text import CHUNK
 from regraft.formats.xml_units import Element
 
-ATTRIBUTE = re.compile(rb"""\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
+ATTRIBUTE = re.compile(rb"""(?<!\s)\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
 START_TAG = re.compile(rb"<[^\s/>]+(?:%b)*(?P<close>\s*(?P<empty>/?)>)" % ATTRIBUTE.pattern)
 ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"})
 FORBIDDEN = re.compile("[\0-\10\13\14\16-\37\ufffe\uffff]")

@@ -18,7 +18,7 @@ from regraft.formats.naming import direction_fit
 from regraft.formats.text import CHUNK, line_chunks, open_bytes
 
 TOKEN = re.compile(
-    r"""\s*+(?:
+    r"""(?<!\s)\s*+(?:
         (?P<string>"(?:[^"\\]++|\\.)*+")
       | (?P<keyword>msgctxt|msgid_plural|msgid|msgstr\s*\[\s*\d+\s*\]|msgstr)
       | (?P<obsolete>\#~(?!\|))
@@ -109,7 +109,7 @@ def _reason_to_skip(message: PoMessage, translation: str, data: DataSet) -> str:
 
 def charset_of(head: bytes) -> str | None:
     """Return the encoding that a catalogue's first bytes name."""
-    stated = re.search(rb'Content-Type:[^"]*charset=\s*([\w.-]+)', head)
+    stated = re.search(rb'Content-Type:[^"]{0,200}charset=\s*([\w.-]+)', head)
     return stated[1].decode() if stated and is_encoding(stated[1].decode()) else None
 
 

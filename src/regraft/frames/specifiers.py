@@ -9,7 +9,7 @@ from regraft.base.errors import InputError
 from regraft.base.paths import existing_file
 from regraft.formats.text import read_lines, unpacked
 
-SPECIFIER = re.compile(r"(?:(?P<options>(?:\w+,)*(?:ark|scp)(?:,\w+)*):)?(?P<path>.*)", re.DOTALL)
+SPECIFIER = re.compile(r"(?:(?P<options>(?>(?:\w+,)*?(?:ark|scp)\b)(?:,\w+)*):)?(?P<path>.*)", re.DOTALL)
 LOCATION = re.compile(r"(?P<path>.*?)(?P<place>(?::(?P<offset>\d{1,19}))?(?:\[[\d:,]+\])?)")
 """A script's entry names a file, and may add an offset and a range."""
 

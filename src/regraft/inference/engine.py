@@ -86,20 +86,23 @@ class Engine:
             self._readable[char] = (char.isascii() and char.isalnum()) or self._reaches_model(char)
         return self._readable[char]
 
-    def between(self, source_lang: str | None, target_lang: str | None) -> "Engine":
-        """Return the engine of a multilingual model for other languages. None leaves a side as it is."""
+    def between(self, source_lang: str | None, target_lang: str | None, is_trained: bool = False) -> "Engine":
+        """Return the engine of a multilingual model for other languages. None leaves a side as it is.
+
+        A tag for another script will do for the source. For the target it will only if the model `is_trained` for it.
+        """
         from regraft.base.language_tags import find_tag, tags_among  # its tables are slow to load
 
         tags = tags_among(self.tokenizer.ids)
 
-        def tag_id(language: str) -> int:
-            if (tag := find_tag(language, tags)) is None:
+        def tag_id(language: str, any_script: bool = True) -> int:
+            if (tag := find_tag(language, tags, any_script)) is None:
                 raise InputError(f"The model has no tag for the language {language}. Check the code.")
             return self.tokenizer.ids[tag]
 
         settings = dict(self.settings)
         if target_lang:
-            first = tag_id(target_lang)
+            first = tag_id(target_lang, any_script=is_trained)
             settings |= {"forced_bos_token_id": first, "bad_words_ids": [[first, first]]}
         return replace(self, settings=settings, source_tag=tag_id(source_lang) if source_lang else None)
 

@@ -35,7 +35,7 @@ class Generator:
         settings = generation_ids(vocabulary) | {"max_length": max_length, "early_stopping": True}
         self._engine = load_engine(model, cfg.beam, cfg.precision, cfg.samples, settings)
         if vocabulary.family.first_token == "language":
-            self._engine = self._engine.between(*languages)
+            self._engine = self._engine.between(languages[0], languages[1], is_trained=bool(self._trained))
 
     def translate(self, texts: Sequence[str], corpus_tag: str | None = None) -> list[Generated]:
         """An output that loops or does not end gets a second search, which cannot repeat itself."""

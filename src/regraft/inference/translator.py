@@ -74,7 +74,7 @@ class Translator:
 
             engine = load_engine(path, beam, precision, samples)
         if any(wanted) and FAMILIES[read_config(path)["model_type"]].first_token == "language":
-            engine = engine.between(*self.languages)
+            engine = engine.between(*self.languages, is_trained=bool(self._trained))
         self._engine = engine
 
     def translate(self, lines: Iterable[str]) -> list[str]:
@@ -104,7 +104,8 @@ class Translator:
             if self._raw:
                 found = translate_bare(engine, [*group.values()], keeps_breaks)
             else:
-                pipeline = Pipeline(engine, self.languages[0], self.glossary, self._taught_terms, self._may_copy)
+                source, target = self.languages
+                pipeline = Pipeline(engine, source, self.glossary, self._taught_terms, self._may_copy, target)
                 found = pipeline.translate([*group.values()])
             translations |= zip(group, found, strict=True)
         return [translations[row] for row in range(len(texts))]
@@ -113,7 +114,7 @@ class Translator:
         """Return the tag for a text with the space after it, and the text without. One at the text's start wins."""
         tags = [tag for tag in (self._tag, *(direction.tag for direction in self._trained)) if tag]
         known = [*map(re.escape, sorted(tags, key=len, reverse=True)), *STOCK_TAGS]
-        if match := re.match(rf"\s*((?:{'|'.join(known)}) +)(?=\s*\S)", text):
+        if match := re.match(rf"\s*((?:{'|'.join(known)}) ++)(?=\s*\S)", text):
             return match[1], text[match.end() :]
         if self._must_ask and self._trained and text.strip():
             choices = " and ".join(map(str, self._trained))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from regraft.base.records import Record
 
-OPUS_TAG = re.compile(r">>\S+?<<")
+OPUS_TAG = re.compile(r">>[^\s<>]+<<")
 """Such a tag starts the source of an OPUS-MT model that has several target languages."""
 MADLAD_TAG = re.compile(r"<2[a-z]{2}[\w-]*>")
 """MADLAD, which is a T5, has such a piece for each target language."""

@@ -10,8 +10,10 @@ CUT, UNWRITTEN = "cut at the length limit", "character that the model cannot wri
 UNTRANSLATED = "left untranslated"
 TERM_MISSING, IN_PIECES = "term not used", "translated in pieces"
 REPEAT, SYNTAX_REMOVED = "repeated words", "made-up placeholder removed"
+NOT_INFLECTED = "plural form not inflected"
 DOUBTS = frozenset(
-    {TOO_SHORT, TOO_LONG, TERM_MISSING, IN_PIECES, REPEAT, SYNTAX_REMOVED, NUMBER_IN_WORDS, NUMBER_REWRITTEN}
+    {TOO_SHORT, TOO_LONG, TERM_MISSING, IN_PIECES, REPEAT, SYNTAX_REMOVED}
+    | {NUMBER_IN_WORDS, NUMBER_REWRITTEN, NOT_INFLECTED}
 )
 """A right translation may have these problems too. Any other shows that it is broken."""
 DIVIDED = "has over"

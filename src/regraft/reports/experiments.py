@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from omegaconf import OmegaConf
 
@@ -49,9 +50,15 @@ class ScoredSet(NamedTuple):
 
     @property
     def identity(self) -> str:
-        """Equal for two sets with the same sources and references, whatever tags stand before the sources."""
+        """Equal for two sets with the same sources and references, whatever their tags and their normal form."""
         sources = [without_tag(source, self.tags) for source in self.sources]
-        return hashlib.sha256(json.dumps([sources, self.references]).encode()).hexdigest()
+        texts = [[normalize("NFC", text) for text in column] for column in (sources, *self.references)]
+        return hashlib.sha256(json.dumps(texts).encode()).hexdigest()
+
+    @property
+    def seen_lines(self) -> tuple[int, ...]:
+        """The lines that its scores leave out, because they were seen in training. They count from 1."""
+        return tuple(self.scores.get("seen_lines", ()))
 
 
 class Experiment:
@@ -61,11 +68,13 @@ class Experiment:
     @property
     def scored_by(self) -> dict[str, str]:
         """The title of each of its task's metrics, by name. The first ranks it."""
-        return titles_of([self.metrics["test"]])
+        return titles_of(scores_by_stem(self.metrics).values())
 
     @property
-    def score(self) -> float:
-        return float(self.metrics["test"][next(iter(self.scored_by))])
+    def score(self) -> float | None:
+        """None without a test set, and where all of that was seen in training."""
+        score: float | None = self.metrics.get("test", {}).get(next(iter(self.scored_by)))
+        return score
 
     @cached_property
     def settings(self) -> Record:
@@ -87,7 +96,7 @@ class Experiment:
         further = takewhile(Path.exists, (self.folder / f"{stem}.ref{number}" for number in count(2)))
         paths = [*(self.folder / f"{stem}.{suffix}" for suffix in ("src", "hyp", "ref")), *further]
         sources, outputs, *references = (path.read_text(encoding="utf-8").splitlines() for path in paths)
-        if {len(texts) for texts in (sources, outputs, *references)} != {scores["sentences"]}:
+        if {len(texts) for texts in (sources, outputs, *references)} != {scores["sentences"] + scores.get("seen", 0)}:
             raise InputError(f"{self.folder}: the {stem} files have been edited. Delete them and run it again.")
         return ScoredSet(stem, scores, sources, outputs, references, self._tags())
 
@@ -106,7 +115,13 @@ def titles_of(scores: Iterable[Record], only_first: bool = False) -> dict[str, s
 def scores_by_stem(metrics: Record) -> dict[str, Record]:
     further = {f"test.{name}": scores for name, scores in metrics.get("tests", {}).items()}
     devs = {f"dev.{name}": scores for name, scores in metrics.get("devs", {}).items()}
-    return {"test": metrics["test"]} | further | ({"dev": metrics["dev"]} if "dev" in metrics else {}) | devs
+    test, dev = ({stem: metrics[stem]} if stem in metrics else {} for stem in ("test", "dev"))
+    return test | further | dev | devs
+
+
+def all_sets(metrics: Iterable[Record]) -> list[Record]:
+    """Return the scores of every set in some experiments' metrics."""
+    return [scores for of_one in metrics for scores in scores_by_stem(of_one).values()]
 
 
 def finished_folders(results: Path) -> dict[str, Path]:

@@ -1,6 +1,7 @@
 """Takes the texts out of HTML and puts their translations in. The markup stays as it was written."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
 from html import escape, unescape
@@ -12,7 +13,7 @@ from regraft.realtext.translation import Translation
 
 INLINE = re.compile(
     "a|abbr|b|bd[io]|big|br|cite|code|data|del|dfn|em|font|i|img|input|ins|kbd|label|mark|q|s|samp|small|span|strike"
-    "|strong|su[bp]|time|tt|u|var|wbr|.*[-:].*"
+    "|strong|su[bp]|time|tt|u|var|wbr|[^-:]*[-:].*"
 )
 """The elements that stand within a sentence, as custom ones do. Any other element ends a text."""
 VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
@@ -99,6 +100,7 @@ class _Tokenizer(HTMLParser):
         self._html, self._line_starts = html, [0, *accumulate(len(line) + 1 for line in html.split("\n"))]
         self._starts: list[tuple[int, _Kind, int | None]] = [(0, _Kind.BLOCK, None)]
         self._open = [_Element("", 0, False)]
+        self._open_counts = Counter[str]()
 
     def tokens(self) -> list[_Token]:
         self.feed(self._html)
@@ -108,21 +110,25 @@ class _Tokenizer(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if self._open[-1].tag == tag and ENDED_BY_SIBLING.fullmatch(tag):
-            self._open.pop()
+            self._close()
         values = {name: (value or "").lower().split() for name, value in attrs}
         is_marked = values.get("translate") == ["no"] or "notranslate" in values.get("class", ())
         is_verbatim = self._open[-1].is_verbatim or is_marked or bool(VERBATIM.fullmatch(tag))
         self._start_tag(tag, None if is_verbatim else self._offset)
         if not VOID.fullmatch(tag):
             self._open.append(_Element(tag, self._offset, is_verbatim))
+            self._open_counts[tag] += 1
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._start_tag(tag, None)
 
     def handle_endtag(self, tag: str) -> None:
-        depth = next((depth for depth in reversed(range(len(self._open))) if self._open[depth].tag == tag), None)
-        self._start_tag(tag, None if depth is None or self._open[depth].is_verbatim else self._open[depth].opener)
-        self._open = self._open[:depth]
+        if not self._open_counts[tag]:
+            self._start_tag(tag, None)
+            return
+        while (element := self._close()).tag != tag:
+            pass
+        self._start_tag(tag, None if element.is_verbatim else element.opener)
 
     def handle_data(self, data: str) -> None:
         self._start(_Kind.INLINE if self._open[-1].is_verbatim else _Kind.TEXT)
@@ -144,6 +150,10 @@ class _Tokenizer(HTMLParser):
     def _offset(self) -> int:
         line, column = self.getpos()
         return self._line_starts[line - 1] + column
+
+    def _close(self) -> _Element:
+        self._open_counts[self._open[-1].tag] -= 1
+        return self._open.pop()
 
     def _start_tag(self, tag: str, opener: int | None) -> None:
         self._start(_Kind.INLINE if INLINE.fullmatch(tag) else _Kind.BLOCK, opener)

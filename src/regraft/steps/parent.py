@@ -38,18 +38,20 @@ def make_parent(
     parent: Path | None = None,
     corpus: Path | None = None,
     translates: bool = False,
+    more: dict[str, Path] | None = None,
 ) -> ParentStats:
     """Store the parent in `out/model`.
 
     It comes from one of four places: the `hub`, the `files` of a transformers or CTranslate2 model, the shape of a new
     `network`, or the `train`, `parent` and `corpus` steps of another experiment. A model that `translates` for the
-    child, as a teacher or a reverse model, keeps the record of its directions and their tags.
+    child, as a teacher or a reverse model, keeps the record of its directions and their tags. `more` are the other
+    steps whose sentences that experiment has learnt from.
     """
     if network:
         write_shape(network, out / "model")
         return {"model": None, "revision": None, "licence": None}
     if train and parent and corpus:
-        merge_trained_on([parent, corpus], out)
+        merge_trained_on([parent, corpus, *(more or {}).values()], out)
         parameter_count = copy_model(train / "model", out / "model", "the parent experiment")
         _share_weights(train, out)
         if translates:
@@ -69,9 +71,9 @@ def make_parent(
         directions = [cast(TrainedDirection, direction._asdict()) for direction in trained_directions(source)]
         ABOUT.write(out / "model", {"directions": directions, "taught": []})
     experiment = source.parent
+    merge_trained_on([experiment], out)
     if (experiment / METRICS).exists() and experiment.parent.name == "experiments":
         metrics = METRICS.read(experiment)
-        merge_trained_on([experiment], out)
         _share_weights(experiment.parents[1] / "steps" / "train" / metrics["steps"]["train"], out)
         return {**_first_ancestor(metrics["parent"]), "experiment": experiment.name, "weights": parameter_count}
     commit = source.name if hub else None

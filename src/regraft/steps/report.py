@@ -16,10 +16,11 @@ from regraft.base.step_folder import STATS
 from regraft.base.storage import files_in, link_or_copy, scratch, write_text
 from regraft.config.pins import as_comments, by_name, commit_pin, file_pins
 from regraft.config.saving import as_yaml
-from regraft.corpus.fingerprints import merge_trained_on
+from regraft.corpus.fingerprints import TRAINED_ON_FROM, merge_trained_on
 from regraft.corpus.store import DROPPED, read_parts
 from regraft.inference.decoded_sets import read_texts
 from regraft.inference.metrics import paired_test
+from regraft.inference.unseen import without_lines
 from regraft.realtext.about import ABOUT
 from regraft.reports.about import about_child
 from regraft.reports.card import model_card
@@ -33,7 +34,6 @@ PROVENANCE: RecordFile[Record] = RecordFile("provenance.json")
 DECODING: RecordFile[Record] = RecordFile("decoding.json")
 COPIED = {"log.jsonl": "train", "layers.json": "train", "rows.jsonl": "remap"}
 """The files that are published as they are, each with its step."""
-TRAINED_ON_FROM = ("parent", "teacher", "corpus", "monolingual")
 SPLITS = ("test", "tests", "dev", "devs")
 
 log = logging.getLogger(__name__)
@@ -183,9 +183,13 @@ def _against_parent(child: Record, parent: Record, steps: dict[str, Path]) -> Re
     """Return each set's change in chrF from the untouched parent, and the p-value of the paired test."""
     before, after, changes = scores_by_stem(parent), scores_by_stem(child), {}
     for part in read_parts(steps["corpus"]):
-        if part.stem in after:
+        if part.stem in after and after[part.stem]["sentences"]:
             old, new = (read_texts(steps[role], part.stem) for role in ("evaluate_parent", "evaluate"))
-            p_values = paired_test(old.outputs, new.outputs, new.references)
+            seen = after[part.stem].get("seen_lines", ())
+            first, second, *references = (
+                without_lines(texts, seen) for texts in (old.outputs, new.outputs, *new.references)
+            )
+            p_values = paired_test(first, second, references)
             changes[part.stem] = {"change": after[part.stem]["chrf"] - before[part.stem]["chrf"], "p": p_values["chrf"]}
     return changes
 
@@ -198,5 +202,5 @@ def _forgetting(child: Record, parent: Record | None, corpus: Record) -> Record:
             for name in ("chrf", "bleu")
         }
         for stem, before in (scores_by_stem(parent) if parent else {}).items()
-        if corpus[stem].get("parent_task")
+        if corpus[stem].get("parent_task") and before["sentences"]
     }

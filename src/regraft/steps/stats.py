@@ -31,6 +31,8 @@ class SetStats(TypedDict):
     split_off: bool
     dropped: dict[str, int]
     """The number of dropped pairs, by reason."""
+    rewritten: NotRequired[dict[str, int]]
+    """The number of pairs whose text was changed, by the kind of change."""
     name: NotRequired[str]
     file: NotRequired[str]
     languages: NotRequired[list[str]]

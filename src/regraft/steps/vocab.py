@@ -12,7 +12,6 @@ from regraft.base.errors import InputError, suggest
 from regraft.base.language_codes import are_one_target
 from regraft.base.language_tags import choose_tags, find_tag, tags_among
 from regraft.config.schema import VocabConfig
-from regraft.corpus.fingerprints import warn_of_leaks
 from regraft.corpus.store import Pair, StoredSet, read_pairs, read_parts, sample_pairs, untagged_records
 from regraft.models.io import child_config
 from regraft.parents.families import read_config
@@ -103,7 +102,6 @@ def build_vocab(
     `languages` has the code of each side. `files` has the user's vocabulary files, by side or under `both`.
     """
     parent_vocab, parent_config = read_vocabulary(parent / "model"), read_config(parent / "model")
-    warn_of_leaks(parent, corpus)
     parts = read_parts(corpus)
     source_starts = list(dict.fromkeys(prefix + (part.tag or "") for part in parts if part.stem == "train"))
     _check_prefix(prefix, source_starts, parent_config.get("prefix"), parent_vocab)

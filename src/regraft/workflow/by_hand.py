@@ -116,7 +116,8 @@ class HandRun:
 
 
 def _check_inputs(kind: StepKind, inputs: dict[str, Path]) -> None:
-    roles = ["corpus", "parent", "train"] if kind is PARENT else [*kind.inputs, *kind.optional_inputs]
+    declared = [*kind.inputs, *kind.optional_inputs, *kind.inputs_if_present]
+    roles = ["corpus", "parent", "train"] if kind is PARENT else declared
     for role, folder in inputs.items():
         if role not in roles and not kind.takes_more_inputs:
             hint = suggest(role, roles, f"It takes {', '.join(roles) or 'none'}.")

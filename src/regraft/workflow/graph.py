@@ -60,6 +60,8 @@ class StepKind:
     """The roles of the inputs that it always needs. Unless the plan says otherwise, the step of that name fills one."""
     optional_inputs: Mapping[str, Callable[[Setup], object]] = field(default_factory=dict)
     """Further roles, each with the condition under which it is needed."""
+    inputs_if_present: Sequence[str] = ()
+    """Further roles that it can do without. It gets those that the experiment has."""
     takes_more_inputs: bool = False
     """Whether it accepts inputs under any other roles too."""
     outputs: Mapping[str, str] = field(default_factory=dict)
@@ -69,6 +71,8 @@ class StepKind:
     """None for a step that runs on the login node, because it needs the network."""
     uses_all_cores: bool = False
     uses_ranks: bool = False
+    """Such a step runs on `train.devices` GPUs, where the machine has any."""
+    uses_one_gpu: bool = False
     trains: bool = False
     """The jobs of such a step decide how many points of a sweep run at once."""
 
@@ -76,6 +80,10 @@ class StepKind:
     def declared_files(self) -> dict[str, str]:
         """All the files that its rule declares as outputs, by name, with `stats.json` first."""
         return {"stats": STATS.name, **self.outputs}
+
+    @property
+    def uses_gpus(self) -> bool:
+        return self.uses_ranks or self.uses_one_gpu
 
     def roles(self, setup: Setup) -> list[str]:
         """Return the roles of the inputs that it needs in this setup."""

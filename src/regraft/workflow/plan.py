@@ -209,7 +209,8 @@ def _laid_out(kinds: Iterable[StepKind], setup: Setup, existing: Steps) -> Steps
     steps = dict(existing)
     for kind in kinds:
         if kind.name not in steps and kind.is_wanted(setup):
-            steps[kind.name] = kind.step(setup, {role: steps[role] for role in kind.roles(setup)})
+            roles = [*kind.roles(setup), *(role for role in kind.inputs_if_present if role in steps)]
+            steps[kind.name] = kind.step(setup, {role: steps[role] for role in roles})
     return {name: steps[name] for name in KINDS if name in steps} | steps
 
 

@@ -13,6 +13,7 @@ from regraft.base.step_folder import STATS, is_finished
 from regraft.config.datasets import DataSet
 from regraft.config.directions import back_translation_rounds, reversed_sets, untold_targets
 from regraft.config.schema import Config, NetworkConfig, TrainConfig, VocabConfig
+from regraft.corpus.fingerprints import TRAINED_ON_FROM
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.ct2_shape import stock_config
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
@@ -94,7 +95,7 @@ def stored_model(step: Step, folder: Path) -> PlannedModel:
 def trained_model(parent: PlannedModel, cfg: Config, steps: Mapping[str, Step]) -> PlannedModel:
     """Plan the child that an experiment's `steps` train from `parent`."""
     return parent._replace(
-        step=Step(PARENT, inputs={role: steps[role] for role in ("corpus", "parent", "train")}),
+        step=Step(PARENT, inputs={role: steps[role] for role in (*TRAINED_ON_FROM, "train") if role in steps}),
         has_separate_tables=parent.child_has_separate_tables(cfg.vocab),
         is_new=False,
         report=steps["report"],

@@ -7,7 +7,7 @@ from typing import Literal
 
 from regraft.base.errors import InputError
 from regraft.base.records import Record
-from regraft.config.data_schema import SplitConfig
+from regraft.config.data_schema import CHECKS, SplitConfig
 from regraft.config.datasets import INHERITED_TEST, DataSet, monolingual_texts, splits_to_take
 from regraft.config.inheritance import LANGUAGES
 from regraft.config.schema import Config, MixConfig
@@ -37,6 +37,8 @@ def inherited_test_set(cfg: Config, results: Path) -> tuple[DataSet, dict[str, P
         target_lang=target_lang,
         tag=tag,
         normalize=cfg.data.normalize,
+        as_written=cfg.data.as_written,
+        skip_checks=list(CHECKS),  # it is the parent's, and the user has no key for it
         parent_task=True,
     )
     return data, {role: (parent.folder / f"test.{suffix}").absolute() for role, suffix in suffixes.items()}

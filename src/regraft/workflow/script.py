@@ -44,7 +44,7 @@ def _run_by_hand(kind: StepKind, args: argparse.Namespace) -> None:
 
 def _parser(kind: StepKind) -> argparse.ArgumentParser:
     inputs = [f"inputs.{role}=FOLDER" for role in kind.inputs]
-    inputs += [f"[inputs.{role}=FOLDER]" for role in kind.optional_inputs]
+    inputs += [f"[inputs.{role}=FOLDER]" for role in (*kind.optional_inputs, *kind.inputs_if_present)]
     inputs += ["[inputs.ROLE=FOLDER ...]"] if kind.takes_more_inputs else []
     parser = argparse.ArgumentParser(
         f"run_{kind.name}.py",

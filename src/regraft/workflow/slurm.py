@@ -28,7 +28,7 @@ def resources(job: Job) -> Record:
     """Return the job's values for the names in `RESOURCES`. Where it has none, the site's default holds."""
     kind, slurm = KINDS[job.step], job.slurm
     wanted: Record = {"slurm_partition": slurm.get("partition"), "slurm_account": slurm.get("account")}
-    if not kind.uses_ranks:
+    if not kind.uses_gpus:
         return wanted
     wanted["slurm_extra"] = f"--signal={signals.WARNING.name.removeprefix('SIG')}@{slurm['warning_seconds']}"
     if slurm["gpus"]:
