@@ -25,8 +25,8 @@ SETS = """
 
 A set is a path, or has keys under it. It takes the keys above from `data.source_lang` to `data.revision`, and those
 below. `CORPUS` is `data.train` or `data.corpora.NAME`. `TEST` is `data.dev`, `data.test`, `data.devs.NAME` or
-`data.tests.NAME`. `SET` is either. A monolingual text takes only `path`, `encoding`, `normalize`, `drop_lines`,
-`train_size` and `clean`.
+`data.tests.NAME`. `SET` is either. A monolingual text takes only `path`, `encoding`, `normalize`, `as_written`,
+`skip_checks`, `drop_lines`, `train_size` and `clean`.
 """
 TABLE = "| Key | Default | Values | Meaning | Reruns |\n|---|---|---|---|---|"
 

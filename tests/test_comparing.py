@@ -64,6 +64,7 @@ def test_evaluate_gives_the_scores_of_a_run_from_any_format(experiment, regraft,
     of_run = read_record(experiment / "metrics.json")["test"]
     assert lines(tmp_path / "out") == lines(experiment / "test.hyp")
     assert all(scores[name] == of_run[name] for name in ("chrf", "bleu", "ter", "sentences"))
+    assert "add --overwrite" in regraft("evaluate", experiment, table, "-o", tmp_path / "out", status=2)
     assert "same file" in regraft("evaluate", experiment, table, "-o", table, status=2)
     assert "only keys of data and score" in regraft("evaluate", experiment, table, "evaluate.beam=1", status=2)
 

@@ -244,6 +244,7 @@ def test_lines_are_flagged_counted_and_ranked(model, tmp_path, capsys, caplog, n
 
 def test_keys_say_how_a_file_is_read(filled):
     assert filled("a.data", "že".encode("cp1250"), "data.format=lines", "data.encoding=cp1250") == "ŽE\n".encode()
+    assert "CART.ITEM4" in filled("a.csv", FILES["keys.csv"].decode(), "data.skip_checks=keys")
     broken = 'msgid "a" msgstr "b\nmsgid "c" msgstr ""'
     assert filled("a.po", broken, "data.skip_bad_rows=true").endswith('"b\n#, fuzzy\nmsgid "c" msgstr "C"')
 
@@ -260,6 +261,7 @@ FILES = {
     "de.po": b'msgid "" msgstr "Language: de"',
     "de.xlf": b'<xliff srcLang="en" trgLang="de"><unit/></xliff>',
     "cut.xlf": b"<xliff><file>",
+    "keys.csv": b"en\n" + b"".join(b"cart.item%d\n" % number for number in range(5)),
     "terms.en": b"a\n",
     "terms.cs": b"b\n",
     "page.md": b"a\n",
@@ -292,6 +294,8 @@ FILES = {
         ("a.en --glossary terms -o terms.cs --overwrite", "The output is the same file as the glossary"),
         ("a.en --glossary terms.en --glossary de.po --confidence terms.cs", "same file as the glossary"),
         ("a.en -o model/config.json --overwrite", "same file as a part of the model"),
+        ("keys.csv", "most sources look like keys, such as cart.item0"),
+        ("a.en --keep a", "--keep names keys of a JSON catalogue"),
         ("a.en -o terms.cs", "terms.cs exists, and someone may have edited it"),
         ("page.md -o terms.cs", "or add --overwrite"),
         ("a.en --paragraphs -o terms.cs", "or add --overwrite"),
@@ -368,6 +372,7 @@ def test_translate_toolkit_sees_that_the_new_translations_need_review(filled):
         ("a.csv", "en,cs\ndog,«→DOG»\n", []),
         ("a.tsv", "en\tcs\ndog\t«→DOG»\n", []),
         ("a.json", '{"pet": "«dog→DOG»"}', []),
+        ("a.json", '{"a": "dog", "b": "«cat→CAT»", "c": "cow"}', ["--keep", "a", "--keep", "c"]),
         ("a.md", "# «dog→DOG»\n", []),
         ("a.txt", "«dog→DOG»\n\n«cat→CAT»\n", ["--paragraphs"]),
     ],

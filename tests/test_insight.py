@@ -22,9 +22,9 @@ from toy import toy_pairs, write_lines
 QUICK = "train.max_steps=4", "evaluate.max_length=4", "evaluate.beam=1", "export.enabled=false"
 
 
-def score(capsys, model, data, *arguments):
+def score(capsys, model, data, *arguments, target="el"):
     capsys.readouterr()
-    assert main(["score", str(model), str(data), "--source-lang", "en", "--target-lang", "el", *arguments]) == 0
+    assert main(["score", str(model), str(data), "--source-lang", "en", "--target-lang", target, *arguments]) == 0
     return capsys.readouterr().out
 
 
@@ -94,7 +94,7 @@ def test_score_gives_the_dev_loss_and_sets_new_pieces_beside_inherited_ones(run_
 @pytest.mark.parametrize("kind", KINDS)
 def test_score_of_any_parent_is_that_of_transformers(parents, tmp_path, capsys, kind):
     (tmp_path / "a.tsv").write_text("dog cat\thorse\nwater\tbread tree book\n")
-    scores = json.loads(score(capsys, parents[kind], tmp_path / "a.tsv", "--json", "--target-lang", "de"))
+    scores = json.loads(score(capsys, parents[kind], tmp_path / "a.tsv", "--json", target="de"))
     tags = {"m2m100": ("en", "de"), "nllb": ("eng_Latn", "deu_Latn"), "mbart": ("en_XX", "de_DE")}.get(kind, ())
     tokenizer = AutoTokenizer.from_pretrained(parents[kind], **dict(zip(("src_lang", "tgt_lang"), tags, strict=False)))
     batch = tokenizer(["dog cat", "water"], text_target=["horse", "bread tree book"], padding=True, return_tensors="pt")

@@ -25,15 +25,6 @@ from toy import toy_pairs
 QUICK = "train.max_steps=1", "data.dev_size=2", "data.test_size=2", "evaluate.beam=1", "evaluate.max_length=6"
 
 
-@pytest.fixture
-def fixed(configure, tmp_path):
-    """Return the names of the steps whose keys hold a fix."""
-
-    def fixed(*overrides, **paths):
-        steps = with_inputs(plan(configure(*overrides, **paths), tmp_path / "results")["report"])
-        return [step.name for step in steps if "fixes" in step.hashed_settings]
-
-    return fixed
 
 
 @pytest.mark.parametrize("kind", ["flan", "bart"])
@@ -50,15 +41,6 @@ def test_a_joint_marian_table_spells_a_new_piece_with_the_side_that_knows_it(run
     assert made_of["▁dogcat"] <= set(stock.spm_source.encode("dogcat", out_type=str))
     assert made_of["▁dasund"] <= set(stock.spm_target.encode("dasund", out_type=str))
     assert "▁dog" in made_of["▁dogcat"]
-
-
-def test_only_a_table_with_two_segmenters_is_remapped_again(fixed, parents, tmp_path):
-    one_segmenter = shutil.copytree(parents["marian_untied"], tmp_path / "model")
-    assert fixed(parent=one_segmenter) == ["remap"]
-    for override in ("remap.init=mean", "vocab.mode=keep", "vocab.separate=true"):
-        assert fixed(override, parent=one_segmenter) == []
-    shutil.copyfile(one_segmenter / "source.spm", one_segmenter / "target.spm")
-    assert fixed(parent=one_segmenter) == fixed("parent=scratch_tiny", parent=None) == []
 
 
 @pytest.mark.parametrize("kind", ["marian", "marian_separate"])
@@ -83,23 +65,15 @@ def test_a_head_that_may_have_been_trained_is_kept_with_a_warning(run_shared, pa
     assert ["It is kept" in warning for warning in warnings] == [True] * count
 
 
-def test_opus_mt_from_the_hub_is_copied_again_and_then_needs_no_network(run_steps, fixed, parents, monkeypatch):
+def test_a_stored_parent_from_the_hub_needs_no_network(run_steps, parents, monkeypatch):
     monkeypatch.setattr("regraft.workflow.plan_model.hub_config", lambda *_: parents["marian"])
     monkeypatch.setattr("regraft.steps.parent.hub_snapshot", lambda *_: parents["marian"])
     first = run_steps("parent", parent="org/opus")
     monkeypatch.setattr("regraft.workflow.plan_model.hub_config", lambda *_: pytest.fail("the hub was asked"))
     assert run_steps("parent", parent="org/opus") == first
-    assert fixed(parent="org/opus") == fixed(parent=parents["marian"]) == ["parent", "remap"]
 
 
-def test_only_a_language_whose_tag_was_wrong_gets_another_key(fixed, parents, tmp_path):
-    (data := tmp_path / "a.tsv").write_text("dog\tkraman\n")
-    assert fixed("data.target_lang=tw", parent=parents["nllb"], train=data) == ["vocab"]
-    assert fixed("remap.target_like=prs", parent=parents["nllb"]) == ["remap"]
-    assert fixed("data.target_lang=tw", train=data) == fixed(parent=parents["nllb"]) == []
-
-
-def test_keep_gives_m2m100_no_new_row_and_the_same_ids(run_shared, fixed, parents):
+def test_keep_gives_m2m100_no_new_row_and_the_same_ids(run_shared, parents):
     folder = run_shared("remap", "vocab.mode=keep", parent=parents["m2m100"])["remap"]
     assert read_record(folder / "stats.json")["tables"]["joint"]["origins"].keys() == {"parent"}
     old = AutoTokenizer.from_pretrained(parents["m2m100"], src_lang="en", tgt_lang="el")
@@ -108,8 +82,6 @@ def test_keep_gives_m2m100_no_new_row_and_the_same_ids(run_shared, fixed, parent
     assert old.unk_token_id in old(texts[1]).input_ids
     assert new(texts, text_target=texts) == old(texts, text_target=texts)
     assert new.decode(new("water").input_ids, skip_special_tokens=True) == "water"
-    assert fixed("vocab.mode=keep", parent=parents["m2m100"]) == ["vocab"]
-    assert fixed("vocab.mode=keep", parent=parents["nllb"]) == fixed(parent=parents["m2m100"]) == []
 
 
 def test_m2m100_is_split_as_before_beside_a_new_tag(run_shared, parents, tmp_path):
@@ -140,8 +112,6 @@ def test_madlad_without_a_tag_gets_a_warning(run_shared, madlad):
 
 
 def test_a_prefix_like_madlads_changes_no_key_of_another_t5(fixed, madlad):
-    assert fixed("parent.prefix=<2el> ", parent=madlad) == ["vocab"]
-    assert fixed("parent.prefix=<2el> ") == fixed("parent.prefix=<2el> ", "vocab.mode=keep", parent=madlad) == []
 
 
 def test_byt5_keeps_its_ids_and_is_trained_and_exported(run_steps, tmp_path):

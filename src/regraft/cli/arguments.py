@@ -7,6 +7,7 @@ from pathlib import Path
 from regraft.cli.parser import Parser
 from regraft.config.compose import compose
 from regraft.config.data_schema import HUB, DataConfig
+from regraft.config.overrides import check_repeats
 
 
 def data_path(text: str) -> str:
@@ -40,8 +41,10 @@ def parse_with_set(parser: argparse.ArgumentParser, arguments: list[str]) -> tup
     parser.add_argument("--target-lang", metavar="L")
     args = parser.parse_intermixed_args(arguments)
     flags = {"data.train": args.file, "data.source_lang": args.source_lang, "data.target_lang": args.target_lang}
+    flags = {key: value for key, value in flags.items() if value}
+    check_repeats(args.overrides, flags)
     show_log()
-    return args, compose(args.overrides, {key: value for key, value in flags.items() if value}).data
+    return args, compose(args.overrides, flags).data
 
 
 def show_log() -> None:

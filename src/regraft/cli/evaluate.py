@@ -8,12 +8,13 @@ from pathlib import Path
 
 from regraft.base.errors import InputError, reasons
 from regraft.cli.arguments import add_set_arguments, show_log
-from regraft.cli.outputs import check_distinct, whole_file
+from regraft.cli.outputs import check_distinct, refuse_to_replace, whole_file
 from regraft.cli.parser import Parser
 from regraft.cli.preview import opened
-from regraft.cli.translator_options import add_translator_options, load_translator
+from regraft.cli.translator_options import add_translator_options, files_read, load_translator
 from regraft.config.compose import compose
 from regraft.config.datasets import DataSet, sets_of
+from regraft.config.overrides import check_repeats
 from regraft.config.schema import Config
 from regraft.corpus.edits import edited
 from regraft.corpus.fingerprints import seen_lines
@@ -30,8 +31,10 @@ def main(arguments: list[str]) -> int:
     show_log()
     cfg = _config(args)
     [data] = [data for data in sets_of(cfg.data) if data.key == "data.test"]
-    inputs = {str(path): path for path in locate_set(data, cfg.data.root)[1].values()}
-    check_distinct(inputs | {"the glossary": args.glossary and Path(args.glossary)}, {"the output": args.output})
+    inputs = {str(path): [path] for path in locate_set(data, cfg.data.root)[1].values()}
+    check_distinct(inputs | files_read(args, *data.languages), {"the output": args.output})
+    if not args.overwrite:
+        refuse_to_replace(args.output)
     pairs = _read_pairs(data, cfg.data.root)
     sources, references = [one_line(pair.source) for pair in pairs], _references(pairs)
     seen = seen_lines(model_folder(args.model).parent, sources, references[0])
@@ -55,6 +58,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add_translator_options(parser, bare=True)
     add_set_arguments(parser, "KEY=VALUE", "keys of data for how to read it, and of score")
     parser.add_argument("-o", "--output", metavar="OUT", type=Path, help="write the translations there")
+    parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
     parser.add_argument("--json", action="store_true", help="print the scores, intervals and signatures as JSON")
     args = parser.parse_intermixed_args(arguments)
     if args.glossary and args.raw:
@@ -71,6 +75,7 @@ def _config(args: argparse.Namespace) -> Config:
     if not args.source_lang or not args.target_lang:
         raise InputError("The model does not say which languages to read. Give --source-lang and --target-lang.")
     flags = {"data.source_lang": args.source_lang, "data.target_lang": args.target_lang, "data.test": args.file}
+    check_repeats(args.overrides, flags)
     return compose(args.overrides, flags | {"data.train": args.file})  # no config is valid without training pairs
 
 

@@ -23,13 +23,14 @@ from regraft.documents.filling import Translate, batch_sizes, in_batches, transl
 from regraft.documents.journal import journal_path, open_journal
 from regraft.documents.kinds import HIDES_UNREVIEWED, KIND_OF_SUFFIX, LINES, kind_of, open_document
 from regraft.documents.review import RANKING_START, Review
+from regraft.formats.reading import sample_key
 from regraft.formats.text import OPENERS, line_chunks, open_bytes
 from regraft.inference.directions import model_languages
 from regraft.realtext.translation import Translation
 
 READING_KEYS = (
     *("format", "encoding", "source_column", "target_column", "where"),
-    *("header", "delimiter", "quoting", "skip_bad_rows", "subset"),
+    *("header", "delimiter", "quoting", "skip_bad_rows", "skip_checks", "subset"),
 )
 SOME_WITHHELD = 3
 """The exit status when the output is written, but lacks translations that were broken."""
@@ -56,7 +57,7 @@ def main(arguments: list[str]) -> int:
         document = _document(args, kind, data)
         translate = journal.enter_context(_resumable(args, [*chain(*read.values())]))
         if document:
-            output.write(document.filled(list(_translate_document(document, translate, args, review))))
+            output.write(document.filled(list(_translate_document(document, translate, review))))
         else:
             _translate_lines(args, data, translate, output, review)
         output.flush()
@@ -83,6 +84,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("overrides", nargs="*", metavar="data.KEY=VALUE", help="how to read it, as for regraft preview")
     parser.add_argument("-o", "--output", metavar="OUT", type=_path, help="default: stdout")
     parser.add_argument("--overwrite", action="store_true", help="replace OUT, with all that people have put there")
+    parser.add_argument(
+        "--keep", metavar="PATTERN", action="append", help="keys of a JSON catalogue to leave alone, such as '*.icon'"
+    )
     parser.add_argument("--paragraphs", action="store_true", help="FILE is plain text with blank lines between them")
     parser.add_argument(
         "--confidence", metavar="FILE", type=_path, help="list the translations there as JSON Lines, the worst first"
@@ -107,7 +111,9 @@ def _reading_keys(args: argparse.Namespace) -> DataSet:
             raise InputError(f"{override}: translate takes only the keys data.{', data.'.join(READING_KEYS)}.")
     if args.overrides:
         from regraft.config.compose import compose  # slow, and most files need no key
+        from regraft.config.overrides import check_repeats
 
+        check_repeats(args.overrides)
         stand_ins = {"data.train": "FILE", "data.source_lang": "src", "data.target_lang": "tgt"}
         [data] = sets_of(compose(args.overrides, stand_ins).data)
     source, target = model_languages(args.model, args.source_lang, args.target_lang, args.tag)
@@ -139,7 +145,15 @@ def _check_ranking(path: Path | None) -> None:
 
 def _document(args: argparse.Namespace, kind: str, data: DataSet) -> Document | None:
     """Return what there is to fill, or None for lines. An output that exists is merged with, or else refused."""
-    document = None if kind == LINES else open_document(kind, args.file, replace(data, format=kind))
+    if args.keep and kind != "json":
+        raise InputError("--keep names keys of a JSON catalogue, and the input is none. Leave it out.")
+    options = {"keep": args.keep} if args.keep else {}
+    document = None if kind == LINES else open_document(kind, args.file, replace(data, format=kind), **options)
+    if document and data.checks("keys") and (key := sample_key([message.text for message in document.messages])):
+        raise InputError(
+            f"{args.file}: most sources look like keys, such as {key}. Give a file with the keys' texts, "
+            "or add data.skip_checks=keys if these are the texts."
+        )
     if args.overwrite or not has_content(args.output):
         return document
     if not isinstance(document, Mergeable):
@@ -185,16 +199,11 @@ def _translate_lines(
             output.flush()
 
 
-def _translate_document(
-    document: Document, translate: Translate, args: argparse.Namespace, review: Review
-) -> Iterator[Translation | None]:
-    # These are imported here, so that lines start sooner.
+def _translate_document(document: Document, translate: Translate, review: Review) -> Iterator[Translation | None]:
+    # This is imported here, so that lines start sooner.
     from tqdm.contrib.logging import tqdm_logging_redirect  # type: ignore[import-untyped]
 
-    from regraft.formats.reading import warn_of_keys
-
     messages = document.messages
-    warn_of_keys(args.file, "sources", [message.text for message in messages])
     with tqdm_logging_redirect(total=len(messages), unit=" messages", leave=False, disable=None) as progress:
         for batch in in_batches(messages, batch_sizes()):
             yield from map(review.delivered, batch, translate_messages(batch, translate))

@@ -19,7 +19,6 @@ from regraft.formats.reading import sample_key
 IN_DROP_LINES = "in drop_lines"
 BLOCK = 1000
 """Entries are judged about this many at a time, because a corpus may have been joined from unlike parts."""
-MIN_KEYS = 5
 MESSAGE_FORMATS = ("po", "xliff")
 """These hold a program's or a document's own text, in which an entity is meant as it stands."""
 
@@ -84,7 +83,7 @@ def _refuse_keys(block: Sequence[Entry], data: DataSet) -> None:
     pairs = [entry for entry in block if not entry.skipped and entry.source != entry.target]
     sides = {"sources": [pair.source for pair in pairs], "targets": [pair.target for pair in pairs]}
     for side, texts in sides.items():
-        if len(texts) >= MIN_KEYS and (key := sample_key(texts)):
+        if key := sample_key(texts):
             raise InputError(
                 f"{data.path}: most {side} look like keys, such as {key}. Give a file with the keys' texts. "
                 f"{how_to_skip(data, 'keys')}"

@@ -43,10 +43,11 @@ def kind_of(path: Path, data: DataSet) -> str:
     return str(kind)
 
 
-def open_document(kind: str, path: Path, data: DataSet) -> Document:
+def open_document(kind: str, path: Path, data: DataSet, **options: object) -> Document:
+    """`options` are those that only this kind takes."""
     module, name = KINDS[kind][0].split(".")
     document_class: type[Document] = getattr(import_module(f"{__package__}.{module}"), name)
-    return document_class(path, data)
+    return document_class(path, data, **options)
 
 
 def _is_line_suffix(suffix: str, data: DataSet) -> bool:

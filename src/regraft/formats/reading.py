@@ -30,6 +30,7 @@ READERS = {
 NOT_RECORDS = {"above the header", "repeated header"}
 """An entry that is skipped for one of these reasons has no line in a file of weights or references."""
 SAMPLE_ENTRIES = 1000
+MIN_KEYS = 5
 KEY = re.compile(r"[A-Za-z][a-zA-Z\d-]*[._][\w.-]*\w|[a-z]+[A-Z][a-z]\w*", re.ASCII)
 
 log = logging.getLogger(__name__)
@@ -66,12 +67,7 @@ def _warning_of_unreviewed(entries: Iterator[Entry], data: DataSet) -> Iterator[
 def sample_key(texts: Sequence[str]) -> str | None:
     """Return one of the texts if most are a program's keys for its messages, such as `cart.empty_notice`."""
     keys = [text for text in texts if KEY.fullmatch(text)]
-    return keys[0] if 2 * len(keys) > len(texts) else None
-
-
-def warn_of_keys(file: object, side: str, texts: Sequence[str]) -> None:
-    if key := sample_key(texts):
-        log.warning("%s: most %s look like keys, such as %s. Use a file with the keys' texts.", file, side, key)
+    return keys[0] if len(texts) >= MIN_KEYS and 2 * len(keys) > len(texts) else None
 
 
 def _with_parallel_file(entries: Iterator[Entry], role: str, path: Path, data: DataSet) -> Iterator[Entry]:

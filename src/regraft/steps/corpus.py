@@ -218,7 +218,9 @@ def _clean_and_split(
     for (data, part, *_), span in zip(corpora, pool.spans, strict=True):
         # Unfit pairs count as pairs here, because a later check has better advice for them.
         has_pairs = any(outcome == "" or outcome in cleaning.REMEDIES for outcome in pool.count(span))
-        if data.is_trained_on and not has_pairs:
+        # A glob such as locale/*.po also takes catalogues that nobody has translated yet. Their messages are counted.
+        is_untranslated = len(corpora) > 1 and "untranslated" in pool.count(span) and pool.kept.any()
+        if data.is_trained_on and not has_pairs and not is_untranslated:
             raise _no_pairs(part, pool.count(span))
         if data.checks("shift"):
             cleaning.drop_shifted(pool, span, part.origin)

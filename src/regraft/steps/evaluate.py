@@ -172,5 +172,6 @@ def _translate_again(
     shards = ranks.gather(translator.translate_checked(sources[ranks.shard]))
     translations = [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]
     if ranks.is_first:
-        write_further(out, part.stem, kind, [translation.text for translation in translations])
+        texts = ["" if kind == "delivered" and each.is_broken else each.text for each in translations]
+        write_further(out, part.stem, kind, texts)
     return translations

@@ -52,8 +52,7 @@ def read_step(folder: Path) -> StepConfig:
 
 
 def write_step(folder: Path, config: StepConfig) -> None:
-    """An existing file stays, unless it lacks an input that does not enter the key."""
-    if not (folder / STEP_CONFIG).exists() or read_step(folder)["inputs"] != config["inputs"]:
+    if not (folder / STEP_CONFIG).exists():
         write_text(
             folder / STEP_CONFIG, yaml.safe_dump(STEP_CONFIG.stamped(config), allow_unicode=True, sort_keys=False)
         )

@@ -27,8 +27,6 @@ class Setup:
     """The user's files, by the name of the step that reads them and then by their role."""
     baseline: str | None = None
     """The baseline that the steps belong to: `parent` or `remapped`."""
-    fixes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The fixes that may apply to this parent, by the name of the step whose output they changed."""
 
     @property
     def reversed_sets(self) -> list[DataSet]:
@@ -52,7 +50,7 @@ class StepKind:
     function: str
     """Written `MODULE:NAME`. It gets the settings and the input folders as arguments of the same names."""
     version: int
-    """Raise it when the same inputs come to give another output. See `Step.enters_keys` for version 0."""
+    """Raise it when the same inputs come to give another output."""
     settings: Callable[[Setup], Record] = lambda setup: {}
     files: Callable[[Config], Mapping[str, Path]] = lambda cfg: {}
     """Finds the user's files that it reads, by role, where the config alone names them."""
@@ -90,8 +88,7 @@ class StepKind:
         return [*self.inputs, *(role for role, is_needed in self.optional_inputs.items() if is_needed(setup))]
 
     def step(self, setup: Setup, inputs: Mapping[str, "Step"]) -> "Step":
-        files, fixes = setup.files.get(self.name, {}), setup.fixes.get(self.name, ())
-        return Step(self, self.settings(setup), inputs, files, setup.cfg, setup.baseline, fixes=fixes)
+        return Step(self, self.settings(setup), inputs, setup.files.get(self.name, {}), setup.cfg, setup.baseline)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +106,6 @@ class Step:
     """Of the model that the step trains: estimated, for planning memory."""
     stored_key: str | None = None
     """The key under which an earlier launch stored the step, which holds whatever the settings are now."""
-    fixes: Sequence[str] = ()
-    """Names from `parents/fixes.py`. They enter the key, so that no output from before a fix is reused."""
 
     @property
     def name(self) -> str:
@@ -118,20 +113,14 @@ class Step:
 
     @cached_property
     def hashed_settings(self) -> Record:
-        counted = {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")}
-        return counted | ({"fixes": list(self.fixes)} if self.fixes else {})
-
-    @property
-    def enters_keys(self) -> bool:
-        """A step of version 0 was split off another with the same result, so later steps keep the keys they had."""
-        return bool(self.kind.version or self.hashed_settings)
+        return {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")}
 
     @cached_property
     def key(self) -> str:
         identity = {
             "step": [self.name, self.kind.version],
             "settings": self.hashed_settings,
-            "inputs": {role: step.key for role, step in self.inputs.items() if step.enters_keys},
+            "inputs": {role: step.key for role, step in self.inputs.items()},
             "files": {role: file["sha256"] for role, file in self.files.items()},
         }
         return self.stored_key or hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]

@@ -18,7 +18,6 @@ from regraft.parents.ct2_package import CT2Package
 from regraft.parents.ct2_shape import stock_config
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files
-from regraft.parents.fixes import STALE_HEAD, Ancestor, parent_fixes, step_fixes
 from regraft.steps.stats import is_new_network
 from regraft.workflow.catalog import PARENT
 from regraft.workflow.graph import Setup, Step
@@ -36,8 +35,6 @@ class PlannedModel(NamedTuple):
     """A new network has a shape, but no weights or vocabulary."""
     report: Step | None = None
     """Of the experiment that trains it, which is published too."""
-    ancestor: Ancestor | None = None
-    """None for a new network, and for the models that this run trains from one."""
     required_prefix: str = ""
     """An imported model may need this before each source, in place of its start token."""
 
@@ -69,11 +66,10 @@ def saved_model(name: str, revision: str | None, results: Path, key: str, pinned
     if name and (package := CT2Package.find(Path(name).expanduser().absolute())):
         step = Step(PARENT, files={role: describe(path, results) for role, path in package.files.items()})
         config = stock_config(package)
-        return _described(step, config, package.path)._replace(required_prefix=config["prefix"])
+        return _described(step, config)._replace(required_prefix=config["prefix"])
     if files := model_files(name, key):
         step = Step(PARENT, files={role: describe(path, results) for role, path in files.items()})
-        folder = files["config.json"].parent
-        return _described(step, read_config(folder), folder)
+        return _described(step, read_config(files["config.json"].parent))
     step = Step(PARENT, {"hub": name, "revision": revision})
     stored = _finished_folder(step, results)
     if pinned and not revision:
@@ -82,14 +78,13 @@ def saved_model(name: str, revision: str | None, results: Path, key: str, pinned
         # Where the pin was made, the newest revision is stored and is that commit, so nothing needs to run again.
         if stored_at_commit or not stored or STATS.read(stored)["revision"] != pinned:
             step, stored, revision = at_commit, stored_at_commit, pinned
-    return _described(step, read_config(stored / "model" if stored else hub_config(name, revision), name), None)
+    return _described(step, read_config(stored / "model" if stored else hub_config(name, revision), name))
 
 
 def stored_model(step: Step, folder: Path) -> PlannedModel:
     """Describe the model in the folder of a finished parent step."""
     is_new = (folder / STATS).exists() and is_new_network(folder)
-    model = _described(step, read_config(folder / "model"), folder / "model")
-    return model._replace(is_new=True, ancestor=None) if is_new else model
+    return _described(step, read_config(folder / "model"))._replace(is_new=is_new)
 
 
 def trained_model(parent: PlannedModel, cfg: Config, steps: Mapping[str, Step]) -> PlannedModel:
@@ -155,10 +150,8 @@ def with_language_tags(cfg: Config, parent: PlannedModel, sets: Sequence[DataSet
 
 
 def fitted_to(parent: PlannedModel | None, given: Setup) -> Setup:
-    """Return the setup that the steps' keys are made from: without unused settings, and with the parent's fixes."""
-    cfg = without_unused(given.cfg, parent, given.sets)
-    fixes = step_fixes(cfg, given.sets, parent.ancestor) if parent and parent.ancestor else {}
-    return replace(given, cfg=cfg, fixes=fixes)
+    """Return the setup that the steps' keys are made from, which is without unused settings."""
+    return replace(given, cfg=without_unused(given.cfg, parent, given.sets))
 
 
 def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[DataSet]) -> Config:
@@ -200,12 +193,9 @@ def _used_in_training(cfg: Config) -> TrainConfig:
 
 
 def _finished_folder(step: Step, results: Path) -> Path | None:
-    """Find a stored copy of a hub model. Which fix its key holds is not known until its config has been read."""
-    folders = (results / replace(step, fixes=fixes).folder for fixes in ([STALE_HEAD], []))
-    return next(filter(is_finished, folders), None)
+    return results / step.folder if is_finished(results / step.folder) else None
 
 
-def _described(step: Step, config: Record, folder: Path | None) -> PlannedModel:
-    family, ancestor = FAMILIES[config["model_type"]], Ancestor(config, folder)
-    step = replace(step, fixes=parent_fixes(ancestor))
-    return PlannedModel(step, family, has_separate_tables(config), estimate_parameter_count(config), ancestor=ancestor)
+def _described(step: Step, config: Record) -> PlannedModel:
+    family = FAMILIES[config["model_type"]]
+    return PlannedModel(step, family, has_separate_tables(config), estimate_parameter_count(config))
