@@ -1,7 +1,6 @@
 """What published parents do that a tidy model does not."""
 
 import json
-import shutil
 from copy import deepcopy
 from unittest.mock import Mock
 
@@ -15,16 +14,12 @@ from regraft.batches.token_store import TokenizedPairs
 from regraft.corpus.store import read_pairs
 from regraft.models.io import load_model
 from regraft.parents.files import hub_config, hub_snapshot
-from regraft.workflow.graph import with_inputs
-from regraft.workflow.plan import plan
 from runs import read_record
 from stock import assert_shares_rows_and_logits, lines, load, rows
 from tiny import write_parent
 from toy import toy_pairs
 
 QUICK = "train.max_steps=1", "data.dev_size=2", "data.test_size=2", "evaluate.beam=1", "evaluate.max_length=6"
-
-
 
 
 @pytest.mark.parametrize("kind", ["flan", "bart"])
@@ -109,9 +104,6 @@ def test_madlads_tag_stays_one_piece_with_its_row(run_shared, madlad, mode):
 def test_madlad_without_a_tag_gets_a_warning(run_shared, madlad):
     [warning] = read_record(run_shared("vocab", parent=madlad)["vocab"] / "stats.json")["warnings"]
     assert "none of the parent's tags for a target language. One of them is <2cs>." in warning
-
-
-def test_a_prefix_like_madlads_changes_no_key_of_another_t5(fixed, madlad):
 
 
 def test_byt5_keeps_its_ids_and_is_trained_and_exported(run_steps, tmp_path):
