@@ -123,7 +123,9 @@ def test_what_reruns_and_what_does_not(copied):
 
     with (copied / "data" / "toy.el").open("a") as file:
         file.write(" ")
-    planned = [line.split()[0] for line in finish(launch(copied, "-n")).splitlines()]
+    notice, *steps = finish(launch(copied, "-n")).splitlines()
+    assert "the earlier result is kept as en-el-earlier-1." in notice  # it is there already
+    planned = [line.split()[0] for line in steps]
     assert planned == ["corpus", "vocab", "remap", "tokenize", "train", "evaluate", "score", "export", "report"]
 
 
