@@ -29,7 +29,8 @@ def test_the_measures_count_each_placeholder_and_term():
 
 
 def test_what_translate_delivers_is_scored_beside_the_bare_model(run_shared, tmp_path):
-    test = write_lines(tmp_path / "test", [("dog {name} cat", "σκύλος {name} γάτα"), ("<b>milk</b>", "<b>γάλα</b>")])
+    pairs = [("dog {name} cat", "σκύλος {name} γάτα"), ("<b>milk</b>", "<b>γάλα</b>"), ("{count}", "{count}")]
+    test = write_lines(tmp_path / "test", pairs)
     (glossary := tmp_path / "terms.tsv").write_text("en\tel\ndog\tσκυλί\n")
     settings = "train.max_steps=0", "evaluate.max_length=12", "export.enabled=false", "data.tag=<el>"
     bare = run_shared("evaluate", *settings, test=test)["evaluate"]
@@ -42,14 +43,15 @@ def test_what_translate_delivers_is_scored_beside_the_bare_model(run_shared, tmp
     assert lines(experiment / "test.delivered") == translator.translate(lines(test.with_suffix(".en")))
     scores = read_record(experiment / "metrics.json")["test"]
     assert scores["real_text"] | {"loops": 0} == {
-        "placeholders": 3,
+        "placeholders": 4,
         "placeholders_kept": 0,
         "terms": 1,
         "terms_kept": 0,
         "loops": 0,
     }
-    assert scores["delivered"]["real_text"]["placeholders_kept"] == 100
-    assert re.search(r"100\.0% of 3 placeholders kept.*: as translate delivers it", summary(experiment))
+    assert lines(experiment / "test.delivered") == ["", "", "{count}"]  # the untrained model loops, which is withheld
+    assert scores["delivered"]["real_text"]["placeholders_kept"] == 25
+    assert re.search(r"25\.0% of 4 placeholders kept.*: as translate delivers it", summary(experiment))
 
     glossary.write_text("en\tel\ncat\tγατί\n")
     assert not (run_shared("parent", *settings, *asked, test=test)["evaluate"] / STATS).exists()
