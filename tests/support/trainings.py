@@ -1,5 +1,6 @@
 """Fixtures that let tests share finished steps, and call the train step on them without planning a workflow."""
 
+import inspect
 import io
 import logging
 import os
@@ -91,7 +92,8 @@ def on_ranks(tmp_path, monkeypatch):
     """Call a test module's function as a step on each of several ranks, and return the first rank's result."""
 
     def on_ranks(function, devices, **settings):
-        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+        for file in __file__, inspect.getfile(function):
+            monkeypatch.setenv("PYTHONPATH", str(Path(file).parent), prepend=os.pathsep)
         (out := tmp_path / "step" / "draft").mkdir(parents=True, exist_ok=True)
         nothing = {"hashed_settings": {}, "inputs": {}, "files": {}}
         job = Job(step="test", key="", folder="step", settings=settings, devices=devices, **nothing)
