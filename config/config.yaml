@@ -1,6 +1,5 @@
-# The recommended settings. docs/config.md explains every key.
+# The groups of variants, in the order in which they apply. The defaults are in src/regraft/config/schema.py.
 defaults:
-  - _self_
   - data: base
   - clean: base
   - vocab: base
@@ -13,5 +12,3 @@ defaults:
   - recipe@_global_: null  # before the experiment, whose own settings win
   - experiment@_global_: null
   - start@_global_: null
-
-seed: 1

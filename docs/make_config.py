@@ -1,59 +1,70 @@
-"""Writes config.md from the schema and the shipped YAML. `make docs` runs it, and a test fails until it has."""
+"""Writes config.md from the schema. `make docs` runs it, and a test fails until it has."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import Field, fields
 from itertools import groupby
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from regraft.config.compose import compose
 from regraft.config.data_schema import ScoringKeys, TrainingKeys, keys_for
 from regraft.config.schema import KEYS
-from regraft.config.validate import TYPE_NAMES, types_of
+from regraft.config.validate import types_of
 
+COMMON = {
+    "The data": "data.source_lang data.target_lang data.train data.dev data.test data.corpora data.train_size "
+    "data.source_column data.target_column",
+    "The model": "parent.model parent.experiment parent.prefix vocab.mode vocab.size",
+    "The training": "train.epochs train.max_steps train.lr train.batch_tokens train.dropout train.devices seed",
+    "The results": "name evaluate.beam evaluate.dev baselines.parent export.quantization",
+}
 HEAD = """\
-<!-- Made by `make docs` from src/regraft/config/schema.py and config/. -->
+<!-- Made by `make docs` from src/regraft/config/schema.py. -->
 # Config keys
 
-Set a key as `KEY=VALUE` after `regraft run`, or in an experiment file; see
-[the command line](cli.md). `null` unsets a key. The last column says whether a new value
-makes the steps that use the key run again. Files and folders count by their content, not by their path.
+Set a key as `KEY=VALUE` after `regraft run`, or in an experiment file; see [the command line](cli.md). `~KEY` gives the
+default, and `null` unsets a key. A new value makes the steps that use the key run again, except for keys marked †.
+Files and folders count by their content, not by their path. A value that is out of range is refused with the range.
+
+## The keys that most runs set
 """
 SETS = """
 ### The keys of one set
 
-A set is a path, or has keys under it. It takes the keys above from `data.source_lang` to `data.revision`, and those
-below. `CORPUS` is `data.train` or `data.corpora.NAME`. `TEST` is `data.dev`, `data.test`, `data.devs.NAME` or
+A set is a path, or has keys under it: the languages, the columns, those from `data.tag` to `data.revision`, and the
+ones below. `CORPUS` is `data.train` or `data.corpora.NAME`. `TEST` is `data.dev`, `data.test`, `data.devs.NAME` or
 `data.tests.NAME`. `SET` is either. A monolingual text takes only `path`, `encoding`, `normalize`, `as_written`,
 `skip_checks`, `drop_lines`, `train_size` and `clean`.
 """
-TABLE = "| Key | Default | Values | Meaning | Reruns |\n|---|---|---|---|---|"
 
 
 def page() -> str:
-    required = {"data.train": "train", "data.source_lang": "en", "data.target_lang": "cs"}
-    defaults = compose(flags=required)
-    lines = [HEAD]
-    for section, keys in groupby(KEYS, lambda key: key.rpartition(".")[0]):
-        lines.append(f"\n## {section}\n\n{TABLE}" if section else TABLE)
-        for key in keys:
-            lines.append(_row(key, KEYS[key], None if key in [*required, "name"] else attrgetter(key)(defaults)))
+    lines, others = [HEAD], dict(KEYS)
+    for title, keys in COMMON.items():
+        lines += [f"### {title}\n", _table((key, others.pop(key)) for key in keys.split())]
+    lines.append("## The other keys\n")
+    for section, rows in groupby(others.items(), lambda row: row[0].partition(".")[0]):
+        lines += [f"### {section}\n", _table(rows)]
         if section == "data":
-            lines += [SETS, TABLE]
-            lines += [_row(f"SET.{name}", keys_for("data.train")[name], None) for name in ("path", "drop_lines")]
+            of_a_set = {f"SET.{name}": keys_for("data.train")[name] for name in ("path", "drop_lines")}
             for name, kind in {"CORPUS": TrainingKeys, "TEST": ScoringKeys}.items():
-                lines += [_row(f"{name}.{field.name}", field, field.default) for field in fields(kind)]
-    return "\n".join(lines) + "\n"
+                of_a_set |= {f"{name}.{field.name}": field for field in fields(kind)}
+            lines += [SETS.lstrip(), _table(of_a_set.items())]
+    return "\n".join(lines)
 
 
-def _row(key: str, field: Field[Any], value: Any) -> str:
+def _table(rows: Iterable[tuple[str, Field[Any]]]) -> str:
+    return "| Key | Default | Meaning |\n|---|---|---|\n" + "".join(_row(key, field) for key, field in rows)
+
+
+def _row(key: str, field: Field[Any]) -> str:
+    value, meaning, allowed = field.default, field.metadata["meaning"], field.metadata["allowed"]
     default = "" if value in (None, "") else f"`{value if isinstance(value, str) else json.dumps(value)}`"
-    kind = TYPE_NAMES[float if float in types_of(field) else types_of(field)[0]]
-    if allowed := field.metadata["allowed"]:
-        kind = allowed.words if allowed.words.startswith("a ") or kind == "text" else f"{kind}, {allowed.words}"
-    reruns = "yes" if field.metadata["counts"] else "no"
-    return f"| `{key}` | {default} | {kind} | {field.metadata['meaning']} | {reruns} |"
+    if allowed and not all(f"`{choice}`" in meaning for choice in allowed.choices):
+        meaning += f" {allowed.words[0].upper()}{allowed.words[1:]}."
+    elif value is None and bool in types_of(field):
+        meaning += " True or false."
+    return f"| `{key}`{'' if field.metadata['counts'] else ' †'} | {default} | {meaning} |\n"
 
 
 if __name__ == "__main__":

@@ -1,5 +1,2 @@
-source_lang: null
-target_lang: null
-train: null
-dev: null
-test: null
+# The defaults, which docs/config.md lists.
+{}

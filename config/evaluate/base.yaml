@@ -1,3 +1,2 @@
-beam: 4
-length_penalty: 1.0
-max_length: 256
+# The defaults, which docs/config.md lists.
+{}

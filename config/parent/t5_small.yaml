@@ -1,1 +1,2 @@
-model: google-t5/t5-small
+# The default of parent.model.
+{}

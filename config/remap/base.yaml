@@ -1,1 +1,2 @@
-init: align
+# The defaults, which docs/config.md lists.
+{}

@@ -1,1 +1,2 @@
-max_length: 256
+# The defaults, which docs/config.md lists.
+{}

@@ -1,11 +1,2 @@
-epochs: 3
-batch_tokens: 1024
-adapting_factor: 0.3
-warmup_steps: 15
-decay_share: 0.5
-clip_norm: 1.0
-dropout: 0.05
-forward: fast
-patience: 5
-keep_checkpoints: 2
-log_steps: 10
+# The defaults, which docs/config.md lists.
+{}

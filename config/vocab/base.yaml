@@ -1,2 +1,2 @@
-mode: replace
-size: 8000
+# The defaults, which docs/config.md lists.
+{}

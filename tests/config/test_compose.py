@@ -2,6 +2,7 @@ import re
 import runpy
 import shutil
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from regraft.base.errors import InputError
 from regraft.cli import main
 from regraft.config.compose import compose
 from regraft.config.datasets import sets_of
+from regraft.config.schema import DEFAULTS, KEYS
+from regraft.config.validate import validate
 from regraft.workflow.catalog import KINDS
 from regraft.workflow.options import read_options
 from regraft.workflow.profiles import with_profiles
@@ -64,16 +67,15 @@ def test_every_shipped_file_composes(path):
         ("seed=1,2", "give one value"),
         ("parent.prefix=a, b: ", "Put quotes inside"),
         ("parent.model=null", "There is no parent"),
-        ("network.layers=2", "Choose one kind of parent"),
+        ("network.layers=2 parent.model=mine", "Choose one kind of parent"),
         ("vocab.extra_tokens=['a b']", "without white space"),
         ("epochs", "KEY=VALUE"),
-        ("~train.epochs", "train.epochs is not set"),
         ("~train.patiense", "Did you mean train.patience?"),
     ],
 )
 def test_bad_overrides_are_refused_with_a_remedy(override, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        compose([*DATA, override])
+        compose([*DATA, *re.split(r" (?=[\w.]+=)", override)])
 
 
 @pytest.mark.parametrize("text", ["[CS] čeština #1", "1e3", "007", "no", "${oc.env:HOME}", r"a\${b}", "${", "a=b: "])
@@ -179,11 +181,46 @@ def test_slurm_refuses_an_environment_with_a_space_in_its_path(monkeypatch, caps
     assert "in a path without spaces" in capsys.readouterr().err
 
 
-def test_a_tilde_takes_back_what_the_files_set(tmp_path):
-    chosen = experiment(tmp_path, "data: {corpora: {a: {path: x, weight: 2}, ab: y}}\nparent: {prefix: go}\n")
-    deletions = "~train.patience", "~train.forward=fast", "~parent.prefix", "~data.corpora.a"
+def test_each_default_is_the_schemas_and_no_shipped_file_overrules_it():
+    cfg = compose(needs_data=False)
+    assert {key: attrgetter(key)(cfg) for key in KEYS} == DEFAULTS
+    assert compose(["parent=t5_small", "train=base"]).parent.model == "google-t5/t5-small"
+
+
+def test_each_default_is_a_value_that_its_key_takes():
+    """A default of another type, such as 3 for 3.0, would give another step key than the same value typed in."""
+    typed_in = validate(DEFAULTS, lambda _: "", needs_data=False)
+    assert repr(typed_in) == repr(compose(needs_data=False))
+
+
+def test_null_unsets_a_key_that_has_a_default(tmp_path):
+    chosen = experiment(tmp_path, "train: {patience: null}\n")
+    cfg = compose([*chosen, *DATA, "train.clip_norm=null"], config_dir=tmp_path)
+    assert (cfg.train.patience, cfg.train.clip_norm) == (None, None)
+
+
+@pytest.mark.parametrize("other", ["parent.experiment=first", "network.layers=2", "parent=scratch_tiny"])
+def test_another_kind_of_parent_takes_the_default_models_place(other):
+    assert compose([*DATA, other]).parent.model is None
+
+
+def test_a_file_may_refer_to_a_default(tmp_path):
+    text = "evaluate: {max_length: '${tokenize.max_length}'}\ntrain: {validate_steps: '${.log_steps}'}\n"
+    cfg = compose([*experiment(tmp_path, text), *DATA, "tokenize.max_length=9"], config_dir=tmp_path)
+    assert (cfg.evaluate.max_length, cfg.train.validate_steps) == (9, DEFAULTS["train.log_steps"])
+
+
+def test_a_set_takes_a_switch_from_data_unless_it_has_its_own():
+    cfg = compose([*DATA, "data.skip_bad_rows=true", "data.dev=dev", "data.dev.skip_bad_rows=false"])
+    assert [(data.skip_bad_rows, data.as_written) for data in sets_of(cfg.data)] == [(True, False), (False, False)]
+
+
+def test_a_tilde_gives_the_default(tmp_path):
+    text = "data: {corpora: {a: {path: x, weight: 2}, ab: y}}\nparent: {prefix: go}\n"
+    chosen = experiment(tmp_path, text + "train: {patience: 1, clip_norm: null, forward: reference}\n")
+    deletions = "~train.patience", "~train.clip_norm", "~train.forward=reference", "~parent.prefix", "~data.corpora.a"
     cfg = compose([*chosen, *DATA, *deletions], config_dir=tmp_path)
-    assert (cfg.train.patience, cfg.train.forward, cfg.parent.prefix) == (None, "reference", "")
+    assert (cfg.train.patience, cfg.train.clip_norm, cfg.train.forward, cfg.parent.prefix) == (5, 1, "fast", "")
     assert list(cfg.data.corpora) == ["ab"]
     assert compose(["start=keep", "~start"]) == compose() != compose(["start=keep"])
     assert compose(["~train.patience", "train.patience=2"]).train.patience == 2

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -15,7 +15,7 @@ from regraft.config.files import Files, config_files, merge, origin
 from regraft.config.inheritance import inherited_values, is_update
 from regraft.config.overrides import DELETED, Flags, as_text, parse_override, say_once
 from regraft.config.pins import read_pins
-from regraft.config.schema import KEYS, Config
+from regraft.config.schema import DEFAULTS, KEYS, Config
 from regraft.config.set_flags import further_sets
 from regraft.config.validate import validate
 
@@ -48,7 +48,7 @@ def compose(
 
     place_of = partial(origin, files=files, choices=choices)
     try:
-        tree = merge(files, choices)
+        tree = _with_mentioned_defaults(merge(files, choices))
         _note_replaced_sets(tree, paths)
         # These go into the tree, so that a file's `${key}` sees them.
         for key in [key for key in given if key in KEYS and given[key] is not DELETED]:
@@ -108,6 +108,15 @@ def flatten(tree: Any, place_of: Callable[[str], str], prefix: str = "") -> Iter
             yield from flatten(value, place_of, f"{key}.")
         else:
             yield key, value
+
+
+def _with_mentioned_defaults(tree: DictConfig) -> DictConfig:
+    """Let a file's `${train.epochs}` or `${.epochs}` stand for the default of a key that no file sets."""
+    defaults, mentioned = OmegaConf.create(), set(re.findall(r"\$\{([\w.]+)}", str(tree)))
+    for key, default in DEFAULTS.items():
+        if mentioned & {key, "." + key.rpartition(".")[2]}:
+            OmegaConf.update(defaults, key, default)
+    return cast(DictConfig, OmegaConf.merge(defaults, tree)) if defaults else tree
 
 
 def _note_replaced_sets(tree: DictConfig, paths: Mapping[str, list[str]]) -> None:

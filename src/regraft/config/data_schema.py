@@ -40,58 +40,53 @@ LOSS_WEIGHT = between(0, 1_000_000)
 class ReadConfig:
     """Under `data` these hold for every set, and under a set for that one."""
 
-    source_lang: str | None = setting("The language to translate from. Required.", LANGUAGE, default=None)
-    target_lang: str | None = setting("The language to translate into. Required.", LANGUAGE, default=None)
-    tag: str | None = setting("Text put before each source, such as `<legal>`.", default=None)
-    format: str | None = setting("Unset: by the file's suffix.", one_of(*FORMATS), default=None)
+    source_lang: str | None = setting("The language to translate from. Required.", LANGUAGE)
+    target_lang: str | None = setting("The language to translate into. Required.", LANGUAGE)
+    tag: str | None = setting("Text put before each source, such as `<legal>`.")
+    format: str | None = setting("Unset: by the file's suffix.", one_of(*FORMATS))
     encoding: str | None = setting(
         "Of a text file. Unset: UTF-8, or what a PO file names. XML always names its own.",
         Allowed("an encoding such as cp1252 or utf-16", is_encoding),
-        default=None,
     )
     normalize: str | None = setting(
         "Rewrite the text in this normal form of Unicode. Unset: NFC, unless `as_written` is set.",
         one_of("NFC", "NFD", "NFKC"),
-        default=None,
     )
     as_written: bool | None = setting(
-        "Keep the text's subword marks, entities, spaces around punctuation and normal form.", default=None
+        "Keep the text's subword marks, entities, spaces around punctuation and normal form.", default=False
     )
     skip_checks: list[str] | None = setting(
-        "The [checks](data.md#checks) that are wrong about your data.", some_of(*CHECKS), default=None
+        "The [checks](data.md#checks) that are wrong about your data.", some_of(*CHECKS)
     )
     source_column: str | None = setting(
-        "In TMX, TBX, XLIFF and PO, the language's tag. Unset: found by the language.", COLUMN, default=None
+        "The sources' column, by name or from 1. In TMX, TBX, XLIFF and PO, the language's tag. "
+        "Unset: found by the language.",
+        COLUMN,
     )
-    target_column: str | None = setting("The same for the target.", COLUMN, default=None)
+    target_column: str | None = setting("The same for the target.", COLUMN)
     where: dict[str, list[str]] | None = setting(
-        "Read only the rows with such values, as in `data.where.domain=legal`.", default=None
+        "Read only the rows with such values, as in `data.where.domain=legal`."
     )
-    header: bool | None = setting("Whether a table names its columns. Unset: found.", default=None)
+    header: bool | None = setting("Whether a table names its columns. Unset: found.")
     delimiter: str | None = setting(
         "Between the cells of CSV or TSV. Unset: found.",
         Allowed("one character", lambda text: len(text) == 1 and text not in '"\r\n'),
-        default=None,
     )
     quoting: bool | None = setting(
-        "Whether quotes enclose cells, as a spreadsheet writes them. Unset: yes for CSV, and found for TSV.",
-        default=None,
+        "Whether quotes enclose cells, as a spreadsheet writes them. Unset: yes for CSV, and found for TSV."
     )
     skip_bad_rows: bool | None = setting(
-        "Drop and count the broken rows, JSON lines, XML units and PO messages, where the run would stop.", default=None
+        "Drop and count the broken rows, JSON lines, XML units and PO messages, where the run would stop.",
+        default=False,
     )
     keep_unreviewed: bool | None = setting(
-        "Read PO's fuzzy messages too, and XLIFF's segments that are drafts, stale or in need of review.", default=None
+        "Read PO's fuzzy messages too, and XLIFF's segments that are drafts, stale or in need of review.", default=False
     )
     subset: str | None = setting(
-        "A workbook's sheet, the key of a JSON file's list, or a Hugging Face data set's subset.", default=None
+        "A workbook's sheet, the key of a JSON file's list, or a Hugging Face data set's subset."
     )
-    split: str | None = setting(
-        "Of a Hugging Face data set. Unset: `train`, `validation` or `test`, by the set's use.", default=None
-    )
-    revision: str | None = setting(
-        "A Hugging Face data set's branch, tag or commit. Unset: the newest at first use.", default=None
-    )
+    split: str | None = setting("Of a Hugging Face data set. Unset: `train`, `validation` or `test`, by the set's use.")
+    revision: str | None = setting("A Hugging Face data set's branch, tag or commit. Unset: the newest at first use.")
 
     def checks(self, name: str) -> bool:
         """Tell whether one of the `CHECKS` is made."""
@@ -102,15 +97,15 @@ class ReadConfig:
 class TrainingKeys:
     weight: float = setting("Its weight in [the mix](data.md#mixing).", between(0, 1_000_000), default=1.0)
     loss_weight: float = setting("Multiplies the loss of its pairs.", LOSS_WEIGHT, default=1.0)
-    train_size: int | float | None = setting("Train on a sample of this corpus of this size.", SIZE, default=None)
+    train_size: int | float | None = setting("Train on a sample of this corpus of this size.", SIZE)
     train_only: bool = setting("Never split dev or test off this corpus.", default=False)
     clean: dict[str, Any] | None = setting(
-        "Keys of `clean` for this corpus alone, as in `data.corpora.terms.clean.copies=false`.", default=None
+        "Keys of `clean` for this corpus alone, as in `data.corpora.terms.clean.copies=false`."
     )
-    sentence_weights_column: str | None = setting("Has a loss weight for each pair.", COLUMN, default=None)
-    sentence_weights_file: str | None = setting("The same, a line for each pair.", default=None, counts=False)
-    word_weights_column: str | None = setting("Has a loss weight for each word of the target.", COLUMN, default=None)
-    word_weights_file: str | None = setting("The same, a line for each pair.", default=None, counts=False)
+    sentence_weights_column: str | None = setting("Has a loss weight for each pair.", COLUMN)
+    sentence_weights_file: str | None = setting("The same, a line for each pair.", counts=False)
+    word_weights_column: str | None = setting("Has a loss weight for each word of the target.", COLUMN)
+    word_weights_file: str | None = setting("The same, a line for each pair.", counts=False)
     word_weights_tolerance: int = setting(
         "A list of word weights that is off by fewer words than this is fitted. With more, the pair is dropped.",
         at_least(0),
@@ -124,31 +119,30 @@ class ScoringKeys:
         "The set is of the parent's own task, and shows [what the child forgets](experiments.md#forgetting).",
         default=False,
     )
-    reference_columns: list[str] | None = setting("Columns with further references.", default=None)
-    reference_files: list[str] | None = setting(
-        "Files with further references, a line for each pair.", default=None, counts=False
-    )
+    reference_columns: list[str] | None = setting("Columns with further references.")
+    reference_files: list[str] | None = setting("Files with further references, a line for each pair.", counts=False)
 
 
 @dataclass(kw_only=True)
 class SetConfig(ScoringKeys, TrainingKeys, ReadConfig):
     path: str | None = setting(
-        "A file, the stem of two line-aligned files, a saved data set, or `hf:NAME`.", default=None, counts=False
+        "A file, the stem of two line-aligned files, a saved data set, or `hf:NAME`.", counts=False
     )
     drop_lines: list[str] | None = setting(
-        "Drop the pairs that start on these lines of the file, as in `[12,700-760]`.", default=None
+        "Drop the pairs that start on these lines of the file, as in `[12,700-760]`."
     )
+    as_written: bool | None = setting("Unset: as `data.as_written`.")
+    skip_bad_rows: bool | None = setting("Unset: as `data.skip_bad_rows`.")
+    keep_unreviewed: bool | None = setting("Unset: as `data.keep_unreviewed`.")
 
 
 @dataclass(kw_only=True)
 class SplitConfig:
-    train_size: int | float | None = setting(
-        "Train on a [random sample](data.md#samples) of this size.", SIZE, default=None
-    )
+    train_size: int | float | None = setting("Train on a [random sample](data.md#samples) of this size.", SIZE)
     dev_size: int | float | None = setting(
-        "The pairs to split off for dev. Unset: 5% of the distinct sources, and at most 1,000.", SIZE, default=None
+        "The pairs to split off for dev. Unset: 5% of the distinct sources, and at most 1,000.", SIZE
     )
-    test_size: int | float | None = setting("The same for test.", SIZE, default=None)
+    test_size: int | float | None = setting("The same for test.", SIZE)
     split_seed: int = setting(
         "The seed of the split and of that sample, which `seed` leaves alone.", at_least(0), default=0
     )
@@ -160,38 +154,33 @@ class SplitConfig:
 
 @dataclass(kw_only=True)
 class DataConfig(SplitConfig, ReadConfig):
-    train: SetConfig | None = setting("The training pairs (`--train`).", default=None, counts=False)
+    train: SetConfig | None = setting("The training pairs (`--train`).", counts=False)
     dev: SetConfig | None = setting(
-        "The pairs that choose the best checkpoint (`--dev`). Split off when absent.", default=None, counts=False
+        "The pairs that choose the best checkpoint (`--dev`). Split off when absent.", counts=False
     )
     test: SetConfig | None = setting(
         "The pairs that are scored (`--test`). Split off when no test set is given, or `data.test_size` is set.",
-        default=None,
         counts=False,
     )
-    corpora: dict[str, SetConfig] | None = setting("More training corpora, each under a name.", default=None)
-    tests: dict[str, SetConfig] | None = setting("More test sets, each under a name.", default=None)
+    corpora: dict[str, SetConfig] | None = setting("More training corpora, each under a name.")
+    tests: dict[str, SetConfig] | None = setting("More test sets, each under a name.")
     devs: dict[str, SetConfig] | None = setting(
-        "More dev sets, each under a name. The best checkpoint has the lowest mean of all dev sets' losses.",
-        default=None,
+        "More dev sets, each under a name. The best checkpoint has the lowest mean of all dev sets' losses."
     )
     monolingual: SetConfig | None = setting(
         "Text in the target language, a sentence on each line, to [back-translate](scarce.md#monolingual-text).",
-        default=None,
         counts=False,
     )
     source_monolingual: SetConfig | None = setting(
-        "Text in the source language, for a teacher or for the other direction.", default=None, counts=False
+        "Text in the source language, for a teacher or for the other direction.", counts=False
     )
     both_directions: bool = setting("The child also learns target to source.", default=False)
     language_tags: bool | None = setting(
         "Give each set without a `tag` one that names its target language, such as `<2cs>`. "
-        "Unset: where [several directions](scarce.md#several-directions) need it.",
-        default=None,
+        "Unset: where [several directions](scarce.md#several-directions) need it."
     )
     root: str | None = setting(
         "The folder that relative paths of data and vocabulary files start from, unless they come from a flag.",
-        default=None,
         counts=False,
     )
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any
 
 from regraft.base.errors import InputError
@@ -26,10 +26,8 @@ LINE_RANGE = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12}))?")
 
 @dataclass(kw_only=True)
 class DataSet(SetConfig):
-    key: str = setting("Where the config has it, such as `data.corpora.news`.")
-    reverses: str | None = setting(
-        "It has no file, but the swapped pairs of this corpus, or of `dev` or `test`.", default=None
-    )
+    key: str = setting("Where the config has it, such as `data.corpora.news`.", default=MISSING)
+    reverses: str | None = setting("It has no file, but the swapped pairs of this corpus, or of `dev` or `test`.")
 
     @property
     def name(self) -> str:

@@ -1,8 +1,8 @@
-"""How a config key is declared: its meaning, its limits, and whether it counts for a step's key."""
+"""How a config key is declared: its meaning, its limits, its default, and whether it counts for a step's key."""
 
 import re
 from collections.abc import Callable
-from dataclasses import MISSING, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Auto = Literal["auto"]
@@ -44,6 +44,9 @@ FOLDER_NAME = Allowed(
 )
 
 
-def setting(meaning: str, allowed: Allowed | None = None, *, default: Any = MISSING, counts: bool = True) -> Any:
-    """A config key. One that does not count changes the result by rounding at most, and so reruns nothing."""
+def setting(meaning: str, allowed: Allowed | None = None, *, default: Any = None, counts: bool = True) -> Any:
+    """Declare a config key, which is unset unless it has a `default`.
+
+    A key that does not count changes the result by rounding at most, and so reruns nothing.
+    """
     return field(default=default, metadata={"meaning": meaning, "allowed": allowed, "counts": counts})

@@ -1,7 +1,6 @@
 """Has Hydra merge the shipped YAML files with the user's, and finds the file and line that set a key."""
 
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from omegaconf import DictConfig
 
 from regraft import PIPELINE
 from regraft.base.errors import InputError
+from regraft.config.migrations import as_experiment_file
 from regraft.config.schema import KEYS
 
 SHIPPED = PIPELINE / "config"
@@ -85,7 +85,7 @@ def _hydra_reading(files: Files) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         for place, path in files.items():
             (folder / place).parent.mkdir(exist_ok=True)
-            shutil.copyfile(path, folder / place)
+            (folder / place).write_bytes(as_experiment_file(path, path.read_bytes()))
         with hydra.initialize_config_dir(folder, version_base="1.3"):
             yield Path(folder)
 

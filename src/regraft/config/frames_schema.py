@@ -10,17 +10,15 @@ from regraft.config.fields import at_least, between, setting
 
 @dataclass(kw_only=True)
 class FrameSet:
-    features: str | None = setting("A Kaldi archive or script file of matrices.", default=None)
-    alignments: str | None = setting("One that has the number of a symbol for each frame.", default=None)
-    posteriors: str | None = setting("One that has Kaldi's posteriors, in place of alignments.", default=None)
-    weights: str | None = setting("One that has a weight for each frame.", default=None)
+    features: str | None = setting("A Kaldi archive or script file of matrices.")
+    alignments: str | None = setting("One that has the number of a symbol for each frame.")
+    posteriors: str | None = setting("One that has Kaldi's posteriors, in place of alignments.")
+    weights: str | None = setting("One that has a weight for each frame.")
 
 
 @dataclass(kw_only=True)
 class FramesConfig:
-    symbols: str | None = setting(
-        "The symbol table of the [classes of frames](frames.md), such as `phones.txt`.", default=None
-    )
+    symbols: str | None = setting("The symbol table of the [classes of frames](frames.md), such as `phones.txt`.")
     length_tolerance: int = setting(
         "An utterance whose features, targets and weights differ by more frames is dropped. Others are trimmed.",
         at_least(0),

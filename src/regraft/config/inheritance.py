@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
-
 from regraft.base.errors import InputError, suggest
+from regraft.config.migrations import STORED_CONFIG, read_stored
 
 LANGUAGES = ("data.source_lang", "data.target_lang")
-COPIED = (*LANGUAGES, "data.tag", "parent.prefix")
 
 
 def is_update(values: Mapping[str, Any]) -> bool:
@@ -24,11 +22,10 @@ def inherited_values(name: str, results: Path) -> dict[str, Any]:
     if name not in finished:
         hint = suggest(name, finished, "Run it first, or check --results.")
         raise InputError(f"parent.experiment: {results} has no finished run {name} to inherit from. {hint}")
-    saved = OmegaConf.load(finished[name] / "config.yaml")
-    copied = {key: OmegaConf.select(saved, key) for key in COPIED}
-    copied["data.tag"] = (
-        OmegaConf.select(saved, "data.train.tag", throw_on_resolution_failure=False) or copied["data.tag"]
-    )
-    if any(OmegaConf.select(saved, key) for key in ("data.language_tags", "data.both_directions")):
-        copied["data.language_tags"] = OmegaConf.select(saved, "data.language_tags") is not False
+    saved = read_stored(finished[name] / STORED_CONFIG)
+    data, corpus = saved["data"], saved["data"]["train"]
+    copied = {key: data[key.removeprefix("data.")] for key in LANGUAGES} | {"parent.prefix": saved["parent"]["prefix"]}
+    copied["data.tag"] = (isinstance(corpus, dict) and corpus.get("tag")) or data["tag"]
+    if data["language_tags"] or data["both_directions"]:
+        copied["data.language_tags"] = data["language_tags"] is not False
     return copied | {"name": f"{name}-updated", "vocab.mode": "keep", "baselines.parent": True}

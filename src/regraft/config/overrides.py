@@ -17,7 +17,7 @@ from regraft.config.validate import field_of, is_list, is_text, unknown_key
 Flags = Mapping[str, str | list[str]]
 """Values by dotted key that are taken as they are. `data.train`, `data.dev` and `data.test` may have several paths."""
 DELETED = object()
-"""The value of `~KEY`, which takes back what the files set."""
+"""The value of `~KEY`, which gives the key its default, whatever the files set."""
 
 
 def parse_override(override: str, groups: Sequence[str]) -> tuple[str, Any]:

@@ -11,13 +11,14 @@ from regraft.base.errors import InputError
 from regraft.base.records import Record
 from regraft.config.compose import flatten, with_overrides
 from regraft.config.data_schema import SetConfig
+from regraft.config.migrations import STORED_CONFIG, read_stored
 from regraft.config.overrides import as_text, check_repeats, parse_override
 from regraft.config.schema import KEYS, Config
 from regraft.config.validate import validate
 
 
 def plain(value: Any) -> Any:
-    """Turn dataclasses into dicts. A data set shows only the keys that are set, and is its path where that is all."""
+    """Turn dataclasses into dicts. A data set leaves out its defaults, and is its path where that is all."""
     if isinstance(value, list):
         return [plain(item) for item in value]
     if isinstance(value, SetConfig):
@@ -28,20 +29,16 @@ def plain(value: Any) -> Any:
 
 
 def as_yaml(config: Record) -> str:
-    """The text works as an experiment file."""
-    return OmegaConf.to_yaml(as_text(config))
+    """Return a config as it is stored, with its format number. The text works as an experiment file."""
+    return OmegaConf.to_yaml(as_text(STORED_CONFIG.stamped(config)))
 
 
 def read_saved(path: Path, overrides: Sequence[str] = ()) -> Config:
-    """Read a whole config without `config/`, so that today's recommended settings change nothing in it.
-
-    A key that is younger than the file gets its schema default, which does what regraft did without it.
-    The `overrides` may only rename the experiment, or say where and how it runs.
-    """
+    """Read a stored config. The `overrides` may only rename the experiment, or say where and how it runs."""
     check_repeats(overrides)
     given = dict(parse_override(override, groups=()) for override in overrides)
     for key in given:
         if key != "name" and (key not in KEYS or KEYS[key].metadata["counts"]):
             raise InputError(f"{key} cannot change in a run that is resumed. Leave it out, or start a new run.")
-    values = dict(flatten(OmegaConf.to_container(OmegaConf.load(path), resolve=True), lambda _: f"{path}: "))
+    values = dict(flatten(read_stored(path), lambda _: f"{path}: "))
     return validate(with_overrides(values, given), lambda key: "" if key in given else f"{path}: ")

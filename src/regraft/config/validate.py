@@ -13,7 +13,7 @@ from regraft.config.data_schema import COLUMN, MONOLINGUAL, NAMED, SET_KEY, SET_
 from regraft.config.datasets import check_sets, sets_of
 from regraft.config.fields import Auto
 from regraft.config.pins import PIN
-from regraft.config.schema import KEYS, Config, VocabConfig
+from regraft.config.schema import DEFAULTS, KEYS, Config, VocabConfig
 
 TYPE_NAMES = {
     str: "text",
@@ -46,12 +46,15 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data
             checked = _check(key, value)
         except InputError as error:
             raise InputError(f"{origin(key)}{error}") from None
-        if checked is not None or OWN_CLEANING.fullmatch(key):  # there, null turns off a rule of `clean`
+        # A null must be kept where it overrules something: a default, or for one corpus a rule of `clean`.
+        if checked is not None or DEFAULTS.get(key) is not None or OWN_CLEANING.fullmatch(key):
             *sections, name = _path(key)
             reduce(lambda branch, section: branch.setdefault(section, {}), sections, tree)[name] = checked
     data = tree.setdefault("data", {})
     data |= {split: SetConfig(**data[split]) for split in SPLITS + MONOLINGUAL if split in data}
     data |= {kind: {name: SetConfig(**keys) for name, keys in data[kind].items()} for kind in NAMED if kind in data}
+    if values.get("parent.experiment") or values.get("network.layers"):
+        tree.setdefault("parent", {}).setdefault("model", None)
     config: Config = _build(Config, tree)
 
     if config.train.tensorboard and not find_spec("tensorboard"):
@@ -203,14 +206,6 @@ def _if_allowed(key: str, field: Field[Any], value: Any) -> Any:
     return value
 
 
-def _build(section: Any, tree: Mapping[str, Any], prefix: str = "") -> Any:
-    arguments = {}
-    for entry in fields(section):
-        key = prefix + entry.name
-        if is_dataclass(entry.type):
-            arguments[entry.name] = _build(entry.type, tree.get(entry.name, {}), f"{key}.")
-        elif entry.name in tree:
-            arguments[entry.name] = tree[entry.name]
-        elif not hasattr(section, entry.name):
-            raise InputError(f"{key} is not set. Set it, or start your {prefix[:-1]}/ file with `defaults: [base]`.")
-    return section(**arguments)
+def _build(section: Any, tree: Mapping[str, Any]) -> Any:
+    parts = [entry for entry in fields(section) if is_dataclass(entry.type)]
+    return section(**{**tree, **{entry.name: _build(entry.type, tree.get(entry.name, {})) for entry in parts}})

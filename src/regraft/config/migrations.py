@@ -1,0 +1,62 @@
+"""Gives a stored config the values that it ran with, whatever today's defaults are.
+
+A stored config is a published `config.yaml`, or the `experiment.yaml` of a run that may be resumed. It has every key of
+the regraft that wrote it. So a changed default needs no migration, and a new key does: raise the format, and give the
+older files the value that does what regraft did without the key.
+"""
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+
+from regraft.base.records import Record, RecordFile
+
+FORMAT_LINE = re.compile(rb"^format: \d+\b", re.MULTILINE)
+SECTIONS_OF_FORMAT_1 = b"data clean mix fetch parent network vocab remap tokenize train evaluate baselines export slurm"
+"""Format 1 has no number. It has all these sections, as no file that a person wrote has."""
+
+
+def _add_keys_of_format_2(config: Record) -> Record:
+    """Format 1 is that of defb815 and 113f38e. Neither rewrote its texts, or judged a set by its looks."""
+    without_the_key: dict[str, Record] = {
+        "data": {"normalize": None, "keep_unreviewed": False, "both_directions": False, "language_tags": False},
+        "parent": {"inherit": False},
+        "vocab": {"bytes_per_piece": None, "split_digits": False},
+        "remap": {"encoder_layers": None, "decoder_layers": None},
+        "augment": dict.fromkeys(["placeholders", "terms", "characters", "capitals", "joined"], 0.0),
+        "train": {"step_limit": None, "adapting_factor": 1.0, "embedding_factor": 1.0, "adam_beta1": 0.9},
+        "tune": {"epochs": None},
+        "evaluate": {"no_repeat_ngram": None, "samples": None, "delivered": False},
+        "score": {"metrics": None, "bleu_tokenizer": None},
+    }
+    if not config.get("frames", {}).get("symbols"):  # frames refuse the keys for texts
+        without_the_key["data"] |= {"as_written": True, "skip_checks": ["filler", "keys", "language", "shift", "tag"]}
+    config = config | {name: values | config.get(name, {}) for name, values in without_the_key.items()}
+    for flag in ("as_written", "skip_bad_rows", "keep_unreviewed"):  # null stood for false
+        config["data"][flag] = config["data"].get(flag) or False
+    return config
+
+
+STORED_CONFIG: RecordFile[Record] = RecordFile("config.yaml", format=2, upgrades={1: _add_keys_of_format_2})
+
+
+def read_stored(path: Path, resolve: bool = True) -> Record:
+    """Return a stored config in the present format. `resolve` undoes the escapes before `${`."""
+    config: Any = OmegaConf.to_container(OmegaConf.load(path), resolve=resolve)
+    return STORED_CONFIG.upgraded({"format": 1} | config, path)
+
+
+@lru_cache(256)
+def as_experiment_file(path: Path, content: bytes) -> bytes:
+    """Return what Hydra is to read for a YAML file: a stored config in the present format, and any other as it is."""
+    sections = set(re.findall(rb"(?m)^(\w+):", content))
+    if FORMAT_LINE.search(content) or sections.issuperset(SECTIONS_OF_FORMAT_1.split()):
+        # A file that was damaged in an edit stays as it is, and is then refused with its line.
+        with suppress(yaml.YAMLError, ValueError, TypeError, AttributeError):
+            return OmegaConf.to_yaml(read_stored(path, resolve=False)).encode()
+    return FORMAT_LINE.sub(b"", content)
