@@ -284,3 +284,12 @@ def test_a_sites_profile_comes_after_regrafts_own(tmp_path_factory, monkeypatch)
     assert arguments(["default", "slurm"], "-j", "1") == [*ours, "--profile=usual", *rest]
     assert arguments(["default", "slurm"], "-j", "1", "--profile", "other") == [*ours, "--profile=other", *rest]
     assert arguments(["default", "slurm"], "--profile=none", "-j", "1") == [*ours, *rest]
+
+
+def test_a_test_set_is_checked_without_training_pairs():
+    test = ["data.test=news", "data.source_lang=en"]
+    assert [data.key for data in sets_of(compose([*test, "data.target_lang=cs"], needs_data=False).data)] == [
+        "data.test"
+    ]
+    with pytest.raises(InputError, match="are both en"):
+        compose([*test, "data.target_lang=en"], needs_data=False)

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.filling import translate_messages
 from regraft.documents.json_catalogue import JsonCatalogue
 from regraft.documents.json_catalogue_plurals import UNINFLECTED, UNKNOWN_FORMS, plural_categories
@@ -33,7 +33,7 @@ def opened(tmp_path):
     def opened(content, name="source.json", keep=(), **keys):
         (path := tmp_path / name).parent.mkdir(exist_ok=True)
         path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
-        return JsonCatalogue(path, DataSet(key="data.train", **{"source_lang": "en", "target_lang": "cs"} | keys), keep)
+        return JsonCatalogue(path, ReadOptions(**{"source_lang": "en", "target_lang": "cs"} | keys), keep)
 
     return opened
 

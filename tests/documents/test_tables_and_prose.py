@@ -13,7 +13,7 @@ from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.markdown import Markdown
 from regraft.documents.paragraphs import Paragraphs
 from regraft.documents.table import Table
@@ -36,7 +36,7 @@ def opened(tmp_path):
         path = tmp_path / f"document.{kind}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         keys = {"source_lang": "en", "target_lang": "cs"} | keys
-        return KINDS[kind](path, DataSet(key="data.train", format=kind, **keys))
+        return KINDS[kind](path, ReadOptions(format=kind, **keys))
 
     return opened
 

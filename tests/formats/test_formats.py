@@ -231,7 +231,7 @@ REFUSED = [
     ("a.en", "a\nb\nc\n", r"a\.en has 3 lines and .*a\.cs has 2\."),
     ("a.en", "a\n\nb\n", r"a\.en has 3 lines"),
     ("a.en", b"a\n\xe8\n", r"a\.en, line 2: not UTF-8.*data\.encoding"),
-    ("a.en", "a\nb\n".encode("utf-16"), r"line 1: not UTF-8.*utf-16"),
+    ("a.en", "a\nb\n".encode("utf-16")[:-1], r"line 2: not utf-16-le"),
     ("a.en", "a\nb\n".encode("utf-16-le"), r"line 1: has a NUL.*data\.encoding"),
     ("a.en", f"a\n{LONG}\n", "line 2: over 1,000,000 characters"),
     ("a.csv", 'en,cs\na,b\n"c,d\ne,f\n', "line 3: a quote or a CR is out of place"),

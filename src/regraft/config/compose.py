@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -10,11 +11,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from regraft.base.errors import InputError, suggest
-from regraft.config.data_schema import NAMED, SET_KEY
+from regraft.config.data_schema import NAMED, SET_KEY, ReadConfig
 from regraft.config.files import Files, config_files, merge, origin
 from regraft.config.inheritance import inherited_values, is_update
-from regraft.config.overrides import DELETED, Flags, as_text, parse_override, say_once
+from regraft.config.overrides import DELETED, Flags, as_text, check_repeats, parse_override, say_once
 from regraft.config.pins import read_pins
+from regraft.config.read_options import ReadOptions
 from regraft.config.schema import DEFAULTS, KEYS, Config
 from regraft.config.set_flags import further_sets
 from regraft.config.validate import validate
@@ -72,6 +74,14 @@ def compose(
     config = validate(values, lambda key: "" if key in given else place_of(key), needs_data)
     config.name = config.name or choices.get("experiment") or default_name(config)
     return config
+
+
+def read_options(overrides: Sequence[str]) -> ReadOptions:
+    """Return how to read one file outside any experiment, from overrides such as `data.encoding=cp1252`."""
+    check_repeats(overrides)
+    given = dict(parse_override(override, groups=()) for override in overrides)
+    data = validate(with_overrides({}, given), lambda _: "", needs_data=False).data
+    return ReadOptions(**{entry.name: getattr(data, entry.name) for entry in fields(ReadConfig)})
 
 
 def default_name(config: Config) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import Field, dataclass, fields
 from typing import Any
 
 from regraft.config.fields import LANGUAGE, SIZE, Allowed, at_least, between, one_of, setting, some_of
+from regraft.config.file_formats import FORMATS
 
 SPLITS = ("train", "dev", "test")
 NAMED = ("corpora", "tests", "devs")
@@ -18,8 +19,6 @@ SET_NAME = re.compile(r"[\w-]{1,50}")
 HUB = "hf:"
 """Starts the path of a data set on the Hugging Face hub."""
 
-FORMATS = ("lines", "tsv", "csv", "xlsx", "json", "jsonl", "parquet", "tmx", "tbx", "xliff", "po", "dataset")
-WITH_COLUMNS = ("tsv", "csv", "xlsx", "json", "jsonl", "parquet", "dataset")
 CHECKS = ("filler", "keys", "language", "shift", "tag")
 """The checks that judge a set by its looks, and so may be wrong."""
 
@@ -45,7 +44,7 @@ class ReadConfig:
     tag: str | None = setting("Text put before each source, such as `<legal>`.")
     format: str | None = setting("Unset: by the file's suffix.", one_of(*FORMATS))
     encoding: str | None = setting(
-        "Of a text file. Unset: UTF-8, or what a PO file names. XML always names its own.",
+        "Of a text file without a byte-order mark. Unset: what a PO file names, or UTF-8. XML always names its own.",
         Allowed("an encoding such as cp1252 or utf-16", is_encoding),
     )
     normalize: str | None = setting(

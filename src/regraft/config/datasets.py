@@ -17,6 +17,7 @@ from regraft.config.data_schema import (
     purpose_of,
 )
 from regraft.config.fields import setting
+from regraft.config.read_options import ReadOptions
 from regraft.config.schema import CleanConfig
 
 INHERITED_TEST = "inherited.tests.parent"
@@ -25,7 +26,7 @@ LINE_RANGE = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12}))?")
 
 
 @dataclass(kw_only=True)
-class DataSet(SetConfig):
+class DataSet(SetConfig, ReadOptions):
     key: str = setting("Where the config has it, such as `data.corpora.news`.", default=MISSING)
     reverses: str | None = setting("It has no file, but the swapped pairs of this corpus, or of `dev` or `test`.")
 
@@ -46,22 +47,12 @@ class DataSet(SetConfig):
         return str(self.path).startswith(HUB)
 
     @property
-    def languages(self) -> tuple[str, str]:
-        return str(self.source_lang), str(self.target_lang)
-
-    @property
     def is_trained_on(self) -> bool:
         return self.is_training and bool(self.weight and self.loss_weight)
 
     def gives_splits(self, languages: Sequence[str]) -> bool:
         """Whether dev and test may be split off it, in an experiment for these languages."""
         return self.is_trained_on and not self.train_only and self.languages == tuple(languages)
-
-    @property
-    def columns(self) -> list[str]:
-        """Every column that the config names for this set."""
-        single = [self.source_column, self.target_column, self.sentence_weights_column, self.word_weights_column]
-        return [*filter(None, single), *(self.reference_columns or ()), *(self.where or ())]
 
     @property
     def dropped_ranges(self) -> list[range]:
@@ -77,11 +68,6 @@ class DataSet(SetConfig):
     def cleaning(self, shared: CleanConfig) -> CleanConfig:
         """Return the rules that this corpus is cleaned by."""
         return replace(shared, **self.clean or {})
-
-    def option(self, name: str) -> str:
-        """Return the config key that a message tells the user to set."""
-        shared = self.key == "data.train" and hasattr(ReadConfig, name)
-        return f"data.{name}" if shared else f"{self.key}.{name}"
 
 
 def sets_of(cfg: DataConfig, fetched: bool = False) -> list[DataSet]:
@@ -138,19 +124,7 @@ def check_sets(cfg: DataConfig, fetched: bool = False) -> None:
     for data in sets:
         if not data.path and not (fetched and data.key == "data.train" and not cfg.corpora):
             raise InputError(f"{data.key} has keys but no path. Set {data.key}.path.")
-        if data.source_lang == data.target_lang:
-            raise InputError(
-                f"{data.option('source_lang')} and {data.option('target_lang')} are both {data.source_lang}. "
-                "The sides need different names, such as src and tgt."
-            )
-        if data.key.count(".") == 2 and data.name in SPLITS:
-            raise InputError(f"{data.key}: the name {data.name} belongs to data.{data.name}. Choose another.")
-        if data.tag and (data.tag != data.tag.strip() or not data.tag.isprintable()):
-            raise InputError(f"{data.option('tag')} has a line break, or white space at an end. Remove it.")
-        _ = data.dropped_ranges  # refuses what names no lines
-        for kind in ("sentence_weights", "word_weights"):
-            if getattr(data, f"{kind}_column") and getattr(data, f"{kind}_file"):
-                raise InputError(f"{data.key} has both {kind}_column and {kind}_file. Choose one.")
+        check_set(data)
     if not any(data.is_trained_on for data in sets):
         raise InputError("Every corpus has a weight or loss_weight of 0. Raise one.")
     languages = cfg.source_lang, cfg.target_lang
@@ -159,3 +133,20 @@ def check_sets(cfg: DataConfig, fetched: bool = False) -> None:
             f"No corpus can give a {splits[0]} set: each is train_only, or not {' to '.join(languages)}. "
             f"Name one with --{splits[0]}."
         )
+
+
+def check_set(data: DataSet) -> None:
+    """Refuse keys of one set that contradict each other."""
+    if data.source_lang == data.target_lang:
+        raise InputError(
+            f"{data.option('source_lang')} and {data.option('target_lang')} are both {data.source_lang}. "
+            "The sides need different names, such as src and tgt."
+        )
+    if data.key.count(".") == 2 and data.name in SPLITS:
+        raise InputError(f"{data.key}: the name {data.name} belongs to data.{data.name}. Choose another.")
+    if data.tag and (data.tag != data.tag.strip() or not data.tag.isprintable()):
+        raise InputError(f"{data.option('tag')} has a line break, or white space at an end. Remove it.")
+    _ = data.dropped_ranges  # refuses what names no lines
+    for kind in ("sentence_weights", "word_weights"):
+        if getattr(data, f"{kind}_column") and getattr(data, f"{kind}_file"):
+            raise InputError(f"{data.key} has both {kind}_column and {kind}_file. Choose one.")

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from regraft.base.errors import InputError, suggest
 from regraft.config.data_schema import COLUMN, MONOLINGUAL, NAMED, SET_KEY, SET_NAME, SPLITS, SetConfig, keys_for
-from regraft.config.datasets import check_sets, sets_of
+from regraft.config.datasets import check_set, check_sets, sets_of
 from regraft.config.fields import Auto
 from regraft.config.pins import PIN
 from regraft.config.schema import DEFAULTS, KEYS, Config, VocabConfig
@@ -70,6 +70,9 @@ def _check_translation(config: Config, needs_data: bool) -> None:
         check_sets(config.data, fetched)
     elif needs_data:
         raise InputError("There are no training pairs. Name them with --train PATH, or choose an experiment=NAME.")
+    elif config.data.source_lang and config.data.target_lang:
+        for data in sets_of(config.data):
+            check_set(data)
     for key, needs in NEEDS.items():
         if attrgetter(key)(config) and not attrgetter(needs)(config):
             raise InputError(f"{key} does nothing without {needs}. Set that too.")

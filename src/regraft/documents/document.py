@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.realtext.translation import Translation
 
 ONLY_IN_OUTPUT, DIFFERS_FROM_INPUT = "only in the output", "translated differently in the input"
@@ -33,7 +33,7 @@ class Document(Protocol):
     skipped: Counter[str]
     """Counts the texts that are left as they are, by reasons such as `already translated`."""
 
-    def __init__(self, path: Path, data: DataSet) -> None:
+    def __init__(self, path: Path, data: ReadOptions) -> None:
         """Read the whole file, and refuse a bad one. `data` has the keys that say how; a language may be None."""
 
     def filled(self, translations: Sequence[Translation | None]) -> bytes:

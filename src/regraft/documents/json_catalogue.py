@@ -8,7 +8,7 @@ from pathlib import Path
 
 from regraft.base.errors import InputError, suggest
 from regraft.base.languages import fit, language_of, reads
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents import json_catalogue_plurals as plurals
 from regraft.documents.document import Message
 from regraft.documents.json_gaps import IN_NOTES, Gap, Plan
@@ -21,7 +21,7 @@ from regraft.realtext.translation import Translation
 
 
 class JsonCatalogue:
-    def __init__(self, path: Path, data: DataSet, keep: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, data: ReadOptions, keep: Sequence[str] = ()) -> None:
         """`keep` has patterns such as `*.icon` for the keys to leave alone."""
         planner = _Planner(JsonTree(path, data), data, keep)
         self._data, self._locale, self._plan = data, planner.locale, planner.plan
@@ -43,7 +43,7 @@ class JsonCatalogue:
 class _Planner:
     """Turns the source's tree into the target's: with its language, its plural forms, and a gap for each text."""
 
-    def __init__(self, tree: JsonTree, data: DataSet, keep: Sequence[str]) -> None:
+    def __init__(self, tree: JsonTree, data: ReadOptions, keep: Sequence[str]) -> None:
         self._tree, self._data, self._is_arb = tree, data, is_arb(tree)
         self.locale = self._source_locale()
         stated = self.locale.node if self.locale else None

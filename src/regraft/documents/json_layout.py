@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from regraft.base.language_codes import arb_code, bcp47_code
 from regraft.base.languages import fit, language_of
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.json_tree import JsonTree, Node
 from regraft.realtext.spans import find_spans
 
@@ -106,7 +106,7 @@ class Sources(Enum):
     """A key is the source where its value is empty."""
 
 
-def find_sources(tree: JsonTree, texts: list[Node], data: DataSet) -> Sources:
+def find_sources(tree: JsonTree, texts: list[Node], data: ReadOptions) -> Sources:
     """Decide by the look of the keys, the words that the values share with them, and the file's name."""
     wordy = sum(" " in node.key or bool(re.fullmatch(r"[A-Z][a-z]+\W*", node.key)) for node in texts)
     values = [_words(node.text) for node in texts if node.text]

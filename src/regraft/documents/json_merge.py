@@ -6,7 +6,7 @@ from pathlib import Path
 
 from regraft.base.errors import InputError
 from regraft.base.languages import fit, is_same_language, language_of, serves
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import ONLY_IN_OUTPUT
 from regraft.documents.json_gaps import IN_NOTES, Plan, is_withheld_source
 from regraft.documents.json_layout import LANGUAGE_CODE, Locale, find_locale, prose_of
@@ -17,7 +17,7 @@ SENTENCE = re.compile(r"\w\s+(?![A-Z])[^\W\d]|[^\x00-\u024f]{6}")
 """Finds a second word that is no name, or a long word of a script that may have no spaces."""
 
 
-def merged_plan(source: Plan, locale: Locale | None, output: JsonTree, data: DataSet) -> Plan:
+def merged_plan(source: Plan, locale: Locale | None, output: JsonTree, data: ReadOptions) -> Plan:
     """Return the plan for an earlier output, whose tree gets the keys that it lacks. `locale` is the source's."""
     _check_name(source.tree.path, output.path, data)
     stated = find_locale(output.root, None)
@@ -102,7 +102,7 @@ def _translated(source: Plan, twins: dict[Node, Node]) -> dict[Node, str]:
     return {node: text for node in source.gaps if node in twins and (text := twins[node].text)}
 
 
-def _is_copy(source: Plan, twins: dict[Node, Node], data: DataSet) -> bool:
+def _is_copy(source: Plan, twins: dict[Node, Node], data: ReadOptions) -> bool:
     """Tell whether the output began as a copy of the source, so that a text that equals its source is a gap.
 
     Translators leave names and single words as they are, but not most of the sentences.
@@ -117,7 +117,7 @@ def _is_copy(source: Plan, twins: dict[Node, Node], data: DataSet) -> bool:
     return len(sentences & equal) > max(1, len(sentences) / 2)
 
 
-def _check_name(source: Path, output: Path, data: DataSet) -> None:
+def _check_name(source: Path, output: Path, data: ReadOptions) -> None:
     """Refuse `fr.json` or `fr/app.json` for another target, where the input has the source's code in that place."""
     if not (data.source_lang and data.target_lang and language_of(data.target_lang)):
         return
@@ -131,7 +131,7 @@ def _check_name(source: Path, output: Path, data: DataSet) -> None:
                     raise _other_language(output, stated, data)
 
 
-def _other_language(path: Path, stated: str, data: DataSet) -> InputError:
+def _other_language(path: Path, stated: str, data: ReadOptions) -> InputError:
     return InputError(f"{path} is for {stated}, and the model translates into {data.target_lang}. Check both.")
 
 

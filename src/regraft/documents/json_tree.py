@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.text_file import TextFile
 from regraft.formats.entry import DEEPEST
 from regraft.formats.json_files import STRINGS, json_events
@@ -63,7 +63,7 @@ class Spelling:
 class JsonTree:
     """Nodes may be added to the tree, also those of another one. They are written in this file's style."""
 
-    def __init__(self, path: Path, data: DataSet) -> None:
+    def __init__(self, path: Path, data: ReadOptions) -> None:
         self.path, self._file = path, TextFile(path, data)
         text = self._file.text
         self._escapes = text.isascii() and bool(re.search(r"\\u(?!00[0-7])\w{4}", text))

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import Document
 from regraft.formats.text import OPENERS, unpacked
 
@@ -29,7 +29,7 @@ NOT_LANGUAGES = {"ts", "mo", "sh", "ps", "so"}
 """These codes of languages are far more often the suffixes of other files."""
 
 
-def kind_of(path: Path, data: DataSet) -> str:
+def kind_of(path: Path, data: ReadOptions) -> str:
     """Return `lines` or a key of KINDS, by `data.format` or else by the file's suffix. Refuse any other file."""
     suffix = unpacked(path).suffix
     kind = data.format or KIND_OF_SUFFIX.get(suffix.lower()) or (_is_line_suffix(suffix[1:], data) and LINES)
@@ -43,14 +43,14 @@ def kind_of(path: Path, data: DataSet) -> str:
     return str(kind)
 
 
-def open_document(kind: str, path: Path, data: DataSet, **options: object) -> Document:
+def open_document(kind: str, path: Path, data: ReadOptions, **options: object) -> Document:
     """`options` are those that only this kind takes."""
     module, name = KINDS[kind][0].split(".")
     document_class: type[Document] = getattr(import_module(f"{__package__}.{module}"), name)
     return document_class(path, data, **options)
 
 
-def _is_line_suffix(suffix: str, data: DataSet) -> bool:
+def _is_line_suffix(suffix: str, data: ReadOptions) -> bool:
     """Files of lines are named for their language or their use, as `news.en` and `test.src` are."""
     if suffix in (data.source_lang, data.target_lang) or LINE_SUFFIX.fullmatch(suffix.lower()):
         return True

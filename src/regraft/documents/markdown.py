@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import Message
 from regraft.documents.markdown_inline import PARSER, Passage, passages
 from regraft.documents.text_file import Edit, TextFile
@@ -22,7 +22,7 @@ LONGEST_BLOCK = 20_000
 
 
 class Markdown:
-    def __init__(self, path: Path, data: DataSet) -> None:
+    def __init__(self, path: Path, data: ReadOptions) -> None:
         self._file = TextFile(path, data)
         text = self._file.text
         self._line_starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", text))]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import Message
 from regraft.documents.text_file import Edit, TextFile
 from regraft.formats.columns import LETTER
@@ -43,7 +43,7 @@ class Paragraph:
 class Paragraphs:
     """A paragraph ends at a line without letters, after a short line, and before an item of a list."""
 
-    def __init__(self, path: Path, data: DataSet) -> None:
+    def __init__(self, path: Path, data: ReadOptions) -> None:
         self._file = TextFile(path, data)
         lines = list(LINE.finditer(self._file.text))
         lengths = sorted(len(line[0].rstrip()) for line in lines if LETTER.search(line["text"]))

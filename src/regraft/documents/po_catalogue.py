@@ -12,7 +12,7 @@ from pathlib import Path
 from regraft.base.errors import InputError
 from regraft.base.language_codes import gettext_code
 from regraft.base.languages import fit, serves
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, Document, Message
 from regraft.documents.plurals import plural_forms_of, plural_messages
 from regraft.documents.po_merging import blocks_of, key_of, merged_text
@@ -30,9 +30,9 @@ log = logging.getLogger(__name__)
 
 
 class PoCatalogue:
-    def __init__(self, path: Path, data: DataSet) -> None:
+    def __init__(self, path: Path, data: ReadOptions) -> None:
         self._charset = charset_of(read_document(path)[:CHUNK])
-        self._file = TextFile(path, replace(data, encoding=data.encoding or self._charset))
+        self._file = TextFile(path, data, self._charset)
         self._data = data
         self._read()
         self._find_gaps(self._entries)
@@ -99,7 +99,7 @@ class PoCatalogue:
             else:
                 self.skipped["already translated"] += 1
 
-    def _language_fields(self, entries: list[PoMessage], data: DataSet) -> dict[str, str]:
+    def _language_fields(self, entries: list[PoMessage], data: ReadOptions) -> dict[str, str]:
         """Return the header's `Language` and `Plural-Forms` where they must be set. Refuse another language."""
         stated, target = self._header.header_field("Language"), data.target_column or data.target_lang
         is_empty = not any(any(entry.translations) for entry in entries)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import Document
 from regraft.documents.table_gaps import Cells, Gaps
 from regraft.documents.text_file import Edit, TextFile
@@ -15,7 +15,7 @@ from regraft.realtext.translation import Translation
 
 
 class Table:
-    def __init__(self, path: Path, data: DataSet) -> None:
+    def __init__(self, path: Path, data: ReadOptions) -> None:
         self._file = TextFile(path, data)
         lines = self._file.text.split(self._file.line_end[-1])
         self._line_starts = list(accumulate((len(line) + 1 for line in lines), initial=0))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, Message
 from regraft.formats.columns import as_text
 from regraft.formats.reading import NOT_RECORDS
@@ -21,7 +21,7 @@ TRANSLATED, NO_SOURCE = "already translated", "without a source text"
 class Gaps:
     """The rows that have a source and no target, and the changes that fill them. `unit` is `line` or `row`."""
 
-    def __init__(self, path: Path, rows: Sequence[Row], data: DataSet, unit: str, ragged: bool = False) -> None:
+    def __init__(self, path: Path, rows: Sequence[Row], data: ReadOptions, unit: str, ragged: bool = False) -> None:
         self._path, self._data, self._unit = path, data, unit
         self.source = self.target = 0
         self.adds_column = False
@@ -54,7 +54,7 @@ class Gaps:
         for (_, cells), text in zip(self._gaps, texts, strict=True):
             cells[self.target] = text
 
-    def keys_for(self, output: Path) -> DataSet:
+    def keys_for(self, output: Path) -> ReadOptions:
         """Return the keys by which to read an earlier output. Without a header, it has this table's columns."""
         data = replace(self._data, path=str(output))
         if self._header or not self._records:

@@ -1,23 +1,17 @@
 """Holds a text file whole, so that parts of it can be replaced while all other bytes stay."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
-from regraft.formats.text import BOM, decoded
+from regraft.config.read_options import ReadOptions
+from regraft.formats.text import BOM, decoded, encoding_of
 
 LARGEST_DOCUMENT = 100_000_000
 """The most bytes in a file that is translated."""
-BYTE_ORDER_MARKS = {
-    BOM.encode(encoding): encoding for encoding in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-}
-WRITES_A_MARK = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 
 
 class Edit(NamedTuple):
@@ -29,15 +23,14 @@ class Edit(NamedTuple):
 
 
 class TextFile:
-    """`text` has the file's own line ends, and no byte-order mark. Such a mark overrules `data.encoding`."""
+    """`text` has the file's own line ends, and no byte-order mark. `declared` is the encoding that the file names."""
 
-    def __init__(self, path: Path, data: DataSet) -> None:
+    def __init__(self, path: Path, data: ReadOptions | None, declared: str | None = None) -> None:
         self.path, content = path, read_document(path)
-        self._mark = next((mark for mark in BYTE_ORDER_MARKS if content.startswith(mark)), b"")
-        named = data.encoding or "UTF-8"
-        self.encoding = BYTE_ORDER_MARKS.get(self._mark) or WRITES_A_MARK.get(codecs.lookup(named).name, named)
-        body = io.BytesIO(content[len(self._mark) :])
-        self.text = "".join(decoded(body, str(path), replace(data, encoding=self.encoding)))
+        self.encoding = encoding_of(content, (data and data.encoding) or declared)
+        mark = BOM.encode(self.encoding, "ignore")
+        self._mark = mark if content.startswith(mark) else b""
+        self.text = "".join(decoded(io.BytesIO(content), str(path), data, declared))
         first_end = re.search(r"\r{0,3}\n", self.text) or re.search("\r", self.text)
         self.line_end = first_end[0] if first_end else "\n"
 

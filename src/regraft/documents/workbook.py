@@ -12,7 +12,7 @@ from lxml import etree
 from openpyxl.utils.cell import get_column_letter, range_boundaries
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import Document
 from regraft.documents.table_gaps import Gaps
 from regraft.documents.text_file import read_document
@@ -27,7 +27,7 @@ NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}
 
 
 class Workbook:
-    def __init__(self, path: Path, data: DataSet) -> None:
+    def __init__(self, path: Path, data: ReadOptions) -> None:
         content = io.BytesIO(read_document(path))
         with refusing_damage(path):
             self._book = book = Book(path, content)

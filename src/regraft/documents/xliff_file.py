@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -11,14 +10,14 @@ from typing import NamedTuple
 from regraft.base.errors import InputError
 from regraft.base.language_codes import bcp47_code
 from regraft.base.languages import serves
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, Document, Message
 from regraft.documents.text_file import Edit, TextFile, read_document, spliced
 from regraft.documents.xliff_merging import Merge, Units, targets_of
 from regraft.documents.xml_source import XmlSource, escaped
 from regraft.formats.inline_codes import TAG, Code, InlineCodes
 from regraft.formats.xliff import ROOTS, UNITS, Segment, segments_of, with_directions
-from regraft.formats.xml_units import Element, UnitParser, encoding_of
+from regraft.formats.xml_units import Element, UnitParser, declared_encoding
 from regraft.realtext.translation import Translation
 
 NEEDS_REVIEW = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
@@ -36,8 +35,8 @@ class Gap(NamedTuple):
 
 
 class XliffFile:
-    def __init__(self, path: Path, data: DataSet) -> None:
-        self._file = TextFile(path, replace(data, encoding=data.encoding or encoding_of(path, read_document(path))))
+    def __init__(self, path: Path, data: ReadOptions) -> None:
+        self._file = TextFile(path, None, declared_encoding(path, read_document(path)))  # data.encoding is not for XML
         self._data = data
         self._language = bcp47_code(data.target_column or data.target_lang or "")
         self._read()

@@ -9,7 +9,7 @@ import pyarrow
 import pyarrow.parquet
 
 from regraft.base.errors import InputError, gist, suggest
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.columns import SAMPLE_ROWS
 from regraft.formats.entry import Entry
 from regraft.formats.records import choose_columns, flatten
@@ -19,7 +19,7 @@ BATCH_ROWS = 256
 USUAL_SPLITS = {"train": ["train"], "dev": ["validation", "dev", "valid", "val"], "test": ["test"]}
 
 
-def read_parquet(path: Path, data: DataSet) -> Iterator[Entry]:
+def read_parquet(path: Path, data: ReadOptions) -> Iterator[Entry]:
     with open_bytes(path) as file:
         try:
             parquet = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
@@ -28,8 +28,9 @@ def read_parquet(path: Path, data: DataSet) -> Iterator[Entry]:
             raise InputError(f"{path} does not load as Parquet ({gist(error)}). Copy or save it again.") from None
 
 
-def read_saved(folder: Path, data: DataSet) -> Iterator[Entry]:
-    """Read the folder that `save_to_disk` wrote for one split."""
+def read_saved(state: Path, data: ReadOptions) -> Iterator[Entry]:
+    """Read the folder that `save_to_disk` wrote for one split, given its `state.json`."""
+    folder = state.parent
     try:
         dataset = datasets_library(data).load_from_disk(str(folder))
         yield from _entries(folder, dataset.data.table.to_batches(BATCH_ROWS), data)
@@ -39,7 +40,7 @@ def read_saved(folder: Path, data: DataSet) -> Iterator[Entry]:
         raise InputError(f"{folder} does not load as a data set ({gist(error)}). Save it again.") from None
 
 
-def saved_files(folder: Path, data: DataSet) -> list[Path]:
+def saved_files(folder: Path, data: ReadOptions) -> list[Path]:
     """List the files of the split that `data` asks for, `state.json` first. Refuse any outside its folder."""
     if (folder / "dataset_dict.json").exists():
         splits = [path.parent.name for path in folder.glob("*/state.json")]
@@ -56,7 +57,7 @@ def saved_files(folder: Path, data: DataSet) -> list[Path]:
     return [folder / name for name in ("state.json", *names)]
 
 
-def choose_split(splits: list[str], data: DataSet) -> str:
+def choose_split(splits: list[str], data: ReadOptions) -> str:
     """Return the split that the config names, or else the one whose name is usual for the set's purpose."""
     wanted = [data.split] if data.split else USUAL_SPLITS[data.purpose]
     for split in wanted:
@@ -66,7 +67,7 @@ def choose_split(splits: list[str], data: DataSet) -> str:
     raise InputError(f"{data.key}: {data.path} has no split {wanted[0]}. {hint}")
 
 
-def datasets_library(data: DataSet) -> Any:
+def datasets_library(data: ReadOptions) -> Any:
     """Import the optional `datasets` library, or say how to install it."""
     try:
         import datasets
@@ -76,7 +77,7 @@ def datasets_library(data: DataSet) -> Any:
     return datasets
 
 
-def _entries(path: Path, batches: Iterable[Any], data: DataSet) -> Iterator[Entry]:
+def _entries(path: Path, batches: Iterable[Any], data: ReadOptions) -> Iterator[Entry]:
     columns, row = None, 0
     for batch in filter(len, batches):
         if columns is None:

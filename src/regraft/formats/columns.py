@@ -11,7 +11,7 @@ from typing import Any
 
 from regraft.base.errors import InputError, suggest
 from regraft.base.languages import OTHER_REGION, words
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import LONGEST_RECORD, Entry
 from regraft.formats.naming import SIDE_WORDS, column_fit, names_side, side_fit
 
@@ -51,7 +51,7 @@ class Header:
             if isinstance(column, str) or sum(row.get(column) in all_names for row in rows) <= len(rows) / 2
         }
 
-    def candidates(self, side: str, data: DataSet) -> list[Column]:
+    def candidates(self, side: str, data: ReadOptions) -> list[Column]:
         """Return the columns that fit a side best: by the config, by the language, or by a name such as `source`."""
         if given := getattr(data, f"{side}_column"):
             return self._columns_named(given)
@@ -65,7 +65,7 @@ class Header:
             return [column for column, grade in fits.items() if grade == best]
         return [column for column, name in names.items() if names_side(name, side)]
 
-    def side(self, side: str, data: DataSet) -> Column:
+    def side(self, side: str, data: ReadOptions) -> Column:
         """Return the one column that holds a side, or raise an InputError if none or several fit."""
         key = data.option(f"{side}_column")
         if given := getattr(data, f"{side}_column"):
@@ -129,7 +129,7 @@ class Header:
 class Columns:
     """The columns that a set reads. `unit` is what messages call a place in the file: `line` or `row`."""
 
-    def __init__(self, header: Header, data: DataSet, unit: str) -> None:
+    def __init__(self, header: Header, data: ReadOptions, unit: str) -> None:
         self.place = f"{header.path}, {unit}"
         check_width(header.path, len(header.usable_names))
         self.source, self.target = (header.side(side, data) for side in SIDES)

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.columns import SAMPLE_ROWS
 from regraft.formats.entry import LONGEST_RECORD, Entry
 from regraft.formats.tables import Row, find_header, read_table
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 csv.field_size_limit(LONGEST_RECORD)
 
 
-def read_delimited(path: Path, data: DataSet) -> Iterator[Entry]:
+def read_delimited(path: Path, data: ReadOptions) -> Iterator[Entry]:
     file = Delimited(path, lambda: chain.from_iterable(read_chunks(path, data)), data)
     return read_table(path, file.rows(), data, "line")
 
@@ -31,7 +31,7 @@ def read_delimited(path: Path, data: DataSet) -> Iterator[Entry]:
 class Delimited:
     """A file's delimiter and style of quoting, and its rows. Each call of `lines` starts at the first line."""
 
-    def __init__(self, path: Path, lines: Callable[[], Iterator[str]], data: DataSet) -> None:
+    def __init__(self, path: Path, lines: Callable[[], Iterator[str]], data: ReadOptions) -> None:
         self._path, self._lines, self._data = path, lines, data
         head = _first_lines(lines())
         stated = re.fullmatch(r'"?sep=(.)"?\s*', next(lines(), ""))  # a first line that Excel understands
@@ -123,7 +123,7 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def _guess_delimiter(path: Path, head: list[str], data: DataSet) -> str:
+def _guess_delimiter(path: Path, head: list[str], data: ReadOptions) -> str:
     """Choose the delimiter that shows a header with both sides, or else gives most rows the same number of cells."""
 
     def merit(delimiter: str) -> tuple[bool, float, bool]:
@@ -144,7 +144,7 @@ def _guess_delimiter(path: Path, head: list[str], data: DataSet) -> str:
     return max(DELIMITERS, key=merit)
 
 
-def _is_quoted(path: Path, head: list[str], lines: Iterator[str], data: DataSet) -> bool:
+def _is_quoted(path: Path, head: list[str], lines: Iterator[str], data: ReadOptions) -> bool:
     """Tell whether a TSV file's quotes enclose cells, as a spreadsheet's do, or are text, as in dialogue."""
     commonest_tab_count = Counter(line.count("\t") for line in head if "\t" in line).most_common(1)
     width = commonest_tab_count[0][0] + 1 if commonest_tab_count else 1

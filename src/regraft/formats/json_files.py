@@ -3,17 +3,16 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import ijson
 
 from regraft.base.errors import InputError, gist, suggest
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD, Entry
 from regraft.formats.records import read_records
-from regraft.formats.text import BOM, decoded, open_bytes, read_lines
+from regraft.formats.text import decoded, open_bytes, read_lines
 
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, strict=False).decode
 """This decoder keeps numbers as the text that they are written in."""
@@ -25,10 +24,10 @@ _LONE_SURROGATE = re.compile(rb"[^\\]\\u[dD][89abAB]\w\w[^\\]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def read_json(path: Path, data: DataSet) -> Iterator[Entry]:
+def read_json(path: Path, data: ReadOptions) -> Iterator[Entry]:
     """Read JSON or JSON Lines. People use both suffixes for both forms, so the start of the file decides."""
     with open_bytes(path) as file:
-        start = next(decoded(file, str(path), data)).lstrip(f"{BOM} \t\r\n")
+        start = next(decoded(file, str(path), data)).lstrip()
     first_line, _, rest = start.partition("\n")
     first_line = first_line.rstrip()
     if data.format == "jsonl":
@@ -39,7 +38,7 @@ def read_json(path: Path, data: DataSet) -> Iterator[Entry]:
     return read_records(path, records, data, "line")
 
 
-def _line_records(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
+def _line_records(path: Path, data: ReadOptions) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(read_lines(path, data), 1):
         if not line:
             continue
@@ -68,7 +67,7 @@ def _depth(line: str) -> int:
     return deepest
 
 
-def _document_records(path: Path, data: DataSet) -> Iterator[tuple[int, Any]]:
+def _document_records(path: Path, data: ReadOptions) -> Iterator[tuple[int, Any]]:
     """Stream the objects in a list at the top or under a key. A top object without such a list is a record itself."""
     top_builder: Any = None
     record_builder: Any = None
@@ -123,10 +122,9 @@ def _columns_to_rows(top: dict[str, Any]) -> list[dict[str, Any]]:
     return [{name: cells[row] for name, cells in columns.items()} for row in indices[0]]
 
 
-def _texts(path: Path, data: DataSet) -> Iterator[str]:
+def _texts(path: Path, data: ReadOptions) -> Iterator[str]:
     with open_bytes(path) as file:
-        texts = decoded(file, str(path), data)
-        yield from chain([next(texts).removeprefix(BOM)], texts)
+        yield from decoded(file, str(path), data)
 
 
 def json_events(path: Path, texts: Iterable[str]) -> Iterator[tuple[int, int, str, str, Any]]:

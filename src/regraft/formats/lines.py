@@ -5,12 +5,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import Entry
 from regraft.formats.text import read_lines
 
 
-def read_line_pairs(source: Path, target: Path, data: DataSet) -> Iterator[Entry]:
+def read_line_pairs(source: Path, target: Path, data: ReadOptions) -> Iterator[Entry]:
     """Pair line n of one file with line n of the other. Blank lines past the last pair are ignored."""
     last_source_line = last_target_line = last_yielded = 0
     lengths_differ = False

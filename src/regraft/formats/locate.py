@@ -2,21 +2,19 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from regraft.base.errors import InputError
 from regraft.base.paths import existing_file, from_root, nearest
-from regraft.config.data_schema import HUB, WITH_COLUMNS
+from regraft.config.data_schema import HUB
 from regraft.config.datasets import DataSet
+from regraft.config.file_formats import FORMATS
+from regraft.config.read_options import ReadOptions
 from regraft.formats.text import OPENERS, unpacked
 
-SUFFIXES = {
-    **dict.fromkeys([".tsv", ".tab", ".txt"], "tsv"),
-    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
-    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
-    **dict.fromkeys([".xliff", ".xlf", ".sdlxliff", ".mqxliff", ".mxliff"], "xliff"),
-    **{f".{name}": name for name in ("csv", "json", "parquet", "tmx", "tbx", "po")},
-}
+SUFFIXES = {suffix: name for name, kind in FORMATS.items() for suffix in kind.suffixes}
 SAVED_DATASET_FILES = ("state.json", "dataset_dict.json")
+Options = TypeVar("Options", bound=ReadOptions)
 
 
 def locate_set(data: DataSet, root: str | None) -> tuple[DataSet, dict[str, Path]]:
@@ -25,11 +23,9 @@ def locate_set(data: DataSet, root: str | None) -> tuple[DataSet, dict[str, Path
     if data.on_hub:
         data = replace(data, format="parquet")
     elif data.path:
-        path = from_root(root, data.path)
-        data = replace(data, format=data.format or _guess_format(path, data))
-        files = _pair_files(path, data)
+        data, files = locate_pairs(data, root)
     for name in ("where", "reference_columns", "sentence_weights_column", "word_weights_column"):
-        if data.format not in WITH_COLUMNS and getattr(data, name):
+        if getattr(data, name) and not FORMATS[str(data.format)].has_columns:
             raise InputError(f"{data.key} has no columns, so {name} cannot hold for it. Set that only where it can.")
 
     weight_file_keys = {"weight": "sentence_weights_file", "word_weights": "word_weights_file"}
@@ -41,6 +37,13 @@ def locate_set(data: DataSet, root: str | None) -> tuple[DataSet, dict[str, Path
     return data, files
 
 
+def locate_pairs(data: Options, root: str | None = None) -> tuple[Options, dict[str, Path]]:
+    """Return the options with their format filled in, and the files that hold the pairs, by role."""
+    path = from_root(root, str(data.path))
+    data = replace(data, format=data.format or _guess_format(path, data))
+    return data, _pair_files(path, data)
+
+
 def locate_text(text: DataSet, root: str | None) -> Path:
     """Return the file of a monolingual text, and refuse one whose suffix says that it holds more than lines."""
     path = existing_file(text.key, root, str(text.path))
@@ -50,7 +53,7 @@ def locate_text(text: DataSet, root: str | None) -> Path:
     return path
 
 
-def _guess_format(path: Path, data: DataSet) -> str:
+def _guess_format(path: Path, data: ReadOptions) -> str:
     if any((path / name).is_file() for name in SAVED_DATASET_FILES):
         return "dataset"
     if not path.is_file() or (suffix := unpacked(path).suffix)[1:] in data.languages:
@@ -58,7 +61,7 @@ def _guess_format(path: Path, data: DataSet) -> str:
     return SUFFIXES.get(suffix.lower(), "lines")
 
 
-def _pair_files(path: Path, data: DataSet) -> dict[str, Path]:
+def _pair_files(path: Path, data: ReadOptions) -> dict[str, Path]:
     if data.format == "lines":
         return _line_files(path, data)
     if data.format != "dataset":
@@ -69,7 +72,7 @@ def _pair_files(path: Path, data: DataSet) -> dict[str, Path]:
     return {"pairs": state} | {f"shard {number}": shard for number, shard in enumerate(shards)}
 
 
-def _line_files(path: Path, data: DataSet) -> dict[str, Path]:
+def _line_files(path: Path, data: ReadOptions) -> dict[str, Path]:
     """Find the two line-aligned files, either perhaps compressed, from their stem or from the name of one."""
     uncompressed = path.with_suffix("") if path.suffix.lower() in OPENERS else path
     names_one_side = path.is_file() and uncompressed.suffix[1:] in data.languages

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from regraft.base.errors import InputError
 from regraft.base.languages import language_of
 from regraft.config.data_schema import is_encoding
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import LONGEST_RECORD, Entry
 from regraft.formats.naming import direction_fit
-from regraft.formats.text import CHUNK, line_chunks, open_bytes
+from regraft.formats.text import CHUNK, encoding_of, line_chunks, open_bytes
 
 TOKEN = re.compile(
     r"""(?<!\s)\s*+(?:
@@ -62,10 +62,11 @@ class PoMessage:
         return stated[1].strip() if stated else ""
 
 
-def read_po(path: Path, data: DataSet) -> Iterator[Entry]:
+def read_po(path: Path, data: ReadOptions) -> Iterator[Entry]:
     """Read the messages. If the catalogue translates into the source language, the sides are swapped."""
     with open_bytes(path) as file:
-        data = replace(data, encoding=data.encoding or charset_of(file.peek(CHUNK)))
+        head = file.peek(CHUNK)
+        data = replace(data, encoding=encoding_of(head, data.encoding or charset_of(head)))
         swapped, singular_form = False, 0
         for message in parse_po(path, chain.from_iterable(line_chunks(file, str(path), data)), data):
             if message.broken:
@@ -82,7 +83,7 @@ def read_po(path: Path, data: DataSet) -> Iterator[Entry]:
                     yield Entry(message.line, *pair, _reason_to_skip(message, translation, data))
 
 
-def _is_swapped(path: Path, header: PoMessage, data: DataSet) -> bool:
+def _is_swapped(path: Path, header: PoMessage, data: ReadOptions) -> bool:
     """Tell whether a catalogue translates from the target language. Refuse one that states other languages."""
     labels = header.header_field("X-Source-Language"), header.header_field("Language")
     stated = [label if language_of(label) else "" for label in labels]  # a template has `LANGUAGE` or `LL` there
@@ -99,7 +100,7 @@ def _is_swapped(path: Path, header: PoMessage, data: DataSet) -> bool:
     return backward > forward
 
 
-def _reason_to_skip(message: PoMessage, translation: str, data: DataSet) -> str:
+def _reason_to_skip(message: PoMessage, translation: str, data: ReadOptions) -> str:
     if message.obsolete:
         return "obsolete"
     if not translation:
@@ -132,7 +133,7 @@ class Token(NamedTuple):
     obsolete: bool
 
 
-def parse_po(path: Path, lines: Iterable[str], data: DataSet) -> Iterator[PoMessage]:
+def parse_po(path: Path, lines: Iterable[str], data: ReadOptions) -> Iterator[PoMessage]:
     """Yield the messages, the header included. `lines` come without their last character, the LF."""
     for tokens in _message_tokens(path, lines):
         try:

@@ -8,25 +8,11 @@ from itertools import islice
 from pathlib import Path
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.file_formats import FORMATS
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import Entry
-from regraft.formats.lines import read_line_pairs
 from regraft.formats.text import read_lines
 
-READERS = {
-    "tsv": "delimited.read_delimited",
-    "csv": "delimited.read_delimited",
-    "xlsx": "workbook.read_workbook",
-    "json": "json_files.read_json",
-    "jsonl": "json_files.read_json",
-    "parquet": "arrow.read_parquet",
-    "dataset": "arrow.read_saved",
-    "tmx": "tmx.read_tmx",
-    "tbx": "tbx.read_tbx",
-    "xliff": "xliff.read_xliff",
-    "po": "po.read_po",
-}
-"""Each reader is imported on use, because some parsers are slow to load."""
 NOT_RECORDS = {"above the header", "repeated header"}
 """An entry that is skipped for one of these reasons has no line in a file of weights or references."""
 SAMPLE_ENTRIES = 1000
@@ -36,22 +22,19 @@ KEY = re.compile(r"[A-Za-z][a-zA-Z\d-]*[._][\w.-]*\w|[a-z]+[A-Z][a-z]\w*", re.AS
 log = logging.getLogger(__name__)
 
 
-def read_set(data: DataSet, files: Mapping[str, Path]) -> Iterator[Entry]:
+def read_set(data: ReadOptions, files: Mapping[str, Path]) -> Iterator[Entry]:
     """Stream a set's entries. `files` has its files by role, as `locate.locate_set` gives them."""
-    if data.format == "lines":
-        entries = read_line_pairs(files["source"], files["target"], data)
-    else:
-        module, function = READERS[str(data.format)].split(".")
-        reader: Callable[[Path, DataSet], Iterator[Entry]] = getattr(import_module(f"{__package__}.{module}"), function)
-        entries = reader(files["pairs"].parent if data.format == "dataset" else files["pairs"], data)
-    entries = _warning_of_unreviewed(entries, data)
+    module, function = FORMATS[str(data.format)].reader.split(".")
+    reader: Callable[..., Iterator[Entry]] = getattr(import_module(f"{__package__}.{module}"), function)
+    paths = [files["pairs"]] if "pairs" in files else [files["source"], files["target"]]
+    entries = _warning_of_unreviewed(reader(*paths, data), data)
     for role, path in files.items():
         if role in ("weight", "word_weights") or role.startswith("reference"):
             entries = _with_parallel_file(entries, role, path, data)
     return entries
 
 
-def _warning_of_unreviewed(entries: Iterator[Entry], data: DataSet) -> Iterator[Entry]:
+def _warning_of_unreviewed(entries: Iterator[Entry], data: ReadOptions) -> Iterator[Entry]:
     """Pass the entries on, and warn if most of the first ones are dropped as unreviewed."""
     pairs = unreviewed = 0
     for entry in islice(entries, SAMPLE_ENTRIES):
@@ -70,7 +53,7 @@ def sample_key(texts: Sequence[str]) -> str | None:
     return keys[0] if len(texts) >= MIN_KEYS and 2 * len(keys) > len(texts) else None
 
 
-def _with_parallel_file(entries: Iterator[Entry], role: str, path: Path, data: DataSet) -> Iterator[Entry]:
+def _with_parallel_file(entries: Iterator[Entry], role: str, path: Path, data: ReadOptions) -> Iterator[Entry]:
     """Add line n of a file of weights or references to record n, whether that record is skipped or not."""
     lines, record_count, paired = read_lines(path, data), 0, 0
     for entry in entries:

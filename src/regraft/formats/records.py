@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.columns import SAMPLE_ROWS, Columns, Header
 from regraft.formats.entry import DEEPEST, Entry
 
 
-def read_records(path: Path, records: Iterable[tuple[int, Any]], data: DataSet, unit: str) -> Iterator[Entry]:
+def read_records(path: Path, records: Iterable[tuple[int, Any]], data: ReadOptions, unit: str) -> Iterator[Entry]:
     """Turn (line or row, record) pairs into entries. A record that already is an `Entry` is passed on."""
     flat_records = (
         (line, record if isinstance(record, Entry) else flatten(record, f"{path}, {unit} {line}"))
@@ -26,7 +26,7 @@ def read_records(path: Path, records: Iterable[tuple[int, Any]], data: DataSet, 
         yield record if isinstance(record, Entry) else columns.entry(line, record)
 
 
-def choose_columns(path: Path, sample: Sequence[dict[str, Any]], data: DataSet, unit: str) -> Columns:
+def choose_columns(path: Path, sample: Sequence[dict[str, Any]], data: ReadOptions, unit: str) -> Columns:
     names = {name: name for record in sample for name in record}
     # A nested record that is null in one row is no column of its own.
     nested_names = {name.rpartition(".")[0] for name in names}

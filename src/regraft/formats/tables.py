@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from regraft.base.errors import InputError
 from regraft.base.languages import language_of
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.columns import MAX_COLUMNS, SAMPLE_ROWS, SIDES, Columns, Header, as_text, check_width
 from regraft.formats.entry import Entry
 
@@ -43,7 +43,7 @@ class Table:
         self,
         path: Path,
         head: Sequence[Row],
-        data: DataSet,
+        data: ReadOptions,
         unit: str,
         ragged: bool = False,
         spare_column: int | None = None,
@@ -103,7 +103,7 @@ class Table:
                 f"Set {self._data.option('header')} to true or false."
             )
 
-    def _without_header(self, head: Sequence[Row], first: int, spare_column: int | None) -> tuple[Header, DataSet]:
+    def _without_header(self, head: Sequence[Row], first: int, spare_column: int | None) -> tuple[Header, ReadOptions]:
         """Number the columns. The sides that the config leaves open get those with words, if no others have any."""
         path, data = self._path, self._data
         numbers: dict[Any, str] = {
@@ -146,7 +146,7 @@ class Table:
         return header, replace(data, source_column=source, target_column=target)
 
 
-def read_table(path: Path, rows: Iterator[Row], data: DataSet, unit: str, ragged: bool = False) -> Iterator[Entry]:
+def read_table(path: Path, rows: Iterator[Row], data: ReadOptions, unit: str, ragged: bool = False) -> Iterator[Entry]:
     """Turn rows, none of which is blank, into entries."""
     if head := first_rows(path, rows):
         table = Table(path, head, data, unit, ragged)
@@ -162,7 +162,7 @@ def first_rows(path: Path, rows: Iterable[Row]) -> list[Row]:
     return head
 
 
-def find_header(path: Path, head: Sequence[Row], data: DataSet, sides: Sequence[str] = SIDES) -> int | None:
+def find_header(path: Path, head: Sequence[Row], data: ReadOptions, sides: Sequence[str] = SIDES) -> int | None:
     """Return the index of the first row that names the `sides`."""
     if data.header is False:
         return None
@@ -184,7 +184,7 @@ def find_header(path: Path, head: Sequence[Row], data: DataSet, sides: Sequence[
     return None
 
 
-def _is_header(row: Header, data: DataSet) -> bool:
+def _is_header(row: Header, data: ReadOptions) -> bool:
     """Tell whether a table's first row is a header, although it does not name both sides."""
     if data.header is not None:
         return data.header

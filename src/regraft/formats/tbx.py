@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import Entry
 from regraft.formats.variants import paired_variants
 from regraft.formats.xml_units import Element, read_units
@@ -25,7 +25,7 @@ class Term(NamedTuple):
     translatable: bool
 
 
-def read_tbx(path: Path, data: DataSet) -> Iterator[Entry]:
+def read_tbx(path: Path, data: ReadOptions) -> Iterator[Entry]:
     """Pair each source term of a concept with the preferred target term. A term that stays is its own target."""
     concepts = read_units(path, ["martif", "tbx"], ["termEntry", "conceptEntry"], data)
     for concept, *sides in paired_variants(path, concepts, SECTIONS, data, needs_target=_has_term_to_translate):

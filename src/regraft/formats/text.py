@@ -1,4 +1,4 @@
-"""Opens a file that may be compressed, and reads it as lines."""
+"""Opens a file that may be compressed, decodes it by the one rule for encodings, and reads it as lines."""
 
 import bz2
 import codecs
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.base.errors import InputError, gist
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import LONGEST_RECORD
 
 if sys.version_info >= (3, 14):
@@ -23,6 +23,10 @@ else:
 
 CHUNK = 65536
 BOM = "\ufeff"
+MARKED_ENCODINGS = ("UTF-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+"""Those that have a byte-order mark. UTF-32 comes before UTF-16, whose mark is the start of its own."""
+WITHOUT_MARK = {"utf-8-sig": "UTF-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
+"""Python's codecs of these names demand or write a mark, which a file that has none must not get."""
 
 
 def _only_member(archive: zipfile.ZipFile) -> str:
@@ -80,18 +84,18 @@ def unpacked(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in OPENERS else path
 
 
-def read_lines(path: Path, data: DataSet | None = None) -> Iterator[str]:
+def read_lines(path: Path, data: ReadOptions | None = None) -> Iterator[str]:
     """Yield a file's lines, without white space at their ends."""
     for lines in read_chunks(path, data):
         yield from map(str.strip, lines)
 
 
-def read_chunks(path: Path, data: DataSet | None = None) -> Iterator[list[str]]:
+def read_chunks(path: Path, data: ReadOptions | None = None) -> Iterator[list[str]]:
     with open_bytes(path) as file:
         yield from line_chunks(file, str(path), data)
 
 
-def line_chunks(file: Any, name: str, data: DataSet | None = None) -> Iterator[list[str]]:
+def line_chunks(file: Any, name: str, data: ReadOptions | None = None) -> Iterator[list[str]]:
     """Yield the lines of a buffered binary file, as many at a time as have arrived, without their LF.
 
     Taking CR or U+2028 for an end too would shift all later pairs. CR ends lines only in a file that has no LF.
@@ -118,17 +122,24 @@ def line_chunks(file: Any, name: str, data: DataSet | None = None) -> Iterator[l
             lines_yielded += len(lines)
 
 
-def decoded(file: Any, name: str, data: DataSet | None = None) -> Iterator[str]:
-    """Yield a binary file's text in parts. The last part is empty, and no other is."""
-    encoding = (data and data.encoding) or "UTF-8"
+def encoding_of(head: bytes, stated: str | None) -> str:
+    """Return a file's encoding: that of its byte-order mark, or else the named or declared one, or else UTF-8."""
+    marked = next((name for name in MARKED_ENCODINGS if head.startswith(BOM.encode(name))), None)
+    name = marked or stated or "UTF-8"
+    return WITHOUT_MARK.get(codecs.lookup(name).name, name)
+
+
+def decoded(file: Any, name: str, data: ReadOptions | None = None, declared: str | None = None) -> Iterator[str]:
+    """Yield a binary file's text in parts, without its byte-order mark. The last part is empty, and no other is."""
     remedy = "Save the file as UTF-8" + (
         f", or set {data.option('encoding')}, as to cp1252 or utf-16." if data else "."
     )
-    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    raw = file.read1(CHUNK)
+    encoding = encoding_of(raw, (data and data.encoding) or declared)
+    decoder, line, mark = codecs.getincrementaldecoder(encoding)(), 1, BOM
     while True:
-        raw = file.read1(CHUNK)
         try:
-            text = decoder.decode(raw, final=not raw)
+            text = decoder.decode(raw, final=not raw).removeprefix(mark)
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].decode(encoding, "replace").count("\n")
@@ -141,3 +152,4 @@ def decoded(file: Any, name: str, data: DataSet | None = None) -> Iterator[str]:
             yield text
         if not raw:
             return
+        raw, mark = file.read1(CHUNK), ""

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import Entry
 from regraft.formats.inline_codes import InlineCodes
 from regraft.formats.variants import paired_variants
 from regraft.formats.xml_units import read_units
 
 
-def read_tmx(path: Path, data: DataSet) -> Iterator[Entry]:
+def read_tmx(path: Path, data: ReadOptions) -> Iterator[Entry]:
     for unit, *sides in paired_variants(path, read_units(path, ["tmx"], ["tu"], data), ["tuv"], data):
         codes = InlineCodes()
         sources, targets = (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from regraft.base.errors import InputError
 from regraft.base.languages import EXACT, OTHER_REGION, fit
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.naming import side_fit
 from regraft.formats.xml_units import Element
 
@@ -21,7 +21,7 @@ def paired_variants(
     path: Path,
     units: Iterator[Element],
     names: Collection[str],
-    data: DataSet,
+    data: ReadOptions,
     needs_target: Callable[[Element], bool] = lambda unit: True,
 ) -> Iterator[tuple[Element, list[Element], list[Element]]]:
     """Yield each unit with its children of these `names` in the source language, and those in the target language."""
@@ -55,7 +55,7 @@ def _by_tag(variants: list[Element]) -> dict[str, list[Element]]:
 
 
 def _rank_tags(
-    path: Path, tags: Collection[str], wanted: tuple[str, str], data: DataSet, says_which: bool
+    path: Path, tags: Collection[str], wanted: tuple[str, str], data: ReadOptions, says_which: bool
 ) -> list[list[str]]:
     """List for each side the tags that fit its language better than the other side's, the best first."""
     source_language, target_language = wanted

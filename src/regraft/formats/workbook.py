@@ -17,7 +17,7 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, from_I
 from openpyxl.utils.escape import unescape
 
 from regraft.base.errors import InputError, gist, suggest
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.columns import SAMPLE_ROWS, SIDES, as_text
 from regraft.formats.entry import LONGEST_RECORD, Entry
 from regraft.formats.tables import Row, find_header, read_table
@@ -36,7 +36,7 @@ EMPTY_ROWS = re.compile(rb"(?:<row r=[^<>]*+(?:(?<=/)>|>(?:<c [^<>]*+(?<=/)>)*+<
 log = logging.getLogger(__name__)
 
 
-def read_workbook(path: Path, data: DataSet) -> Iterator[Entry]:
+def read_workbook(path: Path, data: ReadOptions) -> Iterator[Entry]:
     with open_bytes(path) as file, refusing_damage(path):
         book = Book(path, file)
         yield from read_table(path, book.rows(book.choose_sheet(data)), data, "row", ragged=True)
@@ -73,7 +73,7 @@ class Book:
         ]
         self._date_formats = self._read_date_formats()
 
-    def choose_sheet(self, data: DataSet, sides: Sequence[str] = SIDES) -> str:
+    def choose_sheet(self, data: ReadOptions, sides: Sequence[str] = SIDES) -> str:
         """Return the part of the sheet that `data.subset` names, or else of the only one that fits or has content."""
         path, sheets, key = self.path, self._sheets, data.option("subset")
         if data.subset:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import Entry
 from regraft.formats.inline_codes import InlineCodes
 from regraft.formats.naming import direction_fit
@@ -56,7 +56,7 @@ class Segment(NamedTuple):
         return source, "" if source == target and self.state in UNTRANSLATED_STATES else target
 
 
-def read_xliff(path: Path, data: DataSet) -> Iterator[Entry]:
+def read_xliff(path: Path, data: ReadOptions) -> Iterator[Entry]:
     """Read the segments. Where the file translates into the source language, the sides are swapped."""
     for unit, direction in with_directions(path, read_units(path, ROOTS, UNITS, data), data, allow_backward=True):
         if unit.broken:
@@ -77,7 +77,7 @@ def read_xliff(path: Path, data: DataSet) -> Iterator[Entry]:
 
 
 def with_directions(
-    path: Path, units: Iterable[Element], data: DataSet, allow_backward: bool
+    path: Path, units: Iterable[Element], data: ReadOptions, allow_backward: bool
 ) -> Iterator[tuple[Element, str]]:
     """Yield each unit with `forward`, `backward`, or "" for other languages. Refuse a file that has only those."""
     wanted = data.source_column or data.source_lang, data.target_column or data.target_lang

@@ -9,15 +9,10 @@ from xml.parsers import expat
 
 from regraft.base.errors import InputError
 from regraft.config.data_schema import is_encoding
-from regraft.config.datasets import DataSet
+from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD
-from regraft.formats.text import BOM, CHUNK, open_bytes
+from regraft.formats.text import CHUNK, MARKED_ENCODINGS, encoding_of, open_bytes
 
-WIDE_STARTS = {
-    start.encode(encoding): encoding
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-    for start in (BOM, "<")
-}
 UNDECODABLE = "\uffff"
 """Stands for bytes that are not in the file's encoding. XML forbids it, so that the parser reports their place."""
 codecs.register_error("undecodable", lambda error: (UNDECODABLE, error.end))
@@ -65,31 +60,31 @@ class Element:
         return "".join(part if isinstance(part, str) else part.text() for part in self.content)
 
 
-def read_units(path: Path, roots: Collection[str], names: Collection[str], data: DataSet) -> Iterator[Element]:
+def read_units(path: Path, roots: Collection[str], names: Collection[str], data: ReadOptions) -> Iterator[Element]:
     """Yield each element with one of the `names`, whole and with its ancestors. Nothing else is kept."""
     with open_bytes(path) as file:
-        encoding = encoding_of(path, file.peek(CHUNK)[:1000])
+        head = file.peek(CHUNK)
+        encoding = encoding_of(head, declared_encoding(path, head))
         texts = codecs.iterdecode(iter(lambda: file.read(CHUNK), b""), encoding, "undecodable")
         yield from UnitParser(path, roots, names, data, encoding).parse(text.encode() for text in texts)
 
 
-def encoding_of(path: Path, head: bytes) -> str:
-    """Tell the encoding of an XML file from its first bytes."""
-    if wide := next((start for start in WIDE_STARTS if head.startswith(start)), None):
-        return WIDE_STARTS[wide]
-    declared = re.match(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""", head)
-    encoding = declared[1].decode() if declared else "UTF-8"
-    if not is_encoding(encoding):
+def declared_encoding(path: Path, head: bytes) -> str | None:
+    """Return the encoding that an XML file declares: by the width of its first `<`, or else in its first line."""
+    if wide := next((name for name in MARKED_ENCODINGS[1:] if head.startswith("<".encode(name))), None):
+        return wide
+    if not (declared := re.match(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""", head[:1000])):
+        return None
+    if not is_encoding(encoding := declared[1].decode()):
         raise InputError(f"{path} names the unknown encoding {encoding}. Correct its first line.")
-    if b"\0" in "<".encode(encoding):  # .NET writes this declaration for any text that it builds in memory
-        return "UTF-8"
-    return encoding
+    # .NET declares UTF-16 for any text that it builds in memory. In this file it cannot be true.
+    return None if b"\0" in "<".encode(encoding) else encoding
 
 
 class UnitParser:
     """Parses with expat, which unlike lxml tells where each element stands in the file."""
 
-    def __init__(self, path: Path, roots: Collection[str], names: Collection[str], data: DataSet, encoding: str):
+    def __init__(self, path: Path, roots: Collection[str], names: Collection[str], data: ReadOptions, encoding: str):
         self._path, self._roots, self._names, self._data, self._encoding = path, roots, names, data, encoding
         self._unit_start = re.compile(rf"<(?:[\w.-]+:)?(?:{'|'.join(names)})[\s/>]".encode())
         self._open: list[Element] = []
