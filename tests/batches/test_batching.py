@@ -109,8 +109,8 @@ def test_word_by_word_gives_the_ids_of_the_saved_tokenizer(shared_steps, kind, m
             assert [text for text, ours, theirs in zip(texts, cached, stock, strict=True) if ours != theirs] == []
 
 
-def test_several_processes_store_the_same_ids(run_steps, tmp_path, monkeypatch):
-    alone = run_steps("tokenize")["tokenize"]
+def test_several_processes_store_the_same_ids(run_steps, shared_steps, tmp_path, monkeypatch):
+    alone = shared_steps("tokenize")["tokenize"]
     monkeypatch.setattr(tokenize, "CHUNK_BYTES", 3000)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     shared = run_steps("tokenize", results=tmp_path / "shared")["tokenize"]

@@ -25,7 +25,7 @@ from runs import read_record
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 
-QUICK = "train.max_steps=2", "evaluate.max_length=6", "evaluate.beam=1", "export.enabled=false"
+QUICK = "train.max_steps=2", "evaluate.max_length=6", "evaluate.beam=1", "export.enabled=false", "vocab.mode=keep"
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,7 @@ def test_a_mix_is_trained_as_drawn_and_its_weights_rerun_only_the_training(run_s
     pairs = toy_pairs(100)
     paths = {"train": write_lines(tmp_path / "a", pairs[:90]), "dev": write_lines(tmp_path / "d", [("one", "ένα")])}
     mixed = f"data.corpora.b={write_lines(tmp_path / 'b', pairs[90:])}", "data.corpora.b.train_only=true"
+    mixed += "vocab.mode=keep", "train.batch_tokens=2048"
     first = run_steps("train", *mixed, "mix.mode=weights", "train.epochs=2", "data.test_size=5", **paths)
     stats = read_record(first["train"] / "stats.json")
     assert (stats["pairs_per_epoch"], stats["pairs"]) == ({"train": 85, "b": 85}, 340)
@@ -183,7 +184,7 @@ def test_each_test_set_is_scored_by_itself_against_all_its_references(run_steps,
 def test_a_tag_is_one_piece_and_stands_in_the_card_and_the_sources(run_steps, tmp_path, toy):
     long = write_lines(tmp_path / "long", [("dog " * 30 + "cat", "γάτα " * 30 + "γάτα")])
     settings = "data.train.tag=<toy>", f"data.corpora.long={long}", "data.corpora.long.train_only=true"
-    folders = run_steps("report", *QUICK, *settings, "vocab.mode=keep", "tokenize.max_length=25")
+    folders = run_steps("report", *QUICK, *settings, "tokenize.max_length=25")
     experiment = tmp_path / "results" / "experiments" / "en-el"
     assert "<toy>" in AutoTokenizer.from_pretrained(experiment / "model").tokenize("<toy> dog")
     assert "with the tag `<toy>`" in (experiment / "model" / "README.md").read_text()
@@ -221,12 +222,13 @@ def test_a_multilingual_parent_gives_each_corpus_its_own_languages(run_steps, pa
 def test_a_score_leaves_out_the_test_sentences_that_any_ancestor_saw(run_steps, tmp_path):
     pairs = toy_pairs(90)
     held_out = dict.fromkeys(["dev", "test"], write_lines(tmp_path / "held", [("one", "ένα")]))
-    run_steps("report", *QUICK, "name=first", train=write_lines(tmp_path / "a", pairs[:30]), **held_out)
+    untrained = *QUICK, "train.max_steps=0"
+    run_steps("report", *untrained, "name=first", train=write_lines(tmp_path / "a", pairs[:30]), **held_out)
     second = {"parent": None, "train": write_lines(tmp_path / "b", pairs[30:60])}
-    folders = run_steps("report", *QUICK, "name=second", "parent.experiment=first", **second, **held_out)
+    folders = run_steps("report", *untrained, "name=second", "parent.experiment=first", **second, **held_out)
     assert read_record(folders["score"] / "stats.json")["test"]["seen"] == 0
     test = write_lines(tmp_path / "t", [(pairs[0][0].upper(), "x"), ("y", pairs[30][1]), pairs[60]])
-    folders = run_steps("score", *QUICK, "parent.experiment=second", parent=None, test=test)
+    folders = run_steps("score", *untrained, "parent.experiment=second", parent=None, test=test)
     assert read_record(folders["score"] / "stats.json")["test"]["seen_lines"] == [1, 2]
 
 

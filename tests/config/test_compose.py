@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import pytest
+from omegaconf import OmegaConf
 
 from regraft import PIPELINE
 from regraft.base.errors import InputError
@@ -34,8 +35,12 @@ def test_the_example_is_the_default_and_does_not_leak_into_own_data():
     assert (mine.name, mine.vocab.size, mine.train.epochs, mine.fetch.package) == ("en-cs", 8000, 3, None)
 
 
-@pytest.mark.parametrize("path", sorted((PIPELINE / "config").glob("*/*.yaml")), ids=lambda path: path.stem)
-def test_every_shipped_file_composes(path):
+VARIANTS = [path for path in sorted((PIPELINE / "config").glob("*/*.yaml")) if OmegaConf.load(path)]
+"""The other files set nothing, and are part of every config."""
+
+
+@pytest.mark.parametrize("path", VARIANTS, ids=lambda path: path.stem)
+def test_every_shipped_variant_composes(path):
     needed = {"student": ["distill.teacher=big"], "frames": ["frames.symbols=phones.txt"]}.get(path.stem, [])
     assert compose([*DATA, *needed, f"{path.parent.name}={path.stem}"]).data.train.path == "corpus"
 
