@@ -6,7 +6,7 @@ import pytest
 
 from regraft.base.errors import InputError
 from regraft.corpus.store import read_jsonl, read_pairs, read_parts
-from regraft.inference.directions import Direction, choose_direction
+from regraft.parents.direction import Direction, choose_direction
 from regraft.translate import Translator
 from runs import read_record
 from stock import lines, translate

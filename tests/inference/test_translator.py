@@ -14,10 +14,10 @@ from huggingface_hub import metadata_load
 from regraft.base.visible_gpus import VISIBLE
 from regraft.cli import main
 from regraft.inference.ct2_beams import CT2Beams
-from regraft.inference.directions import Direction, choose_direction, model_languages
 from regraft.inference.engine import Engine
 from regraft.inference.export_engine import load_export
 from regraft.inference.torch_engine import load_engine
+from regraft.parents.direction import Direction, choose_direction
 from regraft.realtext.about import ABOUT
 from regraft.steps import export
 from regraft.translate import InputError, Translator
@@ -143,10 +143,8 @@ def test_the_trained_directions_fill_in_what_is_not_given(wanted, chosen):
 
 
 def test_languages_come_from_the_folder_and_are_not_guessed(experiment, parents, tmp_path):
-    (experiment / "model" / ABOUT).unlink(missing_ok=True)  # as in an older child
-    assert model_languages(experiment) == ("en", "el")
-    assert model_languages(shutil.copytree(experiment / "model", tmp_path / "alone")) == ("en", "el")
-    assert model_languages(parents["t5"]) == (None, None)
+    assert Translator(shutil.copytree(experiment / "model", tmp_path / "alone")).languages == ("en", "el")
+    assert Translator(parents["t5"]).languages == (None, None)
     with pytest.raises(InputError, match="translates en to el, and not anything to fr"):
         Translator(experiment, target_lang="fr")
     with pytest.raises(InputError, match="A glossary needs the source and the target language"):

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from regraft.base.errors import InputError
-from regraft.inference.directions import Direction
+from regraft.parents.direction import Direction
 from regraft.realtext import shield
 from regraft.realtext.checks import find_problems
 from regraft.realtext.glossary import Glossary, read_glossary, uses_term

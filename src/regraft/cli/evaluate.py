@@ -17,18 +17,19 @@ from regraft.config.datasets import DataSet, sets_of
 from regraft.config.overrides import check_repeats
 from regraft.config.schema import Config
 from regraft.corpus.edits import edited
-from regraft.corpus.fingerprints import seen_lines
+from regraft.corpus.fingerprints import TRAINED_ON, seen_lines
 from regraft.formats.entry import Entry
 from regraft.formats.locate import locate_set
 from regraft.inference.decoded_sets import one_line
-from regraft.inference.directions import model_folder, model_languages
 from regraft.inference.unseen import score_unseen
+from regraft.parents.model_folder import open_model
 from regraft.reports.summary import score_lines
 
 
 def main(arguments: list[str]) -> int:
     args = _parse(arguments)
     show_log()
+    args.model = open_model(args.model, args.results)
     cfg = _config(args)
     [data] = [data for data in sets_of(cfg.data) if data.key == "data.test"]
     inputs = {str(path): [path] for path in locate_set(data, cfg.data.root)[1].values()}
@@ -37,7 +38,9 @@ def main(arguments: list[str]) -> int:
         refuse_to_replace(args.output)
     pairs = _read_pairs(data, cfg.data.root)
     sources, references = [one_line(pair.source) for pair in pairs], _references(pairs)
-    seen = seen_lines(model_folder(args.model).parent, sources, references[0])
+    seen = seen_lines(args.model.experiment, sources, references[0])
+    if args.model.directions and not (args.model.experiment / TRAINED_ON).exists():
+        print(f"No {TRAINED_ON} lies beside the model, so sentences that it was trained on count too.", file=sys.stderr)
 
     args.tag = data.tag or args.tag
     if args.output:
@@ -71,7 +74,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def _config(args: argparse.Namespace) -> Config:
     """Return a config with the file as its test set. The languages that `args` lack become the model's."""
-    args.source_lang, args.target_lang = model_languages(args.model, args.source_lang, args.target_lang, args.tag)
+    args.source_lang, args.target_lang = args.model.languages(args.source_lang, args.target_lang, args.tag)
     if not args.source_lang or not args.target_lang:
         raise InputError("The model does not say which languages to read. Give --source-lang and --target-lang.")
     flags = {"data.source_lang": args.source_lang, "data.target_lang": args.target_lang, "data.test": args.file}

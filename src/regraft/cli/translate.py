@@ -25,7 +25,7 @@ from regraft.documents.kinds import HIDES_UNREVIEWED, KIND_OF_SUFFIX, LINES, kin
 from regraft.documents.review import RANKING_START, Review
 from regraft.formats.reading import sample_key
 from regraft.formats.text import OPENERS, line_chunks, open_bytes
-from regraft.inference.directions import model_languages
+from regraft.parents.model_folder import open_model
 from regraft.realtext.translation import Translation
 
 READING_KEYS = (
@@ -41,6 +41,7 @@ def main(arguments: list[str]) -> int:
     logging.basicConfig(format="regraft: warning: %(message)s")
     if args.file and (args.file.is_dir() or not args.file.exists()):
         raise InputError(f"{args.file} is not a file. {nearest(args.file.absolute(), 'Check the path.')}")
+    args.model = open_model(args.model, args.results)
     data = _reading_keys(args)
     read = files_read(args, data.source_lang, data.target_lang)
     check_distinct(
@@ -116,7 +117,7 @@ def _reading_keys(args: argparse.Namespace) -> DataSet:
         check_repeats(args.overrides)
         stand_ins = {"data.train": "FILE", "data.source_lang": "src", "data.target_lang": "tgt"}
         [data] = sets_of(compose(args.overrides, stand_ins).data)
-    source, target = model_languages(args.model, args.source_lang, args.target_lang, args.tag)
+    source, target = args.model.languages(args.source_lang, args.target_lang, args.tag)
     return replace(data, path=str(args.file), source_lang=source, target_lang=target)
 
 

@@ -5,22 +5,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regraft.config.schema import SEARCH_PRECISIONS
-from regraft.parents.files import NON_WEIGHT_FILES, WEIGHT_PATTERNS
-from regraft.realtext.about import ABOUT
 from regraft.realtext.glossary import locate_glossary
 
 if TYPE_CHECKING:
     from regraft.inference.translator import Translator
 
-MODEL_FILES = (
-    *(*WEIGHT_PATTERNS, *NON_WEIGHT_FILES, "generation_config.json", ABOUT.name, "README.md"),
-    *("../ctranslate2/*", "../metrics.json"),  # of its experiment
-)
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", help="an experiment's name or folder, a model's folder, or a name on the hub"
+    )
+    parser.add_argument("--results", metavar="DIR", default="results", help="has the experiments (default: results)")
 
 
 def add_translator_options(parser: argparse.ArgumentParser, bare: bool = False) -> None:
     """With `bare`, the bare model is the default."""
-    parser.add_argument("model", metavar="MODEL", help="a child's model folder, or its experiment's folder")
+    add_model_arguments(parser)
     group = parser.add_argument_group("how to translate")
     group.add_argument(
         "--glossary", metavar="FILE", action="append", help="terms to use: TBX, or any table; may be repeated"
@@ -38,12 +38,10 @@ def add_translator_options(parser: argparse.ArgumentParser, bare: bool = False) 
 
 
 def files_read(args: argparse.Namespace, source_lang: str | None, target_lang: str | None) -> dict[str, list[Path]]:
-    """Return the files that the translator reads, by what they are."""
-    folder = Path(args.model).expanduser()
-    model = folder / "model" if (folder / "model").is_dir() else folder
-    model_files = [path for pattern in MODEL_FILES for path in sorted(model.glob(pattern)) if path.is_file()]
+    """Return the files that the translator reads, by what they are. `args.model` must have been opened."""
     glossaries = [locate_glossary(path, source_lang, target_lang) for path in args.glossary or ()]
-    return {"a part of the model": model_files, "the glossary": [p for _, files in glossaries for p in files.values()]}
+    glossary_files = [path for _, files in glossaries for path in files.values()]
+    return {"a part of the model": args.model.files(), "the glossary": glossary_files}
 
 
 def load_translator(args: argparse.Namespace) -> "Translator":
@@ -59,4 +57,5 @@ def load_translator(args: argparse.Namespace) -> "Translator":
         target_lang=args.target_lang,
         tag=args.tag,
         samples=args.samples,
+        results=args.results,
     )

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from regraft.base.errors import InputError
 from regraft.config.schema import GenerateConfig
-from regraft.inference.directions import Direction, choose_direction, trained_directions
 from regraft.inference.torch_engine import load_engine
 from regraft.models.io import generation_ids
+from regraft.parents.direction import Direction, choose_direction
+from regraft.parents.model_folder import ModelFolder
 from regraft.realtext.checks import CUT, LOOP, UNWRITTEN, is_loop
 from regraft.realtext.model import Hypothesis
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
@@ -27,7 +28,7 @@ class Generator:
     """Translates from one language into another. `prefix` stands before each source, in place of a child's own tag."""
 
     def __init__(self, model: Path, cfg: GenerateConfig, languages: Sequence[str], prefix: str | None) -> None:
-        self._trained, self._prefix = trained_directions(model), prefix
+        self._trained, self._prefix = ModelFolder(model).directions, prefix
         self._direction = choose_direction(self._trained, Direction(languages[0], languages[1]))
         vocabulary = read_vocabulary(model)
         max_length = min(cfg.max_length, vocabulary.longest)

@@ -20,6 +20,7 @@ from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.models.hardware import choose_device, memory_bounded_by, room_for_model
 from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, load_model, logits_for, padded
+from regraft.parents.model_folder import ModelFolder
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
 
@@ -27,8 +28,11 @@ CHUNK_PAIRS = 2000
 EncodedPair = tuple[list[int], list[int]]
 
 
-def score_model(folder: Path, data: DataSet, entries: Iterable[Entry], prefix: str | None, max_tokens: int) -> Record:
+def score_model(
+    saved: ModelFolder, data: DataSet, entries: Iterable[Entry], prefix: str | None, max_tokens: int
+) -> Record:
     """Return the loss, perplexity and accuracy: overall, for inherited and new pieces, and for each piece."""
+    folder = saved.path
     with explain_load_errors(str(folder)), room_for_model():
         model, tokenizer = load_model(folder).to(choose_device()).eval(), load_tokenizer(folder)
         vocabulary = read_vocabulary(folder, config=model.config.to_dict())
@@ -47,7 +51,7 @@ def score_model(folder: Path, data: DataSet, entries: Iterable[Entry], prefix: s
     if not pairs:
         raise InputError(f"No pairs to score in {data.path}. Look at it with regraft preview.")
 
-    origins = _origins(folder)
+    origins = _origins(saved.experiment)
     counts = totals[0].tolist()
     seen = sorted((index for index, count in enumerate(counts) if count), key=lambda index: -counts[index])
     groups = {origin: [index for index in seen if origins.get(index) == origin] for origin in ("inherited", "new")}
@@ -120,9 +124,9 @@ def _figures(totals: torch.Tensor) -> Record:
     }
 
 
-def _origins(folder: Path) -> dict[int, str]:
+def _origins(experiment: Path) -> dict[int, str]:
     """Say for each target id whether it is inherited or new. Only an experiment or a remap step records that."""
-    if not (path := folder.parent / "rows.jsonl").exists():
+    if not (path := experiment / "rows.jsonl").exists():
         return {}
     with path.open(encoding="utf-8", newline="\n") as file:
         rows = [row for row in map(json.loads, file) if row["table"] != "source"]

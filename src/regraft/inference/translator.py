@@ -1,7 +1,6 @@
 """Translates with a trained child. `Translator` is regraft's public Python API."""
 
 import logging
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,10 +9,10 @@ from regraft.base.errors import InputError
 from regraft.config.schema import MOST_SAMPLES, SEARCH_PRECISIONS
 from regraft.inference.bare import translate_bare
 from regraft.inference.decoded_sets import one_line
-from regraft.inference.directions import Direction, choose_direction, model_folder, trained_directions
 from regraft.inference.export_engine import load_export
+from regraft.parents.direction import Direction, choose_direction
 from regraft.parents.families import FAMILIES, read_config
-from regraft.realtext.about import ABOUT
+from regraft.parents.model_folder import StrPath, open_model
 from regraft.realtext.glossary import Glossary, Paths, read_glossary
 from regraft.realtext.pipeline import Pipeline
 from regraft.realtext.translation import Translation
@@ -25,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class Translator:
-    """Loads a child once, from its model's or its experiment's folder.
+    """Loads a model once: from its folder or its experiment's, by an experiment's name in `results`, or from the hub.
 
     `beam` replaces the saved beam width. `raw` gives the bare model's outputs. `glossary` is a file of terms,
     or a list of them. The languages and the tag are by default those that the child was trained on. `samples` chooses
@@ -34,7 +33,7 @@ class Translator:
 
     def __init__(
         self,
-        folder: str | os.PathLike[str],
+        folder: StrPath,
         *,
         beam: int | None = None,
         precision: str = "fp32",
@@ -44,8 +43,8 @@ class Translator:
         target_lang: str | None = None,
         tag: str | None = None,
         samples: int | None = None,
+        results: StrPath = "results",
     ) -> None:
-        path = model_folder(folder)
         if beam is not None and not 1 <= beam <= 100:
             raise InputError(f"The beam must be from 1 to 100, not {beam}.")
         if samples is not None and not 2 <= samples <= MOST_SAMPLES:
@@ -54,16 +53,17 @@ class Translator:
             raise InputError(f"The precision must be one of {', '.join(SEARCH_PRECISIONS)}, not {precision}.")
         if raw and glossary is not None:
             raise InputError("The bare model takes no glossary. Leave out either the glossary or raw.")
-        self._trained, wanted = trained_directions(path), Direction(source_lang, target_lang, tag)
+        model = open_model(folder, results)
+        path = model.path
+        self._trained, wanted = model.directions, Direction(source_lang, target_lang, tag)
         direction = choose_direction(self._trained, wanted)
         self.languages = direction.source, direction.target
         """The source's and the target's code, or None for one that is not known."""
         self.glossary: Glossary | None = None if glossary is None else read_glossary(glossary, *self.languages)
         self._tag = "" if raw and not any(wanted) else direction.tag
-        about = ABOUT.read(path) if (path / ABOUT).exists() else None
-        self._taught_terms = about is not None and "terms" in about["taught"]
+        self._taught_terms = "terms" in model.about["taught"]
         self._must_ask = all(trained.tag for trained in self._trained) and self._tag is None
-        if about and about.get("both_directions") and not raw and None in self.languages and not tag:
+        if model.about.get("both_directions") and not raw and None in self.languages and not tag:
             self._must_ask = True
         self._may_copy = not direction.changes_language
         self._raw, self._lines_seen = raw, 0

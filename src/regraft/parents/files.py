@@ -10,6 +10,7 @@ from regraft.base.errors import InputError, gist
 from regraft.base.paths import existing_file, nearest
 from regraft.config.schema import VocabConfig
 from regraft.parents.toolkits import refuse_raw_checkpoint
+from regraft.realtext.about import ABOUT
 
 WEIGHT_PATTERNS = ("model*.safetensors", "pytorch_model*.bin")
 """Only the files of the first pattern that matches are read. Each pattern also matches shards."""
@@ -18,6 +19,8 @@ TOKENIZER_FILES = (
     *("*.model", "*.spm", "vocab.json", "target_vocab.json", "merges.txt"),
 )
 NON_WEIGHT_FILES = ("config.json", "*.index.json", *TOKENIZER_FILES)
+USAGE_FILES = ("generation_config.json", ABOUT.name, "README.md")
+"""These say how to translate with a model. A child takes none of them over from its parent."""
 SNAPSHOT = "snapshot"
 """This file in a parent step's folder holds the path to which a cluster's head node has downloaded the model."""
 TENSORFLOW_FILES = ("checkpoint", "*.index", "tf_model.h5", "saved_model.pb")
@@ -82,14 +85,14 @@ def hub_config(model: str, revision: str | None) -> Path:
         return Path(hf_hub_download(model, "config.json", revision=revision)).parent
 
 
-def hub_snapshot(model: str, revision: str | None) -> Path:
+def hub_snapshot(model: str, revision: str | None, key: str = "parent.model") -> Path:
     """Download the model, and return its folder in the hub's cache, which is named after its commit."""
     from huggingface_hub import snapshot_download, utils
 
     utils.disable_progress_bars()  # type: ignore[attr-defined]
-    with hub_errors(model, revision):
+    with hub_errors(model, revision, key):
         for weight_pattern in WEIGHT_PATTERNS:
-            patterns = [*NON_WEIGHT_FILES, "README.md", weight_pattern]
+            patterns = [*NON_WEIGHT_FILES, *USAGE_FILES, weight_pattern]
             folder = Path(snapshot_download(model, revision=revision, allow_patterns=patterns))
             if any(folder.glob(weight_pattern)):
                 break
@@ -97,7 +100,7 @@ def hub_snapshot(model: str, revision: str | None) -> Path:
 
 
 @contextmanager
-def hub_errors(model: str, revision: str | None) -> Iterator[None]:
+def hub_errors(model: str, revision: str | None, key: str = "parent.model") -> Iterator[None]:
     """Turn any failure of a download into an InputError."""
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
@@ -106,14 +109,12 @@ def hub_errors(model: str, revision: str | None) -> Iterator[None]:
         yield
     except GatedRepoError:
         raise InputError(
-            f"parent.model: {model} is gated. Ask for access at https://huggingface.co/{model}, and then {log_in}."
+            f"{key}: {model} is gated. Ask for access at https://huggingface.co/{model}, and then {log_in}."
         ) from None
     except Exception as error:  # the hub's errors and its HTTP library's share no other base
-        advice = "Check the name, parent.revision and the network."
+        advice = f"Check the name{', parent.revision' if key == 'parent.model' else ''} and the network."
         if isinstance(error, RepositoryNotFoundError):  # the hub says the same of a private model
             advice += f" For a private model, {log_in}."
         hint, wanted = nearest(Path(model), advice), f"it at {revision}" if revision else "it"
         reason = gist(error.__cause__ or error)
-        raise InputError(
-            f"parent.model: {model} is no folder, and the hub did not give {wanted} ({reason}). {hint}"
-        ) from None
+        raise InputError(f"{key}: {model} is no folder, and the hub did not give {wanted} ({reason}). {hint}") from None

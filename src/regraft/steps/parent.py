@@ -4,7 +4,6 @@ import filecmp
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
 import yaml
 from huggingface_hub import metadata_load
@@ -12,12 +11,12 @@ from huggingface_hub import metadata_load
 from regraft.base.step_folder import read_stats
 from regraft.config.schema import NetworkConfig
 from regraft.corpus.fingerprints import merge_trained_on
-from regraft.inference.directions import trained_directions
 from regraft.models.io import WEIGHTS_FILE, contradicts_tying, explain_load_errors, load_model, save_model
 from regraft.models.scratch import write_shape
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.files import SNAPSHOT, hub_snapshot, model_files
-from regraft.realtext.about import ABOUT, TrainedDirection
+from regraft.parents.model_folder import ModelFolder
+from regraft.realtext.about import ABOUT
 from regraft.reports.about import corpus_directions
 from regraft.reports.experiments import METRICS
 from regraft.steps.import_ct2 import import_model
@@ -67,10 +66,10 @@ def make_parent(
     name = hub or str(source)
     parameter_count = copy_model(source, out / "model", name)
     log.info("%s has %s weights", name, f"{parameter_count:,}")
+    model = ModelFolder(source)
     if translates:
-        directions = [cast(TrainedDirection, direction._asdict()) for direction in trained_directions(source)]
-        ABOUT.write(out / "model", {"directions": directions, "taught": []})
-    experiment = source.parent
+        ABOUT.write(out / "model", model.about)
+    experiment = model.experiment
     merge_trained_on([experiment], out)
     if (experiment / METRICS).exists() and experiment.parent.name == "experiments":
         metrics = METRICS.read(experiment)

@@ -1,18 +1,10 @@
-"""Finds what a child was trained to translate, and chooses the direction that the user asks for."""
+"""Chooses, among the directions that a child was trained in, the one that the user asks for."""
 
-import json
-import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
 from regraft.base.errors import InputError
-from regraft.parents.files import model_files
-from regraft.realtext.about import ABOUT
 
 
 class Direction(NamedTuple):
@@ -30,41 +22,6 @@ class Direction(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.source} to {self.target}" + (f" (tag {self.tag!r})" if self.tag else "")
-
-
-def model_folder(folder: str | os.PathLike[str]) -> Path:
-    """Return the folder of a model, from that or from its experiment's. Refuse one that lacks a part."""
-    path = Path(folder).expanduser().absolute()
-    path = path / "model" if (path / "model").is_dir() else path
-    model_files(str(path), key="MODEL")
-    return path
-
-
-def model_languages(
-    folder: str | os.PathLike[str],
-    source_lang: str | None = None,
-    target_lang: str | None = None,
-    tag: str | None = None,
-) -> tuple[str | None, str | None]:
-    """Return what `Translator.languages` will be, without loading the model."""
-    return choose_direction(trained_directions(model_folder(folder)), Direction(source_lang, target_lang, tag))[:2]
-
-
-def trained_directions(model: Path) -> list[Direction]:
-    """Return the directions of a child's corpora. Those of an older one stand in its experiment, or on its card."""
-    if (model / ABOUT).exists():
-        return [Direction(**direction) for direction in ABOUT.read(model)["directions"]]
-    unreadable = OSError, ValueError, LookupError, TypeError, yaml.YAMLError
-    with suppress(*unreadable):
-        if model.name == "model":
-            corpora = json.loads((model.parent / "metrics.json").read_bytes())["corpus"]["corpora"].values()
-            return list(dict.fromkeys(Direction._make([*corpus["languages"], corpus["tag"]]) for corpus in corpora))
-    with suppress(*unreadable):
-        card = (model / "README.md").read_text(encoding="utf-8")
-        if "Trained with regraft" in card:  # other cards list their languages in any order
-            source, target = yaml.safe_load(card.split("---\n")[1])["language"]
-            return [Direction(source, target)]
-    return []
 
 
 def choose_direction(trained: Sequence[Direction], wanted: Direction) -> Direction:
