@@ -1,59 +1,13 @@
-"""Describes each family of parent models. Whatever differs between the families stands here."""
+"""Lists the families of parent models, and reads a model's `config.json` by its family."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from regraft.base.errors import InputError
 from regraft.base.records import Record
-from regraft.parents.layouts import MarianLayout, TokenizerLayout
-
-
-@dataclass(frozen=True, kw_only=True)
-class Family:
-    name: str
-    vocab_tensors: Mapping[str, str]
-    """Maps each name under which a checkpoint may store a tensor with a row per piece to the side of those pieces."""
-    tokenizer_layout: TokenizerLayout = field(default_factory=TokenizerLayout)
-    anatomy: Literal["bart", "t5"] | None = None
-    """The model whose layer names this family shares. Without one, the fast forward cannot run the family."""
-    ct2_loader: str | None = None
-    """The class in `ctranslate2.converters.transformers` that knows the layers. Without one, there is no export."""
-    first_token: Literal["none", "bos", "language"] = "none"
-    """The kind of token that stands before the text on both sides."""
-    pad_is_start: bool = False
-    """The decoder starts from the pad row. Converters want that row last and zero, as Marian's toolkit has none."""
-    declares_untied: bool = False
-    """`tie_word_embeddings=false` unties only the output layer. In other families it also unties the two embeddings."""
-    has_stale_heads: bool = False
-    """Some published checkpoints store a wrong output layer beside the embeddings that their config ties it to."""
-    has_one_table_size: bool = False
-    """Separate tables are stored with equally many rows, all untied, and beside a joint table that nothing reads."""
-    layer_count_keys: Mapping[str, str] = field(
-        default_factory=lambda: {"encoder": "encoder_layers", "decoder": "decoder_layers"}
-    )
-    dropout_key: str = "dropout"
-    minor_dropout_keys: tuple[str, ...] = ("attention_dropout", "activation_dropout")
-    fixed_tensors: tuple[str, ...] = ()
-    """These parameters are computed on loading, and so must not be trained."""
-    relative_lr: bool = False
-    overflows_fp16: bool = False
-    config: Mapping[str, object] = field(default_factory=dict)
-    """These entries are written into the child's `config.json`."""
-
-    @property
-    def can_separate_tables(self) -> bool:
-        """Tell whether the source and the target may each have an embedding table."""
-        return self.tokenizer_layout.has_segmenter_per_side
-
-    @property
-    def export_loader(self) -> str:
-        """Return `ct2_loader`, or raise the error at which decoding falls back from CTranslate2 to transformers."""
-        if self.ct2_loader is None:
-            raise NotImplementedError(f"it has no loader for {self.name} models")
-        return self.ct2_loader
+from regraft.parents.family import Family
+from regraft.parents.layouts import MarianLayout
 
 
 def _vocab_tensors(prefix: str) -> dict[str, str]:

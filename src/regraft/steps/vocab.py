@@ -201,7 +201,7 @@ def _build_segmenter(
 
 def _language_tags(parent: Vocabulary, languages: dict[str, str], parts: Sequence[StoredSet]) -> dict[str, str]:
     """Return the tag of each language by its code, making up those that the parent lacks. Most families have none."""
-    if parent.family.first_token != "language":
+    if not parent.family.has_language_tokens:
         return {}
     parent_tags = tags_among(parent.specials)
     if not parent_tags:

@@ -25,7 +25,7 @@ from regraft.base.errors import InputError
 from regraft.base.language_tags import tags_among
 from regraft.base.records import Record
 from regraft.config.schema import LONGEST_SENTENCE
-from regraft.parents.families import FAMILIES, Family, has_separate_tables, read_config, table_sizes
+from regraft.parents.families import FAMILIES, has_separate_tables, read_config, table_sizes
 from regraft.parents.files import TOKENIZER_FILES
 from regraft.vocabulary.segmenter import Segmenter, isolate
 from regraft.vocabulary.spm import from_spm, to_spm
@@ -119,7 +119,7 @@ def read_vocabulary(folder: Path, name: str | None = None, config: Record | None
         decoder_start = tables["target"][start_id]
     else:
         decoder_start = token_by_role["eos_token" if "bos_token" in token_by_role else "pad_token"]
-    first_tokens = dict(zip(SIDES, _first_tokens(stock, family), strict=True))
+    first_tokens = dict(zip(SIDES, family.first_tokens(stock), strict=True))
     return Vocabulary(
         family=family,
         sides={side: Side(segmenters[side], tables[side], first_tokens[side]) for side in SIDES},
@@ -143,17 +143,6 @@ def write_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     writers = {"TokenizersBackend": _write_backend, "MarianTokenizer": _write_marian, "M2M100Tokenizer": _write_m2m100}
     writers[vocabulary.tokenizer_class](vocabulary, settings, folder)
-
-
-def _first_tokens(stock: Any, family: Family) -> list[str | None]:
-    """Return the token that stands before the source's text, and the one before the target's."""
-    if family.first_token == "none":
-        return [None, None]
-    if family.first_token == "bos":
-        return [stock.bos_token, stock.bos_token]
-    codes = [stock.init_kwargs.get(key) or getattr(stock, key, None) for key in ("src_lang", "tgt_lang")]
-    tag_by_code = getattr(stock, "lang_code_to_token", {})
-    return [tag_by_code.get(code, code) for code in codes]
 
 
 def _read_sides(stock: Any, name: str) -> tuple[dict[str, Segmenter], dict[str, Mapping[str, int]], set[str]]:
@@ -241,7 +230,7 @@ def _write_backend(vocabulary: Vocabulary, settings: Record, folder: Path) -> No
         pair=[*front, "$A", end, "$B", end],
         special_tokens=[(token, source.ids[token]) for token in [*front, end]],
     )
-    if vocabulary.family.first_token == "language":
+    if vocabulary.family.has_language_tokens:
         settings = settings | {"src_lang": source.first_token, "tgt_lang": target.first_token}
     without_role = [token for token in vocabulary.specials if token not in vocabulary.token_by_role.values()]
     TokenizersBackend(

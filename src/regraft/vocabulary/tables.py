@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from regraft.parents.families import Family
+from regraft.parents.family import Family
 from regraft.vocabulary.segmenter import BYTES, Segmenter
 
 SIDES = ("source", "target")
