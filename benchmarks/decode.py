@@ -6,11 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from regraft.inference.decoding import decode
-from regraft.inference.search import Generate, fastest_search
+from regraft.inference.torch_backends import Generate
+from regraft.inference.torch_engine import engine_with, load_engine, load_with_tokenizer
 from regraft.models.hardware import choose_device
-from regraft.models.io import load_model
-from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer
 
 
 def main() -> None:
@@ -21,19 +19,19 @@ def main() -> None:
     parser.add_argument("--max-tokens", type=int, default=2048)
     args = parser.parse_args()
     folder, device = args.experiment / "model", choose_device()
-    model, tokenizer = load_model(folder).to(device), load_tokenizer(folder)
+    model, tokenizer = load_with_tokenizer(folder, device)
     texts = (args.experiment / "test.src").read_text(encoding="utf-8").splitlines()[: args.sentences]
-    sources = encode(tokenizer, [model.config.prefix + text for text in texts], "source")
     low_precision = "bf16" if device.type == "cuda" else "int8"
-    searches = {"generate": Generate(model)} | {
-        f"regraft, {precision}": fastest_search(load_model(folder).to(device), precision)
-        for precision in ("fp32", low_precision)
+    engines = {"generate": engine_with(Generate(model), model, tokenizer)} | {
+        f"regraft, {precision}": load_engine(folder, None, precision) for precision in ("fp32", low_precision)
     }
-    outputs, speeds = {name: list[str]() for name in searches}, {name: list[float]() for name in searches}
+    sources = [engines["generate"].prompt.source_ids(text) for text in texts]
+    reference = [model.generation_config.forced_bos_token_id]
+    outputs, speeds = {name: list[str]() for name in engines}, {name: list[float]() for name in engines}
     for turn in range(args.turns):
-        for name, search in searches.items():
+        for name, engine in engines.items():
             started, part = time.perf_counter(), sources[turn :: args.turns]
-            outputs[name] += [output.text for output in sorted(decode(search, tokenizer, part, args.max_tokens))]
+            outputs[name] += [output.text for output in sorted(engine.translate_ids(part, reference, args.max_tokens))]
             speeds[name].append(len(part) / (time.perf_counter() - started))
     print("| Way | Sentences/s | Against generate | Same outputs |\n|---|---|---|---|")
     for name, by_turn in speeds.items():

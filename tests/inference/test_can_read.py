@@ -8,7 +8,7 @@ from transformers import MarianTokenizer
 
 from regraft.inference.engine import Engine
 from regraft.inference.export_engine import _load_tokenizer
-from regraft.inference.torch_engine import _StockTokenizer
+from regraft.inference.torch_engine import StockTokenizer
 from regraft.realtext.shield import Shield, marks_in
 
 NORMALISED = ["ฉันทำงาน", "من می\u200cخواهم", "Ես և դու", "the ﬁle", "ｶﾒﾗ ｶﾞｽ", "el 1º", "ＵＳＢ１２", "क्\u200dष"]
@@ -27,8 +27,8 @@ def engine(request, tmp_path_factory):
     (folder / "vocab.json").write_text(json.dumps({piece: index for index, piece in enumerate(pieces)}))
     stock = MarianTokenizer(*(str(folder / name) for name in ("source.spm", "source.spm", "vocab.json")))
     stock.save_pretrained(saved := folder / "saved")
-    tokenizer = _load_tokenizer(saved, pieces, pieces) if request.param == "export" else _StockTokenizer(stock)
-    return Engine(tokenizer, beams=None, settings={})
+    tokenizer = _load_tokenizer(saved, pieces, pieces) if request.param == "export" else StockTokenizer(stock)
+    return Engine(None, tokenizer, prompt=None, backend=None, settings=None)
 
 
 @pytest.mark.parametrize("text", NORMALISED)

@@ -1,5 +1,7 @@
 """The choice among samples."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from test_search import UPDATES, learnt, settings_for  # noqa: F401
@@ -7,6 +9,7 @@ from test_search import UPDATES, learnt, settings_for  # noqa: F401
 from regraft.base.errors import InputError
 from regraft.inference.consensus import by_consensus
 from regraft.inference.sampling import Sampler
+from regraft.inference.torch_backends import settings_of
 from regraft.models.io import load_model, logits_for
 from regraft.realtext.model import Hypothesis
 from regraft.reports.summary import summary
@@ -25,14 +28,14 @@ def test_the_sample_that_agrees_most_wins_over_the_likeliest():
 @pytest.mark.parametrize("kind", UPDATES)
 def test_samples_have_the_models_own_probabilities(learnt, kind):  # noqa: F811
     model = load_model(learnt(kind) / "model")
-    settings, source = model.generation_config.to_diff_dict(), [7, 9, 8, model.config.eos_token_id]
-    first = settings.get("forced_bos_token_id")
-    [samples] = Sampler(model, 16, "fp32")([[source]], settings)
+    settings, source = settings_of(model), [7, 9, 8, model.config.eos_token_id]
+    first = settings.forced_bos_token_id
+    [samples] = Sampler(model, 16, "fp32").beams([[source]], settings)
     assert len({len(ids) for ids, _ in samples}) > 1
     for ids, mean in samples:
         assert first in (None, ids[0]) and first not in ids[1:]
         logits = logits_for(model, torch.tensor([source]), torch.tensor([ids]))[0]
-        logits[:, [*([] if first is None else [first]), *settings.get("suppress_tokens", ())]] = -torch.inf
+        logits[:, [*([] if first is None else [first]), *(settings.suppress_tokens or ())]] = -torch.inf
         losses = torch.nn.functional.cross_entropy(logits, torch.tensor(ids), reduction="none")
         assert mean == pytest.approx(-losses[first is not None :].sum().item() / len(ids), abs=1e-4)
 
@@ -41,10 +44,10 @@ def test_samples_have_the_models_own_probabilities(learnt, kind):  # noqa: F811
 @pytest.mark.parametrize("max_length", [4, 20])
 def test_a_source_gets_the_same_samples_in_a_batch_as_alone(learnt, kind, max_length):  # noqa: F811
     model = load_model(learnt(kind) / "model")
-    settings = model.generation_config.to_diff_dict() | {"max_length": max_length}
+    settings = replace(settings_of(model), max_length=max_length)
     sources = [[*range(7, 7 + length), model.config.eos_token_id] for length in (1, 6, 3, 9, 2)]
     sampler = Sampler(model, 64, "fp32")  # so many that the batch is divided
-    together, alone = sampler([sources], settings), sampler([[source] for source in sources], settings)
+    together, alone = sampler.beams([sources], settings), sampler.beams([[source] for source in sources], settings)
     for samples, expected in zip(together, alone, strict=True):
         assert [ids for ids, _ in samples] == [ids for ids, _ in expected]
         assert [mean for _, mean in samples] == pytest.approx([mean for _, mean in expected], abs=1e-4)

@@ -9,9 +9,9 @@ import pytest
 import torch
 from transformers import GenerationConfig
 
-from regraft.inference import ct2, search
-from regraft.inference.ct2_beams import CT2Beams
-from regraft.inference.search import Converted, Generate, fastest_search
+from regraft.inference import ct2, torch_backends
+from regraft.inference.ct2_backend import CT2Backend
+from regraft.inference.torch_backends import Converted, Generate, fastest_backend, settings_of
 from regraft.models.io import load_model
 from regraft.translate import Translator
 from runs import read_record
@@ -40,21 +40,21 @@ def learnt(shared_steps, tmp_path_factory):
 @pytest.fixture
 def computed_in(monkeypatch):
     """Collect the number formats in which the searches really compute."""
-    formats, run_converted, run_generate = set(), ctranslate2.Translator.translate_batch, Generate.__call__
+    formats, run_converted, run_generate = set(), ctranslate2.Translator.translate_batch, Generate._generate
 
     def converted(self, *args, **options):
         formats.add(self.compute_type.partition("_")[0])
         return run_converted(self, *args, **options)
 
-    def generate(self, batches):
+    def generate(self, batch, **options):
         def record(module, inputs, logits):
             formats.add(str(logits.dtype).removeprefix("torch."))
 
         with self.model.get_output_embeddings().register_forward_hook(record):
-            yield from run_generate(self, batches)
+            return run_generate(self, batch, **options)
 
     monkeypatch.setattr(ctranslate2.Translator, "translate_batch", converted)
-    monkeypatch.setattr(Generate, "__call__", generate)
+    monkeypatch.setattr(Generate, "_generate", generate)
     return formats
 
 
@@ -106,19 +106,20 @@ def test_what_ctranslate2_would_do_otherwise_is_left_to_generate(learnt, monkeyp
         assert Translator(folder, raw=True).translate(sources) == translate(folder, sources)
 
     (folder / "generation_config.json").write_text(json.dumps(settings))
-    monkeypatch.setattr(search, "log_probability_difference", lambda *_: 1.0)
-    alone = folder.rename(folder.with_name("alone"))  # without the export beside it
-    assert Translator(alone, raw=True).translate(sources) == translate(alone, sources)
+    monkeypatch.setattr(torch_backends, "log_probability_difference", lambda *_: 1.0)
+    assert Translator(folder, raw=True).translate(sources) == translate(folder, sources)
 
 
-@pytest.mark.parametrize("engine", [Generate, Converted])
-def test_one_search_serves_several_directions_and_leaves_the_model_alone(learnt, engine):
+@pytest.mark.parametrize("kind", [Generate, Converted])
+def test_one_search_serves_several_directions_and_leaves_the_model_alone(learnt, kind):
     model = load_model(learnt("nllb") / "model")
-    settings, beam_search = model.generation_config.to_dict(), engine(model, "fp32")
-    default, batches = settings["forced_bos_token_id"], [[[5, 6, model.config.eos_token_id]]]
-    searches = [beam_search.starting_with(7), beam_search.starting_with(8), beam_search]
-    assert [next(directed(batches))[0] for directed in searches] == [7, 8, default]
-    assert model.generation_config.to_dict() == settings
+    config, settings, backend = model.generation_config.to_dict(), settings_of(model), kind(model, "fp32")
+    directed, batches = (
+        [settings.starting_with(7), settings.starting_with(8), settings],
+        [[[5, 6, settings.eos_token_id]]],
+    )
+    assert [next(backend.best(batches, each))[0] for each in directed] == [7, 8, config["forced_bos_token_id"]]
+    assert model.generation_config.to_dict() == config
 
 
 @pytest.mark.parametrize(
@@ -126,37 +127,36 @@ def test_one_search_serves_several_directions_and_leaves_the_model_alone(learnt,
 )
 def test_generate_decodes_where_ctranslate2_cannot_use_the_gpu(learnt, monkeypatch, caplog, cublas, reason):
     """A library that loads stands in for cuBLAS, so that CTranslate2 itself gets to refuse a GPU that is not there."""
-    model, placement = load_model(learnt("t5") / "model"), search._placement
+    model, placement = load_model(learnt("t5") / "model"), torch_backends._placement
     monkeypatch.setattr(ct2, "CUBLAS", cublas)
-    monkeypatch.setattr(search, "_placement", lambda _: placement(torch.device("cuda", 99)))
+    monkeypatch.setattr(torch_backends, "_placement", lambda _: placement(torch.device("cuda", 99)))
     monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
     with caplog.at_level(logging.INFO, "regraft"):
-        assert fastest_search(model, "fp32").name == "transformers"
+        assert fastest_backend(model, "fp32").name == "transformers"
     assert reason in caplog.text
 
 
-@pytest.mark.parametrize("engine", [Generate, Converted])
-def test_a_batch_that_does_not_fit_is_searched_in_halves(learnt, monkeypatch, engine):
+@pytest.mark.parametrize("kind", [Generate, Converted])
+def test_a_batch_that_does_not_fit_is_searched_in_halves(learnt, monkeypatch, kind):
     model = load_model(learnt("t5") / "model")
-    beam_search, end = engine(model, "fp32"), model.config.eos_token_id
+    backend, settings, end = kind(model, "fp32"), settings_of(model), model.config.eos_token_id
     batch = [[token, token + 1, end] for token in range(260, 265)]
-    expected = [next(beam_search([[source]])) for source in batch]
-    owner, method = (Generate, "_generate") if engine is Generate else (CT2Beams, "_submit")
+    expected = [next(backend.best([[source]], settings)) for source in batch]
+    owner, method = (Generate, "_generate") if kind is Generate else (CT2Backend, "_submit")
     unlimited, room = getattr(owner, method), 1
 
-    def limited(self, sources, *settings):
+    def limited(self, sources, *rest, **options):
         if len(sources) > room:
             raise RuntimeError("CUDA failed with error out of memory")
-        return unlimited(self, sources, *settings)
+        return unlimited(self, sources, *rest, **options)
 
     monkeypatch.setattr(owner, method, limited)
-    if engine is Converted:
-        beam_search.device = torch.device("cuda")
-        assert beam_search.max_tokens > Generate(model).max_tokens
-    assert list(beam_search([batch])) == expected
+    if kind is Converted:
+        backend.device_type = "cuda"
+    assert list(backend.best([batch], settings)) == expected
     room = 0
     with pytest.raises(RuntimeError, match="out of memory"):
-        list(beam_search([batch]))
+        list(backend.best([batch], settings))
 
 
 @pytest.mark.gpu
@@ -168,5 +168,5 @@ def test_ctranslate2_on_a_gpu_gives_the_outputs_of_generate(learnt, kind):
         pytest.skip(f"CTranslate2: {error}")
     experiment = learnt(kind)
     translator, sources = Translator(experiment), lines(experiment / "test.src")
-    assert fastest_search(load_model(experiment / "model").cuda(), "fp32").translator.device == "cuda"
+    assert fastest_backend(load_model(experiment / "model").cuda(), "fp32").translator.device == "cuda"
     assert translator.translate(sources) == translate(experiment / "model", sources)

@@ -11,15 +11,19 @@ from itertools import chain
 import pytest
 from huggingface_hub import metadata_load
 
+from regraft.base import digests
 from regraft.base.visible_gpus import VISIBLE
 from regraft.cli import main
-from regraft.inference.ct2_beams import CT2Beams
+from regraft.inference import torch_engine
+from regraft.inference.ct2_backend import CT2Backend
 from regraft.inference.engine import Engine
-from regraft.inference.export_engine import load_export
+from regraft.inference.export_engine import ORIGIN, load_export
 from regraft.inference.torch_engine import load_engine
 from regraft.parents.direction import Direction, choose_direction
+from regraft.parents.model_folder import ModelFolder
 from regraft.realtext.about import ABOUT
 from regraft.steps import export
+from regraft.steps.evaluate import evaluate
 from regraft.translate import InputError, Translator
 from runs import read_record
 from stock import lines, translate
@@ -45,12 +49,13 @@ def echo(monkeypatch):
             yield [(ids, -0.5)]
 
     def translate(self, sentences, **options):
-        seen.extend(self.prefix + sentence for sentence in sentences)
+        start = self.prompt.prefix + (f"{self.prompt.tag} " if self.prompt.tag else "")
+        seen.extend(start + sentence for sentence in sentences)
         found = real_translate(self, sentences, **options)
-        return [[best._replace(text=best.text.removeprefix(self.prefix))] for [best] in found]
+        return [[best._replace(text=best.text.removeprefix(start))] for [best] in found]
 
     real_translate = Engine.translate
-    monkeypatch.setattr(CT2Beams, "__call__", search)
+    monkeypatch.setattr(CT2Backend, "beams", search)
     monkeypatch.setattr(Engine, "translate", translate)
     return seen
 
@@ -154,9 +159,9 @@ def test_languages_come_from_the_folder_and_are_not_guessed(experiment, parents,
 def test_a_multilingual_model_gets_the_tags_of_the_languages(parents):
     translator = Translator(parents["m2m100"], source_lang="fr", target_lang="de")
     engine, ids = translator._engine, translator._engine.tokenizer.ids
-    assert (engine._encode("dog")[0], engine.settings["forced_bos_token_id"]) == (ids["__fr__"], ids["__de__"])
+    assert (engine.prompt.source_ids("dog")[0], engine.settings.forced_bos_token_id) == (ids["__fr__"], ids["__de__"])
     with pytest.raises(InputError, match="no tag for the language qaa"):
-        engine.between("en", "qaa")
+        engine.for_direction(Direction("en", "qaa"))
 
 
 @pytest.mark.parametrize(
@@ -170,7 +175,7 @@ def test_a_multilingual_model_gets_the_tags_of_the_languages(parents):
 def test_the_export_reads_writes_and_scores_as_the_model(shared_steps, parents, kind):
     settings = *QUICK, f"name={kind}", *(["vocab.mode=keep"] if kind != "t5" else [])
     model = shared_steps("report", *settings, kind=kind)["report"].parents[2] / "experiments" / kind / "model"
-    exported, generating = load_export(model, None, "fp32"), load_engine(model, None, "fp32")
+    exported, generating = load_export(ModelFolder(model), None, "fp32"), load_engine(model, None, "fp32")
     texts = ["dog cat", " two  spaces ", "</s> <0x41> <pad>", "Dvořák 猫 😀 ▁", ">>de<< tree", "ﬁ ，"]
     for text in texts:
         ids = exported.tokenizer.encode(text)
@@ -183,18 +188,59 @@ def test_the_export_reads_writes_and_scores_as_the_model(shared_steps, parents, 
         assert ours[0].log_probability == pytest.approx(theirs[0].log_probability, abs=1e-3)
 
 
-def test_an_export_that_would_give_other_outputs_is_not_used(shared_steps, tmp_path):
+@pytest.fixture
+def exported(shared_steps, tmp_path):
+    """Return the model of a copied experiment that has an export."""
     results = shared_steps("report", *QUICK, "name=t5", kind="t5")["report"].parents[2]
-    model = shutil.copytree(results / "experiments" / "t5", tmp_path / "t5") / "model"
-    assert load_export(model, None, "fp32") and load_export(model, None, "int8")
-    assert not load_export(model, None, "bf16")
+    return ModelFolder(shutil.copytree(results / "experiments" / "t5", tmp_path / "t5") / "model")
+
+
+def test_an_export_serves_only_its_own_precision_and_int8(exported, shared_steps):
+    assert load_export(exported, None, "fp32") and load_export(exported, None, "int8")
+    assert not load_export(exported, None, "bf16")
     small = shared_steps("export", *QUICK, "export.quantization=int8")["export"]
-    shutil.copytree(small / "ctranslate2", model.with_name("ctranslate2"), dirs_exist_ok=True)
-    assert load_export(model, None, "int8") and not load_export(model, None, "fp32")
-    (model / "model.safetensors").unlink()
-    (model / "model.safetensors").touch()
-    os.utime(model.with_name("ctranslate2") / "model.bin", (0, 0))
-    assert not load_export(model, None, "int8")
+    shutil.copytree(small / "ctranslate2", exported.export, dirs_exist_ok=True)
+    assert load_export(exported, None, "int8") and not load_export(exported, None, "fp32")
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"])
+def test_an_export_is_chosen_by_what_it_was_made_from_and_not_by_file_times(exported, name):
+    os.utime(exported.export / "model.bin", (0, 0))
+    assert load_export(exported, None, "fp32")
+    path = exported.path / name
+    path.write_bytes(path.read_bytes()[:-1] + b"!")
+    os.utime(path, (0, 0))
+    assert not load_export(exported, None, "fp32")
+
+
+def test_the_weights_are_hashed_at_the_first_start_only(exported, monkeypatch):
+    assert load_export(exported, None, "fp32")
+    monkeypatch.delattr(digests, "_sha256")
+    assert load_export(exported, None, "fp32")
+
+
+def test_an_export_without_a_digest_is_used_unless_the_weights_are_newer(exported):
+    (exported.export / ORIGIN).unlink()
+    assert load_export(exported, None, "fp32")
+    os.utime(exported.export / "model.bin", (0, 0))
+    assert not load_export(exported, None, "fp32")
+
+
+def test_a_damaged_export_is_passed_over_with_a_warning(exported, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
+    converted = exported.export / "model.bin"
+    converted.write_bytes(converted.read_bytes()[:1000])
+    assert not load_export(exported, None, "fp32")
+    assert "ctranslate2 cannot be used" in caplog.text
+
+
+def test_evaluate_loads_the_model_once_for_all_sets_and_kinds_of_output(shared_steps, configure, monkeypatch, tmp_path):
+    folders, loaded, load_model = shared_steps("train", *QUICK), [], torch_engine.load_model
+    monkeypatch.setattr(torch_engine, "load_model", lambda folder: loaded.append(folder) or load_model(folder))
+    cfg = configure(*QUICK, "evaluate.dev=true", "evaluate.delivered=true", "evaluate.samples=2").evaluate
+    evaluate(cfg, folders["corpus"], folders["tokenize"], tmp_path, folders["train"])
+    assert len(loaded) == 1
+    assert {path.name for path in tmp_path.iterdir()} >= {"dev.mbr", "dev.delivered", "test.mbr", "test.delivered"}
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from regraft.base.errors import InputError
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.compose import compose
 from regraft.config.sweeps import compose_sweep
-from regraft.inference.search import Generate
+from regraft.inference.torch_backends import Generate, settings_of
 from regraft.models import hardware
 from regraft.models.io import load_model
 from regraft.models.ranks import Ranks, join_ranks, wait_for_all_ranks
@@ -213,15 +213,15 @@ def test_another_error_of_cuda_is_not_taken_for_a_lack_of_memory():
 @pytest.mark.parametrize(
     ("part", "remedy"),
     [
-        ("load_model", "The model alone does not fit"),
-        ("fastest_search", "The model alone does not fit"),
-        ("decode", "Lower evaluate.max_tokens"),
-        ("write_texts", "Lower evaluate.max_tokens"),
+        ("inference.torch_engine.load_model", "The model alone does not fit"),
+        ("inference.torch_engine.fastest_backend", "The model alone does not fit"),
+        ("inference.ct2_backend.CT2Backend.beams", "Lower evaluate.max_tokens"),
+        ("steps.evaluate.write_texts", "Lower evaluate.max_tokens"),
     ],
 )
 def test_evaluate_names_a_remedy_wherever_memory_runs_out(shared_steps, configure, monkeypatch, tmp_path, part, remedy):
     folders, cfg = shared_steps("train", "train.max_steps=0"), configure("evaluate.max_length=3").evaluate
-    monkeypatch.setattr(evaluate, part, raising(torch.AcceleratorError("CUDA error: out of memory")))
+    monkeypatch.setattr(f"regraft.{part}", raising(torch.AcceleratorError("CUDA error: out of memory")))
     with pytest.raises(InputError, match=remedy):
         evaluate.evaluate(cfg, folders["corpus"], folders["tokenize"], tmp_path, folders["train"])
 
@@ -249,12 +249,12 @@ def test_attention_never_goes_to_cudnn_and_the_callers_choice_is_kept(prepared, 
 
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", record)
     trainer, pairs = prepared("marian", "train.forward=reference", "train.gradient_checkpointing=true")
-    search = Generate(trainer.model).with_settings(max_length=3)
+    backend, settings = Generate(trainer.model), replace(settings_of(trainer.model), max_length=3)
     for work in (
         lambda: trainer.prepare(pairs, pairs),
         lambda: trainer.update(pairs, np.arange(4), 0.0),
         lambda: trainer.loss(pairs),
-        lambda: list(search([[pairs.source[0]]])),
+        lambda: list(backend.best([[pairs.source[0]]], settings)),
     ):
         allowed.clear()
         work()

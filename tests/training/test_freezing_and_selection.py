@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from regraft.base.step_folder import CHECKPOINTS, checkpoint_folder
 from regraft.corpus.store import read_jsonl
-from regraft.inference.search import Generate
+from regraft.inference.torch_backends import Generate
 from regraft.training.checkpoints import Checkpoints
 from regraft.training.trainer import Trainer
 from regraft.training.validation import Validator

@@ -26,7 +26,7 @@ def translate_bare(engine: Engine, texts: Sequence[str], keeps_breaks: bool) -> 
             if len(parts) > 1
         ]
         if not all(output.finished for output in outputs):
-            problems.append(f"the output was cut at {engine.settings['max_length']} pieces")
+            problems.append(f"the output was cut at {engine.settings.max_length} pieces")
         text = "\n".join(" ".join(one_line(output.text) for output in line) for line in by_line)
         confidence = min((math.exp(output.log_probability) for output in outputs), default=1.0)
         translations.append(Translation(text, confidence, tuple(problems)))

@@ -1,16 +1,22 @@
-"""A loaded model as the translator uses it: text in, scored hypotheses out. It needs no torch."""
+"""The engine, which all decoding goes through: a tokenizer, a prompt, settings and a backend. It needs no torch."""
 
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from itertools import chain
+from typing import NamedTuple, Protocol, Self
 
-from regraft.base.errors import InputError
+import numpy as np
+
+from regraft.batches.batching import Integers, bucket_widths, make_batches
+from regraft.inference.backend import DEFAULT_MAX_LENGTH, MAX_TOKENS, Backend, Ids, SearchSettings
 from regraft.inference.consensus import by_consensus
-from regraft.inference.decoding import MAX_TOKENS, Beam, Ids, batches_by_length
+from regraft.parents.direction import Direction
+from regraft.parents.family import Family
+from regraft.parents.prompt import Prompt, SourceTokenizer
 from regraft.realtext.model import Hypothesis
 
-DEFAULT_MAX_LENGTH = 256
 NO_REPEAT_PIECES = 3
 """A search without repeats writes no run of this many pieces twice."""
 RETRY_BEAM = 4
@@ -18,14 +24,10 @@ JOINERS = "\u200c\u200d"
 """These invisible characters stand inside Persian and Indic words. Many tokenizers drop them, or read a space."""
 
 
-class Tokenizer(Protocol):
-    ids: dict[str, int]
-    """The id of each piece of the source."""
+class Tokenizer(SourceTokenizer, Protocol):
     max_length: int
     unknown: int | None
     """The id of the target's unknown piece."""
-
-    def encode(self, text: str) -> Ids: ...
 
     def source_text(self, ids: Ids) -> str:
         """Return the text that the model gets from a source's ids."""
@@ -33,49 +35,75 @@ class Tokenizer(Protocol):
     def decode(self, ids: Ids) -> str: ...
 
 
-class Beams(Protocol):
-    def __call__(self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
-        """Yield each source's beam, in order."""
+class Output(NamedTuple):
+    row: int
+    text: str
+    finished: bool
+    """This is false if the output reached the length limit."""
 
 
 @dataclass(frozen=True)
 class Engine:
+    """Its variants, such as one for another direction, share the loaded model."""
+
+    family: Family
     tokenizer: Tokenizer
-    beams: Beams
-    settings: Mapping[str, Any]
-    """The entries of a transformers generation config."""
-    prefix: str = ""
-    max_tokens: int = MAX_TOKENS["cpu"]
-    source_tag: int | None = None
-    """This id replaces the language tag with which the tokenizer starts a source."""
-    sampler: Beams | None = None
+    prompt: Prompt
+    backend: Backend
+    settings: SearchSettings
+    sampler: Backend | None = None
     """It draws outputs to choose from, in place of the beam. A search without repeats still uses the beam."""
+    memory_bounded_by: Callable[[str], AbstractContextManager[object]] = nullcontext
+    """This context turns running out of memory into a message that names what to lower."""
     _readable: dict[str, bool] = field(default_factory=dict)
 
     @property
     def longest(self) -> int:
         """The most pieces in a source. T5 takes far more, but their translation would not fit into an output."""
-        return min(self.tokenizer.max_length, max(int(self.settings["max_length"]), DEFAULT_MAX_LENGTH))
+        return min(self.tokenizer.max_length, max(self.settings.max_length, DEFAULT_MAX_LENGTH))
+
+    def for_direction(self, direction: Direction, is_trained: bool = False) -> Self:
+        """A language token for another script will do for the target only if the model `is_trained` for it."""
+        prompt = self.family.prompt(self.tokenizer, self.prompt.prefix, direction, any_script=is_trained)
+        settings = self.settings if prompt.target_token is None else self.settings.starting_with(prompt.target_token)
+        return replace(self, prompt=prompt, settings=settings)
+
+    def with_tag(self, tag: str | None) -> Self:
+        return replace(self, prompt=replace(self.prompt, tag=tag))
 
     def translate(self, sentences: Sequence[str], *, no_repeats: bool = False) -> list[list[Hypothesis]]:
         """Return each sentence's hypotheses, the best first."""
-        settings = dict(self.settings)
+        settings, sampler = self.settings, None if no_repeats else self.sampler
         if no_repeats:
-            pieces = min(NO_REPEAT_PIECES, settings.get("no_repeat_ngram_size") or NO_REPEAT_PIECES)
-            settings |= {"no_repeat_ngram_size": pieces, "num_beams": max(RETRY_BEAM, settings["num_beams"])}
-        sources = [self._encode(sentence) for sentence in sentences]
-        batches = batches_by_length(sources, self.max_tokens, settings["num_beams"])
-        sampler = None if no_repeats else self.sampler
-        found = (sampler or self.beams)([[sources[row] for row in rows] for rows in batches], settings)
-        end, unknown = settings["eos_token_id"], self.tokenizer.unknown
-        hypotheses = {
-            row: [Hypothesis(self.tokenizer.decode(ids), score, end in ids, unknown in ids) for ids, score in beam]
-            for row, beam in zip((row for rows in batches for row in rows), found, strict=True)
-        }
-        return [by_consensus(hypotheses[row]) if sampler else hypotheses[row] for row in range(len(sources))]
+            pieces = min(NO_REPEAT_PIECES, settings.no_repeat_ngram_size or NO_REPEAT_PIECES)
+            settings = replace(settings, no_repeat_ngram_size=pieces, num_beams=max(RETRY_BEAM, settings.num_beams))
+        sources = [self.prompt.source_ids(sentence) for sentence in sentences]
+        batches = self._batches(sources, settings)
+        with self.memory_bounded_by("the samples" if sampler else "the beam"):
+            found = (sampler or self.backend).beams([[sources[row] for row in rows] for rows in batches], settings)
+            beams = dict(zip(chain(*batches), found, strict=True))
+        end, unknown = settings.eos_token_id, self.tokenizer.unknown
+        hypotheses = [
+            [Hypothesis(self.tokenizer.decode(ids), score, end in ids, unknown in ids) for ids, score in beams[row]]
+            for row in range(len(sources))
+        ]
+        return [*map(by_consensus, hypotheses)] if sampler else hypotheses
+
+    def translate_ids(
+        self, sources: Sequence[Ids], reference: Ids, max_tokens: int | None = None, shard: slice = slice(None)
+    ) -> Iterator[Output]:
+        """Yield the best outputs for a tokenized set, shortest source first. Any `reference` of it gives the language.
+
+        `shard` selects whole batches, so a sentence has the same neighbours on any number of ranks.
+        """
+        settings = self.settings.starting_with(reference[0]) if self.family.has_language_tokens else self.settings
+        batches = self._batches(sources, settings, max_tokens)[shard]
+        found = self.backend.best([[sources[row] for row in rows] for rows in batches], settings)
+        for row, ids in zip(chain(*batches), found, strict=True):
+            yield Output(int(row), self.tokenizer.decode(ids), settings.eos_token_id in ids)
 
     def fits(self, sentence: str) -> bool:
-        return len(self._encode(sentence)) <= self.longest
+        return len(self.prompt.source_ids(sentence)) <= self.longest
 
     def can_read(self, char: str) -> bool:
         """Tell whether a character reaches the model as itself, or as what the tokenizer makes of it in training too.
@@ -86,25 +114,13 @@ class Engine:
             self._readable[char] = (char.isascii() and char.isalnum()) or self._reaches_model(char)
         return self._readable[char]
 
-    def between(self, source_lang: str | None, target_lang: str | None, is_trained: bool = False) -> "Engine":
-        """Return the engine of a multilingual model for other languages. None leaves a side as it is.
-
-        A tag for another script will do for the source. For the target it will only if the model `is_trained` for it.
-        """
-        from regraft.base.language_tags import find_tag, tags_among  # its tables are slow to load
-
-        tags = tags_among(self.tokenizer.ids)
-
-        def tag_id(language: str, any_script: bool = True) -> int:
-            if (tag := find_tag(language, tags, any_script)) is None:
-                raise InputError(f"The model has no tag for the language {language}. Check the code.")
-            return self.tokenizer.ids[tag]
-
-        settings = dict(self.settings)
-        if target_lang:
-            first = tag_id(target_lang, any_script=is_trained)
-            settings |= {"forced_bos_token_id": first, "bad_words_ids": [[first, first]]}
-        return replace(self, settings=settings, source_tag=tag_id(source_lang) if source_lang else None)
+    def _batches(self, sources: Sequence[Ids], settings: SearchSettings, tokens: int | None = None) -> list[Integers]:
+        """Return the rows of each batch, of similar lengths. A source counts against `tokens` once for each beam."""
+        if not sources:
+            return []
+        widths = bucket_widths(np.array([len(ids) for ids in sources]))
+        tokens = tokens or MAX_TOKENS[self.backend.device_type]
+        return make_batches(np.arange(len(sources)), widths, max(1, tokens // settings.num_beams))
 
     def _reaches_model(self, char: str) -> bool:
         encode = self.tokenizer.encode
@@ -118,10 +134,6 @@ class Engine:
         # A symbol must come out as it went in, so it is hidden from a tokenizer that would change it.
         is_normalised = unicodedata.category(char)[0] in "LMNP" and _folded(read) == _folded(char)
         return (read == char or is_normalised) and as_bytes.isdisjoint(ids)
-
-    def _encode(self, sentence: str) -> Ids:
-        ids = self.tokenizer.encode(self.prefix + sentence)
-        return ids if self.source_tag is None else [self.source_tag, *ids[1:]]
 
 
 def _folded(text: str) -> str:

@@ -1,46 +1,83 @@
 """Loads an experiment's CTranslate2 export without torch and transformers, which take seconds to import."""
 
+import filecmp
 import json
+import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import ctranslate2
 
-from regraft.base import visible_gpus
-from regraft.base.records import Record
-from regraft.inference.ct2_beams import CT2Beams, searches_alike
-from regraft.inference.decoding import Ids
+from regraft.base import digests, visible_gpus
+from regraft.base.errors import gist
+from regraft.base.records import Record, RecordFile
+from regraft.inference.backend import Ids, SearchSettings
+from regraft.inference.ct2_backend import CT2Backend, ct2_matches_generate
 from regraft.inference.engine import Engine, Tokenizer
+from regraft.parents.families import FAMILIES, read_config
+from regraft.parents.files import TOKENIZER_FILES
+from regraft.parents.model_folder import ModelFolder
+from regraft.parents.prompt import Prompt
 
+
+class ExportOrigin(TypedDict):
+    weights_sha256: str
+    """Of the `model.safetensors` that was converted."""
+
+
+ORIGIN: RecordFile[ExportOrigin] = RecordFile("origin.json")
 COPY_SECONDS = 60
-"""Weights that are newer than the export by more than this were replaced since."""
+"""Copying an experiment leaves its weights and its export at most this far apart in time."""
+
+log = logging.getLogger(__name__)
 
 
-def load_export(model: Path, beam: int | None, precision: str) -> Engine | None:
+def load_export(model: ModelFolder, beam: int | None, precision: str) -> Engine | None:
     """Return None where there is no export, where it would give other outputs than the model, or on a GPU."""
-    export = model.with_name("ctranslate2")
-    if model.name != "model" or precision == "bf16" or (precision == "fp32" and visible_gpus.count()):
+    if precision == "bf16" or (precision == "fp32" and visible_gpus.count()):
         return None
     try:
-        if (model / "model.safetensors").stat().st_mtime > (export / "model.bin").stat().st_mtime + COPY_SECONDS:
+        if not _has_current_export(model):
             return None
-        settings, config = _read(model / "generation_config.json"), _read(model / "config.json")
-        settings["num_beams"] = beam or settings.get("num_beams", 1)
-        if not searches_alike(settings) or "max_length" not in settings:
+        settings = SearchSettings.from_config(_read(model.path / "generation_config.json"))
+        settings = replace(settings, num_beams=beam or settings.num_beams)
+        if not ct2_matches_generate(settings):
             return None
-        source, target = (_names(export, side) for side in ("source", "target"))
-        tokenizer = _load_tokenizer(model, source, target)
+        source, target = (_names(model.export, side) for side in ("source", "target"))
         compute_type = "int8" if precision == "int8" else "default"
         translator = ctranslate2.Translator(
-            str(export), compute_type=compute_type, inter_threads=_thread_count(), intra_threads=1
+            str(model.export), compute_type=compute_type, inter_threads=_thread_count(), intra_threads=1
         )
-    except Exception:  # each file's parser has errors of its own, and the model's loader explains those that matter
+    except (OSError, ValueError, RuntimeError) as error:
+        log.warning("%s cannot be used (%s), so the model itself is loaded.", model.export, gist(error))
         return None
     if precision == "fp32" and translator.compute_type != "float32":
         return None
-    return Engine(tokenizer, CT2Beams(translator, source, target), settings, config.get("prefix") or "")
+    config, tokenizer = read_config(model.path), _load_tokenizer(model.path, source, target)
+    prompt, backend = Prompt(tokenizer.encode, config.get("prefix") or ""), CT2Backend(translator, source, target)
+    return Engine(FAMILIES[config["model_type"]], tokenizer, prompt, backend, settings)
+
+
+def _has_current_export(model: ModelFolder) -> bool:
+    """Tell whether the export beside a model was made from these weights and this tokenizer."""
+    weights, converted = model.path / "model.safetensors", model.export / "model.bin"
+    if not (weights.exists() and converted.exists() and (model.path / "generation_config.json").exists()):
+        return False
+    names = [path.name for pattern in TOKENIZER_FILES for path in model.path.glob(pattern)]
+    if filecmp.cmpfiles(model.path, model.export, names, shallow=False)[0] != names:
+        return False
+    if not (model.export / ORIGIN).exists():  # an export of the first two releases has only its time to go by
+        return model.path.name == "model" and weights.stat().st_mtime <= converted.stat().st_mtime + COPY_SECONDS
+    is_in_results = model.experiment.parent.name == "experiments"
+    cache = model.experiment.parents[1] if is_in_results else model.experiment
+    described = digests.describe(weights, cache)
+    with suppress(OSError):  # a folder that cannot be written only makes the next start slower
+        digests.remember([described], cache)
+    return described["sha256"] == ORIGIN.read(model.export)["weights_sha256"]
 
 
 class _BackendTokenizer:

@@ -28,19 +28,19 @@ class Generator:
     """Translates from one language into another. `prefix` stands before each source, in place of a child's own tag."""
 
     def __init__(self, model: Path, cfg: GenerateConfig, languages: Sequence[str], prefix: str | None) -> None:
-        self._trained, self._prefix = ModelFolder(model).directions, prefix
+        self._trained, self._has_prefix = ModelFolder(model).directions, prefix is not None
         self._direction = choose_direction(self._trained, Direction(languages[0], languages[1]))
         vocabulary = read_vocabulary(model)
         max_length = min(cfg.max_length, vocabulary.longest)
         # The parent step has dropped the model's own generation config.
         settings = generation_ids(vocabulary) | {"max_length": max_length, "early_stopping": True}
-        self._engine = load_engine(model, cfg.beam, cfg.precision, cfg.samples, settings)
-        if vocabulary.family.first_token == "language":
-            self._engine = self._engine.between(languages[0], languages[1], is_trained=bool(self._trained))
+        engine = load_engine(model, cfg.beam, cfg.precision, cfg.samples, settings)
+        engine = replace(engine, prompt=replace(engine.prompt, prefix=engine.prompt.prefix + (prefix or "")))
+        self._engine = engine.for_direction(self._direction, is_trained=bool(self._trained))
 
     def translate(self, texts: Sequence[str], corpus_tag: str | None = None) -> list[Generated]:
         """An output that loops or does not end gets a second search, which cannot repeat itself."""
-        engine = replace(self._engine, prefix=self._engine.prefix + self._start(corpus_tag))
+        engine = self._engine.with_tag(None if self._has_prefix else self._tag(corpus_tag))
         outputs = [Generated("", TOO_LONG_TO_READ)] * len(texts)
         rows = [row for row, text in enumerate(texts) if engine.fits(text)]
         for no_repeats in (False, True):
@@ -50,16 +50,14 @@ class Generator:
             rows = [row for row in rows if outputs[row].problem in (CUT, LOOP)]
         return outputs
 
-    def _start(self, corpus_tag: str | None) -> str:
+    def _tag(self, corpus_tag: str | None) -> str | None:
         """Return what asks the model for this direction. A corpus's tag does, if the model was trained with it."""
-        if self._prefix is not None:
-            return self._prefix
         is_known = corpus_tag and self._direction._replace(tag=corpus_tag) in self._trained
         tag = corpus_tag if is_known else self._direction.tag
         if tag is None and self._trained and all(direction.tag for direction in self._trained):
             choices = " and ".join(map(str, self._trained))
             raise InputError(f"The model translates {choices}. Give a tag as backtranslate.prefix or distill.prefix.")
-        return f"{tag} " if tag else ""
+        return tag
 
 
 def _problem(output: Hypothesis, source: str) -> str:

@@ -13,13 +13,15 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from regraft.base.errors import InputError
-from regraft.base.language_tags import check_code, find_tag, tags_among
+from regraft.base.language_tags import check_code
 from regraft.base.records import Record
 from regraft.batches.batching import bucket_widths, make_batches
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
+from regraft.inference.torch_engine import StockTokenizer
 from regraft.models.hardware import choose_device, memory_bounded_by, room_for_model
 from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, load_model, logits_for, padded
+from regraft.parents.direction import Direction
 from regraft.parents.model_folder import ModelFolder
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
@@ -38,8 +40,6 @@ def score_model(
         vocabulary = read_vocabulary(folder, config=model.config.to_dict())
     if prefix is None:
         prefix = getattr(model.config, "prefix", None) or ""
-    if data.tag:
-        prefix += f"{data.tag} "
     table, skipped, pairs = vocabulary.sides["target"].table, Counter[str](), 0
     totals = torch.zeros(3, len(table), dtype=torch.float64)
     for chunk in _encoded_chunks(tokenizer, vocabulary, data, prefix, entries, skipped):
@@ -70,7 +70,12 @@ def _encoded_chunks(
     tokenizer: Any, vocabulary: Vocabulary, data: DataSet, prefix: str, entries: Iterable[Entry], skipped: Counter[str]
 ) -> Iterator[list[EncodedPair]]:
     tokenizer.split_special_tokens = True
-    source_tag, target_tag = _language_ids(vocabulary, data)
+    if vocabulary.family.has_language_tokens:
+        for side, code in zip(SIDES, data.languages, strict=True):
+            check_code(f"--{side}-lang", code)
+    direction = Direction(*data.languages, data.tag)
+    prompt = vocabulary.family.prompt(StockTokenizer(tokenizer), prefix, direction, any_script=True)
+    target_start = [] if prompt.target_token is None else [prompt.target_token]
     remaining = iter(entries)
     # A multilingual tokenizer cannot encode a target without a language, so it is encoded as a source and retagged.
     target_side = "target" if vocabulary.family.tokenizer_layout.has_segmenter_per_side else "source"
@@ -78,29 +83,16 @@ def _encoded_chunks(
         skipped.update(entry.skipped for entry in chunk if entry.skipped)
         if not (chunk := [entry for entry in chunk if not entry.skipped]):
             continue
-        sources = encode(tokenizer, [prefix + entry.source for entry in chunk], "source")
+        sources = [prompt.source_ids(entry.source) for entry in chunk]
         targets = encode(tokenizer, [entry.target for entry in chunk], target_side)
         fitting = [
-            (source_tag + source[len(source_tag) :], target_tag + target[len(target_tag) :])
+            (source, target_start + target[len(target_start) :])
             for source, target in zip(sources, targets, strict=True)
             if max(len(source), len(target)) <= vocabulary.longest
         ]
         skipped += Counter({"longer than the model takes": len(chunk) - len(fitting)})
         if fitting:
             yield fitting
-
-
-def _language_ids(vocabulary: Vocabulary, data: DataSet) -> list[list[int]]:
-    """Return a list for each side: the id of its language tag, or nothing if the family has no tags."""
-    if vocabulary.family.first_token != "language":
-        return [[], []]
-    tags, ids = tags_among(vocabulary.specials), []
-    for side, code in zip(SIDES, data.languages, strict=True):
-        check_code(f"--{side}-lang", code)
-        if not (tag := find_tag(code, tags, any_script=True)):
-            raise InputError(f"--{side}-lang: the model has no tag for {code}. It has {', '.join(tags)}.")
-        ids.append([vocabulary.sides[side].ids[tag]])
-    return ids
 
 
 @torch.no_grad()

@@ -1,12 +1,12 @@
 """Draws many translations of each source. The source seeds its draws, so its neighbours change only the rounding."""
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 
-from regraft.inference.decoding import MAX_TOKENS, Beam, Ids
+from regraft.inference.backend import MAX_TOKENS, Backend, Batches, Beam, Ids, SearchSettings
 from regraft.models.hardware import without_cudnn_attention
 from regraft.models.io import Model, padded
 
@@ -18,25 +18,27 @@ MIN_WIDTH = 32
 """A shorter source counts as this many tokens, which bounds the memory of a batch's logits."""
 
 
-class Sampler:
+class Sampler(Backend):
     """This has a loop of its own, because `generate` would go on computing all samples until the longest ends."""
+
+    name = "sampler"
 
     def __init__(self, model: Model, count: int, precision: str) -> None:
         self._model, self._count, self._precision = model, count, precision
+        self.device_type = model.device.type
 
-    def __call__(self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
-        device_type = self._model.device.type
+    def beams(self, batches: Batches, settings: SearchSettings) -> Iterator[Beam]:
         for batch in batches:
             width = max(MIN_WIDTH, *map(len, batch))
-            size = max(1, BATCH_FACTOR * MAX_TOKENS[device_type] // (self._count * width))
+            size = max(1, BATCH_FACTOR * MAX_TOKENS[self.device_type] // (self._count * width))
             for first in range(0, len(batch), size):
-                with torch.autocast(device_type, torch.bfloat16, enabled=self._precision == "bf16"):
+                with torch.autocast(self.device_type, torch.bfloat16, enabled=self._precision == "bf16"):
                     samples = self._sample(batch[first : first + size], settings)
                 yield from (samples[row : row + self._count] for row in range(0, len(samples), self._count))
 
     @torch.no_grad()
     @without_cudnn_attention()
-    def _sample(self, sources: Sequence[Ids], settings: Mapping[str, Any]) -> Beam:
+    def _sample(self, sources: Sequence[Ids], settings: SearchSettings) -> Beam:
         """Return the samples of the first source, then those of the second, and so on."""
         model, device, count = self._model, self._model.device, self._count
         generators = [torch.Generator().manual_seed(zlib.crc32(repr(source).encode())) for source in sources]
@@ -44,10 +46,11 @@ class Sampler:
         outputs: list[Ids] = [[] for _ in range(len(sources) * count)]
         totals, unfinished = torch.zeros(len(outputs)), torch.arange(len(outputs))
         # All samples of a source start alike, so their first step is computed once.
-        logits = decoder.step(torch.full((len(sources),), settings["decoder_start_token_id"], device=device))
+        start = model.generation_config.decoder_start_token_id
+        logits = decoder.step(torch.full((len(sources),), start, device=device))
         logits = logits.repeat_interleave(count, dim=0)
         decoder.select(unfinished.to(device) // count)
-        for position in range(settings["max_length"] - 1):  # transformers counts the start token too
+        for position in range(settings.max_length - 1):  # transformers counts the start token too
             log_probabilities = _allowed(logits, position, settings).log_softmax(-1)
             top, ids = (part.cpu() for part in log_probabilities.topk(min(TOP_PIECES, logits.shape[-1])))
             drawn = _draw(top.exp(), unfinished // count, generators)
@@ -55,8 +58,8 @@ class Sampler:
             totals[unfinished] += top.gather(1, drawn)[:, 0]
             for row, piece in zip(unfinished.tolist(), pieces.tolist(), strict=True):
                 outputs[row].append(piece)
-            going_on = (pieces != settings["eos_token_id"]).nonzero()[:, 0]
-            if not len(going_on) or position + 2 == settings["max_length"]:
+            going_on = (pieces != settings.eos_token_id).nonzero()[:, 0]
+            if not len(going_on) or position + 2 == settings.max_length:
                 break
             if len(going_on) < len(unfinished):
                 decoder.select(going_on.to(device))
@@ -99,11 +102,11 @@ def _draw(weights: torch.Tensor, source_of_row: torch.Tensor, generators: list[t
     return torch.cat([torch.multinomial(rows, 1, generator=generator) for rows, generator in pairs if len(rows)])
 
 
-def _allowed(logits: torch.Tensor, position: int, settings: Mapping[str, Any]) -> torch.Tensor:
+def _allowed(logits: torch.Tensor, position: int, settings: SearchSettings) -> torch.Tensor:
     """Force the language's tag at the start. After that, forbid it and the pieces that the settings suppress."""
-    first = settings.get("forced_bos_token_id")
+    first = settings.forced_bos_token_id
     if first is not None and position == 0:
         return torch.full_like(logits, -torch.inf).index_fill(1, torch.tensor(first, device=logits.device), 0)
-    never = [ids[0] for ids in settings.get("bad_words_ids") or () if len(set(ids)) == 1]
-    logits[:, [*never, *(settings.get("suppress_tokens") or ())]] = -torch.inf
+    never = [ids[0] for ids in settings.bad_words_ids or () if len(set(ids)) == 1]
+    logits[:, [*never, *(settings.suppress_tokens or ())]] = -torch.inf
     return logits

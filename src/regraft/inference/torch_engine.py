@@ -1,55 +1,26 @@
-"""Loads any model's folder through transformers, for the translator."""
+"""Makes an engine of any model that transformers loads."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from regraft.base.records import Record
-from regraft.inference.decoding import Beam, Ids
-from regraft.inference.engine import DEFAULT_MAX_LENGTH, Beams, Engine
+from regraft.inference.backend import Backend, Ids
+from regraft.inference.engine import Engine
 from regraft.inference.sampling import Sampler
-from regraft.inference.search import Converted, Generate, fastest_search
+from regraft.inference.torch_backends import fastest_backend, settings_of
 from regraft.models.hardware import CPU, choose_device, memory_bounded_by, room_for_model
-from regraft.models.io import IGNORED_LABEL, explain_load_errors, load_model, logits_for, padded
+from regraft.models.io import Model, explain_load_errors, load_model
+from regraft.parents.families import FAMILIES
+from regraft.parents.prompt import Prompt
 from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, piece_ids
 
-SCORED_AT_ONCE = 16
-"""This many outputs are scored in one pass. Each has a logit for every piece at every position."""
 
+class StockTokenizer:
+    """A transformers tokenizer as the engine uses it."""
 
-def load_engine(
-    folder: Path, beam: int | None, precision: str, samples: int | None = None, changes: Record | None = None
-) -> Engine:
-    """`changes` replace entries of the model's generation config."""
-    device = CPU if precision == "int8" else choose_device()
-    with explain_load_errors(str(folder)), room_for_model():
-        model, tokenizer = load_model(folder).to(device), load_tokenizer(folder)
-    config = model.generation_config
-    config.update(**changes or {})
-    config.num_beams, config.max_length = beam or config.num_beams or 1, config.max_length or DEFAULT_MAX_LENGTH
-    with room_for_model():
-        search = fastest_search(model, precision)
-    beams = search.beams if isinstance(search, Converted) else _GeneratedBeams(Generate(model, precision))
-
-    sampler = _within_memory(Sampler(model.to(device), samples, precision), "the samples") if samples else None
-    settings = {key: value for key, value in config.to_diff_dict().items() if key[0] != "_"}
-    prefix = getattr(model.config, "prefix", None) or ""
-    within_memory = _within_memory(beams, "the beam")
-    return Engine(_StockTokenizer(tokenizer), within_memory, settings, prefix, search.max_tokens, sampler=sampler)
-
-
-def _within_memory(beams: Beams, what_to_lower: str) -> Beams:
-    def search(batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
-        with memory_bounded_by(what_to_lower):
-            yield from beams(batches, settings)
-
-    return search
-
-
-class _StockTokenizer:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
         languages = getattr(tokenizer, "lang_token_to_id", {})
@@ -74,33 +45,32 @@ class _StockTokenizer:
         return str(self._tokenizer.spm_source.decode_pieces([piece for piece in pieces if piece not in specials]))
 
 
-class _GeneratedBeams:
-    """Searches with `generate`, and scores afterwards: its own scores would keep the logits of every step."""
+def load_engine(
+    folder: Path, beam: int | None, precision: str, samples: int | None = None, changes: Record | None = None
+) -> Engine:
+    """`changes` replace entries of the model's generation config."""
+    model, tokenizer = load_with_tokenizer(folder, CPU if precision == "int8" else choose_device())
+    config = model.generation_config
+    config.update(**changes or {})
+    config.num_beams = beam or config.num_beams
+    return fastest_engine(model, tokenizer, precision, samples)
 
-    def __init__(self, search: Generate) -> None:
-        self._search = search
 
-    def __call__(self, batches: Sequence[Sequence[Ids]], settings: Mapping[str, Any]) -> Iterator[Beam]:
-        count, end = settings["num_beams"], settings["eos_token_id"]
-        search = self._search.with_settings(**{**settings, "num_return_sequences": count})
-        for batch in batches:
-            sources = [source for source in batch for _ in range(count)]
-            outputs = [ids[: ids.index(end) + 1] if end in ids else ids for ids in search([batch])]
-            scores = [
-                score
-                for first in range(0, len(sources), SCORED_AT_ONCE)
-                for score in self._scores(*(side[first : first + SCORED_AT_ONCE] for side in (sources, outputs)))
-            ]
-            scored = zip(outputs, scores, strict=True)
-            yield from ([*islice(scored, count)] for _ in batch)
+def load_with_tokenizer(folder: Path, device: torch.device) -> tuple[Model, StockTokenizer]:
+    with explain_load_errors(str(folder)), room_for_model():
+        return load_model(folder).to(device), StockTokenizer(load_tokenizer(folder))
 
-    @torch.no_grad()
-    def _scores(self, sources: Sequence[Ids], outputs: Sequence[Ids]) -> list[float]:
-        model = self._search.model
-        source, labels = (
-            padded(side, pad).to(model.device)
-            for side, pad in ((sources, model.config.pad_token_id), (outputs, IGNORED_LABEL))
-        )
-        logits = logits_for(model, source, labels).flatten(0, 1)
-        losses = torch.nn.functional.cross_entropy(logits, labels.ravel(), reduction="none").view_as(labels)
-        return (-losses.sum(dim=1) / (labels != IGNORED_LABEL).sum(dim=1)).tolist()
+
+def fastest_engine(model: Model, tokenizer: StockTokenizer, precision: str, samples: int | None = None) -> Engine:
+    """This takes the model over: it may move to the CPU, and its output bias may change."""
+    device = model.device
+    with room_for_model():  # the conversion for CTranslate2 copies it
+        engine = engine_with(fastest_backend(model, precision), model, tokenizer)
+        return replace(engine, sampler=Sampler(model.to(device), samples, precision)) if samples else engine
+
+
+def engine_with(backend: Backend, model: Model, tokenizer: StockTokenizer) -> Engine:
+    """Return an engine that has the model's own prefix and generation config."""
+    family, prefix = FAMILIES[model.config.model_type], getattr(model.config, "prefix", None) or ""
+    prompt = Prompt(tokenizer.encode, prefix)
+    return Engine(family, tokenizer, prompt, backend, settings_of(model), memory_bounded_by=memory_bounded_by)

@@ -2,17 +2,17 @@
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 
 from regraft.base.errors import InputError
 from regraft.config.schema import MOST_SAMPLES, SEARCH_PRECISIONS
 from regraft.inference.bare import translate_bare
 from regraft.inference.decoded_sets import one_line
+from regraft.inference.engine import Engine
 from regraft.inference.export_engine import load_export
 from regraft.parents.direction import Direction, choose_direction
-from regraft.parents.families import FAMILIES, read_config
 from regraft.parents.model_folder import StrPath, open_model
+from regraft.realtext.about import About
 from regraft.realtext.glossary import Glossary, Paths, read_glossary
 from regraft.realtext.pipeline import Pipeline
 from regraft.realtext.translation import Translation
@@ -23,7 +23,72 @@ STOCK_TAGS = (r">>\w+<<", r"<2[\w-]+>")
 log = logging.getLogger(__name__)
 
 
-class Translator:
+class EngineTranslator:
+    """Translates real text with the engine that `load` returns, which is called once the rest has been checked."""
+
+    def __init__(
+        self, load: Callable[[], Engine], about: About, wanted: Direction, raw: bool, glossary: Paths | None = None
+    ) -> None:
+        self._trained = [Direction(**direction) for direction in about["directions"]]
+        direction = choose_direction(self._trained, wanted)
+        self.languages = direction.source, direction.target
+        """The source's and the target's code, or None for one that is not known."""
+        self.glossary: Glossary | None = None if glossary is None else read_glossary(glossary, *self.languages)
+        self._tag = "" if raw and not any(wanted) else direction.tag
+        self._taught_terms = "terms" in about["taught"]
+        self._must_ask = all(trained.tag for trained in self._trained) and self._tag is None
+        if about.get("both_directions") and not raw and None in self.languages and not wanted.tag:
+            self._must_ask = True
+        self._may_copy = not direction.changes_language
+        self._raw, self._lines_seen = raw, 0
+        self._engine = load().for_direction(direction if any(wanted) else wanted, is_trained=bool(self._trained))
+
+    def translate(self, lines: Iterable[str]) -> list[str]:
+        """Return one line for each line, in order, and an empty one in place of a broken translation.
+
+        Warnings go to the logger `regraft`, and count lines over calls.
+        """
+        translations = self._translate(_as_list(lines))
+        for number, translation in enumerate(translations, self._lines_seen + 1):
+            for problem in translation.problems:
+                log.warning("line %d%s%s", number, " " if problem.startswith("has ") else ": ", problem)
+        self._lines_seen += len(translations)
+        return [one_line(each.text) if self._raw or not each.is_broken else "" for each in translations]
+
+    def translate_checked(self, texts: Iterable[str]) -> list[Translation]:
+        """Return each text's translation with its line breaks, its confidence and its problems. Log nothing."""
+        return self._translate(_as_list(texts), keeps_breaks=True)
+
+    def _translate(self, texts: Sequence[str], keeps_breaks: bool = False) -> list[Translation]:
+        by_tag: dict[str, dict[int, str]] = {}
+        for row, text in enumerate(texts):
+            tag, rest = self._split_tag(text)
+            by_tag.setdefault(tag, {})[row] = rest
+        translations: dict[int, Translation] = {}
+        for tag, group in by_tag.items():
+            engine = self._engine.with_tag(tag)
+            if self._raw:
+                found = translate_bare(engine, [*group.values()], keeps_breaks)
+            else:
+                source, target = self.languages
+                pipeline = Pipeline(engine, source, self.glossary, self._taught_terms, self._may_copy, target)
+                found = pipeline.translate([*group.values()])
+            translations |= zip(group, found, strict=True)
+        return [translations[row] for row in range(len(texts))]
+
+    def _split_tag(self, text: str) -> tuple[str, str]:
+        """Return the tag for a text, and the text without. One at the text's start wins."""
+        tags = [tag for tag in (self._tag, *(direction.tag for direction in self._trained)) if tag]
+        known = [*map(re.escape, sorted(tags, key=len, reverse=True)), *STOCK_TAGS]
+        if match := re.match(rf"\s*((?:{'|'.join(known)}) ++)(?=\s*\S)", text):
+            return match[1].removesuffix(" "), text[match.end() :]
+        if self._must_ask and self._trained and text.strip():
+            choices = " and ".join(map(str, self._trained))
+            raise InputError(f"The model translates {choices}. Give the target language or the tag.")
+        return self._tag or "", text
+
+
+class Translator(EngineTranslator):
     """Loads a model once: from its folder or its experiment's, by an experiment's name in `results`, or from the hub.
 
     `beam` replaces the saved beam width. `raw` gives the bare model's outputs. `glossary` is a file of terms,
@@ -54,72 +119,15 @@ class Translator:
         if raw and glossary is not None:
             raise InputError("The bare model takes no glossary. Leave out either the glossary or raw.")
         model = open_model(folder, results)
-        path = model.path
-        self._trained, wanted = model.directions, Direction(source_lang, target_lang, tag)
-        direction = choose_direction(self._trained, wanted)
-        self.languages = direction.source, direction.target
-        """The source's and the target's code, or None for one that is not known."""
-        self.glossary: Glossary | None = None if glossary is None else read_glossary(glossary, *self.languages)
-        self._tag = "" if raw and not any(wanted) else direction.tag
-        self._taught_terms = "terms" in model.about["taught"]
-        self._must_ask = all(trained.tag for trained in self._trained) and self._tag is None
-        if model.about.get("both_directions") and not raw and None in self.languages and not tag:
-            self._must_ask = True
-        self._may_copy = not direction.changes_language
-        self._raw, self._lines_seen = raw, 0
 
-        engine = None if samples else load_export(path, beam, precision)
-        if engine is None:
+        def load() -> Engine:
+            if not samples and (engine := load_export(model, beam, precision)):
+                return engine
             from regraft.inference.torch_engine import load_engine  # an export has no need of this slow import
 
-            engine = load_engine(path, beam, precision, samples)
-        if any(wanted) and FAMILIES[read_config(path)["model_type"]].first_token == "language":
-            engine = engine.between(*self.languages, is_trained=bool(self._trained))
-        self._engine = engine
+            return load_engine(model.path, beam, precision, samples)
 
-    def translate(self, lines: Iterable[str]) -> list[str]:
-        """Return one line for each line, in order, and an empty one in place of a broken translation.
-
-        Warnings go to the logger `regraft`, and count lines over calls.
-        """
-        translations = self._translate(_as_list(lines))
-        for number, translation in enumerate(translations, self._lines_seen + 1):
-            for problem in translation.problems:
-                log.warning("line %d%s%s", number, " " if problem.startswith("has ") else ": ", problem)
-        self._lines_seen += len(translations)
-        return [one_line(each.text) if self._raw or not each.is_broken else "" for each in translations]
-
-    def translate_checked(self, texts: Iterable[str]) -> list[Translation]:
-        """Return each text's translation with its line breaks, its confidence and its problems. Log nothing."""
-        return self._translate(_as_list(texts), keeps_breaks=True)
-
-    def _translate(self, texts: Sequence[str], keeps_breaks: bool = False) -> list[Translation]:
-        by_tag: dict[str, dict[int, str]] = {}
-        for row, text in enumerate(texts):
-            tag, rest = self._split_tag(text)
-            by_tag.setdefault(tag, {})[row] = rest
-        translations: dict[int, Translation] = {}
-        for tag, group in by_tag.items():
-            engine = replace(self._engine, prefix=self._engine.prefix + tag)
-            if self._raw:
-                found = translate_bare(engine, [*group.values()], keeps_breaks)
-            else:
-                source, target = self.languages
-                pipeline = Pipeline(engine, source, self.glossary, self._taught_terms, self._may_copy, target)
-                found = pipeline.translate([*group.values()])
-            translations |= zip(group, found, strict=True)
-        return [translations[row] for row in range(len(texts))]
-
-    def _split_tag(self, text: str) -> tuple[str, str]:
-        """Return the tag for a text with the space after it, and the text without. One at the text's start wins."""
-        tags = [tag for tag in (self._tag, *(direction.tag for direction in self._trained)) if tag]
-        known = [*map(re.escape, sorted(tags, key=len, reverse=True)), *STOCK_TAGS]
-        if match := re.match(rf"\s*((?:{'|'.join(known)}) ++)(?=\s*\S)", text):
-            return match[1], text[match.end() :]
-        if self._must_ask and self._trained and text.strip():
-            choices = " and ".join(map(str, self._trained))
-            raise InputError(f"The model translates {choices}. Give the target language or the tag.")
-        return f"{self._tag} " if self._tag else "", text
+        super().__init__(load, model.about, Direction(source_lang, target_lang, tag), raw, glossary)
 
 
 def _as_list(texts: Iterable[str]) -> list[str]:

@@ -1,12 +1,8 @@
 """The `evaluate` step: translates each test set by beam search, and writes the text files that `score` reads."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 from regraft.base.errors import InputError
 from regraft.base.logs import PROGRESS, bar
@@ -23,18 +19,17 @@ from regraft.inference.decoded_sets import (
     write_terms,
     write_texts,
 )
-from regraft.inference.decoding import Output, decode
-from regraft.inference.search import Search, fastest_search
-from regraft.inference.translator import Translator
-from regraft.models.hardware import memory_bounded_by, room_for_model
-from regraft.models.io import load_model
+from regraft.inference.engine import Engine, Output
+from regraft.inference.torch_engine import fastest_engine, load_with_tokenizer
+from regraft.inference.translator import EngineTranslator
+from regraft.models.hardware import memory_bounded_by
 from regraft.models.ranks import Ranks, join_ranks
-from regraft.realtext.about import ABOUT, About
+from regraft.parents.direction import Direction
+from regraft.realtext.about import About
 from regraft.realtext.glossary import read_glossary
 from regraft.realtext.measures import Terms
 from regraft.realtext.translation import Translation
 from regraft.reports.about import about_child
-from regraft.vocabulary.hf_tokenizer import load_tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -64,19 +59,20 @@ def evaluate(
         for part in (part for part in parts if part.stem in glossaries):
             write_terms(out, part.stem, _find_terms(glossaries[part.stem], part, _sources(corpus, part)))
 
-    search_name, decoded = _decode_sets(cfg, model_step / "model", parts, corpus, tokenize, out, ranks)
+    engine = _load_engine(cfg, model_step / "model", out, ranks)
+    decoded = {part.stem: _decode_set(engine, cfg.max_tokens, part, corpus, tokenize, out, ranks) for part in parts}
     if cfg.delivered or cfg.samples:
-        ranks.barrier()  # the first has written the settings of the search
-        with _as_published(model_step / "model", out, about_child(corpus, tokenize, train)) as model:
-            for part in parts:
-                again = partial(_translate_again, model, cfg.precision, part, _sources(corpus, part), out, ranks)
-                if cfg.samples:
-                    again("mbr", raw=True, samples=cfg.samples)
-                if cfg.delivered:
-                    translations = again("delivered", glossary=glossaries.get(part.stem))
-                    decoded[part.stem]["flagged"] = sum(bool(translation.problems) for translation in translations)
+        about = about_child(corpus, tokenize, train)
+        for part in parts:
+            sources = _sources(corpus, part)
+            if cfg.samples:
+                _translate_again("mbr", engine, about, part, sources, None, out, ranks)
+            if cfg.delivered:
+                by_beam, glossary = replace(engine, sampler=None), glossaries.get(part.stem)
+                translations = _translate_again("delivered", by_beam, about, part, sources, glossary, out, ranks)
+                decoded[part.stem]["flagged"] = sum(bool(translation.problems) for translation in translations)
 
-    stats: EvaluateStats = {"tests": {}, "search": search_name}
+    stats: EvaluateStats = {"tests": {}, "search": engine.backend.name}
     for part in parts:
         if part.stem == "test":
             stats["test"] = {"name": part.name, **decoded["test"]}
@@ -89,52 +85,42 @@ def evaluate(
     return stats
 
 
-def _decode_sets(
-    cfg: EvaluateConfig, folder: Path, parts: list[StoredSet], corpus: Path, tokenize: Path, out: Path, ranks: Ranks
-) -> tuple[str, dict[str, DecodedSet]]:
-    """Write the bare model's outputs. Return the name of the search, and by stem how it went."""
-    with room_for_model():
-        model, tokenizer = load_model(folder).to(ranks.device), load_tokenizer(folder)
-    max_length = min(cfg.max_length, tokenizer.model_max_length)
+def _load_engine(cfg: EvaluateConfig, folder: Path, out: Path, ranks: Ranks) -> Engine:
+    """Load the model with the config's search settings, and write those as the child's generation config."""
+    model, tokenizer = load_with_tokenizer(folder, ranks.device)
+    max_length = min(cfg.max_length, tokenizer.max_length)
     model.generation_config.update(num_beams=cfg.beam, max_length=max_length)
     if cfg.beam > 1:  # transformers refuses to save these for greedy search
         model.generation_config.update(length_penalty=cfg.length_penalty, early_stopping=True)
     if cfg.no_repeat_ngram:
         model.generation_config.update(no_repeat_ngram_size=cfg.no_repeat_ngram, renormalize_logits=True)
-    with room_for_model():  # the conversion for CTranslate2 copies it
-        search = fastest_search(model, cfg.precision)
     if ranks.is_first:
         model.generation_config.save_pretrained(out)
-    max_tokens = cfg.max_tokens or search.max_tokens
-    decoded: dict[str, DecodedSet] = {}
-    for part in parts:
-        sources, targets = Sentences(tokenize, f"{part.stem}.source"), Sentences(tokenize, f"{part.stem}.target")
-        outputs = _translate(search.starting_with(targets[0][0]), tokenizer, sources, max_tokens, ranks)
-        cut = sum(not output.finished for output in outputs)
-        decoded[part.stem] = {"outputs_cut": cut}
-        if ranks.is_first:
-            _write_set(corpus, part, outputs, out)
-            if cut:
-                log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", part.stem, max_length, cut)
-    return search.name, decoded
+    return fastest_engine(model, tokenizer, cfg.precision, cfg.samples)
 
 
-def _write_set(corpus: Path, part: StoredSet, outputs: list[Output], out: Path) -> None:
-    stored = corpus / f"{part.stem}.jsonl"
-    sources = [record["source"] for record in read_jsonl(stored)]
-    write_texts(out, part.stem, Texts(sources, [output.text for output in outputs], read_references(stored)))
-
-
-def _translate(search: Search, tokenizer: Any, sources: Sentences, max_tokens: int, ranks: Ranks) -> list[Output]:
-    """Return the outputs of all ranks in the sources' order. Progress is estimated from the first rank's shard."""
-    outputs, total = [], len(sources)
+def _decode_set(
+    engine: Engine, max_tokens: int | None, part: StoredSet, corpus: Path, tokenize: Path, out: Path, ranks: Ranks
+) -> DecodedSet:
+    """Write the bare model's outputs. Progress is estimated from the first rank's shard."""
+    sources, targets = Sentences(tokenize, f"{part.stem}.source"), Sentences(tokenize, f"{part.stem}.target")
+    own: list[Output] = []
+    total = len(sources)
     with bar("evaluate", total, "sentences", shown=ranks.is_first) as shown:
-        for output in decode(search, tokenizer, [sources[row] for row in range(total)], max_tokens, ranks.shard):
-            outputs.append(output)
+        for output in engine.translate_ids([sources[row] for row in range(total)], targets[0], max_tokens, ranks.shard):
+            own.append(output)
             shown.update(min(ranks.count, total - shown.n))
-            if len(outputs) % max(100, total // 10) == 0:
-                log.log(PROGRESS, "%d/%d sentences", min(total, ranks.count * len(outputs)), total)
-    return sorted(output for shard in ranks.gather(outputs) for output in shard)
+            if len(own) % max(100, total // 10) == 0:
+                log.log(PROGRESS, "%d/%d sentences", min(total, ranks.count * len(own)), total)
+    outputs = sorted(output for shard in ranks.gather(own) for output in shard)
+    cut = sum(not output.finished for output in outputs)
+    if ranks.is_first:
+        stored = corpus / f"{part.stem}.jsonl"
+        texts = [record["source"] for record in read_jsonl(stored)], [output.text for output in outputs]
+        write_texts(out, part.stem, Texts(*texts, read_references(stored)))
+        if cut:
+            log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", part.stem, engine.settings.max_length, cut)
+    return {"outputs_cut": cut}
 
 
 def _sources(corpus: Path, part: StoredSet) -> list[str]:
@@ -148,27 +134,20 @@ def _find_terms(path: Path, part: StoredSet, sources: list[str]) -> list[Terms]:
     return [[term.targets for term in glossary.find(source)] for source in sources]
 
 
-@contextmanager
-def _as_published(model: Path, evaluated: Path, about: About) -> Iterator[Path]:
-    """Yield a folder of links that holds what the experiment's `model` will."""
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        files = {path.name: path for path in (*model.iterdir(), evaluated / "generation_config.json")}
-        for file_name, path in files.items():
-            (folder / file_name).symlink_to(path.absolute())
-        ABOUT.write(folder, about)
-        yield folder
-
-
 def _translate_again(
-    model: Path, precision: str, part: StoredSet, sources: list[str], out: Path, ranks: Ranks, kind: Further, **how: Any
+    kind: Further,
+    engine: Engine,
+    about: About,
+    part: StoredSet,
+    sources: list[str],
+    glossary: Path | None,
+    out: Path,
+    ranks: Ranks,
 ) -> list[Translation]:
-    """Write and return what a `Translator` with the arguments `how` gives, from all ranks in the sources' order."""
-    source_lang, target_lang = part.languages
+    """Write and return what `regraft translate` gives, from all ranks in the sources' order."""
     log.log(PROGRESS, "%s again, for %s.%s", part.stem, part.stem, kind)
-    translator = Translator(
-        model, precision=precision, source_lang=source_lang, target_lang=target_lang, tag=part.tag or "", **how
-    )
+    direction = Direction(part.languages[0], part.languages[1], part.tag or "")
+    translator = EngineTranslator(lambda: engine, about, direction, raw=kind == "mbr", glossary=glossary)
     shards = ranks.gather(translator.translate_checked(sources[ranks.shard]))
     translations = [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]
     if ranks.is_first:

@@ -1,5 +1,6 @@
 """The `export` step: a CTranslate2 model with its tokenizer, checked against the torch model."""
 
+import hashlib
 import logging
 import tempfile
 from pathlib import Path
@@ -19,7 +20,8 @@ from regraft.inference.ct2 import (
     log_probability_difference,
     suppress_in_bias,
 )
-from regraft.models.io import load_model
+from regraft.inference.export_engine import ORIGIN
+from regraft.models.io import WEIGHTS_FILE, load_model
 from regraft.steps.stats import ExportStats
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
 
@@ -64,6 +66,8 @@ def export(cfg: ExportConfig, tokenize: Path, train: Path, out: Path) -> ExportS
                 )
             differences[quantization] = distance
     copy_tokenizer(folder, out / "ctranslate2")
+    with (folder / WEIGHTS_FILE).open("rb") as weights:
+        ORIGIN.write(out / "ctranslate2", {"weights_sha256": hashlib.file_digest(weights, "sha256").hexdigest()})
     log.info("%s, within %.1g of the model's log-probabilities", cfg.quantization, differences[cfg.quantization])
     return {
         "quantization": cfg.quantization,

@@ -16,7 +16,8 @@ from regraft.base import signals, visible_gpus
 from regraft.base.errors import InputError, in_plain_words
 from regraft.base.processes import cores
 from regraft.batches.token_store import TokenizedPairs
-from regraft.inference.search import Converted, Generate, Search, fastest_search
+from regraft.inference.backend import Backend, SearchSettings
+from regraft.inference.torch_backends import Converted, Generate, fastest_backend, settings_of
 from regraft.models.hardware import choose_precision, gpus_in_sight, require_device
 from regraft.models.io import Model
 from regraft.workflow import doctor_task as task
@@ -140,20 +141,20 @@ def _time_limit(seconds: float, message: str) -> Iterator[None]:
 
 
 def _decoding(model: Model, pairs: TokenizedPairs) -> str:
-    """Try both searches. Where CTranslate2 cannot use the GPU, it is still needed for the export and for int8."""
+    """Try both backends. Where CTranslate2 cannot use the GPU, it is still needed for the export and for int8."""
     special_ids = {"eos_token_id": task.END, "pad_token_id": task.PAD, "decoder_start_token_id": task.PAD}
     model.generation_config = GenerationConfig(num_beams=4, early_stopping=True, max_length=8, **special_ids)
-    counts = [_right_translations(Generate(model), pairs)]
-    chosen = fastest_search(model, "fp32")
+    settings = settings_of(model)
+    counts = [_right_translations(Generate(model), settings, pairs)]
+    chosen = fastest_backend(model, "fp32")
     converted = chosen if isinstance(chosen, Converted) else Converted(model.cpu(), "fp32")
-    counts.append(_right_translations(converted, pairs))
+    counts.append(_right_translations(converted, settings, pairs))
     text = f"transformers gets {counts[0]} of {SENTENCES} sentences right, and ctranslate2 {counts[1]}"
     if min(counts) < SENTENCES - MOST_MISTAKES:
         raise InputError(f"{text}. Install the versions in envs/requirements.txt.")
-    return f"evaluate uses {chosen.name} on {chosen.device.type}; {text}"
+    return f"evaluate uses {chosen.name} on {chosen.device_type}; {text}"
 
 
-def _right_translations(search: Search, pairs: TokenizedPairs) -> int:
-    outputs = search([[pairs.source[row] for row in range(SENTENCES)]])
-    # `generate` pads its outputs.
-    return sum(ids[: len(pairs.target[row])] == pairs.target[row] for row, ids in enumerate(outputs))
+def _right_translations(backend: Backend, settings: SearchSettings, pairs: TokenizedPairs) -> int:
+    outputs = backend.best([[pairs.source[row] for row in range(SENTENCES)]], settings)
+    return sum(ids == pairs.target[row] for row, ids in enumerate(outputs))

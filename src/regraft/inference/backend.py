@@ -1,0 +1,64 @@
+"""What the engine asks of a library that searches: ids and settings in, ids out. It needs no torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Self
+
+from regraft.base.records import Record
+
+Ids = list[int]
+Batches = Sequence[Sequence[Ids]]
+Beam = list[tuple[Ids, float]]
+"""A source's outputs, the best first, each with the mean log-probability of its pieces."""
+
+DEFAULT_MAX_LENGTH = 256
+MAX_TOKENS = {"cpu": 2048, "cuda": 16384}
+"""A batch has this many source tokens on each kind of device, counted once for each beam."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    """The names are those of a transformers generation config."""
+
+    num_beams: int = 1
+    max_length: int = DEFAULT_MAX_LENGTH
+    """This counts the decoder's start token too."""
+    length_penalty: float = 1.0
+    early_stopping: bool | str = False
+    no_repeat_ngram_size: int = 0
+    renormalize_logits: bool = False
+    eos_token_id: int | None = None
+    forced_bos_token_id: int | None = None
+    bad_words_ids: Sequence[Ids] | None = None
+    suppress_tokens: Sequence[int] | None = None
+    others: Mapping[str, object] = field(default_factory=dict)
+    """The config's further entries, which only `generate` follows."""
+
+    @classmethod
+    def from_config(cls, config: Record) -> Self:
+        others = {key: value for key, value in config.items() if value is not None}
+        known = {each.name: others.pop(each.name) for each in fields(cls) if each.name in others}
+        return cls(**known, others=others)
+
+    def as_config(self) -> Record:
+        return {**self.others, **{key: value for key, value in vars(self).items() if key != "others"}}
+
+    def starting_with(self, token: int) -> Self:
+        """Force an output's first token, which selects a multilingual model's language, and forbid its repetition."""
+        return replace(self, forced_bos_token_id=token, bad_words_ids=[[token, token]])
+
+
+class Backend(ABC):
+    """Outputs come in the order of their sources, without the decoder's start token and without padding."""
+
+    name: str
+    device_type: str
+
+    @abstractmethod
+    def beams(self, batches: Batches, settings: SearchSettings) -> Iterator[Beam]:
+        """Yield all of each source's outputs, with their scores."""
+
+    def best(self, batches: Batches, settings: SearchSettings) -> Iterator[Ids]:
+        """Yield each source's best output."""
+        return (beam[0][0] for beam in self.beams(batches, settings))
