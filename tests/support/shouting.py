@@ -7,6 +7,7 @@ import pytest
 
 from regraft.cli import main
 from regraft.cli import translate as command
+from regraft.parents.model_folder import ModelFolder, local_model
 from regraft.realtext.translation import Translation
 
 
@@ -42,7 +43,10 @@ def model(monkeypatch, tmp_path, tmp_path_factory):
     model = SimpleNamespace(translate=shout, seen=[], loaded=False, languages=("en", "cs"))
     model.cache = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr(command, "load_translator", load)
-    monkeypatch.setattr(command, "model_languages", lambda *_: model.languages)
+    monkeypatch.setattr(
+        command, "open_model", lambda name, results: ModelFolder(local_model(name, results) or tmp_path / name)
+    )
+    monkeypatch.setattr(ModelFolder, "languages", lambda *_: model.languages)
     monkeypatch.setenv("XDG_CACHE_HOME", str(model.cache))
     monkeypatch.chdir(tmp_path)
     return model

@@ -46,7 +46,7 @@ class Sampler(Backend):
         outputs: list[Ids] = [[] for _ in range(len(sources) * count)]
         totals, unfinished = torch.zeros(len(outputs)), torch.arange(len(outputs))
         # All samples of a source start alike, so their first step is computed once.
-        start = model.generation_config.decoder_start_token_id
+        start, end = model.generation_config.decoder_start_token_id, model.generation_config.eos_token_id
         logits = decoder.step(torch.full((len(sources),), start, device=device))
         logits = logits.repeat_interleave(count, dim=0)
         decoder.select(unfinished.to(device) // count)
@@ -58,7 +58,7 @@ class Sampler(Backend):
             totals[unfinished] += top.gather(1, drawn)[:, 0]
             for row, piece in zip(unfinished.tolist(), pieces.tolist(), strict=True):
                 outputs[row].append(piece)
-            going_on = (pieces != settings.eos_token_id).nonzero()[:, 0]
+            going_on = (pieces != end).nonzero()[:, 0]
             if not len(going_on) or position + 2 == settings.max_length:
                 break
             if len(going_on) < len(unfinished):
