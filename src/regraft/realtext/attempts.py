@@ -11,7 +11,7 @@ from regraft.realtext import checks
 from regraft.realtext.capitals import lower, with_capital_first
 from regraft.realtext.checks import IN_PIECES, TERM_MISSING
 from regraft.realtext.glossary import Term, uses_term
-from regraft.realtext.model import Hypothesis, Model
+from regraft.realtext.model import Hypothesis, SentenceTranslator
 from regraft.realtext.notation import marked_term
 from regraft.realtext.numbers import NUMBER_IN_WORDS, NUMBER_LOST, without_numbers_missing_from
 from regraft.realtext.sentences import CLAUSE_END, SENTENCE_END, SPACE, Cut, break_near_middle, join, spliced, trimmed
@@ -102,7 +102,9 @@ class _Search:
         return best
 
 
-def search(model: Model, sentences: Sequence[Sentence], taught_terms: bool, may_copy: bool) -> list[Translation]:
+def search(
+    model: SentenceTranslator, sentences: Sequence[Sentence], taught_terms: bool, may_copy: bool
+) -> list[Translation]:
     """Return translations that have each mark of their sentence once, and in a fit order, whatever else fails."""
     searches = [_Search(sentence, may_copy) for sentence in sentences]
     for attempt in (Attempt(LETTERS, "marked" if taught_terms else "plain"), *RETRIES):
@@ -117,7 +119,7 @@ def search(model: Model, sentences: Sequence[Sentence], taught_terms: bool, may_
     return [each.result() for each in searches]
 
 
-def _try(attempt: Attempt, model: Model, searches: Sequence[_Search]) -> None:
+def _try(attempt: Attempt, model: SentenceTranslator, searches: Sequence[_Search]) -> None:
     new = []
     for each in searches:
         shown = _shown(each.sentence, attempt)
@@ -131,7 +133,7 @@ def _try(attempt: Attempt, model: Model, searches: Sequence[_Search]) -> None:
                 each.offer(_checked(hypothesis, shown, each.sentence, each.may_copy))
 
 
-def _find_dropped_numbers(model: Model, searches: Sequence[_Search]) -> None:
+def _find_dropped_numbers(model: SentenceTranslator, searches: Sequence[_Search]) -> None:
     """A number is lost, and not written as a word, if the model writes the same words for the sentence without it."""
     doubted = []
     for each in searches:

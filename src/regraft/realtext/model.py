@@ -14,7 +14,7 @@ class Hypothesis(NamedTuple):
     """The model wrote its unknown piece, which `text` lacks: t5-small has no piece for the Ö of Öffnen."""
 
 
-class Model(Protocol):
+class SentenceTranslator(Protocol):
     def translate(self, sentences: Sequence[str], *, no_repeats: bool = False) -> list[list[Hypothesis]]:
         """Return each sentence's hypotheses, the best first."""
 

@@ -9,7 +9,7 @@ from itertools import islice
 from regraft.realtext.attempts import Sentence, search
 from regraft.realtext.capitals import as_ordinary_sentence, is_in_capitals, upper
 from regraft.realtext.glossary import Glossary
-from regraft.realtext.model import Model
+from regraft.realtext.model import SentenceTranslator
 from regraft.realtext.sentences import find_sentences, join, spliced
 from regraft.realtext.shield import MARK, OverLimit, Shield, has_letters, marks_in
 from regraft.realtext.spans import DEEPEST_CHOICE, choice_bodies, is_plural
@@ -22,7 +22,7 @@ _APOSTROPHES = re.compile(rf"(?<!')('++)(?:({MARK})('(?!'|{MARK}))?|\Z)")
 
 @dataclass(frozen=True)
 class Pipeline:
-    model: Model
+    model: SentenceTranslator
     language: str | None = None
     """The source's language, for the sentence splitter and for text in capitals."""
     glossary: Glossary | None = None
@@ -68,7 +68,7 @@ class Pipeline:
 class _Message:
     """A text, or the body of an ICU plural or select inside one."""
 
-    def __init__(self, text: str, model: Model, language: str | None, choices: Sequence[str] = ()) -> None:
+    def __init__(self, text: str, model: SentenceTranslator, language: str | None, choices: Sequence[str] = ()) -> None:
         """`choices` are those that the text stands in."""
         if len(choices) > DEEPEST_CHOICE:
             raise OverLimit(f"plurals and selects nested over {DEEPEST_CHOICE} deep")

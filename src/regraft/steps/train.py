@@ -16,7 +16,7 @@ from regraft.training.loop import Loop
 from regraft.training.memory import peak_bytes
 from regraft.training.monitor import JOURNAL
 from regraft.training.progress import DevFigures, HistoryEntry, Progress, StepLayerStats, describe, ranking_key
-from regraft.training.rate_search import gentleness
+from regraft.training.rate_search import lr_factor_for_adaptation
 from regraft.training.selection import Selected
 from regraft.training.trainer import Trainer
 from regraft.training.updater import NOT_FINITE
@@ -96,7 +96,7 @@ def train(
         loop = Loop(trainer, pairs, updates, total, Validator(trainer, dev, model, corpus, further).measure, folder)
         if trials:
             trainer.peak_rate = STATS.read(trials)["lr"]
-        elif cfg.lr is None and (factor := gentleness(cfg, loop.start["dev_loss"])) != 1:
+        elif cfg.lr is None and (factor := lr_factor_for_adaptation(cfg, loop.start["dev_loss"])) != 1:
             trainer.peak_rate *= factor
             log.info("the parent can do this task already, so the learning rate is %.2g", trainer.peak_rate)
         selected = loop.run()

@@ -18,7 +18,7 @@ from regraft.models.io import load_model
 from regraft.models.ranks import join_ranks
 from regraft.training.data import TrainingData, open_training_data
 from regraft.training.optimizer import schedule
-from regraft.training.rate_search import best_rate, gentleness, search_rates
+from regraft.training.rate_search import best_rate, lr_factor_for_adaptation, search_rates
 from regraft.training.trainer import Trainer
 
 
@@ -92,7 +92,7 @@ def _first_rate(trainer: Trainer, data: TrainingData) -> float:
     """Return the rate that the training would have without trials."""
     if trainer.cfg.adapting_factor == 1:
         return trainer.peak_rate
-    return trainer.peak_rate * gentleness(trainer.cfg, trainer.loss(data.dev))
+    return trainer.peak_rate * lr_factor_for_adaptation(trainer.cfg, trainer.loss(data.dev))
 
 
 def _run_trial(trainer: Trainer, data: TrainingData, rate: float, steps: int) -> float:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from regraft.config.schema import COMPETENT_LOSS, TrainConfig
 
-RUNG = 2.0
+TRIAL_LR_RATIO = 2.0
 """Neighbouring trials differ in their rate by this factor."""
 
 
-def gentleness(cfg: TrainConfig, start_loss: float) -> float:
+def lr_factor_for_adaptation(cfg: TrainConfig, start_loss: float) -> float:
     """Return the factor for the default rate of a model whose dev loss starts at `start_loss`."""
     return cfg.adapting_factor if start_loss < COMPETENT_LOSS else 1.0
 
@@ -22,9 +22,9 @@ def search_rates(dev_loss_at: Callable[[float], float], first: float, max_trials
     while len(losses) < max_trials:
         best = best_rate(losses)
         if best == min(losses):
-            rate = best / RUNG
+            rate = best / TRIAL_LR_RATIO
         elif best == max(losses):
-            rate = best * RUNG
+            rate = best * TRIAL_LR_RATIO
         else:
             break
         losses[rate] = dev_loss_at(rate)
