@@ -73,11 +73,12 @@ def step_folder(run_shared, finished):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_family_works_in_a_mode(run_shared, parents, memorized, kind, mode):
+def test_a_family_works_in_a_mode(run_shared, parents, memorized, tmp_path, kind, mode):
     updates = 18 if kind in T5_KINDS else 32  # the tiny T5s are larger, and need fewer
     settings = *MEMORIZING, f"vocab.mode={mode}", f"train.max_steps={updates}"
-    folders = run_shared("report", *settings, parent=parents[kind], **memorized)
-    experiment = folders["report"].parents[2] / "experiments" / "en-el"
+    folders = run_shared("report", *settings, "name=in-a-mode", parent=parents[kind], **memorized)
+    # It leaves the shared results, because each later report would read it for the overview.
+    experiment = (folders["report"].parents[2] / "experiments" / "in-a-mode").rename(tmp_path / "experiment")
     metrics = read_record(experiment / "metrics.json")
     remapped = load(folders["remap"] / "model")
     assert_shares_rows_and_logits(load_parent(parents[kind]), remapped)
