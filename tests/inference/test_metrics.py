@@ -11,6 +11,7 @@ from regraft.inference.metrics import (
     paired_test_over_seeds,
     score,
 )
+from regraft.inference.unseen import score_unseen
 from regraft.reports.comparison import System, compare
 from regraft.reports.experiments import ScoredSet
 
@@ -55,7 +56,7 @@ def test_a_comparison_scores_both_with_the_tokenizer_of_the_first(tmp_path):
     outputs, references = ["ฉันดื่มน้ำชา"], [["ฉันดื่มน้ำ"]]
 
     def experiment(tokenizer):
-        scores = score(outputs, references, bleu_tokenizer=tokenizer)
+        scores = score_unseen(outputs, references, [], bleu_tokenizer=tokenizer)
         return System(tokenizer, [{"test": ScoredSet("test", scores, ["a"], outputs, references, ())}])
 
     *_, bleu = compare(experiment("char"), experiment("13a"), tmp_path)
@@ -77,7 +78,7 @@ def test_the_normal_form_changes_no_score(outputs, references):
 
 def test_a_comparison_matches_sets_in_any_normal_form_and_trusts_no_stored_score(tmp_path):
     def experiment(references):
-        scores = score(COMPOSED, [references]) | {"chrf": 14.3}
+        scores = score_unseen(COMPOSED, [references], []) | {"chrf": 14.3}
         return System("name", [{"test": ScoredSet("test", scores, [*"abc"], COMPOSED, [references], ())}])
 
     assert compare(experiment(DECOMPOSED), experiment(COMPOSED), tmp_path)[1][1:4] == ["chrF", "100.0", "100.0"]

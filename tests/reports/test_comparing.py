@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 import statistics
 
 import pytest
@@ -12,6 +13,7 @@ from markdown_it import MarkdownIt
 from regraft.base.errors import InputError
 from regraft.cli import main
 from regraft.inference.metrics import paired_test, paired_test_over_seeds, score
+from regraft.reports.pages.overview import write_overview
 from regraft.reports.score_table import Column, as_latex, as_markdown
 from runs import read_record
 from stock import lines
@@ -89,21 +91,20 @@ def test_compare_takes_another_systems_outputs(experiment, regraft, tmp_path):
     assert "has 1 lines, and test has 20 sentences" in regraft("compare", experiment, perfect, status=2)
 
 
-def test_a_file_in_an_experiment_is_compared_with_another_file_on_the_set_of_its_name(run_shared, regraft, tmp_path):
-    folders = run_shared("report", *QUICK, "name=with_dev", "evaluate.dev=true")
-    experiment = folders["report"].parents[2] / "experiments" / "with_dev"
+def test_a_file_in_an_experiment_is_compared_with_another_file_on_the_set_of_its_name(released, regraft, tmp_path):
+    experiment = released / "experiments" / "113f38e"
     for stem in ("dev", "test"):
         (perfect := tmp_path / "perfect.txt").write_bytes((experiment / f"{stem}.ref").read_bytes())
         chrf = read_record(experiment / "metrics.json")[stem]["chrf"]
         assert re.search(rf"{stem} +chrF +100.0 +{chrf:.1f} ", regraft("compare", perfect, experiment / f"{stem}.hyp"))
 
 
-def test_compare_takes_all_seeds_of_a_name(run_steps, regraft, tmp_path):
-    results = tmp_path / "results"
-    for seed in (1, 2):
-        run_steps("report", *QUICK, f"name=a+seed={seed}+x=1", f"seed={seed}")
-    a, b = (read_record(path)["test"]["chrf"] for path in sorted(results.glob("experiments/*/metrics.json")))
-    table = regraft("compare", "a+x=1", "a+seed=1+x=1", "--results", results)
+def test_compare_takes_all_seeds_of_a_name(released, regraft):
+    experiments = released / "experiments"
+    first, second = (shutil.copytree(experiments / "113f38e", experiments / f"a+seed={seed}+x=1") for seed in (1, 2))
+    shutil.copy(second / "test.ref", second / "test.hyp")
+    a, b = read_record(first / "metrics.json")["test"]["chrf"], 100
+    table = regraft("compare", "a+x=1", "a+seed=1+x=1", "--results", released)
     assert "a+x=1 (2 seeds)" in table
     assert re.search(rf"chrF +{statistics.mean([a, b]):.1f} ± {statistics.stdev([a, b]):.1f} +{a:.1f} ", table)
 
@@ -124,12 +125,14 @@ def test_a_lucky_seed_is_significant_alone_but_not_among_its_group():
     assert p([3, 4], [3, 4]) > 0.5
 
 
-def test_the_tables_have_every_test_set(run_steps, tmp_path):
+def test_the_tables_have_every_test_set(released, tmp_path):
     results = tmp_path / "results"
-    for name, seed in {"a": 8, "b": 9}.items():
-        news = write_lines(tmp_path / f"news-{name}", toy_pairs(5, seed=seed))
-        run_steps("report", *QUICK, f"name={name}", f"data.tests.news={news}", "data.test_size=20", "evaluate.dev=true")
-    a, b = (read_record(results / "experiments" / name / "metrics.json") for name in "ab")
+    _, other = (shutil.copytree(released / "experiments" / "113f38e", results / "experiments" / name) for name in "ab")
+    a, b = (read_record(other / "metrics.json") for _ in range(2))
+    (other / "test.news.src").write_text("another set of the same name\n" * 6)
+    b["tests"]["news"]["chrf"] = 12.3
+    (other / "metrics.json").write_text(json.dumps({"format": 1, **b}))
+    write_overview(results)
     with (results / "report.csv").open(newline="") as file:
         rows = {row["name"]: row for row in csv.DictReader(file)}
     for name, metrics in {"a": a, "b": b}.items():

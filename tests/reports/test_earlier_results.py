@@ -16,7 +16,7 @@ from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
 from runs import read_record, snapshot
 
-QUICK = "train.max_steps=2", "evaluate.max_length=5", "export.enabled=false"
+QUICK = "train.max_steps=2", "evaluate.max_length=5", "export.enabled=false", "vocab.mode=keep"
 
 
 def contents(folder):

@@ -1,13 +1,10 @@
 """The reports in a real browser, opened as files."""
 
-import json
 import os
 import shutil
 
 import pytest
 
-from regraft.reports.experiments import Experiment
-from regraft.reports.pages.experiment import experiment_page
 from regraft.reports.pages.overview import write_overview
 from runs import read_record
 from toy import toy_pairs, write_lines
@@ -195,24 +192,6 @@ def test_a_narrow_window_cuts_nothing_off(results, experiment, browser):
                 .filter(element => element.scrollWidth > element.clientWidth + 1)
                 .map(element => element.textContent.slice(0, 80))""")
         assert cut_off == []
-
-
-def test_the_pages_take_the_metrics_of_the_first_release(results, experiment, browser, tmp_path):
-    old = shutil.copytree(experiment, tmp_path / "experiments" / "old", ignore=shutil.ignore_patterns("model"))
-    younger = {"start", "trials", "against_parent", "real_text", "delivered", "augmented"}
-    metrics = json.loads(
-        (old / "metrics.json").read_bytes(),
-        object_hook=lambda entries: {key: entries[key] for key in entries if key not in younger},
-    )
-    (old / "metrics.json").write_text(json.dumps(metrics))
-    page = experiment_page(Experiment(old), results / "steps" / "tokenize" / metrics["steps"]["tokenize"])
-    (old / "report.html").write_text(page, encoding="utf-8")
-    write_overview(tmp_path)
-    browser.get((tmp_path / "report.html").as_uri())
-    assert texts(browser, ".badge") == []
-    browser.find_element("link text", "old").click()
-    assert texts(browser, "#scores td b")[0] == f"{metrics['test']['chrf']:.1f}"
-    assert texts(browser, "#verdict, #trials, #real-text") == []
 
 
 def test_the_curves_of_a_large_sweep_can_be_told_apart(results, browser, tmp_path):

@@ -17,7 +17,7 @@ from runs import read_record
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 
-QUICK = "train.max_steps=2", "evaluate.max_length=5"
+QUICK = "train.max_steps=2", "evaluate.max_length=5", "export.enabled=false", "vocab.mode=keep"
 
 
 def test_scores_are_sacrebleus():
@@ -31,7 +31,7 @@ def test_scores_are_sacrebleus():
 
 def test_every_test_sentence_has_one_line_and_its_raw_reference(run_steps, tmp_path):
     test = [("dog " * 300, "ｍ² " * 300), ("", "no source"), ("one\u2028line\x1b[2J", "a\rb"), ("cat", "")]
-    run_steps("report", *QUICK, "vocab.mode=keep", "evaluate.dev=true", test=write_lines(tmp_path / "test", test))
+    run_steps("report", *QUICK, "evaluate.dev=true", test=write_lines(tmp_path / "test", test))
     folder = tmp_path / "results" / "experiments" / "en-el"
     assert (folder / "test.ref").read_text(encoding="utf-8").splitlines() == [
         test[0][1].strip(),
@@ -92,7 +92,7 @@ def test_data_that_changes_after_planning_is_not_stored_under_the_old_key(run_st
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "stats.json").write_text('{"format": 2}')
+    (tmp_path / "stats.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="Upgrade regraft"):
         is_finished(tmp_path)
 
@@ -106,7 +106,8 @@ def test_a_reader_upgrades_each_older_format_in_turn(tmp_path):
 
 
 def test_an_experiment_shares_its_weights_with_its_steps_and_outlives_them(run_steps, tmp_path):
-    folders, experiment = run_steps("report", *QUICK), tmp_path / "results" / "experiments" / "en-el"
+    folders = run_steps("report", "train.max_steps=2", "evaluate.max_length=5")
+    experiment = tmp_path / "results" / "experiments" / "en-el"
     for step, file in {"train": "model/model.safetensors", "export": "ctranslate2/model.bin"}.items():
         assert (experiment / file).samefile(folders[step] / file)
     assert not (experiment / "model" / "config.json").samefile(folders["train"] / "model" / "config.json")

@@ -13,6 +13,7 @@ from typing import NamedTuple, NotRequired, TypedDict, cast
 import orjson
 
 from regraft.base.records import Record, RecordFile
+from regraft.base.stems import is_dev
 
 DROPPED = "dropped.jsonl"
 SAMPLED_PAIRS, SAMPLED_CHARACTERS = 2000, 500
@@ -87,10 +88,6 @@ class StoredSet:
         """Format a dropped pair of this set as a line of `dropped.jsonl`."""
         origin = {"reason": reason, "set": self.name, "file": self.origin}
         return as_line(origin | {key: record[key] for key in ("line", "source", "target")})
-
-
-def is_dev(stem: str) -> bool:
-    return stem.partition(".")[0] == "dev"
 
 
 def untagged_records(corpus: Path, part: StoredSet, parts: Sequence[StoredSet]) -> Iterator[Record]:

@@ -6,25 +6,29 @@ from importlib.resources import files
 from pathlib import Path
 
 from regraft.base.records import Record
-from regraft.base.step_folder import STATS
+from regraft.base.stems import Splits, by_stem
+from regraft.base.step_folder import read_stats
 from regraft.corpus.store import DROPPED
 from regraft.reports.experiments import METRICS, PAGE, Experiment
 from regraft.reports.pages import render_text
 from regraft.reports.pages.charts import chart
+from regraft.reports.records import ReportStats, SetScores
 from regraft.reports.summary import change_from_start
-from regraft.steps.report import gathered_metrics, pop_sets, publish, write_config
+from regraft.steps.report import gather_metrics, publish, write_config
 
 COPIED = {"log.jsonl": "train", "layers.json": "train", DROPPED: "corpus"}
 
 
-def report(name: str, config: Record, more: dict[str, Path], folder: Path, results: Path, out: Path) -> Record:
+def report(name: str, config: Record, more: dict[str, Path], folder: Path, results: Path, out: Path) -> ReportStats:
     steps = {role: path for role, path in more.items() if role != "report"}
     return publish(name, partial(_write_files, steps=steps, config=config, folder=folder), folder, results)
 
 
 def _write_files(draft: Path, steps: dict[str, Path], config: Record, folder: Path) -> None:
-    stats = {role: STATS.read(path) for role, path in steps.items()}
-    metrics = pop_sets(stats["score"]) | gathered_metrics(stats, "score", steps | {"report": folder})
+    scores = by_stem(read_stats(steps["score"], Splits[SetScores]))
+    for stem, of_set in scores.items():
+        of_set.update({"name": stem, "seen": 0, "seen_lines": []})  # no utterance is left out of a score
+    metrics = gather_metrics(scores, steps, "score", folder)
     write_config(draft, steps, config, metrics)
     for file, role in (COPIED | dict.fromkeys(metrics["outputs"], "score")).items():
         shutil.copyfile(steps[role] / file, draft / file)

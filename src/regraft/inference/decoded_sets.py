@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
+from regraft.base.stems import Splits
 from regraft.base.storage import write_text
 from regraft.realtext.measures import Terms
 
@@ -21,14 +22,9 @@ class DecodedSet(TypedDict):
     """This many of the delivered outputs still fail a check. Only a set with such outputs has this key."""
 
 
-class EvaluateStats(TypedDict):
+class EvaluateStats(Splits[DecodedSet]):
     search: str
     """This names the library that decoded."""
-    test: NotRequired[DecodedSet]
-    dev: NotRequired[DecodedSet]
-    tests: dict[str, DecodedSet]
-    """The further test sets are keyed by name."""
-    devs: NotRequired[dict[str, DecodedSet]]
 
 
 class Texts(NamedTuple):

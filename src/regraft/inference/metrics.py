@@ -47,23 +47,52 @@ def _ter(tokenizer: str) -> TER:
     return TER(normalized=has_no_spaces, asian_support=has_no_spaces)
 
 
-METRICS = (
-    Metric("chrf", "chrF", lambda tokenizer: CHRF()),
-    Metric("bleu", "BLEU", lambda tokenizer: BLEU(tokenize=tokenizer, force=True)),
+class Task(NamedTuple):
+    """All that the scores, tables and summaries need to know of a task."""
+
+    metrics: Sequence[Metric]
+    """Each is given an interval and a signature, and tested for significance. The first ranks the experiments."""
+    unit: str
+    """What the lines of a scored set stand for."""
+    further_figures: Mapping[str, str]
+    """The layout of each figure that a summary prints after the metrics, by its name."""
+    output_keys: tuple[str, ...] = ()
+    """Its own config keys that only ask for further outputs, and so cannot change a score."""
+
+
+TRANSLATION = Task(
+    metrics=[
+        Metric("chrf", "chrF", lambda tokenizer: CHRF()),
+        Metric("bleu", "BLEU", lambda tokenizer: BLEU(tokenize=tokenizer, force=True)),
+    ],
+    unit="sentences",
+    further_figures={"exact_match": "exact match {:.1f}%"},
 )
-"""Each of these is scored, given an interval and a signature, and tested for significance."""
-FRAME_METRICS = (Metric("frame_accuracy", "frame accuracy", lambda tokenizer: FrameAccuracy()),)
-METRICS_BY_TASK = (METRICS, FRAME_METRICS)
-"""A set is scored by all the metrics of its task, and the first ranks the experiments."""
+FRAMES = Task(
+    metrics=[Metric("frame_accuracy", "frame accuracy", lambda tokenizer: FrameAccuracy())],
+    unit="utterances",
+    further_figures={"loss": "loss {:.3f}"},
+    output_keys=("frames.write_posteriors",),
+)
+TASKS = (TRANSLATION, FRAMES)
 OPTIONAL_METRICS = (
     Metric("chrf++", "chrF++", lambda tokenizer: CHRF(word_order=2)),
     Metric("ter", "TER", _ter, highest=None),
 )
-"""These are too, where `score.metrics` names them. The functions below take such names as `more`."""
+"""These are added where `score.metrics` names them. The functions below take such names as `more`."""
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.1f} ({self.low:.1f} to {self.high:.1f})"
 
 
 class Estimates(TypedDict):
-    """Holds scores from 0 to 100. At run time every entry of `METRICS` has a key here, declared or not."""
+    """Holds scores from 0 to 100. At run time every metric that was scored has a key here, declared or not."""
 
     chrf: float
     bleu: float
@@ -95,13 +124,13 @@ def bleu_tokenizer_in(signatures: Mapping[str, str]) -> str:
     return signatures.get("bleu", "").partition("|tok:")[2].partition("|")[0]
 
 
-def main_metrics(names: Collection[str]) -> Sequence[Metric]:
-    """Return the metrics of the task that has one of these names, or else those of translation."""
-    return next((group for group in METRICS_BY_TASK if any(metric.name in names for metric in group)), METRICS)
+def task_of(names: Collection[str]) -> Task:
+    """Return the task that has a metric of one of these names, or else translation."""
+    return next((task for task in TASKS if any(metric.name in names for metric in task.metrics)), TRANSLATION)
 
 
 def chosen(more: Collection[str]) -> list[Metric]:
-    return [*main_metrics(more), *(metric for metric in OPTIONAL_METRICS if metric.name in more)]
+    return [*task_of(more).metrics, *(metric for metric in OPTIONAL_METRICS if metric.name in more)]
 
 
 def score(
@@ -117,6 +146,18 @@ def score(
         intervals[metric.name] = np.clip(ends, 0, metric.highest).tolist()
     values["exact_match"], intervals["exact_match"] = _exact_match(outputs, references)
     return cast(Scores, {**values, "intervals": intervals, "sentences": len(outputs), "signatures": signatures})
+
+
+def value_of(scores: Mapping[str, Any], name: str) -> float:
+    """Return a figure by a name that is known only at run time, and that the type of its record cannot declare."""
+    return float(scores[name])
+
+
+def estimate_of(scores: Estimates | None, name: str) -> Estimate | None:
+    """Return a score with its interval. There is none without such a set or metric, or without unseen sentences."""
+    return (
+        Estimate(value_of(scores, name), *scores["intervals"][name]) if scores and name in scores["intervals"] else None
+    )
 
 
 def estimates(scores: Scores) -> Estimates:

@@ -1,7 +1,7 @@
 """Scores a set without the sentences that the model has seen in training, and counts those."""
 
 from collections.abc import Collection, Sequence
-from typing import TypeVar, cast
+from typing import NotRequired, TypeVar, cast
 
 from regraft.inference import metrics
 from regraft.inference.metrics import Estimates, References, Scores
@@ -9,15 +9,15 @@ from regraft.inference.metrics import Estimates, References, Scores
 Item = TypeVar("Item")
 
 
-class UnseenScores(Scores, total=False):
+class UnseenScores(Scores):
     """The scores and `sentences` are those of the unseen sentences. Where there is none, each score is None."""
 
     seen: int
-    """This many further sentences were left out. Only where it is above 0 are there the next two keys."""
+    """This many further sentences were left out."""
     seen_lines: list[int]
     """Their places in the set, counted from 1."""
-    with_seen: Estimates
-    """The scores of the whole set, which flatter the model."""
+    with_seen: NotRequired[Estimates]
+    """The scores of the whole set, which flatter the model. They are missing where no sentence was left out."""
 
 
 def score_unseen(
@@ -31,7 +31,7 @@ def score_unseen(
     bleu_tokenizer = bleu_tokenizer or metrics.bleu_tokenizer_for(references[0])
     whole = metrics.score(outputs, references, bleu_tokenizer=bleu_tokenizer, more=more)
     if not seen_lines:
-        return cast(UnseenScores, {**whole, "seen": 0})
+        return cast(UnseenScores, {**whole, "seen": 0, "seen_lines": []})
     unseen, *unseen_references = (without_lines(texts, seen_lines) for texts in (outputs, *references))
     if unseen:
         scores = metrics.score(unseen, unseen_references, bleu_tokenizer=bleu_tokenizer, more=more)

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from regraft.base.step_folder import STATS
+from regraft.base.step_folder import read_stats
 from regraft.corpus.store import read_parts
 from regraft.realtext.about import About, TrainedDirection
+from regraft.reports.records import TokenizeStats, TrainingStats
 
 FEWEST_LESSONS = 500
 """A child counts as taught a kind of change once it has trained on about this many such pairs, repeats included."""
@@ -31,6 +32,6 @@ def _is_for_both_directions(corpus: Path) -> bool:
 
 
 def _taught(tokenize: Path, train: Path) -> list[str]:
-    stored, training = STATS.read(tokenize)["train"], STATS.read(train)
+    stored, training = read_stats(tokenize, TokenizeStats)["train"], read_stats(train, TrainingStats)
     passes = training["pairs"] / stored["pairs"] * training["best_step"] / max(1, training["steps"])
     return [kind for kind, count in stored.get("augmented", {}).items() if count * passes >= FEWEST_LESSONS]

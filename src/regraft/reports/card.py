@@ -10,6 +10,15 @@ import yaml
 from regraft.base.language_codes import bcp47_code, hub_code
 from regraft.base.records import Record
 from regraft.config.data_schema import HUB
+from regraft.reports.records import (
+    GenerateStats,
+    Metrics,
+    ParentStats,
+    SetScores,
+    TrainingStats,
+    counts_by_stem,
+    stats_by_role,
+)
 from regraft.reports.summary import seen_note
 
 CARD = """\
@@ -53,7 +62,7 @@ SCORES = """\
 - Exact match {exact_match:.1f}%"""
 
 
-def model_card(config: Record, metrics: Record, model: Path) -> str:
+def model_card(config: Record, metrics: Metrics, model: Path) -> str:
     ends_source = json.loads((model / "tokenizer_config.json").read_bytes()).get("ends_source", True)
     source, target, parent = config["data"]["source_lang"], config["data"]["target_lang"], metrics["parent"]
     front = {"library_name": "transformers", "pipeline_tag": "translation"}
@@ -64,7 +73,7 @@ def model_card(config: Record, metrics: Record, model: Path) -> str:
         source=_code(source),
         target=_code(target),
         mode=_code(config["vocab"]["mode"]),
-        steps=sum(metrics[role]["best_step"] for role in metrics["steps"] if role.partition("_")[0] == "train"),
+        steps=sum(stats["best_step"] for stats in stats_by_role(metrics, "train", TrainingStats).values()),
         parent="\n".join(_parent(parent, config["parent"]["experiment"] or parent.get("experiment"))),
         data="\n".join(_data(config, metrics)),
         scores=_scores(metrics["test"]),
@@ -88,11 +97,11 @@ def licence_metadata(licence: str | None) -> Record:
     return {"license": "other", "license_name": "-".join(re.findall(r"[a-z0-9.]+", stated)) or "as-the-parent"}
 
 
-def _scores(test: Record) -> str:
+def _scores(test: SetScores) -> str:
     return "\n\n".join(filter(None, [SCORES.format_map(test) if test["sentences"] else "None.", seen_note(test)]))
 
 
-def _parent(parent: Record, experiment: str | None) -> Iterator[str]:
+def _parent(parent: ParentStats, experiment: str | None) -> Iterator[str]:
     if experiment:
         yield f"The experiment {_code(experiment)}, which goes back to:\n"
     if not parent["model"]:
@@ -104,12 +113,9 @@ def _parent(parent: Record, experiment: str | None) -> Iterator[str]:
     yield f"- Licence: {_code(parent['licence']) if parent['licence'] else 'not stated'}"
 
 
-def _data(config: Record, metrics: Record) -> Iterator[str]:
+def _data(config: Record, metrics: Metrics) -> Iterator[str]:
     corpus = metrics["corpus"]
-    sets = [
-        *corpus["corpora"].values(),
-        *(counts | {"name": stem} for stem, counts in corpus.items() if stem.startswith(("dev", "test"))),
-    ]
+    sets = [*corpus["corpora"].values(), *(counts | {"name": stem} for stem, counts in counts_by_stem(corpus).items())]
     for counts in sets:
         if counts["split_off"]:
             yield f"- {counts['name']}: {counts['pairs']:,} pairs, split off"
@@ -126,19 +132,19 @@ def _data(config: Record, metrics: Record) -> Iterator[str]:
         yield "\nPut a corpus's tag and a space before a sentence to have it translated as that corpus is."
 
 
-def _synthetic_data(config: Record, metrics: Record) -> Iterator[str]:
-    for role in (role for role in metrics["steps"] if role.startswith("generate_")):
+def _synthetic_data(config: Record, metrics: Metrics) -> Iterator[str]:
+    for role, generated in stats_by_role(metrics, "generate", GenerateStats).items():
         if role == "generate_distilled":
             how = f"translated by the teacher {_translator(config['distill']['teacher'], metrics['teacher'])}"
         elif role == "generate_round1" and "reverse_model" in metrics:
             how = f"back-translated by {_translator(config['backtranslate']['model'], metrics['reverse_model'])}"
         else:
             how = "back-translated by this model, earlier in its training"
-        for counts in metrics[role]["corpora"].values():
+        for counts in generated["corpora"].values():
             yield f"- Synthetic: {counts['pairs']:,} pairs, {how}, from {_code(counts['file'])}"
 
 
-def _translator(name: str, model: Record) -> str:
+def _translator(name: str, model: ParentStats) -> str:
     """Name a model that has made training pairs. Its terms may bind what learns from them."""
     if not (model["revision"] and model["model"] == name):
         name = model.get("experiment") or Path(name).name

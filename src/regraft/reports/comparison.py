@@ -10,11 +10,12 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from regraft.base.errors import InputError
-from regraft.base.records import Record, RecordFile
+from regraft.base.records import RecordFile
 from regraft.config.schema import KEYS
 from regraft.inference import metrics
+from regraft.inference.metrics import Estimate, estimate_of, value_of
 from regraft.inference.unseen import score_unseen, without_lines
-from regraft.reports.experiments import Experiment, ScoredSet, all_sets, titles_of
+from regraft.reports.experiments import Experiment, ScoredSet, titles_of
 
 P_VALUES: RecordFile[dict[str, float]] = RecordFile("DIGEST.json")
 LEVEL = 0.05
@@ -27,7 +28,7 @@ UNRELATED = (
     "evaluate.dev",
     "evaluate.samples",
     "score.metrics",
-    "frames.write_posteriors",
+    *(key for task in metrics.TASKS for key in task.output_keys),
 )
 """The keys that cannot change a test score. Nor can those of `train` and `evaluate` that rerun nothing."""
 
@@ -44,35 +45,55 @@ class System(NamedTuple):
         return [matches[0] for matches in found] if all(found) else []
 
 
-def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], list[Record]]:
+class Result(NamedTuple):
+    """An experiment's figures by one metric. Each is None where it does not apply."""
+
+    test: Estimate | None
+    dev: Estimate | None
+    p: float | None
+    """That of the paired test against the best experiment on the same test set."""
+    over_seeds: tuple[float, float] | None
+    """The mean and the standard deviation."""
+
+
+class Row(NamedTuple):
+    experiment: Experiment
+    test_set: int
+    """Experiments that were scored on the same sentences have the same number."""
+    seen: int
+    results: dict[str, Result]
+    seeds: int
+    tested_against: str | None
+    is_best: bool
+    """No other experiment on its test set has a higher score, and there is another."""
+
+
+def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], list[Row]]:
     """Return the settings that differ, and a row for each experiment, by test set and with the best first."""
-    keys, rows, sets = _differing(experiments), [], all_sets(experiment.metrics for experiment in experiments)
-    scored_by, ranked_by = titles_of(sets), titles_of(sets, only_first=True)
+    keys, names, rows = _differing(experiments), titles_of(experiments), []
     for number, group in enumerate(_grouped(experiments, _test_sentences), 1):
-        group.sort(key=lambda experiment: -(experiment.score or 0))
+        group.sort(key=lambda experiment: -(_rank_score(experiment) or 0))
         over_seeds = {
             experiment: seeds
             for seeds in _grouped(group, lambda experiment: _all_but_the_seed(experiment, keys))
             for experiment in seeds
         }
-        best = group[0]
-        tests = {one: scored_like(best.sets["test"], one.sets["test"]) for one in group if one.score is not None}
+        best, top = group[0], _rank_score(group[0])
+        tests = {} if top is None else {one: scored_like(best.sets["test"], one.sets["test"]) for one in group}
+        scores = {one: scored.scores for one, scored in tests.items()}
         for experiment in group:
-            scores = tests[experiment].scores if tests else {}
             is_tested = tests and experiment is not best
-            tested = p_values(tests[best], tests[experiment], results, best.scored_by) if is_tested else {}
-            row = {"name": experiment.name, "test_set": number} | {key: experiment.settings.get(key) for key in keys}
-            row |= {f"dev_{name}": experiment.metrics.get("dev", {}).get(name) for name in ranked_by}
-            by_seed = {other.settings["seed"]: tests[other].scores if tests else {} for other in over_seeds[experiment]}
-            for name in scored_by:
-                low, high = scores.get("intervals", {}).get(name, (None, None))
-                values = [of_seed[name] for of_seed in by_seed.values() if name in of_seed]
-                mean, spread = (fmean(values), stdev(values)) if len(values) > 1 else (None, None)
-                figures = {"low": low, "high": high, "p": tested.get(name), "mean": mean, "spread": spread}
-                row |= {name: scores.get(name)} | {f"{name}_{kind}": value for kind, value in figures.items()}
-            train, seen = experiment.metrics["train"], experiment.metrics.get("test", {}).get("seen", 0)
-            row |= {"seeds": len(by_seed), "updates": train["steps"], "training_seconds": train["seconds"]}
-            rows.append(row | {"tested_against": best.name if tested else None, "seen": seen})
+            tested = p_values(tests[best], tests[experiment], results, titles_of([best])) if is_tested else {}
+            by_seed = {other.settings["seed"]: scores.get(other) for other in over_seeds[experiment]}
+            by_metric = {}
+            for name in names:
+                values = [estimate.value for seed in by_seed.values() if (estimate := estimate_of(seed, name))]
+                test, dev = (estimate_of(own, name) for own in (scores.get(experiment), experiment.scores.get("dev")))
+                spread = (fmean(values), stdev(values)) if len(values) > 1 else None
+                by_metric[name] = Result(test, dev, tested.get(name), spread)
+            seen = experiment.scores["test"]["seen"] if "test" in experiment.scores else 0
+            is_best = len(tests) > 1 and _rank_score(experiment) == top
+            rows.append(Row(experiment, number, seen, by_metric, len(by_seed), best.name if tested else None, is_best))
     return keys, rows
 
 
@@ -101,7 +122,7 @@ def compare(first: System, second: System, results: Path) -> list[list[str]]:
                 outputs[0], outputs[1], references, bleu_tokenizer=_bleu_tokenizer(one), more=more
             )
         for metric in metrics.chosen(more):
-            a, b = ([scored.scores[metric.name] for scored in side] for side in sides)
+            a, b = ([value_of(scored.scores, metric.name) for scored in side] for side in sides)
             p = tested[metric.name]
             figures = [_mean_and_spread(a), _mean_and_spread(b), f"{fmean(b) - fmean(a):+.1f}", f"{p:.3f}"]
             rows.append([label, metric.title, *figures, "significant" if p < LEVEL else "may be chance"])
@@ -143,6 +164,12 @@ def scored_like(first: ScoredSet, second: ScoredSet) -> ScoredSet:
 def scored_sentences(scored: ScoredSet) -> Hashable:
     """Return what two sets share if their scores are on the same sentences, and so can be ranked."""
     return scored.identity, scored.seen_lines
+
+
+def _rank_score(experiment: Experiment) -> float | None:
+    """There is none without a test set, and where all of that was seen in training."""
+    estimate = estimate_of(experiment.scores.get("test"), experiment.task.metrics[0].name)
+    return estimate.value if estimate else None
 
 
 def _test_sentences(experiment: Experiment) -> Hashable:

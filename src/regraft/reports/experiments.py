@@ -15,13 +15,16 @@ from unicodedata import normalize
 from omegaconf import OmegaConf
 
 from regraft.base.errors import InputError
+from regraft.base.migrations import metrics_from_format_1
 from regraft.base.records import Record, RecordFile
-from regraft.base.step_folder import STATS
+from regraft.base.stems import by_stem
+from regraft.base.step_folder import STATS, read_stats
 from regraft.config.schema import KEYS
 from regraft.inference.decoded_sets import without_tag
-from regraft.inference.metrics import main_metrics
+from regraft.inference.metrics import TRANSLATION, Task, task_of
+from regraft.reports.records import Metrics, ReportStats, SetScores, counts_by_stem
 
-METRICS: RecordFile[Record] = RecordFile("metrics.json")
+METRICS: RecordFile[Metrics] = RecordFile("metrics.json", format=2, upgrades={1: metrics_from_format_1})
 PAGE = "report.html"
 REPORT_LOCK = ".report.lock"
 """In the results folder. Whoever publishes an experiment or writes the overview holds it."""
@@ -41,7 +44,7 @@ log = logging.getLogger(__name__)
 class ScoredSet(NamedTuple):
     stem: str
     """The start of its files' names: `test`, `test.NAME`, `dev` or `dev.NAME`."""
-    scores: Record
+    scores: SetScores
     sources: list[str]
     outputs: list[str]
     references: list[list[str]]
@@ -58,23 +61,18 @@ class ScoredSet(NamedTuple):
     @property
     def seen_lines(self) -> tuple[int, ...]:
         """The lines that its scores leave out, because they were seen in training. They count from 1."""
-        return tuple(self.scores.get("seen_lines", ()))
+        return tuple(self.scores["seen_lines"])
 
 
 class Experiment:
     def __init__(self, folder: Path) -> None:
         self.folder, self.name, self.metrics = folder, folder.name, METRICS.read(folder)
+        self.scores = by_stem(self.metrics)
+        self.baselines = {name: by_stem(scores) for name, scores in self.metrics["baselines"].items()}
 
     @property
-    def scored_by(self) -> dict[str, str]:
-        """The title of each of its task's metrics, by name. The first ranks it."""
-        return titles_of(scores_by_stem(self.metrics).values())
-
-    @property
-    def score(self) -> float | None:
-        """None without a test set, and where all of that was seen in training."""
-        score: float | None = self.metrics.get("test", {}).get(next(iter(self.scored_by)))
-        return score
+    def task(self) -> Task:
+        return task_of({name for scores in self.scores.values() for name in scores["signatures"]})
 
     @cached_property
     def settings(self) -> Record:
@@ -84,7 +82,7 @@ class Experiment:
 
     @cached_property
     def sets(self) -> dict[str, ScoredSet]:
-        return {stem: self._set(stem, scores) for stem, scores in scores_by_stem(self.metrics).items()}
+        return {stem: self._set(stem, scores) for stem, scores in self.scores.items()}
 
     def curve(self, name: str) -> list[tuple[int, float]]:
         """Return one figure of the training log, by update."""
@@ -92,36 +90,25 @@ class Experiment:
         entries = map(json.loads, log.read_bytes().splitlines() if log.exists() else ())
         return [(entry["step"], entry[name]) for entry in entries if name in entry]
 
-    def _set(self, stem: str, scores: Record) -> ScoredSet:
+    def _set(self, stem: str, scores: SetScores) -> ScoredSet:
         further = takewhile(Path.exists, (self.folder / f"{stem}.ref{number}" for number in count(2)))
         paths = [*(self.folder / f"{stem}.{suffix}" for suffix in ("src", "hyp", "ref")), *further]
         sources, outputs, *references = (path.read_text(encoding="utf-8").splitlines() for path in paths)
-        if {len(texts) for texts in (sources, outputs, *references)} != {scores["sentences"] + scores.get("seen", 0)}:
+        if {len(texts) for texts in (sources, outputs, *references)} != {scores["sentences"] + scores["seen"]}:
             raise InputError(f"{self.folder}: the {stem} files have been edited. Delete them and run it again.")
         return ScoredSet(stem, scores, sources, outputs, references, self._tags())
 
     def _tags(self) -> tuple[str, ...]:
-        corpus = self.metrics["corpus"]
-        sets = [*corpus.get("corpora", {}).values(), *(corpus.get(stem, {}) for stem in scores_by_stem(self.metrics))]
-        return tuple(f"{counts['tag']} " for counts in sets if counts.get("tag"))
+        if self.task is not TRANSLATION:
+            return ()
+        sets = [*self.metrics["corpus"]["corpora"].values(), *counts_by_stem(self.metrics["corpus"]).values()]
+        return tuple(f"{counts['tag']} " for counts in sets if not counts["split_off"] and counts["tag"])
 
 
-def titles_of(scores: Iterable[Record], only_first: bool = False) -> dict[str, str]:
-    """Return the title of each main metric of some sets' scores, or only of those that rank, by its name."""
-    groups = [main_metrics(of_set) for of_set in scores] or [main_metrics(())]
-    return {metric.name: metric.title for group in groups for metric in (group[:1] if only_first else group)}
-
-
-def scores_by_stem(metrics: Record) -> dict[str, Record]:
-    further = {f"test.{name}": scores for name, scores in metrics.get("tests", {}).items()}
-    devs = {f"dev.{name}": scores for name, scores in metrics.get("devs", {}).items()}
-    test, dev = ({stem: metrics[stem]} if stem in metrics else {} for stem in ("test", "dev"))
-    return test | further | dev | devs
-
-
-def all_sets(metrics: Iterable[Record]) -> list[Record]:
-    """Return the scores of every set in some experiments' metrics."""
-    return [scores for of_one in metrics for scores in scores_by_stem(of_one).values()]
+def titles_of(experiments: Iterable[Experiment], only_first: bool = False) -> dict[str, str]:
+    """Return the title of each metric of the experiments' tasks, or only of those that rank, by its name."""
+    tasks = [experiment.task for experiment in experiments] or [TRANSLATION]
+    return {metric.name: metric.title for task in tasks for metric in task.metrics[: 1 if only_first else None]}
 
 
 def finished_folders(results: Path) -> dict[str, Path]:
@@ -145,7 +132,7 @@ def is_published(folder: Path, results: Path) -> bool:
     """Tell whether the experiment's folder still holds all that the report step in `folder` put there."""
     if not (folder / STATS).exists():
         return False
-    stats = STATS.read(folder)
+    stats = read_stats(folder, ReportStats)
     experiment = results / "experiments" / stats["name"]
     files = [results / PAGE, *(experiment / name for name in stats["published"])]
     return made_by(experiment) == folder.name and all(map(Path.exists, files))

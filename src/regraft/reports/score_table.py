@@ -5,9 +5,10 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from regraft.corpus.store import is_dev
+from regraft.base.stems import is_dev
+from regraft.inference.metrics import task_of, value_of
 from regraft.reports.comparison import scored_like, scored_sentences, with_seen_count
-from regraft.reports.experiments import Experiment, ScoredSet, titles_of
+from regraft.reports.experiments import Experiment, ScoredSet
 
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -40,13 +41,12 @@ def columns(experiments: Sequence[Experiment]) -> list[Column]:
     table, labels = [], set()
     for by_experiment in by_sentences.values():
         first = next(iter(by_experiment.values()))
-        name = first.scores.get("name", first.stem.removeprefix("test."))
-        name = with_seen_count(name, len(first.seen_lines))
+        name = with_seen_count(first.scores["name"], first.scores["seen"])
         labels.add(label := next(label for label in _numbered(name) if label not in labels))
         scores = {name: scored_like(first, scored).scores for name, scored in by_experiment.items()}
         table += [
-            Column(f"{label} {title}", {name: own[metric] for name, own in scores.items()})
-            for metric, title in titles_of([first.scores]).items()
+            Column(f"{label} {metric.title}", {name: value_of(own, metric.name) for name, own in scores.items()})
+            for metric in task_of(first.scores).metrics
         ]
     return table
 

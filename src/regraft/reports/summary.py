@@ -1,20 +1,19 @@
 """What the end of a run prints."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from regraft.base.records import Record
+from regraft.base.stems import is_dev
 from regraft.config.schema import COMPETENT_LOSS
-from regraft.corpus.store import is_dev
-from regraft.inference.metrics import chosen
-from regraft.inference.unseen import without_lines
+from regraft.inference.metrics import TRANSLATION, Estimates, chosen, estimate_of, task_of, value_of
+from regraft.inference.unseen import UnseenScores, without_lines
 from regraft.reports.comparison import LEVEL, with_seen_count
-from regraft.reports.experiments import METRICS, PAGE, all_sets, scores_by_stem, titles_of
+from regraft.reports.experiments import PAGE, Experiment, titles_of
+from regraft.reports.records import DeliveredScores, Metrics, SetScores, TestedChange, TrainingStats
 
 SAMPLES = 3
 BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before training"}
-FURTHER_FIGURES = {"exact_match": "exact match {:.1f}%", "loss": "loss {:.3f}"}
 VERDICTS = {
     (True, False): "better than the parent",
     (False, True): "worse than the parent",
@@ -28,48 +27,28 @@ NARROW_DEV = (
 )
 
 
-def summary(experiment: Path) -> str:
-    metrics = METRICS.read(experiment)
-    first, first_scores = next(iter(scores_by_stem(metrics).items()))
-    sides = [
-        (experiment / f"{first}.{suffix}").read_text(encoding="utf-8").splitlines() for suffix in ("src", "ref", "hyp")
-    ]
-    triples = without_lines(list(zip(*sides, strict=False)), first_scores.get("seen_lines", ()))
-    lines = [""]
-    for triple in triples[:: max(1, len(triples) // SAMPLES)][:SAMPLES]:
-        lines += [
-            f"{label:<10} {_for_terminal(text)}"
-            for label, text in zip(("source", "reference", "output"), triple, strict=True)
-        ]
-        lines.append("")
+def summary(folder: Path) -> str:
+    experiment = Experiment(folder)
+    metrics, lines = experiment.metrics, ["", *_sample_lines(experiment)]
     lines += [f"warning: {warning}" for warning in metrics["warnings"]]
-    lines += [f"warning: {NARROW_DEV}"] if dev_cannot_show_losses(metrics) else []
+    lines += [f"warning: {NARROW_DEV}"] if experiment.task is TRANSLATION and dev_cannot_show_losses(metrics) else []
     lines += [f"{'training':<10} {change}"] if (change := change_from_start(metrics["train"])) else []
-    for stem, scores in sorted(scores_by_stem(metrics).items()):
-        lines += [f"{label:<10} {line}" for label, line in zip((stem, ""), score_lines(scores), strict=False)]
-        if not scores["sentences"]:
-            continue
-        if "mbr" in scores:
-            lines.append("{:<10} chrF {}, BLEU {}: chosen among samples".format("", *_chrf_and_bleu(scores["mbr"])))
-        lines += [f"{'':<10} {line}" for line in _real_text_lines(scores)]
-        for name, baseline in metrics.get("baselines", {}).items():
-            lines.append(
-                "{:<10} chrF {}, BLEU {}: {}".format(
-                    "", *_chrf_and_bleu(scores_by_stem(baseline)[stem]), BASELINES[name]
-                )
-            )
-    lines += [f"{'verdict':<10} {said}"] if (said := verdict(metrics.get("against_parent", {}))) else []
-    return "\n".join([*lines, f"{'report':<10} {experiment / PAGE}", f"{'model':<10} {experiment / 'model'}"])
+    for stem, scores in sorted(experiment.scores.items()):
+        first, *further = score_lines(scores)
+        further += _further_lines(experiment, stem) if scores["sentences"] else ()
+        lines += [f"{stem:<10} {first}", *(f"{'':<10} {line}" for line in further)]
+    lines += [f"{'verdict':<10} {said}"] if (said := verdict(metrics["against_parent"])) else []
+    return "\n".join([*lines, f"{'report':<10} {folder / PAGE}", f"{'model':<10} {folder / 'model'}"])
 
 
-def score_lines(scores: Record) -> list[str]:
+def score_lines(scores: UnseenScores) -> list[str]:
     """Return a line with a set's scores, and a second if they leave sentences out."""
     return [_all_scores(scores) if scores["sentences"] else "no score", *filter(None, [seen_note(scores)])]
 
 
-def seen_note(scores: Record) -> str:
+def seen_note(scores: UnseenScores) -> str:
     """Say how many sentences a set's scores leave out, if any."""
-    if not (seen := scores.get("seen")):
+    if not (seen := scores["seen"]):
         return ""
     flattered = f"With them, chrF would be {scores['with_seen']['chrf']:.1f}."
     if not scores["sentences"]:
@@ -77,9 +56,9 @@ def seen_note(scores: Record) -> str:
     return f"Left out, as they were seen in training: {seen:,} of {seen + scores['sentences']:,} sentences. {flattered}"
 
 
-def change_from_start(train: Record) -> str:
-    """Describe what training did on dev. An experiment of an earlier release has no figures of its start."""
-    if "start" not in train or not train["steps"]:
+def change_from_start(train: TrainingStats) -> str:
+    """Describe what training did on dev."""
+    if not train["start"] or not train["steps"]:
         return ""
     if not train["best_step"]:
         return f"no better on dev than the start, which is kept (dev loss {train['dev_loss']:.3f})"
@@ -88,13 +67,13 @@ def change_from_start(train: Record) -> str:
         "dev_chrf": "chrF from {:.1f} to {:.1f} ({:+.1f})",
     }
     return ", ".join(
-        layouts[name].format(start, train[name], train[name] - start)
+        layouts[name].format(start, value_of(train, name), value_of(train, name) - start)
         for name, start in train["start"].items()
         if name in layouts
     )
 
 
-def verdict(changes: Record) -> str:
+def verdict(changes: Mapping[str, TestedChange]) -> str:
     """Say whether training helped, from each test set's change in chrF. Dev chose the model, so it has no say."""
     tests = {stem: entry for stem, entry in sorted(changes.items()) if not is_dev(stem)}
     if not tests:
@@ -104,29 +83,25 @@ def verdict(changes: Record) -> str:
     return f"{VERDICTS[True in is_better, False in is_better]}: chrF {figures}"
 
 
-def dev_cannot_show_losses(metrics: Record) -> bool:
+def dev_cannot_show_losses(metrics: Metrics) -> bool:
     """Tell whether a model that could do the task was trained and judged on one corpus's kind of text alone."""
     train, corpus = metrics["train"], metrics["corpus"]
-    knew_the_task = "start" in train and train["start"]["dev_loss"] < COMPETENT_LOSS
-    return bool(knew_the_task and train["best_step"] and corpus["dev"].get("split_off") and not metrics["forgetting"])
+    knew_the_task = train["start"] and train["start"]["dev_loss"] < COMPETENT_LOSS
+    return bool(knew_the_task and train["best_step"] and corpus["dev"]["split_off"] and not metrics["forgetting"])
 
 
 def sweep_summary(results: Path, outcomes: dict[str, str | None]) -> str:
     """Return the table that ends a sweep. `outcomes` say by name why an experiment is not finished."""
-    done = {name: METRICS.read(results / "experiments" / name) for name, why in outcomes.items() if not why}
-    stems = [stem for stem in ("dev", "test") if any(stem in metrics for metrics in done.values())]
-    titles = titles_of(all_sets(done.values()))
+    done = [Experiment(results / "experiments" / name) for name, why in outcomes.items() if not why]
+    stems = [stem for stem in ("dev", "test") if any(stem in experiment.scores for experiment in done)]
+    titles = titles_of(done)
     rows = [["experiment", *(f"{stem} {title}" for stem in stems for title in titles.values())]]
-    for name, metrics in done.items():
-        rows.append([name, *(cell for stem in stems for cell in _cells(metrics.get(stem, {}), titles))])
+    for experiment in done:
+        rows.append(
+            [experiment.name, *(cell for stem in stems for cell in _cells(experiment.scores.get(stem), titles))]
+        )
     failures = [f"{name}: {reason}" for name, reason in outcomes.items() if reason]
     return "\n".join(["", *([aligned(rows), f"report: {results / PAGE}"] if rows[1:] else []), *failures])
-
-
-def with_interval(value: float | None, low: float | None = None, high: float | None = None) -> str:
-    if value is None:
-        return ""
-    return f"{value:.1f}" if low is None else f"{value:.1f} ({low:.1f} to {high:.1f})"
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
@@ -134,42 +109,56 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _all_scores(scores: Record) -> str:
-    figures = [f"{metric.title} {_figure(scores, metric.name)}" for metric in chosen(scores)]
-    figures += [layout.format(scores[name]) for name, layout in FURTHER_FIGURES.items() if name in scores]
-    return f"{', '.join(figures)} ({scores['sentences']:,} {scores.get('unit', 'sentences')})"
+def _sample_lines(experiment: Experiment) -> Iterator[str]:
+    """Show some of the first set's sentences that were not seen in training."""
+    stem, scores = next(iter(experiment.scores.items()))
+    files = (experiment.folder / f"{stem}.{suffix}" for suffix in ("src", "ref", "hyp"))
+    sides = (file.read_text(encoding="utf-8").splitlines() for file in files)
+    triples = without_lines(list(zip(*sides, strict=False)), scores["seen_lines"])
+    for triple in triples[:: max(1, len(triples) // SAMPLES)][:SAMPLES]:
+        for label, text in zip(("source", "reference", "output"), triple, strict=True):
+            yield f"{label:<10} {_for_terminal(text)}"
+        yield ""
 
 
-def _cells(scores: Record, names: Iterable[str]) -> list[str]:
-    first, *others = (_figure(scores, name) for name in names)
-    return [with_seen_count(first, scores.get("seen", 0)), *others]
+def _all_scores(scores: UnseenScores) -> str:
+    task = task_of(scores)
+    figures = [f"{metric.title} {estimate_of(scores, metric.name)}" for metric in chosen(scores)]
+    figures += [layout.format(value_of(scores, name)) for name, layout in task.further_figures.items()]
+    return f"{', '.join(figures)} ({scores['sentences']:,} {task.unit})"
 
 
-def _real_text_lines(scores: Record) -> list[str]:
-    """Describe what the bare model loses, if anything, and then what `translate` delivers, if that was scored."""
-    lines = [losses] if (losses := _losses(scores)) else []
+def _cells(scores: SetScores | None, names: Iterable[str]) -> list[str]:
+    first, *others = (str(estimate_of(scores, name) or "") for name in names)
+    return [with_seen_count(first, scores["seen"] if scores else 0), *others]
+
+
+def _further_lines(experiment: Experiment, stem: str) -> Iterator[str]:
+    """Describe what the bare model loses of a set, and the other outputs that were scored on it."""
+    scores = experiment.scores[stem]
+    if "mbr" in scores:
+        yield f"{_chrf_and_bleu(scores['mbr'])}: chosen among samples"
+    if losses := _losses(scores):
+        yield ", ".join(losses)
     if delivered := scores.get("delivered"):
-        figures = ["chrF {}, BLEU {}".format(*_chrf_and_bleu(delivered)), _losses(delivered)]
-        lines.append(f"{', '.join(filter(None, figures))}: as translate delivers it")
-    return lines
+        yield f"{', '.join([_chrf_and_bleu(delivered), *_losses(delivered)])}: as translate delivers it"
+    for name, baseline in experiment.baselines.items():
+        yield f"{_chrf_and_bleu(baseline[stem])}: {BASELINES[name]}"
 
 
-def _losses(scores: Record) -> str:
-    measures = scores.get("real_text", {})
+def _losses(scores: SetScores | DeliveredScores) -> list[str]:
+    if not (measures := scores.get("real_text")):
+        return []
     kept = [
-        f"{measures[f'{name}_kept']:.1f}% of {measures[name]:,} {name} kept"
+        f"{value_of(measures, f'{name}_kept'):.1f}% of {measures[name]:,} {name} kept"
         for name in ("placeholders", "terms")
-        if measures.get(name)
+        if measures[name]
     ]
-    return ", ".join(kept + ([f"{measures['loops']:.1f}% loops"] if measures.get("loops") else []))
+    return kept + ([f"{measures['loops']:.1f}% loops"] if measures["loops"] else [])
 
 
-def _chrf_and_bleu(scores: Record) -> list[str]:
-    return [_figure(scores, name) for name in ("chrf", "bleu")]
-
-
-def _figure(scores: Record, name: str) -> str:
-    return with_interval(scores.get(name), *scores.get("intervals", {}).get(name, ()))
+def _chrf_and_bleu(scores: Estimates) -> str:
+    return f"chrF {estimate_of(scores, 'chrf')}, BLEU {estimate_of(scores, 'bleu')}"
 
 
 def _for_terminal(text: str) -> str:

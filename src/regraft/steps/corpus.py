@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 
@@ -30,8 +30,9 @@ from regraft.corpus.store import DROPPED, StoredSet, as_line, sample_set, write_
 from regraft.corpus.wrong_language import check_languages
 from regraft.formats.entry import Entry
 from regraft.formats.reading import read_set
+from regraft.reports.records import CorpusStats, SetStats
 from regraft.steps.fetch import fetched_file
-from regraft.steps.stats import CorpusStats, SetStats, describe_set, tally
+from regraft.steps.stats import describe_set, tally
 
 IN_TEST = "also in test"
 
@@ -122,7 +123,7 @@ def build_corpus(
             log.info("%s has %s pairs%s", part.name, f"{counts['pairs']:,}", reasons(counts["dropped"]))
         else:
             stats[part.stem] = describe_set(part, outcomes)
-    return {**stats, "corpora": by_corpus}
+    return cast(CorpusStats, {**stats, "corpora": by_corpus})
 
 
 def _open_sets(

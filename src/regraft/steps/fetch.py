@@ -11,7 +11,7 @@ from pathlib import Path
 from regraft.base.errors import InputError
 from regraft.config.datasets import DataSet
 from regraft.config.schema import FetchConfig
-from regraft.steps.stats import FetchStats
+from regraft.reports.records import FetchStats
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,8 @@ from regraft.corpus.store import DROPPED, StoredSet, main_languages, read_parts,
 from regraft.corpus.wrong_language import check_monolingual_language
 from regraft.formats.entry import Entry
 from regraft.formats.text import read_lines
-from regraft.steps.stats import MonolingualStats, describe_set
+from regraft.reports.records import MonolingualStats
+from regraft.steps.stats import describe_set
 
 IN_TRAINING_PAIRS = "in the training pairs"
 

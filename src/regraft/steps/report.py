@@ -4,42 +4,56 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock
 
 from regraft.base.records import Record, RecordFile
-from regraft.base.step_folder import STATS
+from regraft.base.stems import Splits, by_split, by_stem
+from regraft.base.step_folder import read_stats
 from regraft.base.storage import files_in, link_or_copy, scratch, write_text
 from regraft.config.pins import as_comments, by_name, commit_pin, file_pins
 from regraft.config.saving import as_yaml
 from regraft.corpus.fingerprints import TRAINED_ON_FROM, merge_trained_on
-from regraft.corpus.store import DROPPED, read_parts
+from regraft.corpus.store import DROPPED
 from regraft.inference.decoded_sets import read_texts
-from regraft.inference.metrics import paired_test
+from regraft.inference.metrics import paired_test, value_of
 from regraft.inference.unseen import without_lines
 from regraft.realtext.about import ABOUT
 from regraft.reports.about import about_child
 from regraft.reports.card import model_card
 from regraft.reports.earlier import take_place
-from regraft.reports.experiments import METRICS, PAGE, REPORT_LOCK, Experiment, scores_by_stem
+from regraft.reports.experiments import METRICS, PAGE, REPORT_LOCK, Experiment
 from regraft.reports.pages.experiment import experiment_page
 from regraft.reports.pages.overview import write_overview
+from regraft.reports.records import (
+    Change,
+    CorpusStats,
+    ExportStats,
+    JobStats,
+    Metrics,
+    ReportStats,
+    SetScores,
+    TestedChange,
+    counts_by_stem,
+)
 from regraft.reports.summary import BASELINES
 
 PROVENANCE: RecordFile[Record] = RecordFile("provenance.json")
 DECODING: RecordFile[Record] = RecordFile("decoding.json")
 COPIED = {"log.jsonl": "train", "layers.json": "train", "rows.jsonl": "remap"}
 """The files that are published as they are, each with its step."""
-SPLITS = ("test", "tests", "dev", "devs")
+BASELINE_ROLES = {f"{step}_{name}" for step in ("evaluate", "score") for name in BASELINES}
+"""Of these steps, only the scores are published."""
 
 log = logging.getLogger(__name__)
 
 
-def report(name: str, config: Record, more: dict[str, Path], folder: Path, results: Path, out: Path) -> Record:
+def report(name: str, config: Record, more: dict[str, Path], folder: Path, results: Path, out: Path) -> ReportStats:
     """`more` are the folders of the experiment's other steps. Another experiment's `report` only has to exist."""
     steps = {role: path for role, path in more.items() if not role.startswith("report")}
     return publish(
@@ -47,7 +61,7 @@ def report(name: str, config: Record, more: dict[str, Path], folder: Path, resul
     )
 
 
-def publish(name: str, write_files: Callable[[Path], None], folder: Path, results: Path) -> Record:
+def publish(name: str, write_files: Callable[[Path], None], folder: Path, results: Path) -> ReportStats:
     """Have an experiment's files written into a draft, put them in their place, and renew the overview."""
     experiments = results / "experiments"
     experiments.mkdir(exist_ok=True)
@@ -57,12 +71,12 @@ def publish(name: str, write_files: Callable[[Path], None], folder: Path, result
         if earlier := take_place(draft, experiments / name):
             log.info("the earlier result of %s is kept as %s", name, earlier.name)
         write_overview(results)
-    return {"name": name, "published": files, "earlier": earlier and earlier.name}
+    return {"name": name, "published": files, "earlier": earlier.name if earlier else None}
 
 
-def write_config(draft: Path, steps: dict[str, Path], config: Record, metrics: Record) -> None:
-    """Write the config with its pins, and move each step's provenance out of `metrics` into a file of its own."""
-    provenance = {role: metrics[role].pop("provenance", None) for role in steps if role in metrics}
+def write_config(draft: Path, steps: dict[str, Path], config: Record, metrics: Metrics) -> None:
+    """Write the config with its pins, and the steps' provenance."""
+    provenance = {role: stats["provenance"] for role, stats in _published_stats(steps).items()}
     PROVENANCE.write(draft, {"precision": metrics["train"]["precision"], "steps": provenance})
     commits = _commits(config, metrics)
     _warn_of_other_commits(by_name(config.get("pins")), commits, metrics)
@@ -70,7 +84,7 @@ def write_config(draft: Path, steps: dict[str, Path], config: Record, metrics: R
     write_text(draft / "config.yaml", as_yaml(settings) + as_comments(commits | file_pins(_digests(provenance))))
 
 
-def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: Record) -> None:
+def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: Metrics) -> None:
     write_config(draft, steps, config, metrics)
     _share_model(steps["train"] / "model", draft / "model")
     shutil.copyfile(steps["evaluate"] / "generation_config.json", draft / "model" / "generation_config.json")
@@ -92,27 +106,26 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: R
     write_text(draft / PAGE, experiment_page(Experiment(draft), steps["tokenize"]))
 
 
-def _commits(config: Record, metrics: Record) -> dict[str, str]:
+def _commits(config: Record, metrics: Metrics) -> dict[str, str]:
     """Return the commit of all that the experiment itself took from the hub, by the name of its pin."""
     commits = dict(metrics.get("fetch", {}).get("revisions", {}))
-    names = {
-        "parent": config["parent"]["model"],
-        "teacher": config["distill"]["teacher"],
-        "reverse_model": config["backtranslate"]["model"],
-    }
-    for role, name in names.items():
-        if role in metrics and metrics[role]["revision"] and metrics[role]["model"] == name:
-            commits[name] = metrics[role]["revision"]
+    for model, name in (
+        (metrics.get("parent"), config["parent"]["model"]),
+        (metrics.get("teacher"), config["distill"]["teacher"]),
+        (metrics.get("reverse_model"), config["backtranslate"]["model"]),
+    ):
+        if model and model["revision"] and model["model"] == name:
+            commits[name] = model["revision"]
     return {commit_pin(source): commit for source, commit in commits.items()}
 
 
 def _digests(provenance: Record) -> dict[str, dict[str, str]]:
     """Return the SHA-256 of the user's files, by step and then by role."""
-    files = {step: (record or {}).get("inputs", {}) for step, record in provenance.items()}
+    files = {step: record["inputs"] for step, record in provenance.items()}
     return {step: {role: file["sha256"] for role, file in by_role.items()} for step, by_role in files.items()}
 
 
-def _warn_of_other_commits(pinned: dict[str, str], commits: dict[str, str], metrics: Record) -> None:
+def _warn_of_other_commits(pinned: dict[str, str], commits: dict[str, str], metrics: Metrics) -> None:
     """Only a `revision` that the user has set leads to another commit, which is known once it has been fetched."""
     for name, commit in commits.items():
         if pinned.get(name, commit) != commit:
@@ -145,62 +158,67 @@ def _decoding(config: Record, steps: dict[str, Path]) -> Record:
     }
     if pieces := settings.get("no_repeat_ngram_size"):
         options["no_repeat_ngram_size"] = pieces
-    if first := STATS.read(steps["export"])["target_prefix"]:
+    if first := read_stats(steps["export"], ExportStats)["target_prefix"]:
         options["suppress_sequences"] = [first * 2]
     return {"prefix": config["parent"]["prefix"], "target_prefix": first, "options": options}
 
 
-def _metrics(steps: dict[str, Path], folder: Path) -> Record:
-    """Return the content of `metrics.json`: the scores, and then each step's statistics under its role."""
-    stats = {role: STATS.read(path) for role, path in steps.items()}
-    baselines = {}
-    for name in (name for name in BASELINES if f"score_{name}" in stats):
-        baselines[name] = pop_sets(stats.pop(f"score_{name}"))
-        stats.pop(f"evaluate_{name}", None)
-    scores, _ = pop_sets(stats["score"]), pop_sets(stats["evaluate"])
-    compared = {"baselines": baselines, "forgetting": _forgetting(scores, baselines.get("parent"), stats["corpus"])}
-    if "parent" in baselines:
-        compared["against_parent"] = _against_parent(scores, baselines["parent"], steps)
-    return scores | compared | gathered_metrics(stats, "evaluate", steps | {"report": folder})
-
-
-def gathered_metrics(stats: dict[str, Record], writer: str, folders: dict[str, Path]) -> Record:
-    """Return the steps' statistics, with all warnings, each step's key, and the outputs of the step `writer`."""
-    warnings = [warning for record in stats.values() for warning in record.pop("warnings")]
-    outputs = [name for name in stats[writer]["outputs"] if name.startswith(("dev.", "test."))]
-    for record in stats.values():
-        del record["outputs"]
-    keys = {role: path.name for role, path in folders.items()}
-    return stats | {"warnings": warnings, "outputs": outputs, "steps": keys}
-
-
-def pop_sets(stats: Record) -> Record:
-    """Take the entries about the scored sets out of a step's statistics."""
-    return {split: stats.pop(split) for split in SPLITS if split in stats}
-
-
-def _against_parent(child: Record, parent: Record, steps: dict[str, Path]) -> Record:
-    """Return each set's change in chrF from the untouched parent, and the p-value of the paired test."""
-    before, after, changes = scores_by_stem(parent), scores_by_stem(child), {}
-    for part in read_parts(steps["corpus"]):
-        if part.stem in after and after[part.stem]["sentences"]:
-            old, new = (read_texts(steps[role], part.stem) for role in ("evaluate_parent", "evaluate"))
-            seen = after[part.stem].get("seen_lines", ())
-            first, second, *references = (
-                without_lines(texts, seen) for texts in (old.outputs, new.outputs, *new.references)
-            )
-            p_values = paired_test(first, second, references)
-            changes[part.stem] = {"change": after[part.stem]["chrf"] - before[part.stem]["chrf"], "p": p_values["chrf"]}
-    return changes
-
-
-def _forgetting(child: Record, parent: Record | None, corpus: Record) -> Record:
-    after = scores_by_stem(child)
+def _metrics(steps: dict[str, Path], folder: Path) -> Metrics:
+    scores = _scores(steps["score"])
+    baselines = {name: _scores(steps[role]) for name in BASELINES if (role := f"score_{name}") in steps}
+    of_parent = {stem: before for stem, before in baselines.get("parent", {}).items() if before["sentences"]}
+    counts = counts_by_stem(read_stats(steps["corpus"], CorpusStats))
     return {
-        stem: {
-            name: {"parent": before[name], "child": after[stem][name], "change": after[stem][name] - before[name]}
-            for name in ("chrf", "bleu")
-        }
-        for stem, before in (scores_by_stem(parent) if parent else {}).items()
-        if corpus[stem].get("parent_task") and before["sentences"]
+        **gather_metrics(scores, steps, "evaluate", folder),
+        "baselines": {name: by_split(of_baseline) for name, of_baseline in baselines.items()},
+        "forgetting": {
+            stem: {name: _change(before, scores[stem], name) for name in ("chrf", "bleu")}
+            for stem, before in of_parent.items()
+            if counts[stem].get("parent_task")
+        },
+        "against_parent": {
+            stem: _tested_change(stem, before, scores[stem], steps) for stem, before in of_parent.items()
+        },
     }
+
+
+def gather_metrics(scores: Mapping[str, SetScores], steps: dict[str, Path], writer: str, folder: Path) -> Metrics:
+    """Return the `metrics.json` of any task, without baselines. The step `writer` has the files of the scored sets."""
+    stats = _published_stats(steps)
+    figures = {}
+    for role, of_step in stats.items():
+        told_elsewhere = {*JobStats.__annotations__, *(Splits.__annotations__ if role in (writer, "score") else ())}
+        figures[role] = {key: value for key, value in of_step.items() if key not in told_elsewhere}
+    metrics = {
+        **by_split(scores),
+        "baselines": {},
+        "forgetting": {},
+        "against_parent": {},
+        **figures,
+        "warnings": [warning for of_step in stats.values() for warning in of_step["warnings"]],
+        "outputs": [name for name in stats[writer]["outputs"] if name.startswith(("dev.", "test."))],
+        "steps": {role: path.name for role, path in (steps | {"report": folder}).items()},
+    }
+    return cast(Metrics, metrics)
+
+
+def _published_stats(steps: dict[str, Path]) -> dict[str, JobStats]:
+    return {role: read_stats(path, JobStats) for role, path in steps.items() if role not in BASELINE_ROLES}
+
+
+def _scores(score: Path) -> dict[str, SetScores]:
+    return by_stem(read_stats(score, Splits[SetScores]))
+
+
+def _change(before: SetScores, after: SetScores, metric: str) -> Change:
+    parent, child = value_of(before, metric), value_of(after, metric)
+    return {"parent": parent, "child": child, "change": child - parent}
+
+
+def _tested_change(stem: str, before: SetScores, after: SetScores, steps: dict[str, Path]) -> TestedChange:
+    """Return a set's change in chrF from the untouched parent, and the p-value of the paired test."""
+    old, new = (read_texts(steps[role], stem) for role in ("evaluate_parent", "evaluate"))
+    first, second, *references = (
+        without_lines(texts, after["seen_lines"]) for texts in (old.outputs, new.outputs, *new.references)
+    )
+    return {"change": after["chrf"] - before["chrf"], "p": paired_test(first, second, references)["chrf"]}

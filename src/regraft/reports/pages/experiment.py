@@ -7,11 +7,12 @@ import numpy as np
 
 from regraft.base.records import Record
 from regraft.batches.token_store import Sentences, TokenizedPairs
-from regraft.inference.metrics import chosen, chrf
+from regraft.inference.metrics import Estimates, chosen, chrf
 from regraft.inference.unseen import without_lines
-from regraft.reports.experiments import Experiment, ScoredSet, scores_by_stem
+from regraft.reports.experiments import Experiment, ScoredSet
 from regraft.reports.pages import render
 from regraft.reports.pages.charts import chart
+from regraft.reports.records import GenerateStats, Metrics, SetScores, SetStats, stats_by_role
 from regraft.reports.summary import BASELINES, NARROW_DEV, change_from_start, dev_cannot_show_losses, seen_note, verdict
 
 MOST_SENTENCES = 5000
@@ -23,13 +24,12 @@ class System(NamedTuple):
     """Whatever gave the outputs that a row of scores is about."""
 
     title: str
-    scores: Record
+    scores: Estimates
     is_baseline: bool = False
 
 
 def experiment_page(experiment: Experiment, tokenize: Path) -> str:
-    metrics, curve = experiment.metrics, experiment.curve
-    baselines = {name: scores_by_stem(scores) for name, scores in metrics.get("baselines", {}).items()}
+    metrics, baselines, curve = experiment.metrics, experiment.baselines, experiment.curve
     return render(
         "experiment.html",
         settings=experiment.settings,
@@ -38,7 +38,7 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
         scored_by={metric.name: metric.title for metric in chosen(metrics["test"])},
         amounts=_amounts(metrics),
         further_data=_further_data(metrics),
-        verdict=verdict(metrics.get("against_parent", {})),
+        verdict=verdict(metrics["against_parent"]),
         seen_notes={stem: note for stem, scored in experiment.sets.items() if (note := seen_note(scored.scores))},
         change=change_from_start(metrics["train"]),
         narrow_dev=NARROW_DEV if dev_cannot_show_losses(metrics) else "",
@@ -52,17 +52,20 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
     )
 
 
-def _systems(scored: ScoredSet, baselines: dict[str, dict[str, Record]]) -> list[System]:
-    further = {"mbr": "the child, choosing among samples", "delivered": "the child, through regraft translate"}
+def _systems(scored: ScoredSet, baselines: dict[str, dict[str, SetScores]]) -> list[System]:
+    of_child: dict[str, Estimates | None] = {
+        "the child": scored.scores,
+        "the child, choosing among samples": scored.scores.get("mbr"),
+        "the child, through regraft translate": scored.scores.get("delivered"),
+    }
     return [
-        System("the child", scored.scores),
-        *(System(title, scored.scores[kind]) for kind, title in further.items() if kind in scored.scores),
+        *(System(title, scores) for title, scores in of_child.items() if scores),
         *(System(BASELINES[name], by_stem[scored.stem], is_baseline=True) for name, by_stem in baselines.items()),
         System("copying the source", scored.scores["copying_the_source"], is_baseline=True),
     ]
 
 
-def _amounts(metrics: Record) -> Record:
+def _amounts(metrics: Metrics) -> Record:
     """Count the training pairs. `train.pairs` counts a pair once for each time that it was seen."""
     corpora, tokenized = metrics["corpus"]["corpora"].values(), metrics["tokenize"]["train"]
     in_epoch = sum(metrics["train"]["pairs_per_epoch"].values())
@@ -75,13 +78,12 @@ def _amounts(metrics: Record) -> Record:
     }
 
 
-def _further_data(metrics: Record) -> list[tuple[str, Record]]:
+def _further_data(metrics: Metrics) -> list[tuple[str, SetStats]]:
     """Return the counts of each monolingual text and each run of synthetic pairs, with a title."""
-    generated = [role for role in metrics["steps"] if role.startswith("generate_")]
-    return [
-        *metrics.get("monolingual", {}).get("texts", {}).items(),
-        *((f"synthetic, {role.removeprefix('generate_')}", metrics[role]["train"]) for role in generated),
-    ]
+    texts = metrics["monolingual"]["texts"] if "monolingual" in metrics else {}
+    generated = stats_by_role(metrics, "generate", GenerateStats)
+    synthetic = {f"synthetic, {role.removeprefix('generate_')}": stats["train"] for role, stats in generated.items()}
+    return list((texts | synthetic).items())
 
 
 def _buckets(pairs: TokenizedPairs) -> list[Record]:

@@ -1,0 +1,209 @@
+name: 113f38e
+seed: 1
+data:
+  source_lang: en
+  target_lang: el
+  tag: null
+  format: null
+  encoding: null
+  normalize: null
+  source_column: null
+  target_column: null
+  where: null
+  header: null
+  delimiter: null
+  quoting: null
+  skip_bad_rows: null
+  keep_unreviewed: null
+  subset: null
+  split: null
+  revision: null
+  train_size: null
+  dev_size: 6
+  test_size: 6
+  split_seed: 0
+  keep_overlap: false
+  train: toy
+  dev: null
+  test: null
+  corpora: null
+  tests:
+    news: news
+  devs: null
+  monolingual: null
+  source_monolingual: null
+  both_directions: false
+  language_tags: null
+  root: null
+clean:
+  empty: true
+  duplicates: true
+  copies: true
+  min_length: null
+  max_length: 5000
+  max_ratio: 3.0
+  max_dropped: 0.5
+mix:
+  mode: concat
+  temperature: 5.0
+  epoch_end: all
+fetch:
+  package: null
+  sha256: null
+  member: null
+parent:
+  model: t5
+  revision: null
+  experiment: null
+  prefix: ''
+  inherit: false
+network:
+  layers: null
+  width: 512
+  heads: 8
+  feed_forward: 2048
+vocab:
+  mode: replace
+  size: 8000
+  bytes_per_piece: null
+  extra_tokens: ''
+  split_digits: false
+  file: null
+  separate: null
+  side: both
+  source_file: null
+  target_file: null
+remap:
+  init: align
+  source_like: null
+  target_like: null
+  encoder_layers: null
+  decoder_layers: null
+tokenize:
+  max_length: 256
+augment:
+  placeholders: 0.0
+  terms: 0.0
+  characters: 0.0
+  capitals: 0.0
+  joined: 0.0
+  seed: 0
+train:
+  epochs: 3.0
+  max_steps: 50
+  step_limit: null
+  batch_tokens: 128
+  max_tokens: null
+  max_sentences: null
+  lr: null
+  adapting_factor: 0.3
+  max_trials: 5
+  trial_steps: null
+  relative_lr: null
+  embedding_factor: 1.0
+  adam_beta1: 0.9
+  warmup_steps: 15
+  decay_share: 0.5
+  weight_decay: 0.0
+  clip_norm: 1.0
+  dropout: 0.05
+  label_smoothing: 0.0
+  precision: fp32
+  forward: fast
+  new_rows_steps: 0
+  freeze: null
+  freeze_steps: null
+  lora_rank: null
+  lora_layers: null
+  best_by: loss
+  average_best: 1
+  validate_steps: null
+  patience: 5
+  checkpoint_steps: null
+  checkpoint_minutes: 10.0
+  keep_checkpoints: 2
+  log_steps: 10
+  tensorboard: false
+  gradient_checkpointing: false
+  shard: false
+  devices: 1
+  nodes: 1
+tune:
+  epochs: null
+  lr: null
+backtranslate:
+  rounds: 1
+  model: null
+  prefix: null
+  tag: <bt>
+distill:
+  teacher: null
+  prefix: null
+  real_pairs: true
+generate:
+  beam: 1
+  samples: null
+  max_length: 256
+  precision: fp32
+evaluate:
+  beam: 4
+  length_penalty: 1.0
+  no_repeat_ngram: null
+  max_length: 12
+  precision: fp32
+  dev: true
+  samples: null
+  delivered: false
+  glossary: null
+  max_tokens: null
+score:
+  metrics: null
+  bleu_tokenizer: null
+baselines:
+  parent: true
+  parent_prefix: null
+  remapped: false
+export:
+  enabled: false
+  quantization: float32
+slurm:
+  partition: null
+  gpu_partition: null
+  account: null
+  gpus: true
+  gpu_type: null
+  warning_seconds: 300
+frames:
+  symbols: null
+  length_tolerance: 4
+  streams: 20
+  max_frames: 8000
+  layers: 2
+  cells: 128
+  projection: 64
+  bidirectional: true
+  write_posteriors: true
+  train:
+    features: null
+    alignments: null
+    posteriors: null
+    weights: null
+  dev:
+    features: null
+    alignments: null
+    posteriors: null
+    weights: null
+  test:
+    features: null
+    alignments: null
+    posteriors: null
+    weights: null
+# What this run read. A run from this file fetches the same parent, and warns of whatever differs.
+# pin: sha256 of data.train source = 7600efe0465526578ada513ff86d41830c49780c732b89d4d4a866c69c0f7b7b
+# pin: sha256 of data.train target = 65dc6f4b96be25cd838d978e126914925ad38f8add3e4d20098a5a39349dbdf1
+# pin: sha256 of data.tests.news source = 72fdb0aaf55a2665ea632feec8d05377ab887b6c2816c8dfe2c202ca7ddcfa4a
+# pin: sha256 of data.tests.news target = e1468ee225d52b56b7485d267267c3bc19e60ffe571cb7a5a966c4a2af903286
+# pin: sha256 of parent config.json = 60b09b67a89e22d102728555c6d3f920c58e9759dd5f452640954534cd1b01c1
+# pin: sha256 of parent model.safetensors = a18d3b382ae8aa71688c447076f158f660102e02e3cdacba65dcea7c74a332e7
+# pin: sha256 of parent spiece.model = a241b7bc6d1d6155d8cea9d2f4d9855666b42956cedade44f6c852f8a90215de
+# pin: sha256 of parent tokenizer_config.json = fb95aa734cd8a30397ae1747d6e0165061c86dd190451df479e31df047a3f3f1
