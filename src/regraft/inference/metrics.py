@@ -155,9 +155,9 @@ def value_of(scores: Mapping[str, Any], name: str) -> float:
 
 def estimate_of(scores: Estimates | None, name: str) -> Estimate | None:
     """Return a score with its interval. There is none without such a set or metric, or without unseen sentences."""
-    return (
-        Estimate(value_of(scores, name), *scores["intervals"][name]) if scores and name in scores["intervals"] else None
-    )
+    if not scores or name not in scores["intervals"]:
+        return None
+    return Estimate(value_of(scores, name), *scores["intervals"][name])
 
 
 def estimates(scores: Scores) -> Estimates:
