@@ -188,7 +188,7 @@ def test_each_round_goes_on_from_the_last_and_the_child_keeps_its_one_direction(
     assert two["train_round2"].inputs["start"] is two["train_round1"]
     assert two["train_round2"].inputs["backtranslated"] is two["tokenize_round1"]
     assert two["train"].inputs["backtranslated"] is two["tokenize_round2"]
-    for role, weights, devs in [("train_round2", [1, 1], ["dev.reversed"]), ("train", [1, 0], None)]:
+    for role, weights, devs in [("train_round2", [1, 1], ["dev.reversed"]), ("train", [1, 0], [])]:
         assert (two[role].settings["weights"], two[role].settings["devs"]) == (weights, devs)
     assert (two["generate_round1"].settings["prefix"], two["generate_round1"].settings["tag"]) == ("<2en> ", "<bt>")
 

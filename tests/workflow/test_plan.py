@@ -4,11 +4,12 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 
 import pytest
 
 from regraft.base.errors import InputError
+from regraft.config.fields import setting
 from regraft.config.schema import KEYS
 from regraft.workflow.catalog import KINDS
 from regraft.workflow.graph import Step
@@ -211,6 +212,16 @@ def test_each_revision_of_a_parent_on_the_hub_is_another_parent(keys, parents, m
     newest, first, second = (keys(f"parent.revision={name}", parent="org/model") for name in ("null", "v1", "v2"))
     assert changed(newest, first) == changed(first, second) == ALL[1:]
     assert asked == [("org/model", None), ("org/model", "v1"), ("org/model", "v2")]
+
+
+def test_a_changed_default_changes_the_key():
+    def key(default, counts=True, **given):
+        section = make_dataclass("Section", [("size", int, setting("A size.", default=default, counts=counts))])
+        return Step(KINDS["vocab"], {"cfg": section(**given)}).key
+
+    assert key(default=1) != key(default=2)
+    assert key(default=1) == key(default=2, size=1)
+    assert key(default=1, counts=False) == key(default=2, counts=False)
 
 
 def test_two_inputs_of_one_kind_both_enter_the_key():

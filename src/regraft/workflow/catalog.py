@@ -87,7 +87,7 @@ VOCAB = StepKind(
         "cfg": setup.cfg.vocab,
         "prefix": setup.cfg.parent.prefix,
         "languages": {"source": setup.cfg.data.source_lang, "target": setup.cfg.data.target_lang},
-        "spells_marks": _needs_marks(setup.cfg) or None,
+        "spells_marks": _needs_marks(setup.cfg),
     },
     inputs=["corpus", "parent"],
     optional_inputs={"monolingual": lambda setup: _has_monolingual_text(setup) and setup.cfg.vocab.mode != "keep"},

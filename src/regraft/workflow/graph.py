@@ -113,7 +113,7 @@ class Step:
 
     @cached_property
     def hashed_settings(self) -> Record:
-        return {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")}
+        return {name: _counted(value) for name, value in self.settings.items()}
 
     @cached_property
     def key(self) -> str:
@@ -151,14 +151,10 @@ def with_inputs(*targets: Step) -> list[Step]:
 
 
 def _counted(value: Any) -> Any:
-    """Leave out the fields that do not count, and those at their default, so that a new option changes no key."""
+    """Return a setting as plain values, without the fields that are marked `counts=False`."""
     if isinstance(value, list):
         return [_counted(item) for item in value]
     if not is_dataclass(value):
         return value
-    counted = {
-        entry.name: getattr(value, entry.name)
-        for entry in fields(value)
-        if entry.metadata["counts"] and getattr(value, entry.name) != entry.default
-    }
+    counted = {entry.name: getattr(value, entry.name) for entry in fields(value) if entry.metadata["counts"]}
     return counted | ({"path": value.path} if isinstance(value, DataSet) and value.on_hub else {})

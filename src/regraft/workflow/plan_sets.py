@@ -58,7 +58,7 @@ def fetch_settings(setup: Setup) -> Record:
         if data.on_hub
     ]
     wheel = None if all(data.path for data in setup.sets) else setup.cfg.fetch
-    return {"cfg": wheel, "hub": on_hub or None}
+    return {"cfg": wheel, "hub": on_hub}
 
 
 def corpus_settings(setup: Setup) -> Record:
@@ -81,7 +81,7 @@ def corpus_settings(setup: Setup) -> Record:
         "cfg": split,
         "clean": setup.cfg.clean,
         "sets": unweighted[: len(sets)],
-        "reversed_sets": unweighted[len(sets) :] or None,
+        "reversed_sets": unweighted[len(sets) :],
         "languages": [cfg.source_lang, cfg.target_lang],
     }
 
@@ -111,18 +111,18 @@ def generate_settings(
         "languages": languages,
         "backwards": model != "teacher",
         "prefix": {"teacher": cfg.distill.prefix, "reverse": cfg.backtranslate.prefix, "child": own_prefix}[model],
-        "tag": f"{tag_for(languages)} {mark}".strip() or None,
+        "tag": f"{tag_for(languages)} {mark}".strip() or None,  # as in every stored set, no tag is None
     }
 
 
-def dev_stems(setup: Setup, is_drawn: Callable[[DataSet], bool] = lambda data: True) -> list[str] | None:
-    """Return the further dev sets of a training. One in a direction that the training leaves out has no say in it."""
+def dev_stems(setup: Setup, is_drawn: Callable[[DataSet], bool] = lambda data: True) -> list[str]:
+    """Return the further dev sets that choose the checkpoint: all but those in directions that are not trained."""
     sets = [*setup.sets, *setup.reversed_sets]
     corpora = [data for data in sets if data.is_training]
     own = setup.cfg.data.source_lang, setup.cfg.data.target_lang
     left_out = {data.languages for data in corpora} - {data.languages for data in corpora if is_drawn(data)} - {own}
     further = [data for data in sets if data.key.startswith("data.devs.")]
-    return [f"dev.{data.name}" for data in further if data.languages not in left_out] or None
+    return [f"dev.{data.name}" for data in further if data.languages not in left_out]
 
 
 def mix_settings(setup: Setup, is_drawn: Callable[[DataSet], bool] = lambda data: True) -> Record:
