@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import runpy
 import signal
 import struct
 from pathlib import Path
@@ -21,7 +22,7 @@ from regraft.frames.store import Utterances
 from regraft.frames.tables import open_table
 from regraft.frames.trainer import FrameTrainer
 from regraft.reports.summary import summary
-from regraft.workflow import script
+from regraft.workflow.call import SCRIPTS
 from regraft.workflow.plan import plan
 from regraft.workflow.resume import resumed
 from regraft.workflow.sweep_plan import launch_for
@@ -431,11 +432,12 @@ def test_both_tasks_share_the_comparisons(run, run_steps, tmp_path, capsys):
     assert [table.count("significant") for table in compared] == [2, 1], "on dev and test, and then on test alone"
 
 
-def test_the_scripts_by_hand_give_the_workflows_posteriors(run, settings, tmp_path):
+def test_the_scripts_by_hand_give_the_workflows_posteriors(run, settings, tmp_path, monkeypatch):
     inputs = {"data": [], "remap": ["data"], "train": ["data", "remap"], "score": ["data", "train"]}
     for step, needed in inputs.items():
         folders = [f"inputs.frames_{name}={tmp_path / 'hand' / name}" for name in needed]
-        script.main(f"frames_{step}", [*settings, *folders, f"out={tmp_path / 'hand' / step}"])
+        monkeypatch.setattr("sys.argv", ["script", *settings, *folders, f"out={tmp_path / 'hand' / step}"])
+        runpy.run_path(str(SCRIPTS / f"run_frames_{step}.py"), run_name="__main__")
     assert (tmp_path / "hand" / "score" / "test.ark").read_bytes() == (run("score") / "test.ark").read_bytes()
 
 

@@ -7,6 +7,7 @@ import os
 from contextlib import chdir
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import pytest
@@ -91,16 +92,25 @@ def training(shared_steps, once, configure, tmp_path_factory, monkeypatch):
 def on_ranks(tmp_path, monkeypatch):
     """Call a test module's function as a step on each of several ranks, and return the first rank's result."""
 
-    def on_ranks(function, devices, **settings):
+    def on_ranks(function, devices, **arguments):
         for file in __file__, inspect.getfile(function):
             monkeypatch.setenv("PYTHONPATH", str(Path(file).parent), prepend=os.pathsep)
         (out := tmp_path / "step" / "draft").mkdir(parents=True, exist_ok=True)
         nothing = {"hashed_settings": {}, "inputs": {}, "files": {}}
-        job = Job(step="test", key="", folder="step", settings=settings, devices=devices, **nothing)
+        task = {"function": f"{function.__module__}:{function.__name__}", "arguments": arguments}
+        job = Job(step="test", key="", folder="step", settings=task, devices=devices, **nothing)
         with chdir(tmp_path):
-            return run_on_ranks(f"{function.__module__}:{function.__name__}", job, tmp_path, out)
+            return run_on_ranks(call_test_function, job, tmp_path, out)
 
     return on_ranks
+
+
+def call_test_function(call):
+    """What each rank of `on_ranks` runs. An argument named `cfg` is the section `train`."""
+    arguments = call.settings["arguments"]
+    if "cfg" in arguments:
+        arguments["cfg"] = TrainConfig(**arguments["cfg"])
+    return resolve_name(call.settings["function"])(**arguments, out=call.out)
 
 
 def saved_parameters(step_folder):

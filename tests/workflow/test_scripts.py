@@ -7,12 +7,11 @@ import sys
 import pytest
 import yaml
 
-from regraft import PIPELINE
+from regraft.workflow.call import SCRIPTS
 from regraft.workflow.catalog import KINDS
 from runs import AWKWARD, finish, read_record, start
 from toy import LEARNS, toy_pairs
 
-SCRIPTS = PIPELINE / "workflow" / "scripts"
 DATA = "data.source_lang=en", "data.target_lang=el"
 TRAINING = "train.max_steps=8", "train.batch_tokens=128", "train.precision=fp32", "train.dropout=0.2"
 
@@ -86,7 +85,8 @@ def test_each_step_has_a_script_with_help_and_a_module_of_its_name(script, step)
     text = script(step, "--help")
     assert all(f"inputs.{role}=FOLDER" in text for role in KINDS[step].inputs)
     assert f"usage: run_{step}.py" in text
-    assert KINDS[step].function.startswith((f"regraft.steps.{step}:", f"regraft.{step.replace('_', '.')}:"))
+    module = step.replace("_", ".") if step.startswith("frames") else f"steps.{step}"
+    assert f"from regraft.{module} import" in (SCRIPTS / f"run_{step}.py").read_text()
 
 
 def test_cfg_job_shows_the_composed_config_and_runs_nothing(script, tmp_path):

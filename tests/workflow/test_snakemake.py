@@ -15,6 +15,7 @@ import sacrebleu
 
 from regraft import PIPELINE, SNAKEFILE
 from regraft.config.compose import compose
+from regraft.workflow.catalog import KINDS
 from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
 from runs import (
@@ -176,6 +177,41 @@ def test_the_rule_graph_in_the_docs_is_current(tmp_path, parents):
     }
     assert drawn == edges
     assert not (tmp_path / "results").exists()
+
+
+def test_the_docs_give_each_rules_resources():
+    page = (PIPELINE / "docs" / "cluster.md").read_text()
+    rules = "".join(path.read_text() for path in (PIPELINE / "workflow" / "rules").glob("*.smk"))
+    written = r"rule (\w+):\n(?: .*\n)*? +threads: \D*(\d+).*\n +resources: mem_mb=(\d+), runtime=(\d+)"
+    documented = set(re.findall(r"(?m)^\| `(\w+)` \| (\d+) \| (\d+) \| (\d+) \|$", page))
+    assert documented == set(re.findall(written, rules))
+    assert {name for name, *_ in documented} == KINDS.keys() - {"fetch"}
+
+
+def test_the_rules_name_every_input_that_the_plan_gives(tmp_path, parents, toy):
+    """A rule that left one out could start before that input is made."""
+    (configs := tmp_path / "configs" / "experiment").mkdir(parents=True)
+    (tmp_path / "mono").write_text("νερό\n")
+    models = {"teacher": str(parents["marian"]), "reverse": str(parents["flan"])}
+    data = {"train": str(toy), "source_lang": "en", "target_lang": "el", "monolingual": "mono"}
+    first = {
+        "data": data | {"source_monolingual": "mono", "both_directions": True},
+        "parent": {"model": str(parents["t5"])},
+        "distill": {"teacher": models["teacher"]},
+        "backtranslate": {"model": models["reverse"], "rounds": 2},
+        "train": {"lr": "auto", "best_by": "chrf"},
+        "baselines": {"parent": True, "remapped": True},
+    }
+    (configs / "first.yaml").write_text(json.dumps(first))
+    (configs / "second.yaml").write_text(json.dumps({"data": data, "parent": {"experiment": "first", "model": None}}))
+    flags = "--dag", "--config", "experiment=second", "config_dir=configs"
+    graph = finish(start("snakemake", "-s", SNAKEFILE, *flags, cwd=tmp_path))
+    with chdir(tmp_path):
+        cfg = compose(["experiment=second"], config_dir=configs.parent)
+        jobs = launch_for([plan(cfg, tmp_path / "results", configs.parent)["report"]]).jobs
+    keys = dict(re.findall(r'(\d+)\[label = "\w+\\nkey: (\w+)"', graph))
+    edges = {(keys[start], keys[end]) for start, end in re.findall(r"(\d+) -> (\d+)", graph) if end in keys}
+    assert edges == {(jobs[folder].key, job.key) for job in jobs.values() for folder in job.inputs.values()}
 
 
 def test_a_dry_run_with_flags_changes_nothing_and_obeys_the_sites_profile(copied):

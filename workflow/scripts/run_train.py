@@ -1,4 +1,30 @@
+from regraft.config.schema import MixConfig, TrainConfig
+from regraft.workflow.call import Call, Stats, quick_import
+from regraft.workflow.catalog import TRAIN
 from regraft.workflow.script import main
 
+
+def run(call: Call) -> Stats:
+    with quick_import():
+        from regraft.steps.train import train
+
+    return train(
+        cfg=TrainConfig(**call.settings["cfg"]),
+        seed=call.settings["seed"],
+        mix=MixConfig(**call.settings["mix"]),
+        weights=call.settings["weights"],
+        loss_weights=call.settings["loss_weights"],
+        devs=call.settings["devs"],
+        remap=call.inputs["remap"],
+        tokenize=call.inputs["tokenize"],
+        corpus=call.inputs.get("corpus"),
+        trials=call.inputs.get("trials"),
+        start=call.inputs.get("start"),
+        more=call.inputs_except("remap", "tokenize", "corpus", "trials", "start"),
+        folder=call.folder,
+        out=call.out,
+    )
+
+
 if __name__ == "__main__":
-    main("train")
+    main(TRAIN, run)

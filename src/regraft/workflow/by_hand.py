@@ -18,6 +18,7 @@ from regraft.corpus.store import main_languages, read_parts
 from regraft.parents.families import read_config
 from regraft.parents.files import vocab_files
 from regraft.workflow import frozen, job
+from regraft.workflow.call import Run
 from regraft.workflow.catalog import CORPUS, EVALUATE, FETCH, KINDS, MONOLINGUAL, PARENT, REPORT, VOCAB
 from regraft.workflow.graph import Setup, Step, StepKind
 from regraft.workflow.launch import Job, Launch
@@ -54,7 +55,7 @@ class HandRun:
         cfg = compose(overrides, config_dir=config_dir, needs_data=kind in (FETCH, CORPUS))
         return cls(kind, cfg, inputs, out, Planner(Path("results"), config_dir))
 
-    def run(self) -> None:
+    def run(self, run_step: Run) -> None:
         _check_inputs(self.kind, self.inputs)
         if self.kind not in (PARENT, REPORT):
             _check_one_vocabulary(self.inputs)
@@ -68,7 +69,7 @@ class HandRun:
             print(f"{self.out} is finished already.", file=sys.stderr)
             return
         hand_job.freeze(self.out)
-        job.run(hand_job, Launch({hand_job.folder: hand_job}, []), self.out)
+        job.run(hand_job, Launch({hand_job.folder: hand_job}, []), self.out, run_step)
 
     def _step(self) -> Step:
         # Only an input's key is used, so any kind of step can stand for it.
@@ -125,7 +126,7 @@ def _check_inputs(kind: StepKind, inputs: dict[str, Path]) -> None:
         if not folder.is_dir():
             raise InputError(f"inputs.{role}: {folder} is not a folder. {nearest(folder, 'Check the path.')}")
         maker = KINDS.get(role)
-        mark = next(iter(maker.outputs.values()), STATS.name) if maker else STATS.name
+        mark = maker.main_output if maker else STATS.name
         if not (folder / mark).exists():
             script = f"run_{role}.py" if maker else "a script that has finished"
             raise InputError(f"inputs.{role}: {folder} has no {mark}. Give the out folder of {script}.")

@@ -7,7 +7,7 @@ from regraft.base.paths import existing_file
 from regraft.base.records import Record
 from regraft.config.schema import Config
 from regraft.frames.specifiers import is_script, table_files
-from regraft.workflow.graph import Resources, Setup, StepKind
+from regraft.workflow.graph import Setup, StepKind
 
 MODEL_FILES = ("network.json", "symbols.txt", "model.safetensors")
 
@@ -54,29 +54,24 @@ def _parent_files(cfg: Config) -> dict[str, Path]:
 FRAMES_DATA = StepKind(
     name="frames_data",
     summary="Match Kaldi's features to their targets, and store each set.",
-    function="regraft.frames.data:read_frames",
     version=2,
     settings=_data_settings,
     files=_data_files,
-    outputs={"symbols": "symbols.txt", "dev": "dev.json"},
-    resources=Resources(threads=1, mem_mb=16000, minutes=120),
+    main_output="symbols.txt",
 )
 FRAMES_REMAP = StepKind(
     name="frames_remap",
     summary="Make a new LSTM, or move the parent's to the child's symbols.",
-    function="regraft.frames.remap:remap_symbols",
     version=1,
     settings=_remap_settings,
     files=_parent_files,
     inputs=["frames_data"],
     optional_inputs={"frames_train": lambda setup: setup.cfg.parent.experiment},
-    outputs={"shape": "model/network.json"},
-    resources=Resources(threads=1, mem_mb=8000, minutes=30),
+    main_output="model/network.json",
 )
 FRAMES_TRAIN = StepKind(
     name="frames_train",
     summary="Train the LSTM by frame-level cross-entropy.",
-    function="regraft.frames.train:train_frames",
     version=2,
     settings=lambda setup: {
         "cfg": setup.cfg.train,
@@ -85,23 +80,28 @@ FRAMES_TRAIN = StepKind(
         "max_frames": setup.cfg.frames.max_frames,
     },
     inputs=["frames_data", "frames_remap"],
-    outputs={"layers": "layers.json", "weights": "model/model.safetensors"},
-    resources=Resources(threads=8, mem_mb=16000, minutes=240),
-    uses_all_cores=True,
+    main_output="layers.json",
     uses_ranks=True,
     trains=True,
 )
 FRAMES_SCORE = StepKind(
     name="frames_score",
     summary="Measure the loss and the frame accuracy on dev and test, and write their posteriors.",
-    function="regraft.frames.score:score_frames",
     version=2,
     settings=lambda setup: {"write_posteriors": setup.cfg.frames.write_posteriors},
     inputs=["frames_data", "frames_train"],
-    outputs={"outputs": "dev.hyp"},
-    resources=Resources(threads=8, mem_mb=16000, minutes=120),
-    uses_all_cores=True,
+    main_output="dev.hyp",
     uses_one_gpu=True,
+)
+
+FRAMES_REPORT = StepKind(
+    name="report",
+    own_script="run_frames_report.py",
+    summary="Gather the network, its outputs and all statistics in experiments/NAME, and write the pages.",
+    version=3,
+    settings=lambda setup: {"name": setup.cfg.name},
+    inputs=["corpus", "remap", "train", "score"],
+    takes_more_inputs=True,
 )
 
 FRAME_KINDS = (FRAMES_DATA, FRAMES_REMAP, FRAMES_TRAIN, FRAMES_SCORE)

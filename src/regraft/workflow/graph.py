@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from regraft.base.digests import InputFile
 from regraft.base.records import Record
@@ -33,22 +33,15 @@ class Setup:
         return reversed_sets(self.cfg, self.sets)
 
 
-class Resources(NamedTuple):
-    """What a job asks of each node of a cluster."""
-
-    threads: int
-    mem_mb: int
-    minutes: int
-
-
 @dataclass(frozen=True, kw_only=True)
 class StepKind:
-    """The one declaration of a step. Its Snakemake rule and its script's command line are made from it."""
+    """What the plan needs to lay out a step and to make its key."""
 
     name: str
     summary: str
-    function: str
-    """Written `MODULE:NAME`. It gets the settings and the input folders as arguments of the same names."""
+    """For its script's `--help`."""
+    own_script: str | None = None
+    """For a step that shares its rule, and so its name, with a step of another task."""
     version: int
     """Raise it when the same inputs come to give another output."""
     settings: Callable[[Setup], Record] = lambda setup: {}
@@ -62,12 +55,9 @@ class StepKind:
     """Further roles that it can do without. It gets those that the experiment has."""
     takes_more_inputs: bool = False
     """Whether it accepts inputs under any other roles too."""
-    outputs: Mapping[str, str] = field(default_factory=dict)
-    """The main files beside `stats.json`, by name. The first is the one by which a script checks an input folder."""
+    main_output: str = STATS.name
+    """The file by which a script that is run by hand knows that an input folder is of this step."""
     is_wanted: Callable[[Setup], object] = lambda setup: True
-    resources: Resources | None
-    """None for a step that runs on the login node, because it needs the network."""
-    uses_all_cores: bool = False
     uses_ranks: bool = False
     """Such a step runs on `train.devices` GPUs, where the machine has any."""
     uses_one_gpu: bool = False
@@ -75,9 +65,8 @@ class StepKind:
     """The jobs of such a step decide how many points of a sweep run at once."""
 
     @property
-    def declared_files(self) -> dict[str, str]:
-        """All the files that its rule declares as outputs, by name, with `stats.json` first."""
-        return {"stats": STATS.name, **self.outputs}
+    def script(self) -> str:
+        return self.own_script or f"run_{self.name}.py"
 
     @property
     def uses_gpus(self) -> bool:

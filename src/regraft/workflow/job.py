@@ -16,8 +16,7 @@ from regraft.base.errors import InputError, in_plain_words
 from regraft.base.logs import log_to
 from regraft.base.step_folder import ATTEMPT, CHECKPOINTS, FAILED, LOCK, LOG, STATS, attempt_of
 from regraft.base.storage import files_in, move, remove, scratch, write_text
-from regraft.workflow.call import call
-from regraft.workflow.catalog import KINDS
+from regraft.workflow.call import Run, call, run_script
 from regraft.workflow.gpus import claimed
 from regraft.workflow.launch import Job, Launch
 from regraft.workflow.torchrun import run_on_ranks
@@ -30,7 +29,7 @@ STOPPED = 75
 log = logging.getLogger(__name__)
 
 
-def run(job: Job, launch: Launch, results: Path) -> None:
+def run(job: Job, launch: Launch, results: Path, run_step: Run = run_script) -> None:
     """Make the job's outputs, unless they are there. A job that does not finish exits the process."""
     # torch's threads spin while they wait for each other. With the default count, one other busy process makes a
     # training three times as slow.
@@ -43,7 +42,7 @@ def run(job: Job, launch: Launch, results: Path) -> None:
         with _lock(folder):
             if _has_work(job, launch, results):
                 _record(folder, launch, None)
-                _make(job, results, warnings)
+                _make(job, run_step, results, warnings)
                 _record(folder, launch, "finished")
     except signals.Stopped as reason:
         log.info("%s", reason)
@@ -94,17 +93,17 @@ def _record(folder: Path, launch: Launch, outcome: Literal["finished", "stopped"
         ATTEMPT.write(folder, {"launch": launch.id, "outcome": outcome})
 
 
-def _make(job: Job, results: Path, warnings: list[str]) -> None:
-    started, kind, folder = time.monotonic(), KINDS[job.step], results / job.folder
+def _make(job: Job, run_step: Run, results: Path, warnings: list[str]) -> None:
+    started, folder = time.monotonic(), results / job.folder
     remove(folder / STATS)
     remove(folder / FAILED)
     # On several nodes, srun gives out the GPUs.
-    with scratch(folder) as out, claimed(job.devices) if kind.uses_gpus and job.nodes == 1 else nullcontext():
+    with scratch(folder) as out, claimed(job.devices) if job.uses_gpus and job.nodes == 1 else nullcontext():
         if job.devices * job.nodes > 1:
-            stats = run_on_ranks(kind.function, job, results, out)
+            stats = run_on_ranks(run_script, job, results, out)
             warnings += stats.pop("warnings")
         else:
-            stats = call(job.function or kind.function, job, results, out)
+            stats = call(run_step, job, results, out)
         for file in filter(has_changed, job.files.values()):
             raise InputError(f"{file['path']} changed after the run had started. Run again.")
         outputs = files_in(out)

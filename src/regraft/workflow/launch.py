@@ -17,14 +17,22 @@ from regraft.base.storage import is_locked, remove
 from regraft.config.saving import plain
 from regraft.reports.experiments import is_published
 from regraft.workflow import frozen
-from regraft.workflow.catalog import KINDS
 from regraft.workflow.graph import Step
 
 LAUNCHES = ".launches"
 """The folder that has a file for each launch, and a lock that the launch holds while it lives."""
-LAUNCH: RecordFile[Record] = RecordFile("ID.json")
 LAUNCH_VARIABLE = "REGRAFT_LAUNCH"
 """The environment variable that tells a job the id of its launch."""
+
+
+def _without_functions(launch: Record) -> Record:
+    """Format 1 may name a job's function. Such a launch is only read by `free`, while an older regraft runs it."""
+    for job in launch["jobs"].values():
+        job.pop("function", None)
+    return launch
+
+
+LAUNCH: RecordFile[Record] = RecordFile("ID.json", format=2, upgrades={1: _without_functions})
 
 
 @dataclass(kw_only=True)
@@ -39,8 +47,9 @@ class Job:
     inputs: dict[str, str]
     """The folder of each input, by role."""
     files: dict[str, InputFile]
-    function: str | None = None
-    """Where it is not that of the step's rule. Each task has a report of its own under one rule."""
+    script: str = ""
+    """The name of its file in `workflow/scripts`."""
+    uses_gpus: bool = False
     devices: int = 1
     nodes: int = 1
     slurm: Record = field(default_factory=dict)
@@ -63,7 +72,8 @@ class Job:
             hashed_settings=step.hashed_settings,
             inputs={role: str(upstream.folder) for role, upstream in step.inputs.items()},
             files=dict(step.files),
-            function=None if step.kind is KINDS[step.name] else step.kind.function,
+            script=step.kind.script,
+            uses_gpus=step.kind.uses_gpus,
             is_stored=step.cfg is None,
         )
         if step.cfg:

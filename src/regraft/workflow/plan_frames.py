@@ -10,11 +10,16 @@ from regraft.base.digests import InputFile
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
 from regraft.config.schema import KEYS, Config
-from regraft.workflow.catalog import REPORT
-from regraft.workflow.catalog_frames import FRAME_KINDS, FRAMES_DATA, FRAMES_REMAP, FRAMES_SCORE, FRAMES_TRAIN
+from regraft.workflow.catalog_frames import (
+    FRAME_KINDS,
+    FRAMES_DATA,
+    FRAMES_REMAP,
+    FRAMES_REPORT,
+    FRAMES_SCORE,
+    FRAMES_TRAIN,
+)
 from regraft.workflow.graph import Setup, Step, Steps
 
-FRAMES_REPORT = replace(REPORT, function="regraft.frames.report:report")
 READ_KEYS = re.compile(
     r"name|seed|pins|data\.root|parent\.(model|experiment)|(frames|slurm)\..*|train\.(epochs|max_steps|step_limit|lr|"
     r"warmup_steps|decay_share|weight_decay|clip_norm|dropout|label_smoothing|average_best|validate_steps|patience|"

@@ -1,93 +1,80 @@
-"""The parts of the Snakefile's rules, made from each step's declaration and from the launch."""
+"""The parts of the rules in `workflow/rules` that depend on the plan: paths with keys, threads and resources."""
 
 import os
 import shlex
 import sys
 from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from snakemake.io import ancient
 from snakemake.ioflags import update
-from snakemake.settings.types import DeploymentMethod
 
-from regraft import PIPELINE
-from regraft.base.step_folder import ATTEMPT_LOG, STATS
+from regraft.base.step_folder import STATS
 from regraft.config.datasets import monolingual_texts, sets_of
 from regraft.frames.specifiers import table_path
 from regraft.workflow import slurm
-from regraft.workflow.catalog import KINDS
+from regraft.workflow.call import SCRIPTS
 from regraft.workflow.conda import write_environment
-from regraft.workflow.graph import StepKind
 from regraft.workflow.launch import Job
 from regraft.workflow.session import Session
 
 Wildcards = Any
 CONDA_FOLDER = Path(".snakemake", "regraft")
+KEY_WILDCARD = "{key,[0-9a-f]{16}}"
 
 
-class Pipeline(Session):
+class RuleParts(Session):
     def __init__(self, workflow: Any, config: Mapping[str, Any], checkpoints: Any) -> None:
         super().__init__(workflow, config)
         self._checkpoints = checkpoints
-        uses_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-        self.conda_environment = str(write_environment(CONDA_FOLDER.absolute())) if uses_conda else None
+        self.conda_environment = str(write_environment(CONDA_FOLDER.absolute())) if self.workflow.uses_conda else None
+        self.slurm_resources = {
+            name: self.workflow.resource(name, partial(self._slurm_resource, name)) for name in slurm.RESOURCES
+        }
+        """The job's partition, account, GPUs and nodes, as its experiment sets them."""
 
     def path(self, *parts: str | os.PathLike[str]) -> str:
+        """Return a path in the results folder."""
         return str(Path(self.declared_results, *parts))
 
-    def outputs(self, kind: StepKind) -> dict[str, Any]:
-        """`update` keeps Snakemake from deleting what a second launch has just finished."""
-        return {
-            name: update(self.path("steps", kind.name, "{key}", file)) for name, file in kind.declared_files.items()
-        }
+    def log(self, pattern: str) -> str:
+        """Return the path of a step's file, given as `RULE/{key}/FILE`."""
+        return self.path("steps", pattern.replace("{key}", KEY_WILDCARD))
 
-    def log(self, kind: StepKind) -> str:
-        return self.path("steps", kind.name, "{key}", ATTEMPT_LOG)
+    def output(self, pattern: str) -> Any:
+        """As `log`. The flag `update` keeps Snakemake from deleting what a second launch has just finished."""
+        return update(self.log(pattern))
 
-    def inputs(self, kind: StepKind) -> Callable[[Wildcards], dict[str, list[Any]]]:
-        """The outputs of the job's inputs, by role."""
+    def input(self, *roles: str) -> Callable[[Wildcards], list[Any]]:
+        """The job's inputs of these roles, as far as it has them."""
+        return lambda wildcards: [file for role, file in self.all_inputs(wildcards).items() if role in roles]
 
-        def by_role(wildcards: Wildcards) -> dict[str, list[Any]]:
-            self._wait_for_data()
-            job = self._job(kind, wildcards)
-            return {
-                role: [
-                    self._input(job, folder, file) for file in KINDS[Path(folder).parent.name].declared_files.values()
-                ]
-                for role, folder in job.inputs.items()
-            }
+    def all_inputs(self, wildcards: Wildcards) -> dict[str, Any]:
+        """By role, the `stats.json` of each step that the job reads. A step writes that file last."""
+        self._wait_for_data()
+        job = self._job(wildcards)
+        return {role: self._stats_of(folder, reader=job) for role, folder in job.inputs.items()}
 
-        return by_role
+    def all_cores(self, on_cluster: int) -> Callable[[Wildcards], int]:
+        """The threads of a job that uses the whole machine, or its share of it in a sweep."""
+        return lambda wildcards: (
+            on_cluster if self.workflow.uses_cluster else max(1, self.workflow.cores // self._job(wildcards).at_once)
+        )
 
-    def threads(self, kind: StepKind) -> Callable[[Wildcards], int]:
-        def count(wildcards: Wildcards) -> int:
-            if kind.resources and (self.workflow.non_local_exec or self.workflow.remote_exec):
-                return kind.resources.threads
-            cores = self.workflow.resource_settings.cores or 1
-            return max(1, int(cores) // self._job(kind, wildcards).at_once) if kind.uses_all_cores else 1
+    def one_core(self, on_cluster: int) -> Callable[[Wildcards], int]:
+        """The threads of a job that others may run beside."""
+        return lambda wildcards: on_cluster if self.workflow.uses_cluster else 1
 
-        return count
+    def script(self, name: str) -> Callable[..., str]:
+        """The command that runs a script of `workflow/scripts` on the job."""
+        return lambda wildcards, output: self._command(name, output)
 
-    def resources(self, kind: StepKind) -> dict[str, Any]:
-        if not kind.resources:
-            return {}
-        fixed = {"mem_mb": kind.resources.mem_mb, "runtime": kind.resources.minutes}
-        return fixed | {name: self._resource(kind, name) for name in slurm.RESOURCES}
-
-    def command(self, kind: StepKind) -> Callable[..., str]:
-        """The step's script. Snakemake reruns nothing for a change in a parameter that is computed from `output`."""
-        python = "python" if self.conda_environment else sys.executable
-        environment = f"PYTHONPATH={CONDA_FOLDER} " if self.conda_environment else ""
-        script = PIPELINE / "workflow" / "scripts" / f"run_{kind.name}.py"
-
-        def of_job(wildcards: Wildcards, output: Any) -> str:
-            # With `exec`, signals reach the step itself.
-            return environment + shlex.join(
-                ["exec", python, "-P", str(script), "--job", str(Path(output.stats).parent)]
-            )
-
-        return of_job
+    @property
+    def planned_script(self) -> Callable[..., str]:
+        """The same for a rule whose script the plan chooses."""
+        return lambda wildcards, output: self._command(self._job(wildcards).script, output)
 
     def reports(self, wildcards: Wildcards) -> list[str]:
         """The last file of each experiment that the config asks for."""
@@ -102,54 +89,57 @@ class Pipeline(Session):
         self._wait_for_data()
         if not (report := self.launch.reports.get(wildcards.name)):
             sys.exit(f"regraft: error: no experiment is named {wildcards.name}. The config gives {', '.join(names)}.")
-        return [self._input(report, report.folder, STATS.name)]
+        return [self._stats_of(report.folder, reader=report)]
 
     def made_data(self, wildcards: Wildcards = None) -> list[str]:
         """The files that the config names and that other rules of the workflow make."""
-        paths = []
+        paths, has_rule = [], self.workflow.has_rule_for
         for cfg in self.configs:
             named = [cfg.vocab.file, cfg.vocab.source_file, cfg.vocab.target_file]
             named += [text.path for text in monolingual_texts(cfg.data)]
             named += [cfg.frames.symbols, *(table_path(specifier) for _, specifier in cfg.frames.tables())]
             for data in sets_of(cfg.data):
                 sides = [f"{data.path}.{language}" for language in data.languages]
-                named += sides if any(self._has_rule(_under(cfg.data.root, side)) for side in sides) else [data.path]
+                named += sides if any(has_rule(_under(cfg.data.root, side)) for side in sides) else [data.path]
                 named += [data.sentence_weights_file, data.word_weights_file, *(data.reference_files or ())]
             paths += [_under(cfg.data.root, path) for path in named if path]
             models = cfg.parent.model, cfg.distill.teacher, cfg.backtranslate.model
             paths += [os.path.normpath(model) for model in models if model]
-        return list(filter(self._has_rule, dict.fromkeys(paths)))
+        return list(filter(has_rule, dict.fromkeys(paths)))
 
-    def _input(self, reader: Job, folder: str, file: str) -> Any:
+    def _stats_of(self, folder: str, reader: Job) -> Any:
         """Only keys say what is stale. Snakemake neither compares the time of an `ancient` file, nor reruns for it."""
-        return self.path(folder, file) if reader.folder in self.due else ancient(self.path(folder, file))
+        return self.path(folder, STATS) if reader.folder in self.due else ancient(self.path(folder, STATS))
+
+    def _command(self, script: str, output: Any) -> str:
+        """Snakemake reruns nothing for a change in a parameter that is computed from `output`."""
+        python = "python" if self.conda_environment else sys.executable
+        environment = f"PYTHONPATH={CONDA_FOLDER} " if self.conda_environment else ""
+        folder = Path(output.stats).parent
+        # With `exec`, signals reach the step itself.
+        return environment + shlex.join(["exec", python, "-P", str(SCRIPTS / script), "--job", str(folder)])
 
     def _wait_for_data(self) -> None:
         """Keys hold the digests of the data, so data that rules make must be there before any step is planned."""
-        if not self.is_alone and self.workflow.is_main_process and "launch" not in vars(self) and self.made_data():
+        is_planning = self.workflow.is_main_process and "launch" not in vars(self)
+        if not self.is_whole_workflow and is_planning and self.made_data():
             self._checkpoints.data.get()
 
-    def _has_rule(self, path: str) -> bool:
-        return any(rule.is_producer(path) for rule in self.workflow.rules)
+    @cached_property
+    def _jobs_by_key(self) -> dict[str, Job]:
+        return {job.key: job for job in self.launch.jobs.values()}
 
-    def _job(self, kind: StepKind, wildcards: Wildcards) -> Job:
-        if not (job := self.launch.jobs.get(folder := f"steps/{kind.name}/{wildcards.key}")):
-            sys.exit(f"regraft: error: {folder} is not a step of the experiments that the config gives.")
+    def _job(self, wildcards: Wildcards) -> Job:
+        if not (job := self._jobs_by_key.get(wildcards.key)):
+            sys.exit(f"regraft: error: no step of the experiments that the config gives has the key {wildcards.key}.")
         return job
 
-    def _resource(self, kind: StepKind, name: str) -> Callable[..., Any]:
+    def _slurm_resource(self, name: str, wildcards: Wildcards, site_default: Callable[[], Any]) -> Any:
         """A rule's resource hides the site's `default-resources`, so this one falls back on them."""
-        site_default = self.workflow.resource_settings._parsed_default_resources.get(name)
-
-        def value(wildcards: Wildcards, input: Any, attempt: int, threads: int, rulename: str, async_run: Any) -> Any:
-            wanted = slurm.resources(self._job(kind, wildcards)).get(name)
-            if wanted is not None and name != "slurm_extra":
-                return wanted
-            context = {"input": input, "attempt": attempt, "threads": threads, "rulename": rulename}
-            default = site_default.evaluate(wildcards, **context, async_run=async_run).value
-            return " ".join(part.strip("'\"") for part in (default, wanted) if part) if wanted else default
-
-        return value
+        wanted = slurm.resources(self._job(wildcards)).get(name)
+        if wanted and name == "slurm_extra":
+            return " ".join(part.strip("'\"") for part in (site_default(), wanted) if part)
+        return site_default() if wanted is None else wanted
 
 
 def _under(root: str | None, path: str) -> str:

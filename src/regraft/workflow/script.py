@@ -2,33 +2,31 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from regraft.base.errors import InputError, in_plain_words
 from regraft.config.saving import as_yaml, plain
 from regraft.workflow import job
-from regraft.workflow.catalog import KINDS
+from regraft.workflow.call import Run
 from regraft.workflow.graph import StepKind
 from regraft.workflow.launch import launch_of_job
 
 
-def main(step: str, argv: Sequence[str] | None = None) -> None:
-    kind = KINDS[step]
-    args = _parser(kind).parse_intermixed_args(argv)
+def main(kind: StepKind, run: Run) -> None:
+    args = _parser(kind).parse_intermixed_args()
     try:
         if args.job:
             results = args.job.parent.parent.parent
             launch = launch_of_job(results)
-            job.run(launch.jobs[f"steps/{step}/{args.job.name}"], launch, results)
+            job.run(launch.jobs[f"steps/{kind.name}/{args.job.name}"], launch, results, run)
         else:
-            _run_by_hand(kind, args)
+            _run_by_hand(kind, run, args)
     except (InputError, OSError) as error:
-        print(f"run_{step}.py: error: {in_plain_words(error)}", file=sys.stderr)
+        print(f"{kind.script}: error: {in_plain_words(error)}", file=sys.stderr)
         sys.exit(2)
 
 
-def _run_by_hand(kind: StepKind, args: argparse.Namespace) -> None:
+def _run_by_hand(kind: StepKind, run: Run, args: argparse.Namespace) -> None:
     from regraft.workflow.by_hand import HandRun  # a job plans nothing, and starts sooner without it
 
     config_dir, *others = dict.fromkeys(args.config_dir or [None])
@@ -39,7 +37,7 @@ def _run_by_hand(kind: StepKind, args: argparse.Namespace) -> None:
         folders = {"inputs": {role: str(folder) for role, folder in hand_run.inputs.items()}}
         print(as_yaml(folders | {"out": hand_run.out and str(hand_run.out)} | plain(hand_run.cfg)), end="")
     else:
-        hand_run.run()
+        hand_run.run(run)
 
 
 def _parser(kind: StepKind) -> argparse.ArgumentParser:
@@ -47,7 +45,7 @@ def _parser(kind: StepKind) -> argparse.ArgumentParser:
     inputs += [f"[inputs.{role}=FOLDER]" for role in (*kind.optional_inputs, *kind.inputs_if_present)]
     inputs += ["[inputs.ROLE=FOLDER ...]"] if kind.takes_more_inputs else []
     parser = argparse.ArgumentParser(
-        f"run_{kind.name}.py",
+        kind.script,
         usage=" ".join(["%(prog)s", *inputs, "out=FOLDER [KEY=VALUE ...]"]),
         description=kind.summary,
         epilog="An input is the `out` folder of the script of that name. docs/config.md lists the keys.",

@@ -4,7 +4,7 @@ import atexit
 import os
 import sys
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
@@ -16,38 +16,37 @@ from regraft.base.errors import InputError, in_plain_words
 from regraft.base.step_folder import STATS
 from regraft.config.schema import Config
 from regraft.config.sweeps import compose_sweep
-from regraft.workflow import patches
-from regraft.workflow.catalog import KINDS
 from regraft.workflow.launch import LAUNCH_VARIABLE, Launch, launch_of_job
 from regraft.workflow.launcher import PLAN_VARIABLE, RESULTS_VARIABLE, announce, outcome
 from regraft.workflow.options import read_options
 from regraft.workflow.slurm import Retries, download_parent
+from regraft.workflow.snakemake_internals import Workflow, fix_quoting, veto_retries
 from regraft.workflow.sweep_plan import plan_all
 
 
 class Session:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
-        self.workflow = workflow
-        self.is_alone = Path(str(workflow.main_snakefile)).resolve() == Path(SNAKEFILE).resolve()
+        self.workflow = Workflow(workflow)
+        self.is_whole_workflow = self.workflow.main_snakefile == Path(SNAKEFILE).resolve()
         """Whether regraft's Snakefile is the whole workflow, and not a part of another."""
         with _exiting_on_bad_input():
-            self.options = read_options(config, is_shared=not self.is_alone)
-        self.handed_plan = os.environ.get(PLAN_VARIABLE) if self.is_alone else None
+            self.options = read_options(config, is_shared=not self.is_whole_workflow)
+        self.handed_plan = os.environ.get(PLAN_VARIABLE) if self.is_whole_workflow else None
         """The file with the launch that `regraft run` has planned."""
         self.declared_results = Path(os.environ[RESULTS_VARIABLE]) if self.handed_plan else self.options.results
-        self.results = Path(workflow.modifier.modify_path(str(self.declared_results), property="output"))
+        self.results = self.workflow.with_module_prefix(self.declared_results)
         """The results folder, after a module's `prefix`."""
         self.due: set[str] = set()
         """The folders of the steps that have to run, known once the launch is."""
         self._retries: dict[str, Retries] = {}
 
-        patches.veto_retries(self._is_hopeless)
-        if self.is_alone:
-            patches.fix_quoting()
-            patches.default_to_all_cores(workflow)
-        if workflow.is_main_process:
+        veto_retries(self._is_hopeless)
+        if self.is_whole_workflow:
+            fix_quoting()
+            self.workflow.default_to_all_cores()
+        if self.workflow.is_main_process:
             os.environ[LAUNCH_VARIABLE] = Path(self.handed_plan).stem if self.handed_plan else _launch_id()
-            workflow.register_envvars(LAUNCH_VARIABLE)
+            self.workflow.pass_to_jobs(LAUNCH_VARIABLE)
 
     @cached_property
     def configs(self) -> list[Config]:
@@ -61,13 +60,12 @@ class Session:
             return launch_of_job(self.results)
         with _exiting_on_bad_input():
             launch = self._planned()
-            launch = launch.forcing(folder for folder in launch.jobs if self._is_forced(launch, folder))
-            if self._runs_jobs:
+            launch = launch.forcing(folder for folder in launch.jobs if self.workflow.is_forced(self._stats(folder)))
+            if self.workflow.runs_jobs:
                 self._begin(launch)
             self.due = launch.downstream(launch.forced) | {job.folder for job in launch.pending(self.results)}
         # Snakemake sees only a step's declared outputs, and would take a step that lacks another for finished.
-        stats = (self.results / folder / STATS for folder in self.due)
-        self.workflow.dag.forcefiles.update(str(path) for path in stats if path.exists())
+        self.workflow.force(filter(Path.exists, map(self._stats, self.due)))
         return launch
 
     def print_outcome(self) -> None:
@@ -84,35 +82,24 @@ class Session:
         announce(launch, self.results)
         return replace(launch, id=_launch_id())
 
-    def _is_forced(self, launch: Launch, folder: str) -> bool:
-        dag = self.workflow.dag
-        outputs = [
-            str(self.results / folder / file) for file in KINDS[launch.jobs[folder].step].declared_files.values()
-        ]
-        return not dag.forcefiles.isdisjoint(outputs) or any(rule.is_producer(outputs[0]) for rule in dag.forcerules)
-
-    @property
-    def _runs_jobs(self) -> bool:
-        """False for a dry run, `--touch`, `--dag`, `--summary`, `--report` and the like."""
-        workflow = self.workflow
-        return workflow.executor_plugin is not None and not workflow.dryrun and not workflow.touch
+    def _stats(self, folder: str) -> Path:
+        return self.results / folder / STATS
 
     def _begin(self, launch: Launch) -> None:
-        workflow, until_exit = self.workflow, ExitStack()
-        results = self.results.absolute()
+        results, until_exit = self.results.absolute(), ExitStack()
         atexit.register(until_exit.close)
-        until_exit.enter_context(launch.live(results, workflow.remote_execution_settings.immediate_submit))
+        until_exit.enter_context(launch.live(results, self.workflow.is_outlived_by_jobs))
         self._retries = {str(self.results / folder): Retries(results / folder) for folder in launch.jobs}
-        if self.is_alone and len(launch.targets) > 1:
-            workflow.execution_settings.keep_going = True
-        if workflow.non_local_exec:
+        if self.is_whole_workflow and len(launch.targets) > 1:
+            self.workflow.keep_going()
+        if self.workflow.uses_cluster:
             for job in [*launch.pending(results), *(launch.jobs[folder] for folder in launch.forced)]:
                 download_parent(job, results)
 
-    def _is_hopeless(self, snakemake_job: Any) -> bool:
+    def _is_hopeless(self, outputs: Sequence[str], attempt: int) -> bool:
         """Never true of a job that is not one of regraft's."""
-        folder = next((str(Path(file).parent) for file in snakemake_job.output if Path(file).name == STATS.name), "")
-        return folder in self._retries and not self._retries[folder].allows_another(snakemake_job.attempt)
+        folder = next((str(Path(file).parent) for file in outputs if Path(file).name == STATS.name), "")
+        return folder in self._retries and not self._retries[folder].allows_another(attempt)
 
 
 @cache

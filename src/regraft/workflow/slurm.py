@@ -10,7 +10,6 @@ from regraft.base.records import Record
 from regraft.base.step_folder import CHECKPOINTS, FAILED
 from regraft.base.storage import write_text
 from regraft.parents.files import SNAPSHOT, hub_snapshot
-from regraft.workflow.catalog import KINDS
 from regraft.workflow.launch import Job
 
 FRUITLESS_ATTEMPTS = 3
@@ -26,9 +25,9 @@ def check_cluster() -> None:
 
 def resources(job: Job) -> Record:
     """Return the job's values for the names in `RESOURCES`. Where it has none, the site's default holds."""
-    kind, slurm = KINDS[job.step], job.slurm
+    slurm = job.slurm
     wanted: Record = {"slurm_partition": slurm.get("partition"), "slurm_account": slurm.get("account")}
-    if not kind.uses_gpus:
+    if not job.uses_gpus:
         return wanted
     wanted["slurm_extra"] = f"--signal={signals.WARNING.name.removeprefix('SIG')}@{slurm['warning_seconds']}"
     if slurm["gpus"]:

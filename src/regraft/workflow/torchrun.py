@@ -16,6 +16,7 @@ from regraft.base import signals
 from regraft.base.errors import InputError
 from regraft.base.processes import cores, end_with_parent
 from regraft.base.records import Record, RecordFile
+from regraft.workflow.call import Run
 from regraft.workflow.launch import Job
 
 
@@ -42,9 +43,9 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 STDERR = 2
 
 
-def run_on_ranks(function: str, job: Job, results: Path, out: Path) -> Record:
-    """Return the step's statistics and warnings. `worker.py` is the other side."""
-    mailbox = out / ".ranks"
+def run_on_ranks(run: Run, job: Job, results: Path, out: Path) -> Record:
+    """Return the step's statistics and warnings. `worker.py` is the other side, and imports `run` by its name."""
+    mailbox, function = out / ".ranks", f"{run.__module__}:{run.__name__}"
     TASK.write(mailbox, {"function": function, "job": asdict(job), "results": str(results)})
     environment = {
         MAILBOX_VARIABLE: str(mailbox),  # not an argument, in which torchrun would read `${` as a macro

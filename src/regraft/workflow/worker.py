@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 from pathlib import Path
+from pkgutil import resolve_name
 
 from torch.distributed import run as torchrun
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError, record
@@ -83,7 +84,7 @@ def _work(mailbox: Path, rank: int) -> None:
     logging.getLogger("regraft").setLevel(logging.CRITICAL if rank else logging.DEBUG)
     threading.Thread(target=_pass_on_signals, args=[mailbox], daemon=True).start()
     try:
-        stats = call(task["function"], job, results, mailbox.parent)
+        stats = call(resolve_name(task["function"]), job, results, mailbox.parent)
         if rank == 0:
             RESULT.write(mailbox, stats | {"warnings": warnings})
         wait_for_all_ranks()
