@@ -3,12 +3,14 @@
 import gzip
 import re
 import signal
+from pathlib import Path
 
 import pytest
 import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
+from regraft import PIPELINE
 from regraft.base import signals
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
@@ -18,7 +20,6 @@ from regraft.inference import generation
 from regraft.inference.generation import Generator
 from regraft.steps import generate as generate_step
 from regraft.translate import Translator
-from regraft.workflow.catalog import KINDS
 from regraft.workflow.plan import plan
 from regraft.workflow.resume import resumed
 from regraft.workflow.sweep_plan import launch_for
@@ -164,9 +165,10 @@ def test_back_translation_pairs_real_targets_with_tagged_translations(learnt):
     }
     assert metrics["train"]["start"]["dev_loss"] == pytest.approx(metrics["train_round1"]["dev_loss"])
     assert "<bt>" in AutoTokenizer.from_pretrained(learnt["experiment"] / "model").tokenize("<2el> <bt> dog")
-    for role, folder in learnt.items():
-        if kind := KINDS.get(folder.parent.name):
-            assert all((folder / file).exists() for file in kind.declared_files.values()), role
+    rules = "".join(path.read_text() for path in (PIPELINE / "workflow" / "rules").glob("*.smk"))
+    declared = re.findall(r'steps\.output\("(\w+)/\{key}/(.+)"\)', rules)
+    outputs = [folder / file for folder in learnt.values() for step, file in declared if step == folder.parent.name]
+    assert outputs and all(map(Path.exists, outputs))
     assert "synthetic, round1" in (learnt["experiment"] / "report.html").read_text()
     assert f"{len(pairs)} pairs, back-translated" in (learnt["experiment"] / "model" / "README.md").read_text()
 

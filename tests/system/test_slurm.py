@@ -68,7 +68,7 @@ def test_a_training_on_two_nodes_is_warned_resubmitted_and_finished(folder, run_
     [stopped] = re.findall(r"saved and stopped after update (\d+)", output)
     assert f"resuming after update {stopped}" in output
     submitted = [job[1:] for job in jobs("--states=all")]
-    assert {job[0] for job in submitted} == {name for name in KINDS if "frames" not in name} - UNUSED
+    assert {job[0] for job in submitted} == KINDS.keys() - UNUSED
     assert [job[1:] for job in submitted if job[0] == "train"] == [
         ["FAILED", "2", "gpu", "gres:gpu:1"],
         ["COMPLETED", "2", "gpu", "gres:gpu:1"],

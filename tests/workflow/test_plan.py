@@ -4,15 +4,16 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import make_dataclass, replace
+from dataclasses import make_dataclass
 
 import pytest
 
 from regraft.base.errors import InputError
 from regraft.config.fields import setting
 from regraft.config.schema import KEYS
+from regraft.planning.graph import Step
 from regraft.workflow.catalog import KINDS
-from regraft.workflow.graph import Step
+from regraft.workflow.named_paths import named_paths
 from regraft.workflow.plan import plan
 
 ALL = ["corpus", "parent", "vocab", "remap", "tokenize", "train", "evaluate", "score", "export", "report"]
@@ -214,6 +215,48 @@ def test_each_revision_of_a_parent_on_the_hub_is_another_parent(keys, parents, m
     assert asked == [("org/model", None), ("org/model", "v1"), ("org/model", "v2")]
 
 
+@pytest.mark.parametrize(
+    ("key", "role"),
+    [("parent.model", "parent"), ("distill.teacher", "teacher"), ("backtranslate.model", "reverse_model")],
+)
+def test_each_key_that_names_a_model_takes_each_kind_of_name(configure, parents, toy, tmp_path, monkeypatch, key, role):
+    results, configs = tmp_path / "results", tmp_path / "configs"
+    finished = results / "experiments" / "finished"
+    shutil.copytree(parents["marian"], finished / "model")
+    (finished / "metrics.json").write_text("{}")
+    (configs / "experiment").mkdir(parents=True)
+    written = {"data": {"train": str(toy), "source_lang": "el", "target_lang": "en"}, "parent": {"model": "org/model"}}
+    (configs / "experiment" / "written.yaml").write_text(json.dumps(written))
+    monkeypatch.setattr("regraft.workflow.plan_model.hub_config", lambda *_: parents["t5"])
+
+    def step(name):
+        parent = None if role == "parent" else parents["t5"]
+        return plan(configure(f"{key}={name}", f"data.monolingual={toy}.el", parent=parent), results, configs)[role]
+
+    assert step("org/model").settings["hub"] == "org/model"
+    for name in (finished / "model", finished, "finished"):
+        assert step(name).files["config.json"]["path"] == str(finished / "model" / "config.json")
+    assert step("written").inputs["train"].cfg.name == "written"
+
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(parents["flan"], tmp_path / "written")
+    assert bool(step("written").files) == (role == "parent"), "only as the parent does a folder win"
+
+
+def test_every_file_that_a_step_reads_is_named_by_a_marked_key(configure, parents, toy, tmp_path):
+    """Otherwise a user's rule that makes the file would not run before the plan."""
+    keys = "data.monolingual vocab.file evaluate.glossary data.train.sentence_weights_file data.test.reference_files"
+    paths = {key: tmp_path / key for key in keys.split()}
+    for path in paths.values():
+        path.touch()
+    cfg = configure(*(f"{key}={path}" for key, path in paths.items()), test=toy)
+    read = {
+        file["path"] for step in plan(cfg, tmp_path).values() if step.name != "parent" for file in step.files.values()
+    }
+    assert read == {*map(str, paths.values()), f"{toy}.en", f"{toy}.el"}
+    assert set(named_paths(cfg, os.path.exists)) == read | {str(parents["t5"])}
+
+
 def test_a_changed_default_changes_the_key():
     def key(default, counts=True, **given):
         section = make_dataclass("Section", [("size", int, setting("A size.", default=default, counts=counts))])
@@ -232,7 +275,7 @@ def test_two_inputs_of_one_kind_both_enter_the_key():
 
 def test_a_new_way_to_score_decodes_nothing(keys, monkeypatch):
     before = keys()
-    monkeypatch.setitem(KINDS, "score", replace(KINDS["score"], version=KINDS["score"].version + 1))
+    monkeypatch.setitem(vars(KINDS["score"]), "version", KINDS["score"].version + 1)
     assert changed(before, keys()) == ["score", "report"]
 
 

@@ -9,6 +9,7 @@ import yaml
 
 from regraft.workflow.call import SCRIPTS
 from regraft.workflow.catalog import KINDS
+from regraft.workflow.plan import ALL_KINDS
 from runs import AWKWARD, finish, read_record, start
 from toy import LEARNS, toy_pairs
 
@@ -34,7 +35,7 @@ def script(monkeypatch, tmp_path, capsys, run_steps):  # `run_steps` puts the si
 def chain(run, settings):
     """Run every step, each with its settings, into a folder of its name."""
     for step, kind in KINDS.items():
-        if step not in ("fetch", "monolingual", "generate") and not step.startswith("frames"):
+        if step not in ("fetch", "monolingual", "generate"):
             roles = [*kind.inputs, *{"evaluate": ["train"], "report": ["export"]}.get(step, [])]
             run(step, *(f"inputs.{role}={role}" for role in roles), f"out={step}", *settings(step))
 
@@ -80,10 +81,10 @@ def test_scripts_in_processes_of_their_own_give_what_snakemake_does(parents, toy
     assert_same_results(folder, folder / "results" / "experiments" / "en-el")
 
 
-@pytest.mark.parametrize("step", KINDS)
+@pytest.mark.parametrize("step", ALL_KINDS)
 def test_each_step_has_a_script_with_help_and_a_module_of_its_name(script, step):
     text = script(step, "--help")
-    assert all(f"inputs.{role}=FOLDER" in text for role in KINDS[step].inputs)
+    assert all(f"inputs.{role}=FOLDER" in text for role in ALL_KINDS[step].inputs)
     assert f"usage: run_{step}.py" in text
     module = step.replace("_", ".") if step.startswith("frames") else f"steps.{step}"
     assert f"from regraft.{module} import" in (SCRIPTS / f"run_{step}.py").read_text()

@@ -15,8 +15,7 @@ import sacrebleu
 
 from regraft import PIPELINE, SNAKEFILE
 from regraft.config.compose import compose
-from regraft.workflow.catalog import KINDS
-from regraft.workflow.plan import plan
+from regraft.workflow.plan import ALL_KINDS, plan
 from regraft.workflow.sweep_plan import launch_for
 from runs import (
     AWKWARD,
@@ -185,7 +184,7 @@ def test_the_docs_give_each_rules_resources():
     written = r"rule (\w+):\n(?: .*\n)*? +threads: \D*(\d+).*\n +resources: mem_mb=(\d+), runtime=(\d+)"
     documented = set(re.findall(r"(?m)^\| `(\w+)` \| (\d+) \| (\d+) \| (\d+) \|$", page))
     assert documented == set(re.findall(written, rules))
-    assert {name for name, *_ in documented} == KINDS.keys() - {"fetch"}
+    assert {name for name, *_ in documented} == ALL_KINDS.keys() - {"fetch"}
 
 
 def test_the_rules_name_every_input_that_the_plan_gives(tmp_path, parents, toy):
@@ -318,15 +317,12 @@ def test_the_docs_walk_through_adding_a_step_works(copied, monkeypatch):
     shutil.copy(SNAKEFILE, code := copied / "code")
     monkeypatch.setenv("PYTHONPATH", str(code / "src"))
     walk = (PIPELINE / "docs" / "architecture.md").read_text().partition("## Adding a step")[2]
-    function, declaration, script, key = map(dedent, re.findall(r"```python\n(.*?) *```", walk, re.DOTALL))
+    script, declaration, rule = map(dedent, re.findall(r"```\w+\n(.*?) *```", walk, re.DOTALL)[:3])
 
-    (code / "src/regraft/steps/copies.py").write_text(function)
     (code / "workflow/scripts/run_copies.py").write_text(script)
-    catalog, schema = code / "src/regraft/workflow/catalog.py", code / "src/regraft/config/schema.py"
-    text = catalog.read_text().replace("KINDS = ", f"{declaration}KINDS = ")
-    catalog.write_text(text.replace("REPORT)", "COPIES, REPORT)"))
-    schema.write_text(schema.read_text().replace("    data: DataConfig\n", f"    {key}    data: DataConfig\n"))
+    catalog, rules = code / "src/regraft/workflow/catalog.py", code / "workflow/rules/evaluate.smk"
+    catalog.write_text(catalog.read_text().replace("SCORE, EXPORT)", f"SCORE, EXPORT, {declaration})"))
+    rules.write_text(f"{rules.read_text()}\n\n{rule}")
 
-    assert rerun(copied) == set()
-    assert rerun(copied, "count_copies=true") == {"copies", "report"}
+    assert rerun(copied) == {"copies", "report"}
     assert read_record(copied / "results" / "experiments" / "en-el" / "metrics.json")["copies"]["copies"] == 0

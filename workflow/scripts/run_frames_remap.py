@@ -1,5 +1,5 @@
+from regraft.frames.catalog import FRAMES_REMAP
 from regraft.workflow.call import Call, Stats, quick_import
-from regraft.workflow.catalog_frames import FRAMES_REMAP
 from regraft.workflow.script import main
 
 

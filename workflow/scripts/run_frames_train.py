@@ -1,6 +1,6 @@
 from regraft.config.schema import TrainConfig
+from regraft.frames.catalog import FRAMES_TRAIN
 from regraft.workflow.call import Call, Stats, quick_import
-from regraft.workflow.catalog_frames import FRAMES_TRAIN
 from regraft.workflow.script import main
 
 

@@ -16,14 +16,15 @@ from regraft.config.overrides import check_repeats
 from regraft.config.schema import Config
 from regraft.corpus.store import main_languages, read_parts
 from regraft.parents.families import read_config
-from regraft.parents.files import vocab_files
+from regraft.planning.graph import Setup, Step, StepKind
+from regraft.planning.planner import Planner
 from regraft.workflow import frozen, job
 from regraft.workflow.call import Run
-from regraft.workflow.catalog import CORPUS, EVALUATE, FETCH, KINDS, MONOLINGUAL, PARENT, REPORT, VOCAB
-from regraft.workflow.graph import Setup, Step, StepKind
+from regraft.workflow.catalog import CORPUS, FETCH, MONOLINGUAL, PARENT, REPORT, VOCAB
 from regraft.workflow.launch import Job, Launch
-from regraft.workflow.plan import Planner
+from regraft.workflow.plan import ALL_KINDS, TASKS
 from regraft.workflow.plan_model import check_against_parent, fitted_to, stored_model
+from regraft.workflow.plan_translation import planned_parent, setup_for
 
 INPUTS, OUT = "inputs.", "out"
 
@@ -53,7 +54,7 @@ class HandRun:
         inputs = {key.removeprefix(INPUTS): folder for key, folder in folders.items()}
         check_repeats(overrides)
         cfg = compose(overrides, config_dir=config_dir, needs_data=kind in (FETCH, CORPUS))
-        return cls(kind, cfg, inputs, out, Planner(Path("results"), config_dir))
+        return cls(kind, cfg, inputs, out, Planner(TASKS, Path("results"), config_dir))
 
     def run(self, run_step: Run) -> None:
         _check_inputs(self.kind, self.inputs)
@@ -86,34 +87,23 @@ class HandRun:
         return self.kind.step(setup, inputs)
 
     def _named_parent(self) -> Step:
-        if (step := self.planner.parent(self.cfg).step).inputs:
+        if (step := planned_parent(self.planner, self.cfg).step).inputs:
             raise InputError(
-                f"parent.experiment: {self.cfg.parent.experiment} is an experiment file. "
+                f"The parent {self.cfg.parent.experiment or self.cfg.parent.model} is an experiment file. "
                 "Give the folders of its steps as inputs.corpus, inputs.parent and inputs.train."
             )
         return step
 
     def _setup(self) -> Setup:
-        cfg = _with_facts_of_inputs(self.cfg, self.inputs)
-        files = {self.kind.name: self.planner.described(self.kind.files(cfg))}
-        sets = sets_of(cfg.data, bool(cfg.fetch.package))
-        if self.kind in (FETCH, CORPUS):
-            sets, files["corpus"] = self.planner.data(cfg)
-        elif not sets and "corpus" in self.inputs:
-            sets = _stored_corpora(self.inputs["corpus"])
-        if self.kind is MONOLINGUAL:
-            files["monolingual"] = self.planner.monolingual(cfg)
-        if self.kind is VOCAB:
-            files["vocab"] = self.planner.described(vocab_files(cfg.vocab, cfg.data.root))
-        if self.kind is EVALUATE:
-            files["evaluate"] = self.planner.glossary(cfg)
-
+        setup = setup_for(self.planner, _with_facts_of_inputs(self.cfg, self.inputs), [self.kind])
+        if not setup.sets and "corpus" in self.inputs:
+            setup = replace(setup, sets=_stored_corpora(self.inputs["corpus"]))
         parent = stored_model(Step(PARENT), self.inputs["parent"]) if "parent" in self.inputs else None
         if parent:
-            check_against_parent(cfg, parent, sets)
-        baseline = "remapped" if "remap" in self.inputs and "remap" in self.kind.optional_inputs else None
-        setup = Setup(cfg, sets, files, baseline)
-        return setup if self.kind is REPORT else fitted_to(parent, setup)
+            check_against_parent(setup.cfg, parent, setup.sets)
+        if "remap" in self.inputs and "remap" in self.kind.optional_inputs:
+            setup = replace(setup, baseline="remapped")
+        return setup if self.kind.name == REPORT.name else fitted_to(parent, setup)
 
 
 def _check_inputs(kind: StepKind, inputs: dict[str, Path]) -> None:
@@ -125,7 +115,7 @@ def _check_inputs(kind: StepKind, inputs: dict[str, Path]) -> None:
             raise InputError(f"inputs.{role} is not an input of {kind.name}. {hint}")
         if not folder.is_dir():
             raise InputError(f"inputs.{role}: {folder} is not a folder. {nearest(folder, 'Check the path.')}")
-        maker = KINDS.get(role)
+        maker = ALL_KINDS.get(role)
         mark = maker.main_output if maker else STATS.name
         if not (folder / mark).exists():
             script = f"run_{role}.py" if maker else "a script that has finished"

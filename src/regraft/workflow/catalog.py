@@ -1,14 +1,17 @@
-"""What the plan knows of each step: its settings, its inputs, and when it is wanted. Each follows those that it reads.
+"""What the plan knows of each step of translation: its settings, files and inputs, and when it is wanted.
 
 A step's rule is in `workflow/rules`, and the call of its function in `workflow/scripts`.
 """
 
 from dataclasses import replace
-from typing import Literal
+from pathlib import Path
 
+from regraft.base.paths import existing_file
+from regraft.config.datasets import monolingual_texts
 from regraft.config.schema import Config, TrainConfig
-from regraft.workflow.catalog_frames import FRAME_KINDS
-from regraft.workflow.graph import Setup, StepKind
+from regraft.formats.locate import locate_text
+from regraft.parents.files import vocab_files
+from regraft.planning.graph import Setup, StepKind
 from regraft.workflow.plan_sets import (
     corpus_settings,
     dev_stems,
@@ -24,7 +27,7 @@ def _has_trials(setup: Setup) -> bool:
     return setup.cfg.train.lr == "auto" and setup.cfg.train.max_steps != 0
 
 
-def trial_settings(cfg: TrainConfig) -> TrainConfig:
+def _trial_settings(cfg: TrainConfig) -> TrainConfig:
     """Blank what only the whole training reads, so that a change to it repeats no trial."""
     return replace(cfg, best_by="loss", average_best=1, validate_steps=None, patience=None)
 
@@ -33,9 +36,13 @@ def _has_monolingual_text(setup: Setup) -> bool:
     return bool(setup.cfg.data.monolingual or setup.cfg.data.source_monolingual)
 
 
-def _generating_model(cfg: Config) -> Literal["teacher", "reverse", "child"]:
-    """Tell a script that is run by hand what its model is."""
-    return "teacher" if cfg.distill.teacher else "reverse" if cfg.backtranslate.model else "child"
+def _monolingual_files(cfg: Config) -> dict[str, Path]:
+    return {text.key: locate_text(text, cfg.data.root) for text in monolingual_texts(cfg.data)}
+
+
+def _glossary_file(cfg: Config) -> dict[str, Path]:
+    path = cfg.evaluate.glossary
+    return {"glossary": existing_file("evaluate.glossary", cfg.data.root, path)} if path else {}
 
 
 def _needs_marks(cfg: Config) -> bool:
@@ -50,7 +57,7 @@ FETCH = StepKind(
     settings=fetch_settings,
     is_wanted=needs_fetch,
 )
-CORPUS = StepKind(
+CORPUS = StepKind(  # its files are found together with the sets' formats: see plan_translation.py
     name="corpus",
     summary="Read, clean and split the pairs.",
     version=4,
@@ -63,6 +70,7 @@ MONOLINGUAL = StepKind(
     summary="Read and clean the text that has no translation.",
     version=2,
     settings=monolingual_settings,
+    files=_monolingual_files,
     inputs=["corpus"],
     main_output="train.jsonl",
     is_wanted=_has_monolingual_text,
@@ -83,6 +91,7 @@ VOCAB = StepKind(
         "languages": {"source": setup.cfg.data.source_lang, "target": setup.cfg.data.target_lang},
         "spells_marks": _needs_marks(setup.cfg),
     },
+    files=lambda cfg: vocab_files(cfg.vocab, cfg.data.root),
     inputs=["corpus", "parent"],
     optional_inputs={"monolingual": lambda setup: _has_monolingual_text(setup) and setup.cfg.vocab.mode != "keep"},
     main_output="tokenizer/tokenizer_config.json",
@@ -116,18 +125,17 @@ GENERATE = StepKind(  # this step, the trials and the trainings are laid out by 
     name="generate",
     summary="Make synthetic pairs with the model of a parent or train step: a teacher, or else a reverse model.",
     version=2,
-    settings=lambda setup: generate_settings(setup, _generating_model(setup.cfg)),
+    settings=generate_settings,
     inputs=["corpus", "model"],
     optional_inputs={"monolingual": _has_monolingual_text},
     main_output="train.jsonl",
-    is_wanted=lambda setup: False,
     uses_ranks=True,
 )
 TRIALS = StepKind(
     name="trials",
     summary="Choose the learning rate by short trainings, for train.lr=auto.",
     version=1,
-    settings=lambda setup: {"cfg": trial_settings(setup.cfg.train), "seed": setup.cfg.seed} | mix_settings(setup),
+    settings=lambda setup: {"cfg": _trial_settings(setup.cfg.train), "seed": setup.cfg.seed} | mix_settings(setup),
     inputs=["remap", "tokenize"],
     takes_more_inputs=True,
     is_wanted=_has_trials,
@@ -156,6 +164,7 @@ EVALUATE = StepKind(
     summary="Translate the test sets with the trained model, or with the remapped one as a baseline.",
     version=3,
     settings=lambda setup: {"cfg": setup.cfg.evaluate},
+    files=_glossary_file,
     inputs=["corpus", "tokenize"],
     optional_inputs={"train": lambda setup: not setup.baseline, "remap": lambda setup: setup.baseline},
     main_output="test.hyp",
@@ -188,7 +197,5 @@ REPORT = StepKind(  # the plan gives it every other step of the experiment
 )
 
 BEFORE_TRAINING = (FETCH, CORPUS, MONOLINGUAL, PARENT, VOCAB, REMAP, TOKENIZE)
-KINDS = {
-    kind.name: kind
-    for kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN, EVALUATE, SCORE, EXPORT, *FRAME_KINDS, REPORT)
-}
+AFTER_TRAINING = (EVALUATE, SCORE, EXPORT)
+KINDS = {kind.name: kind for kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN, *AFTER_TRAINING, REPORT)}

@@ -8,7 +8,6 @@ from regraft.base.errors import InputError, suggest
 from regraft.base.step_folder import CHECKPOINTS, FAILED, LOCK, LOG, POSITION, STATS, is_finished, saved_updates
 from regraft.base.storage import is_locked, remove
 from regraft.reports.experiments import METRICS, added_by_user, finished_folders, made_by
-from regraft.workflow.catalog import KINDS
 from regraft.workflow.frozen import (
     STEP_CONFIG,
     folders_with_inputs,
@@ -19,6 +18,7 @@ from regraft.workflow.frozen import (
     stopped_training,
 )
 from regraft.workflow.launch import forget_dead_launches, live_launches, no_new_launches
+from regraft.workflow.plan import ALL_KINDS
 
 
 def states(results: Path) -> dict[str, str]:
@@ -39,7 +39,7 @@ def unneeded(results: Path, unfinished: bool, names: Collection[str] = ()) -> li
     """
     needed = _needed(results, unfinished)
     live = {results / folder for launch in live_launches(results) for folder in launch.jobs}
-    folders = [folder for name in KINDS for folder in sorted((results / "steps" / name).glob("[0-9a-f]" * 16))]
+    folders = [folder for name in ALL_KINDS for folder in sorted((results / "steps" / name).glob("[0-9a-f]" * 16))]
     idle = [folder for folder in folders if folder not in live and not _is_running(folder)]
     if names:
         _check_can_be_freed(results, names)

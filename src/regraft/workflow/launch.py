@@ -15,9 +15,9 @@ from regraft.base.records import Record, RecordFile
 from regraft.base.step_folder import FAILED, is_finished
 from regraft.base.storage import is_locked, remove
 from regraft.config.saving import plain
+from regraft.planning.graph import Step
 from regraft.reports.experiments import is_published
 from regraft.workflow import frozen
-from regraft.workflow.graph import Step
 
 LAUNCHES = ".launches"
 """The folder that has a file for each launch, and a lock that the launch holds while it lives."""

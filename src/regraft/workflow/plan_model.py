@@ -18,9 +18,9 @@ from regraft.parents.ct2_package import CT2Package
 from regraft.parents.ct2_shape import stock_config
 from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.files import hub_config, model_files
+from regraft.planning.graph import Setup, Step
 from regraft.steps.stats import is_new_network
 from regraft.workflow.catalog import PARENT
-from regraft.workflow.graph import Setup, Step
 
 
 class PlannedModel(NamedTuple):
@@ -38,8 +38,8 @@ class PlannedModel(NamedTuple):
     required_prefix: str = ""
     """An imported model may need this before each source, in place of its start token."""
 
-    def run_by(self, cfg: Config) -> "PlannedModel":
-        """Give its step to an experiment, whose Slurm settings then hold for it."""
+    def with_cluster_settings(self, cfg: Config) -> "PlannedModel":
+        """Have its step run with the Slurm settings of the experiment `cfg`."""
         return self._replace(step=replace(self.step, cfg=cfg))
 
     def translating(self) -> "PlannedModel":
@@ -151,10 +151,10 @@ def with_language_tags(cfg: Config, parent: PlannedModel, sets: Sequence[DataSet
 
 def fitted_to(parent: PlannedModel | None, given: Setup) -> Setup:
     """Return the setup that the steps' keys are made from, which is without unused settings."""
-    return replace(given, cfg=without_unused(given.cfg, parent, given.sets))
+    return replace(given, cfg=_without_unused(given.cfg, parent, given.sets))
 
 
-def without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[DataSet]) -> Config:
+def _without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[DataSet]) -> Config:
     """Blank each setting that another one overrules, so that changing it reruns nothing.
 
     The tag of back-translated pairs joins the vocabulary's extra tokens.

@@ -1,9 +1,7 @@
 """What each step gets to know of the data sets. A change to anything else does not rerun it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from regraft.base.errors import InputError
 from regraft.base.records import Record
@@ -11,8 +9,8 @@ from regraft.config.data_schema import CHECKS, SplitConfig
 from regraft.config.datasets import INHERITED_TEST, DataSet, monolingual_texts, splits_to_take
 from regraft.config.inheritance import LANGUAGES
 from regraft.config.schema import Config, MixConfig
+from regraft.planning.graph import Setup
 from regraft.reports.experiments import Experiment
-from regraft.workflow.graph import Setup
 
 
 def needs_fetch(setup: Setup) -> bool:
@@ -92,12 +90,12 @@ def monolingual_settings(setup: Setup) -> Record:
     return {"texts": texts, "clean": setup.cfg.clean, "split_seed": setup.cfg.data.split_seed if is_sampled else 0}
 
 
-def generate_settings(
-    setup: Setup, model: Literal["teacher", "reverse", "child"], other_direction: bool = False
-) -> Record:
+def generate_settings(setup: Setup) -> Record:
     """A teacher translates sources. A named reverse model or the child itself translates targets back."""
     cfg = setup.cfg
-    languages = [cfg.data.source_lang, cfg.data.target_lang][:: -1 if other_direction else 1]
+    named = "teacher" if cfg.distill.teacher else "reverse_model" if cfg.backtranslate.model else "child"
+    model = setup.generator or named
+    languages = [cfg.data.source_lang, cfg.data.target_lang][:: -1 if model == "child_reversed" else 1]
     corpora = [data for data in (*setup.sets, *setup.reversed_sets) if data.is_trained_on]
 
     def tag_for(languages: list[str | None]) -> str:
@@ -110,27 +108,29 @@ def generate_settings(
         "clean": cfg.clean,
         "languages": languages,
         "backwards": model != "teacher",
-        "prefix": {"teacher": cfg.distill.prefix, "reverse": cfg.backtranslate.prefix, "child": own_prefix}[model],
+        "prefix": {"teacher": cfg.distill.prefix, "reverse_model": cfg.backtranslate.prefix}.get(model, own_prefix),
         "tag": f"{tag_for(languages)} {mark}".strip() or None,  # as in every stored set, no tag is None
     }
 
 
-def dev_stems(setup: Setup, is_drawn: Callable[[DataSet], bool] = lambda data: True) -> list[str]:
+def dev_stems(setup: Setup) -> list[str]:
     """Return the further dev sets that choose the checkpoint: all but those in directions that are not trained."""
     sets = [*setup.sets, *setup.reversed_sets]
     corpora = [data for data in sets if data.is_training]
     own = setup.cfg.data.source_lang, setup.cfg.data.target_lang
-    left_out = {data.languages for data in corpora} - {data.languages for data in corpora if is_drawn(data)} - {own}
+    left_out = (
+        {data.languages for data in corpora} - {data.languages for data in corpora if setup.trains_on(data)} - {own}
+    )
     further = [data for data in sets if data.key.startswith("data.devs.")]
     return [f"dev.{data.name}" for data in further if data.languages not in left_out]
 
 
-def mix_settings(setup: Setup, is_drawn: Callable[[DataSet], bool] = lambda data: True) -> Record:
+def mix_settings(setup: Setup) -> Record:
     corpora, mix = [data for data in (*setup.sets, *setup.reversed_sets) if data.is_training], setup.cfg.mix
     if mix.mode != "temperature":
         mix = replace(mix, temperature=MixConfig.temperature)
     return {
         "mix": MixConfig() if mix.mode == "concat" else mix,
-        "weights": [data.weight if is_drawn(data) else 0.0 for data in corpora],
+        "weights": [data.weight if setup.trains_on(data) else 0.0 for data in corpora],
         "loss_weights": [data.loss_weight for data in corpora],
     }

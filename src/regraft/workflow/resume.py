@@ -7,17 +7,11 @@ from pathlib import Path
 
 from regraft.base.errors import InputError
 from regraft.base.step_folder import CHECKPOINTS, STATS, is_finished, saved_updates
-from regraft.config.datasets import sets_of
 from regraft.config.saving import read_saved
+from regraft.planning.graph import Step
 from regraft.workflow import frozen
-from regraft.workflow.catalog import BEFORE_TRAINING, GENERATE, KINDS, TRAIN, TRIALS
-from regraft.workflow.catalog_frames import FRAMES_DATA, FRAMES_REMAP
-from regraft.workflow.graph import Setup, Step
 from regraft.workflow.launch import Launch
-from regraft.workflow.plan import Planner, experiment_steps
-from regraft.workflow.plan_frames import from_training_on
-from regraft.workflow.plan_model import stored_model, without_unused
-from regraft.workflow.plan_training import with_trainings
+from regraft.workflow.plan import ALL_KINDS, plan
 from regraft.workflow.sweep_plan import launch_for
 
 
@@ -37,24 +31,19 @@ def fresh_start_warnings(launch: Launch, results: Path) -> Iterator[str]:
 
 
 def resumed(report_key: str, overrides: Sequence[str], results: Path) -> Launch:
-    """Plan the rest of a stopped run. Its training keeps its key, and reads the steps that it was started on."""
+    """Plan the rest of a stopped run. Its training, and all the steps that lead to it, keep their stored keys."""
     report = frozen.report_folder(results, report_key)
     if not report_key.isalnum() or not (report / frozen.EXPERIMENT).exists():
         raise InputError(f"--resume {report_key}: {results} has no such run. Check the key and --results.")
     cfg = read_saved(report / frozen.EXPERIMENT, overrides)
-    folders = {role: Path(folder) for role, folder in frozen.read_step(report)["inputs"].items()}
+    folders = {role: results / folder for role, folder in frozen.read_step(report)["inputs"].items()}
+    training = folders.pop("train")
+    readers = list(frozen.folders_with_inputs(results, [training]))
+    read = {results / folder for reader in readers for folder in frozen.read_step(reader)["inputs"].values()}
+    needed = {role: folder for role, folder in folders.items() if folder in read}
+    for folder in [folder for folder in needed.values() if not is_finished(folder)] if readers else [training]:
+        raise InputError(f"--resume {report_key}: {folder} is not whole. Start a new run.")
 
-    stored = {}
-    for role, folder in folders.items():
-        kind = KINDS[folder.parent.name]
-        if role != TRAIN.name and kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN, FRAMES_DATA, FRAMES_REMAP):
-            if not is_finished(results / folder):
-                raise InputError(f"--resume {report_key}: {results / folder} is not whole. Start a new run.")
-            stored[role] = Step(kind, stored_key=folder.name)
-    if cfg.frames.is_used:
-        return launch_for([from_training_on(cfg, stored["corpus"], stored["remap"], folders["train"].name)["report"]])
-    parent = stored_model(stored["parent"], results / folders["parent"])
-    setup = Setup(cfg, sets_of(cfg.data, bool(cfg.fetch.package)), {"evaluate": Planner(results).glossary(cfg)})
-    training = with_trainings(replace(setup, cfg=without_unused(cfg, parent, setup.sets)), stored)[TRAIN.name]
-    stored[TRAIN.name] = replace(training, stored_key=folders[TRAIN.name].name)
-    return launch_for([experiment_steps(setup, parent, stored)["report"]])
+    stored = {role: Step(ALL_KINDS[folder.parent.name], stored_key=folder.name) for role, folder in needed.items()}
+    stored["train"] = replace(plan(cfg, results, stored=stored)["train"], stored_key=training.name)
+    return launch_for([plan(cfg, results, stored=stored)["report"]])

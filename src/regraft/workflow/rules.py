@@ -12,12 +12,11 @@ from snakemake.io import ancient
 from snakemake.ioflags import update
 
 from regraft.base.step_folder import STATS
-from regraft.config.datasets import monolingual_texts, sets_of
-from regraft.frames.specifiers import table_path
 from regraft.workflow import slurm
 from regraft.workflow.call import SCRIPTS
 from regraft.workflow.conda import write_environment
 from regraft.workflow.launch import Job
+from regraft.workflow.named_paths import named_paths
 from regraft.workflow.session import Session
 
 Wildcards = Any
@@ -93,19 +92,8 @@ class RuleParts(Session):
 
     def made_data(self, wildcards: Wildcards = None) -> list[str]:
         """The files that the config names and that other rules of the workflow make."""
-        paths, has_rule = [], self.workflow.has_rule_for
-        for cfg in self.configs:
-            named = [cfg.vocab.file, cfg.vocab.source_file, cfg.vocab.target_file]
-            named += [text.path for text in monolingual_texts(cfg.data)]
-            named += [cfg.frames.symbols, *(table_path(specifier) for _, specifier in cfg.frames.tables())]
-            for data in sets_of(cfg.data):
-                sides = [f"{data.path}.{language}" for language in data.languages]
-                named += sides if any(has_rule(_under(cfg.data.root, side)) for side in sides) else [data.path]
-                named += [data.sentence_weights_file, data.word_weights_file, *(data.reference_files or ())]
-            paths += [_under(cfg.data.root, path) for path in named if path]
-            models = cfg.parent.model, cfg.distill.teacher, cfg.backtranslate.model
-            paths += [os.path.normpath(model) for model in models if model]
-        return list(filter(has_rule, dict.fromkeys(paths)))
+        paths = (path for cfg in self.configs for path in named_paths(cfg, self.workflow.has_rule_for))
+        return list(dict.fromkeys(paths))
 
     def _stats_of(self, folder: str, reader: Job) -> Any:
         """Only keys say what is stale. Snakemake neither compares the time of an `ancient` file, nor reruns for it."""
@@ -140,7 +128,3 @@ class RuleParts(Session):
         if wanted and name == "slurm_extra":
             return " ".join(part.strip("'\"") for part in (site_default(), wanted) if part)
         return site_default() if wanted is None else wanted
-
-
-def _under(root: str | None, path: str) -> str:
-    return os.path.normpath(Path(root or "", path))

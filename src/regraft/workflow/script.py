@@ -6,9 +6,9 @@ from pathlib import Path
 
 from regraft.base.errors import InputError, in_plain_words
 from regraft.config.saving import as_yaml, plain
+from regraft.planning.graph import StepKind
 from regraft.workflow import job
 from regraft.workflow.call import Run
-from regraft.workflow.graph import StepKind
 from regraft.workflow.launch import launch_of_job
 
 

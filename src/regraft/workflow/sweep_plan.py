@@ -10,10 +10,10 @@ import psutil
 from regraft.base import visible_gpus
 from regraft.base.errors import InputError
 from regraft.config.schema import Config
+from regraft.planning.graph import Step, with_inputs
 from regraft.reports.experiments import finished_folders
 from regraft.workflow.catalog import REPORT
 from regraft.workflow.frozen import LAUNCHED
-from regraft.workflow.graph import Step, with_inputs
 from regraft.workflow.launch import Job, Launch
 from regraft.workflow.plan import plan
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from regraft.base.digests import InputFile
 from regraft.base.records import Record
@@ -14,6 +14,9 @@ from regraft.base.step_folder import STATS
 from regraft.config.datasets import DataSet
 from regraft.config.directions import reversed_sets
 from regraft.config.schema import Config
+
+Generator = Literal["teacher", "reverse_model", "child", "child_reversed"]
+"""Which model makes synthetic pairs. `child_reversed` is the child, for pairs in its other direction."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Setup:
     """The user's files, by the name of the step that reads them and then by their role."""
     baseline: str | None = None
     """The baseline that the steps belong to: `parent` or `remapped`."""
+    trains_on: Callable[[DataSet], bool] = lambda data: True
+    """Chooses the corpora of the training that is being planned."""
+    generator: Generator | None = None
+    """Of the generation that is being planned. A script that is run by hand goes by the config."""
 
     @property
     def reversed_sets(self) -> list[DataSet]:
@@ -75,6 +82,11 @@ class StepKind:
     def roles(self, setup: Setup) -> list[str]:
         """Return the roles of the inputs that it needs in this setup."""
         return [*self.inputs, *(role for role, is_needed in self.optional_inputs.items() if is_needed(setup))]
+
+    def inputs_among(self, steps: Mapping[str, "Step"], setup: Setup) -> dict[str, "Step"]:
+        """Fill its roles with the steps that have the same roles in the experiment."""
+        roles = [*self.roles(setup), *(role for role in self.inputs_if_present if role in steps)]
+        return {role: steps[role] for role in roles}
 
     def step(self, setup: Setup, inputs: Mapping[str, "Step"]) -> "Step":
         return Step(self, self.settings(setup), inputs, setup.files.get(self.name, {}), setup.cfg, setup.baseline)

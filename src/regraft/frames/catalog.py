@@ -1,4 +1,4 @@
-"""The steps of frame labelling, declared like those of `catalog.py`."""
+"""What the plan knows of each step of frame labelling. The rules are in `workflow/rules/frames.smk`."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from regraft.base.paths import existing_file
 from regraft.base.records import Record
 from regraft.config.schema import Config
 from regraft.frames.specifiers import is_script, table_files
-from regraft.workflow.graph import Setup, StepKind
+from regraft.planning.graph import Setup, StepKind
 
 MODEL_FILES = ("network.json", "symbols.txt", "model.safetensors")
 
@@ -103,5 +103,3 @@ FRAMES_REPORT = StepKind(
     inputs=["corpus", "remap", "train", "score"],
     takes_more_inputs=True,
 )
-
-FRAME_KINDS = (FRAMES_DATA, FRAMES_REMAP, FRAMES_TRAIN, FRAMES_SCORE)

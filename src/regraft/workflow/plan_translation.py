@@ -1,0 +1,171 @@
+"""Lays out the steps of an experiment that translates, and those of the experiments that it builds on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from regraft.base.step_folder import STATS, is_finished
+from regraft.config.datasets import DataSet, sets_of
+from regraft.config.directions import back_translation_rounds
+from regraft.config.pins import by_name, commit_pin
+from regraft.config.schema import BacktranslateConfig, Config, VocabConfig
+from regraft.formats.locate import locate_set
+from regraft.parents.ct2_package import CT2Package
+from regraft.planning.graph import Setup, StepKind, Steps
+from regraft.planning.planner import Planner, Task, compare_with_pins
+from regraft.workflow.catalog import (
+    AFTER_TRAINING,
+    BEFORE_TRAINING,
+    CORPUS,
+    EVALUATE,
+    FETCH,
+    KINDS,
+    REMAP,
+    REPORT,
+    SCORE,
+    TOKENIZE,
+    VOCAB,
+)
+from regraft.workflow.plan_model import (
+    PlannedModel,
+    check_against_parent,
+    fitted_to,
+    new_network,
+    saved_model,
+    stored_model,
+    trained_model,
+    with_language_tags,
+    with_required_prefix,
+)
+from regraft.workflow.plan_sets import inherited_test_set
+from regraft.workflow.plan_training import with_stages
+
+TRANSLATION = Task(
+    does="translates",
+    serves=lambda cfg: True,
+    kinds=list(KINDS.values()),
+    plan=lambda planner, cfg: _experiment(planner, cfg)[0],
+)
+
+
+def setup_for(planner: Planner, cfg: Config, kinds: Sequence[StepKind]) -> Setup:
+    """Find the sets, and the files that these steps read. No other file has to exist."""
+    sets = sets_of(cfg.data, bool(cfg.fetch.package))
+    if FETCH not in kinds and CORPUS not in kinds:
+        return Setup(cfg, sets, planner.files(cfg, kinds))
+    located = [locate_set(data, cfg.data.root) for data in sets]
+    if cfg.parent.inherit:
+        located.append(inherited_test_set(cfg, planner.results))
+    paths = {f"{data.key} {role}": path for data, files in located for role, path in files.items()}
+    sets = _at_pinned_commits(cfg, [data for data, _ in located], planner.results)
+    return Setup(cfg, sets, planner.files(cfg, kinds) | {"corpus": planner.described(paths)})
+
+
+def planned_parent(planner: Planner, cfg: Config) -> PlannedModel:
+    if cfg.network.layers:
+        return new_network(cfg.network).with_cluster_settings(cfg)
+    if not (cfg.parent.model or cfg.parent.experiment):
+        return _translators(planner, cfg)["teacher"]
+    key = "parent.experiment" if cfg.parent.experiment else "parent.model"
+    return _model(planner, cfg, key, planner.find_parent(cfg), cfg.parent.model, cfg.parent.revision)
+
+
+def _experiment(planner: Planner, cfg: Config) -> tuple[Steps, PlannedModel]:
+    """Return an experiment's steps, and its child as a model that others can start from."""
+    if stored := planner.stored:  # the config was completed and checked when the run began
+        setup = setup_for(planner, cfg, [kind for kind in KINDS.values() if kind.name not in stored and kind != FETCH])
+        parent, translators = stored_model(stored["parent"], planner.results / stored["parent"].folder), {}
+    else:
+        setup = setup_for(planner, cfg, TRANSLATION.kinds)
+        parent, translators = planned_parent(planner, cfg), _translators(planner, cfg)
+        cfg = with_language_tags(with_required_prefix(cfg, parent), parent, setup.sets)
+        if cfg != setup.cfg:
+            setup = setup_for(planner, cfg, TRANSLATION.kinds)
+        check_against_parent(cfg, parent, setup.sets)
+        compare_with_pins(cfg, {**setup.files, "parent": parent.step.files})
+    models = {"parent": parent} | translators
+    steps = _all_but_report(setup, parent, {role: model.step for role, model in models.items()} | stored)
+    # The experiments that train these models are published too.
+    reports = {"report": parent.report} | {f"report_{role}": model.report for role, model in translators.items()}
+    steps["report"] = REPORT.step(setup, steps | {role: report for role, report in reports.items() if report})
+    return steps, trained_model(parent, cfg, steps)
+
+
+def _at_pinned_commits(cfg: Config, sets: list[DataSet], results: Path) -> list[DataSet]:
+    """Give each set on the hub its pinned commit, unless it names a revision."""
+    pins = by_name(cfg.pins)
+    commits = {data.key: pins.get(commit_pin(data.key)) for data in sets if data.on_hub and not data.revision}
+    if not (pinned := {key: commit for key, commit in commits.items() if commit}):
+        return sets
+    # Where the pins were made, the newest revisions are stored and are those commits, so nothing runs again.
+    stored = results / FETCH.step(Setup(cfg, sets), {}).folder
+    if is_finished(stored) and pinned.items() <= STATS.read(stored)["revisions"].items():
+        return sets
+    return [replace(data, revision=pinned.get(data.key, data.revision)) for data in sets]
+
+
+def _translators(planner: Planner, cfg: Config) -> dict[str, PlannedModel]:
+    """Plan the teacher and the reverse model, by their roles."""
+    named = {"teacher": ("distill.teacher", cfg.distill.teacher)}
+    if back_translation_rounds(cfg):
+        named["reverse_model"] = "backtranslate.model", cfg.backtranslate.model
+    return {
+        role: _model(planner, cfg, key, planner.find_model(name, key, cfg), name).translating()
+        for role, (key, name) in named.items()
+        if name
+    }
+
+
+def _model(
+    planner: Planner, cfg: Config, key: str, found: Config | Path | None, name: str | None, revision: str | None = None
+) -> PlannedModel:
+    """Plan what was `found` for the `name` under a config key: an experiment to run, a folder, or else the hub's."""
+    if isinstance(found, Config):
+        return _experiment(planner.for_ancestor_of(cfg), found)[1].with_cluster_settings(cfg)
+    # An Argos package has a folder `model` too, but needs the files beside it.
+    model = str(found if found and not CT2Package.find(found) else name)
+    pinned = by_name(cfg.pins).get(commit_pin(model))
+    return saved_model(model, revision, planner.results, key, pinned).with_cluster_settings(cfg)
+
+
+def _all_but_report(given: Setup, parent: PlannedModel, existing: Steps) -> Steps:
+    """Lay out every step that the experiment wants, around the `existing` ones."""
+    cfg, sets = given.cfg, given.sets
+    setup = fitted_to(parent, given)
+    steps = _laid_out(BEFORE_TRAINING, setup, existing)
+    steps = with_stages(setup, steps, parent.parameter_count)
+    steps = _laid_out(AFTER_TRAINING, setup, steps)
+    if cfg.baselines.remapped:
+        steps |= _baseline("remapped", [EVALUATE, SCORE], setup, steps)
+    if (cfg.baselines.parent or any(data.parent_task for data in sets)) and not parent.is_new:
+        untouched = fitted_to(parent, Setup(_keeping_the_vocabulary(cfg), sets, {"evaluate": given.files["evaluate"]}))
+        steps |= _baseline("parent", [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched, steps)
+    return steps
+
+
+def _laid_out(kinds: Iterable[StepKind], setup: Setup, existing: Steps) -> Steps:
+    """Add each wanted kind to the `existing` steps, and put all in the order of the catalog."""
+    steps = dict(existing)
+    for kind in kinds:
+        if kind.name not in steps and kind.is_wanted(setup):
+            steps[kind.name] = kind.step(setup, kind.inputs_among(steps, setup))
+    return {name: steps[name] for name in KINDS if name in steps} | steps
+
+
+def _baseline(name: str, kinds: Sequence[StepKind], setup: Setup, child: Steps) -> Steps:
+    """Lay out `kinds` again for an untrained model. It shares the child's other steps."""
+    shared = {role: step for role, step in child.items() if step.kind not in kinds}
+    steps = _laid_out(kinds, replace(setup, baseline=name), shared)
+    return {f"{role}_{name}": steps[role] for role in ("evaluate", "score")}
+
+
+def _keeping_the_vocabulary(cfg: Config) -> Config:
+    """With the parent's vocabulary, `remap` gives the parent as it is, but for any tags that it lacks."""
+    prefix = cfg.parent.prefix if cfg.baselines.parent_prefix is None else cfg.baselines.parent_prefix
+    return replace(
+        cfg,
+        parent=replace(cfg.parent, prefix=prefix),
+        vocab=VocabConfig(mode="keep", size=0),
+        backtranslate=BacktranslateConfig(rounds=0),
+        remap=replace(cfg.remap, init="subword", encoder_layers=None, decoder_layers=None),
+    )
