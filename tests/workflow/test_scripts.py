@@ -92,7 +92,7 @@ def test_each_step_has_a_script_with_help_and_a_module_of_its_name(script, step)
 
 def test_cfg_job_shows_the_composed_config_and_runs_nothing(script, tmp_path):
     shown = yaml.safe_load(script("train", "--cfg", "job", "inputs.remap=a", "out=b", "train=gpu", "~train.patience"))
-    assert (shown["train"]["batch_tokens"], shown["train"]["patience"]) == (8192, None)
+    assert (shown["train"]["batch_tokens"], shown["train"]["patience"]) == (8192, 5)
     assert (shown["inputs"], shown["out"]) == ({"remap": str(tmp_path / "a")}, str(tmp_path / "b"))
     assert not list(tmp_path.iterdir())
 

@@ -141,7 +141,7 @@ def test_the_table_of_all_has_what_differs_the_seeds_and_the_tests(run_steps, tm
     run_steps("report", *QUICK, "name=other", "data.split_seed=1")
     with (results / "report.csv").open(newline="") as file:
         rows = {row["name"]: row for row in csv.DictReader(file)}
-    assert [key for key in rows["a"] if "." in key or key == "seed"] == ["data.split_seed", "train.max_steps", "seed"]
+    assert [key for key in rows["a"] if "." in key or key == "seed"] == ["seed", "data.split_seed", "train.max_steps"]
     scores = [read_record(results / "experiments" / name / "metrics.json")["test"]["chrf"] for name in "ab"]
     spread = [float(rows["b"][f"chrf_{kind}"]) for kind in ("mean", "spread")]
     assert spread == pytest.approx([statistics.mean(scores), statistics.stdev(scores)])

@@ -130,7 +130,7 @@ def mix_settings(setup: Setup) -> Record:
     if mix.mode != "temperature":
         mix = replace(mix, temperature=MixConfig.temperature)
     return {
-        "mix": MixConfig() if mix.mode == "concat" else mix,
+        "mix": MixConfig(mode="concat") if mix.mode == "concat" else mix,
         "weights": [data.weight if setup.trains_on(data) else 0.0 for data in corpora],
         "loss_weights": [data.loss_weight for data in corpora],
     }
