@@ -46,7 +46,9 @@ def main(arguments: list[str]) -> int:
         parser.add_argument(
             f"--{split}", metavar="PATH ...", type=data_path, action="append", help=f"the {meaning}{default}"
         )
-    parser.add_argument("--parent", metavar="MODEL", help="a folder or hub name (default: google-t5/t5-small)")
+    parser.add_argument(
+        "--parent", metavar="MODEL", help="a folder, an experiment or a hub name (default: google-t5/t5-small)"
+    )
     parser.add_argument("--results", metavar="DIR", type=absolute_path, default="results", help="default: results")
     parser.add_argument("--config-dir", metavar="DIR", type=absolute_path, help="a folder of your own config groups")
     parser.add_argument("--resume", metavar="KEY", help="finish the stopped run that a warning has named")
