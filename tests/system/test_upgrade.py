@@ -74,7 +74,7 @@ def test_results_open_and_a_stopped_training_resumes(released_source, regraft, r
     regraft("free", "--yes")
     regraft("translate", "finished", old / "test.src", "-o", "translated.txt", "--raw")
     assert lines(tmp_path / "translated.txt") == lines(old / "test.hyp")
-    assert "loss" in regraft("score", "finished", toy)
+    assert "loss" in regraft("score", "finished", toy, "--source-lang=en", "--target-lang=el")
 
     # The keys have changed since, so the same command means a new run, and names the way to finish the old one.
     [key] = re.findall(r"regraft run --resume (\w+)", regraft("run", *settings, *stopped, "-n"))

@@ -9,6 +9,7 @@ import pytest
 from filelock import FileLock
 
 from regraft.base import signals
+from regraft.base.errors import InputError
 from regraft.base.step_folder import checkpoint_folder
 from regraft.cli import main
 from regraft.training.checkpoints import Checkpoints
@@ -227,3 +228,8 @@ def test_a_run_that_stopped_after_its_training_is_not_given_up_in_silence(run_st
     assert "stopped after its training" in warning
     pending = resumed(warning.split("--resume ")[1].split()[0], [], results).pending(results)
     assert [job.step for job in pending] == ["evaluate", "score", "report"]
+
+    [report], [vocab] = ((results / "steps" / step).iterdir() for step in ("report", "vocab"))
+    shutil.rmtree(vocab)
+    with pytest.raises(InputError, match=f"{vocab.name} is not whole"):
+        resumed(report.name, [], results)

@@ -38,11 +38,12 @@ def resumed(report_key: str, overrides: Sequence[str], results: Path) -> Launch:
     cfg = read_saved(report / frozen.EXPERIMENT, overrides)
     folders = {role: results / folder for role, folder in frozen.read_step(report)["inputs"].items()}
     training = folders.pop("train")
-    readers = list(frozen.folders_with_inputs(results, [training]))
-    read = {results / folder for reader in readers for folder in frozen.read_step(reader)["inputs"].values()}
-    needed = {role: folder for role, folder in folders.items() if folder in read}
-    for folder in [folder for folder in needed.values() if not is_finished(folder)] if readers else [training]:
-        raise InputError(f"--resume {report_key}: {folder} is not whole. Start a new run.")
+    upstream = list(frozen.folders_with_inputs(results, [training]))
+    inputs = {results / folder for step in upstream for folder in frozen.read_step(step)["inputs"].values()}
+    needed = {role: folder for role, folder in folders.items() if folder in inputs}
+    broken = [folder for folder in needed.values() if not is_finished(folder)]
+    if broken or not upstream:
+        raise InputError(f"--resume {report_key}: {broken[0] if broken else training} is not whole. Start a new run.")
 
     stored = {role: Step(ALL_KINDS[folder.parent.name], stored_key=folder.name) for role, folder in needed.items()}
     stored["train"] = replace(plan(cfg, results, stored=stored)["train"], stored_key=training.name)
