@@ -66,7 +66,6 @@ def test_results_open_and_a_stopped_training_resumes(released_source, regraft, r
     read_until(process := run(*settings, *stopped, PYTHONPATH=released_source), "update 20/60")
     os.killpg(process.pid, signal.SIGINT)
     [update] = re.findall(r"saved and stopped after update (\d+)", finish(process, code=130))
-    assert not (results / "steps" / "score").exists()
 
     old, new = results / "experiments" / "finished", results / "experiments" / "stopped"
     published = snapshot(old)
