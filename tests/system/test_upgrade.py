@@ -69,7 +69,8 @@ def test_results_open_and_a_stopped_training_resumes(released_source, regraft, r
 
     old, new = results / "experiments" / "finished", results / "experiments" / "stopped"
     published = snapshot(old)
-    assert re.search(rf"finished +finished +\d.*\nstopped +stopped in train \(update {update}\)", regraft("list"))
+    place = rf"update {update}|\d0/60"  # the first release recorded no progress but its checkpoints
+    assert re.search(rf"finished +finished +\d.*\nstopped +stopped in train \(({place})\)", regraft("list"))
     regraft("free", "--yes")
     regraft("translate", "finished", old / "test.src", "-o", "translated.txt", "--raw")
     assert lines(tmp_path / "translated.txt") == lines(old / "test.hyp")
