@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 from regraft.base.digests import InputFile
 from regraft.base.records import Record
@@ -14,6 +14,9 @@ from regraft.base.step_folder import STATS
 from regraft.config.datasets import DataSet
 from regraft.config.directions import reversed_sets
 from regraft.config.schema import Config
+
+Generator = Literal["teacher", "reverse_model", "child", "child_reversed"]
+"""Which model makes synthetic pairs. `child_reversed` is the child, for pairs in its other direction."""
 
 
 @dataclass(frozen=True)
@@ -27,28 +30,25 @@ class Setup:
     """The user's files, by the name of the step that reads them and then by their role."""
     baseline: str | None = None
     """The baseline that the steps belong to: `parent` or `remapped`."""
+    trains_on: Callable[[DataSet], bool] = lambda data: True
+    """Chooses the corpora of the training that is being planned."""
+    generator: Generator | None = None
+    """Of the generation that is being planned. A script that is run by hand goes by the config."""
 
     @property
     def reversed_sets(self) -> list[DataSet]:
         return reversed_sets(self.cfg, self.sets)
 
 
-class Resources(NamedTuple):
-    """What a job asks of each node of a cluster."""
-
-    threads: int
-    mem_mb: int
-    minutes: int
-
-
 @dataclass(frozen=True, kw_only=True)
 class StepKind:
-    """The one declaration of a step. Its Snakemake rule and its script's command line are made from it."""
+    """What the plan needs to lay out a step and to make its key."""
 
     name: str
     summary: str
-    function: str
-    """Written `MODULE:NAME`. It gets the settings and the input folders as arguments of the same names."""
+    """For its script's `--help`."""
+    own_script: str | None = None
+    """For a step that shares its rule, and so its name, with a step of another task."""
     version: int
     """Raise it when the same inputs come to give another output."""
     settings: Callable[[Setup], Record] = lambda setup: {}
@@ -62,12 +62,9 @@ class StepKind:
     """Further roles that it can do without. It gets those that the experiment has."""
     takes_more_inputs: bool = False
     """Whether it accepts inputs under any other roles too."""
-    outputs: Mapping[str, str] = field(default_factory=dict)
-    """The main files beside `stats.json`, by name. The first is the one by which a script checks an input folder."""
+    main_output: str = STATS.name
+    """The file by which a script that is run by hand knows that an input folder is of this step."""
     is_wanted: Callable[[Setup], object] = lambda setup: True
-    resources: Resources | None
-    """None for a step that runs on the login node, because it needs the network."""
-    uses_all_cores: bool = False
     uses_ranks: bool = False
     """Such a step runs on `train.devices` GPUs, where the machine has any."""
     uses_one_gpu: bool = False
@@ -75,9 +72,8 @@ class StepKind:
     """The jobs of such a step decide how many points of a sweep run at once."""
 
     @property
-    def declared_files(self) -> dict[str, str]:
-        """All the files that its rule declares as outputs, by name, with `stats.json` first."""
-        return {"stats": STATS.name, **self.outputs}
+    def script(self) -> str:
+        return self.own_script or f"run_{self.name}.py"
 
     @property
     def uses_gpus(self) -> bool:
@@ -86,6 +82,11 @@ class StepKind:
     def roles(self, setup: Setup) -> list[str]:
         """Return the roles of the inputs that it needs in this setup."""
         return [*self.inputs, *(role for role, is_needed in self.optional_inputs.items() if is_needed(setup))]
+
+    def inputs_among(self, steps: Mapping[str, "Step"], setup: Setup) -> dict[str, "Step"]:
+        """Fill its roles with the steps that have the same roles in the experiment."""
+        roles = [*self.roles(setup), *(role for role in self.inputs_if_present if role in steps)]
+        return {role: steps[role] for role in roles}
 
     def step(self, setup: Setup, inputs: Mapping[str, "Step"]) -> "Step":
         return Step(self, self.settings(setup), inputs, setup.files.get(self.name, {}), setup.cfg, setup.baseline)
@@ -113,7 +114,7 @@ class Step:
 
     @cached_property
     def hashed_settings(self) -> Record:
-        return {name: _counted(value) for name, value in self.settings.items() if value not in (None, "")}
+        return {name: _counted(value) for name, value in self.settings.items()}
 
     @cached_property
     def key(self) -> str:
@@ -151,14 +152,10 @@ def with_inputs(*targets: Step) -> list[Step]:
 
 
 def _counted(value: Any) -> Any:
-    """Leave out the fields that do not count, and those at their default, so that a new option changes no key."""
+    """Return a setting as plain values, without the fields that are marked `counts=False`."""
     if isinstance(value, list):
         return [_counted(item) for item in value]
     if not is_dataclass(value):
         return value
-    counted = {
-        entry.name: getattr(value, entry.name)
-        for entry in fields(value)
-        if entry.metadata["counts"] and getattr(value, entry.name) != entry.default
-    }
+    counted = {entry.name: getattr(value, entry.name) for entry in fields(value) if entry.metadata["counts"]}
     return counted | ({"path": value.path} if isinstance(value, DataSet) and value.on_hub else {})
