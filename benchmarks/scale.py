@@ -17,9 +17,9 @@ from generate import LANGUAGES, write_corpus
 
 from regraft import PIPELINE
 from regraft.config.compose import compose
+from regraft.planning.graph import Step
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
 from regraft.vocabulary.spm import to_spm
-from regraft.workflow.graph import Step
 from regraft.workflow.launch import LAUNCH_VARIABLE
 from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for

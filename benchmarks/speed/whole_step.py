@@ -22,9 +22,9 @@ from regraft.batches.batching import Integers
 from regraft.config.compose import compose
 from regraft.config.schema import Config
 from regraft.models.io import load_model
+from regraft.planning.graph import Step
 from regraft.training.data import open_training_data
 from regraft.training.trainer import Trainer
-from regraft.workflow.graph import Step
 from regraft.workflow.plan import plan
 
 RESULTS = Path("results")

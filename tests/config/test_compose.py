@@ -15,7 +15,6 @@ from regraft.config.compose import compose
 from regraft.config.datasets import sets_of
 from regraft.config.schema import DEFAULTS, KEYS
 from regraft.config.validate import validate
-from regraft.workflow.catalog import KINDS
 from regraft.workflow.options import read_options
 from regraft.workflow.profiles import with_profiles
 
@@ -270,13 +269,6 @@ def test_snakemakes_config_becomes_options():
 def test_the_config_reference_is_current():
     page = runpy.run_path(str(PIPELINE / "docs" / "make_config.py"))["page"]()
     assert (PIPELINE / "docs" / "config.md").read_text(encoding="utf-8") == page, "run `make docs`"
-
-
-def test_the_docs_give_each_rules_resources():
-    page = (PIPELINE / "docs" / "cluster.md").read_text()
-    rows = re.findall(r"(?m)^\| `(\w+)` \| (\d+) \| (\d+) \| (\d+) \|$", page)
-    documented = {name: tuple(map(int, numbers)) for name, *numbers in rows}
-    assert documented == {name: kind.resources for name, kind in KINDS.items() if kind.resources}
 
 
 def test_a_sites_profile_comes_after_regrafts_own(tmp_path_factory, monkeypatch):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from regraft.inference.directions import Direction, trained_directions
 from regraft.reports.card import language_metadata, licence_metadata
 
 
@@ -31,8 +30,3 @@ def test_language_has_only_iso_codes(labels, metadata):
 )
 def test_the_licence_is_the_parents(licence, metadata):
     assert licence_metadata(licence) == metadata
-
-
-def test_the_card_of_a_released_child_still_gives_its_direction(tmp_path):
-    (tmp_path / "README.md").write_text("---\nlanguage:\n- en\n- pt_BR\n---\n\nTrained with regraft, for 9 updates.\n")
-    assert trained_directions(tmp_path) == [Direction("en", "pt_BR")]

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from regraft.cli.main import COMMANDS, main
-from regraft.inference.search import Converted
+from regraft.inference.torch_backends import Converted
 from regraft.models import hardware
 from regraft.training import forward
 from regraft.workflow import doctor, doctor_task
@@ -44,7 +44,7 @@ def examine(monkeypatch, capsys):
 
 
 def test_a_fault_in_decoding_alone_fails_that_check_alone(examine, monkeypatch):
-    monkeypatch.setattr(Converted, "__call__", lambda _, batches: iter(batches[0]))
+    monkeypatch.setattr(Converted, "best", lambda _, batches, settings: iter(batches[0]))
     status, output = examine()
     assert (status, verdicts(output)) == (1, dict.fromkeys(SUBJECTS, "ok") | {"decoding": "FAILED"})
     assert output.endswith(

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal, TypedDict, TypeVar, cast
 
+from regraft.base.migrations import stats_from_format_1
 from regraft.base.records import Record, RecordFile
 
 Stats = TypeVar("Stats")
@@ -23,7 +24,7 @@ class Attempt(TypedDict):
     """None while the job runs, and after it was killed."""
 
 
-STATS: RecordFile[Record] = RecordFile("stats.json")
+STATS: RecordFile[Record] = RecordFile("stats.json", format=2, upgrades={1: stats_from_format_1})
 """A step writes this file last, and lists its other outputs in it."""
 POSITION: RecordFile[Position] = RecordFile(".position.json")
 ATTEMPT: RecordFile[Attempt] = RecordFile(".attempt.json")

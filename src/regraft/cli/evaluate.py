@@ -52,7 +52,7 @@ def main(arguments: list[str]) -> int:
     scores = score_unseen(
         outputs, references, seen, bleu_tokenizer=cfg.score.bleu_tokenizer, more=cfg.score.metrics or ()
     )
-    print(json.dumps({"format": 1, **scores}, indent=2) if args.json else "\n".join(score_lines(dict(scores))))
+    print(json.dumps({"format": 1, **scores}, indent=2) if args.json else "\n".join(score_lines(scores)))
     return 0
 
 
@@ -79,7 +79,7 @@ def _config(args: argparse.Namespace) -> Config:
         raise InputError("The model does not say which languages to read. Give --source-lang and --target-lang.")
     flags = {"data.source_lang": args.source_lang, "data.target_lang": args.target_lang, "data.test": args.file}
     check_repeats(args.overrides, flags)
-    return compose(args.overrides, flags | {"data.train": args.file})  # no config is valid without training pairs
+    return compose(args.overrides, flags, needs_data=False)
 
 
 def _read_pairs(data: DataSet, root: str | None) -> list[Entry]:

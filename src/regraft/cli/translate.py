@@ -17,7 +17,7 @@ from regraft.base.paths import nearest
 from regraft.cli.outputs import check_distinct, has_content, refuse_to_replace, state_of, whole_file
 from regraft.cli.parser import Parser
 from regraft.cli.translator_options import add_translator_options, files_read, load_translator
-from regraft.config.datasets import DataSet, sets_of
+from regraft.config.read_options import ReadOptions
 from regraft.documents.document import Document, Mergeable, Message
 from regraft.documents.filling import Translate, batch_sizes, in_batches, translate_messages
 from regraft.documents.journal import journal_path, open_journal
@@ -103,25 +103,22 @@ def _path(text: str) -> Path | None:
     return None if text == "-" else Path(text).expanduser()
 
 
-def _reading_keys(args: argparse.Namespace) -> DataSet:
-    data = DataSet(key="data.train")
+def _reading_keys(args: argparse.Namespace) -> ReadOptions:
+    data = ReadOptions()
     for override in args.overrides:
         if "=" not in override:
             raise InputError(f"{override}: translate takes one FILE. Name the file to write with -o.")
         if override.partition("=")[0].split(".")[:2] not in (["data", key] for key in READING_KEYS):
             raise InputError(f"{override}: translate takes only the keys data.{', data.'.join(READING_KEYS)}.")
     if args.overrides:
-        from regraft.config.compose import compose  # slow, and most files need no key
-        from regraft.config.overrides import check_repeats
+        from regraft.config.compose import read_options  # slow, and most files need no key
 
-        check_repeats(args.overrides)
-        stand_ins = {"data.train": "FILE", "data.source_lang": "src", "data.target_lang": "tgt"}
-        [data] = sets_of(compose(args.overrides, stand_ins).data)
+        data = read_options(args.overrides)
     source, target = args.model.languages(args.source_lang, args.target_lang, args.tag)
     return replace(data, path=str(args.file), source_lang=source, target_lang=target)
 
 
-def _kind(args: argparse.Namespace, data: DataSet) -> str:
+def _kind(args: argparse.Namespace, data: ReadOptions) -> str:
     """Return the kind of the input. Refuse an output whose name promises another."""
     kind = "paragraphs" if args.paragraphs else data.format
     if args.file:
@@ -144,7 +141,7 @@ def _check_ranking(path: Path | None) -> None:
                 raise InputError(f"--confidence: {path} holds something else than such a list. Name another file.")
 
 
-def _document(args: argparse.Namespace, kind: str, data: DataSet) -> Document | None:
+def _document(args: argparse.Namespace, kind: str, data: ReadOptions) -> Document | None:
     """Return what there is to fill, or None for lines. An output that exists is merged with, or else refused."""
     if args.keep and kind != "json":
         raise InputError("--keep names keys of a JSON catalogue, and the input is none. Leave it out.")
@@ -182,7 +179,7 @@ def _resumable(args: argparse.Namespace, files: list[Path]) -> Iterator[Translat
 
 
 def _translate_lines(
-    args: argparse.Namespace, data: DataSet, translate: Translate, output: IO[bytes], review: Review
+    args: argparse.Namespace, data: ReadOptions, translate: Translate, output: IO[bytes], review: Review
 ) -> None:
     def chunks() -> Iterator[list[str]]:
         with open_bytes(args.file) if args.file else nullcontext(sys.stdin.buffer) as file:

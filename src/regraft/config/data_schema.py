@@ -102,9 +102,9 @@ class TrainingKeys:
         "Keys of `clean` for this corpus alone, as in `data.corpora.terms.clean.copies=false`."
     )
     sentence_weights_column: str | None = setting("Has a loss weight for each pair.", COLUMN)
-    sentence_weights_file: str | None = setting("The same, a line for each pair.", counts=False)
+    sentence_weights_file: str | None = setting("The same, a line for each pair.", counts=False, names="file")
     word_weights_column: str | None = setting("Has a loss weight for each word of the target.", COLUMN)
-    word_weights_file: str | None = setting("The same, a line for each pair.", counts=False)
+    word_weights_file: str | None = setting("The same, a line for each pair.", counts=False, names="file")
     word_weights_tolerance: int = setting(
         "A list of word weights that is off by fewer words than this is fitted. With more, the pair is dropped.",
         at_least(0),
@@ -119,13 +119,15 @@ class ScoringKeys:
         default=False,
     )
     reference_columns: list[str] | None = setting("Columns with further references.")
-    reference_files: list[str] | None = setting("Files with further references, a line for each pair.", counts=False)
+    reference_files: list[str] | None = setting(
+        "Files with further references, a line for each pair.", counts=False, names="file"
+    )
 
 
 @dataclass(kw_only=True)
 class SetConfig(ScoringKeys, TrainingKeys, ReadConfig):
     path: str | None = setting(
-        "A file, the stem of two line-aligned files, a saved data set, or `hf:NAME`.", counts=False
+        "A file, the stem of two line-aligned files, a saved data set, or `hf:NAME`.", counts=False, names="file"
     )
     drop_lines: list[str] | None = setting(
         "Drop the pairs that start on these lines of the file, as in `[12,700-760]`."

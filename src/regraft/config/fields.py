@@ -44,9 +44,17 @@ FOLDER_NAME = Allowed(
 )
 
 
-def setting(meaning: str, allowed: Allowed | None = None, *, default: Any = None, counts: bool = True) -> Any:
+def setting(
+    meaning: str,
+    allowed: Allowed | None = None,
+    *,
+    default: Any = None,
+    counts: bool = True,
+    names: Literal["file", "model"] | None = None,
+) -> Any:
     """Declare a config key, which is unset unless it has a `default`.
 
-    A key that does not count changes the result by rounding at most, and so reruns nothing.
+    A key that does not count changes the result by rounding at most, and so reruns nothing. A key that
+    `names` a file or a model is one whose path another rule of a user's workflow may make.
     """
-    return field(default=default, metadata={"meaning": meaning, "allowed": allowed, "counts": counts})
+    return field(default=default, metadata={"meaning": meaning, "allowed": allowed, "counts": counts, "names": names})

@@ -10,15 +10,17 @@ from regraft.config.fields import at_least, between, setting
 
 @dataclass(kw_only=True)
 class FrameSet:
-    features: str | None = setting("A Kaldi archive or script file of matrices.")
-    alignments: str | None = setting("One that has the number of a symbol for each frame.")
-    posteriors: str | None = setting("One that has Kaldi's posteriors, in place of alignments.")
-    weights: str | None = setting("One that has a weight for each frame.")
+    features: str | None = setting("A Kaldi archive or script file of matrices.", names="file")
+    alignments: str | None = setting("One that has the number of a symbol for each frame.", names="file")
+    posteriors: str | None = setting("One that has Kaldi's posteriors, in place of alignments.", names="file")
+    weights: str | None = setting("One that has a weight for each frame.", names="file")
 
 
 @dataclass(kw_only=True)
 class FramesConfig:
-    symbols: str | None = setting("The symbol table of the [classes of frames](frames.md), such as `phones.txt`.")
+    symbols: str | None = setting(
+        "The symbol table of the [classes of frames](frames.md), such as `phones.txt`.", names="file"
+    )
     length_tolerance: int = setting(
         "An utterance whose features, targets and weights differ by more frames is dropped. Others are trimmed.",
         at_least(0),

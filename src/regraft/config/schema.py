@@ -81,7 +81,7 @@ class FetchConfig:
 class ModelName:
     """The one way to name a model: a hub name, a folder or an experiment."""
 
-    model: str | None = setting("A folder, or a name on the Hugging Face hub.")
+    model: str | None = setting("A folder, or a name on the Hugging Face hub.", names="model")
     revision: str | None = setting("The hub's branch, tag or commit. Unset: the newest at first use.")
     experiment: str | None = setting(
         "Start from another experiment instead: the name of an experiment file, or else of a finished run.", FOLDER_NAME
@@ -94,6 +94,7 @@ class ParentConfig(ModelName):
         "The model to start from (`--parent`): a folder, a name on the Hugging Face hub, or a "
         "[CTranslate2 folder or `.argosmodel`](opennmt.md). With `parent.experiment` or a new network it is unset.",
         default="google-t5/t5-small",
+        names="model",
     )
     prefix: str = setting("Text put before each source.", default="")
     inherit: bool = setting(
@@ -133,7 +134,9 @@ class VocabConfig:
     )
     extra_tokens: str = setting("Tokens that stay whole, as a list or with spaces between them.", default="")
     split_digits: bool = setting("In `replace` and `merge`, make each digit a piece of its own.", default=False)
-    file: str | None = setting("Your own SentencePiece model or word list, in place of learning one.", counts=False)
+    file: str | None = setting(
+        "Your own SentencePiece model or word list, in place of learning one.", counts=False, names="file"
+    )
     separate: bool | None = setting(
         "A table for each side, which Marian models and new networks can have. Unset: as the parent."
     )
@@ -142,8 +145,8 @@ class VocabConfig:
         one_of("both", "source", "target"),
         default="both",
     )
-    source_file: str | None = setting("`vocab.file` for a separate source side.", counts=False)
-    target_file: str | None = setting("`vocab.file` for a separate target side.", counts=False)
+    source_file: str | None = setting("`vocab.file` for a separate source side.", counts=False, names="file")
+    target_file: str | None = setting("`vocab.file` for a separate target side.", counts=False, names="file")
 
 
 @dataclass(kw_only=True)
@@ -337,7 +340,8 @@ class BacktranslateConfig:
     )
     model: str | None = setting(
         "The reverse model of the first round: an experiment, a folder or a hub name. "
-        "Unset: the child first learns both directions."
+        "Unset: the child first learns both directions.",
+        names="model",
     )
     prefix: str | None = setting("Text that this model needs before each sentence.")
     tag: str = setting(
@@ -351,7 +355,8 @@ class BacktranslateConfig:
 class DistillConfig:
     teacher: str | None = setting(
         "The model whose translations the child learns: an experiment, a folder or a hub name. "
-        "Where no parent is named, it is the parent too. See [a student](scarce.md#a-student)."
+        "Where no parent is named, it is the parent too. See [a student](scarce.md#a-student).",
+        names="model",
     )
     prefix: str | None = setting("Text that the teacher needs before each sentence.")
     real_pairs: bool = setting("Train on the real translations too, beside the teacher's.", default=True)
@@ -389,7 +394,9 @@ class EvaluateConfig:
     )
     delivered: bool = setting("Score what `regraft translate` delivers too, beside the bare model.", default=False)
     glossary: str | None = setting(
-        "A glossary, whose terms are counted in the outputs. The delivered ones are translated with it.", counts=False
+        "A glossary, whose terms are counted in the outputs. The delivered ones are translated with it.",
+        counts=False,
+        names="file",
     )
     max_tokens: int | None = setting(
         "The most source tokens that the device takes at once, counted once for each beam. "

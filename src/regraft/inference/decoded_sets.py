@@ -14,8 +14,6 @@ Further = Literal["delivered", "mbr"]
 
 
 class DecodedSet(TypedDict):
-    name: NotRequired[str]
-    """A set under `tests` has its name as its key instead."""
     outputs_cut: int
     """This many outputs reached the length limit."""
     flagged: NotRequired[int]

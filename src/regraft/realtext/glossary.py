@@ -15,7 +15,7 @@ from regraft.base.errors import InputError, reasons
 from regraft.realtext.scripts import WORD_CHARACTER
 
 if TYPE_CHECKING:
-    from regraft.config.datasets import DataSet
+    from regraft.config.read_options import ReadOptions
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -94,15 +94,15 @@ class Glossary:
 
 def locate_glossary(
     path: str | os.PathLike[str], source_lang: str | None, target_lang: str | None
-) -> tuple["DataSet", dict[str, Path]]:
+) -> tuple["ReadOptions", dict[str, Path]]:
     """Return the keys by which a glossary is read, and its files."""
-    from regraft.config.datasets import DataSet  # most translations have no need of these slow imports
-    from regraft.formats.locate import locate_set
+    from regraft.config.read_options import ReadOptions  # most translations have no need of these slow imports
+    from regraft.formats.locate import locate_pairs
 
     if not source_lang or not target_lang:
         raise InputError("A glossary needs the source and the target language, and the model does not say. Give them.")
     file = Path(path).expanduser().absolute()
-    return locate_set(DataSet(key="glossary", path=str(file), source_lang=source_lang, target_lang=target_lang), None)
+    return locate_pairs(ReadOptions(key="glossary", path=str(file), source_lang=source_lang, target_lang=target_lang))
 
 
 def read_glossary(paths: Paths, source_lang: str | None, target_lang: str | None) -> Glossary:
@@ -112,7 +112,7 @@ def read_glossary(paths: Paths, source_lang: str | None, target_lang: str | None
     return Glossary(pairs, source_lang)
 
 
-def _read_terms(data: "DataSet", files: dict[str, Path]) -> list[tuple[str, str]]:
+def _read_terms(data: "ReadOptions", files: dict[str, Path]) -> list[tuple[str, str]]:
     from regraft.formats.reading import read_set
 
     pairs, skipped = list[tuple[str, str]](), Counter[str]()

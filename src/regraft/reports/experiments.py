@@ -5,21 +5,19 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import MISSING
 from functools import cached_property
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from omegaconf import OmegaConf
-
 from regraft.base.errors import InputError
 from regraft.base.migrations import metrics_from_format_1
 from regraft.base.records import Record, RecordFile
 from regraft.base.stems import by_stem
 from regraft.base.step_folder import STATS, read_stats
-from regraft.config.schema import KEYS
+from regraft.config.migrations import STORED_CONFIG, read_stored
+from regraft.config.schema import DEFAULTS
 from regraft.inference.decoded_sets import without_tag
 from regraft.inference.metrics import TRANSLATION, Task, task_of
 from regraft.reports.records import Metrics, ReportStats, SetScores, counts_by_stem
@@ -76,9 +74,8 @@ class Experiment:
 
     @cached_property
     def settings(self) -> Record:
-        """The config by dotted key. A key that is younger than the experiment has its default."""
-        defaults = {key: field.default for key, field in KEYS.items() if field.default is not MISSING}
-        return defaults | dict(_flat(OmegaConf.to_container(OmegaConf.load(self.folder / "config.yaml"), resolve=True)))
+        """The values that it ran with, by dotted key."""
+        return DEFAULTS | dict(_flat(read_stored(self.folder / STORED_CONFIG)))
 
     @cached_property
     def sets(self) -> dict[str, ScoredSet]:

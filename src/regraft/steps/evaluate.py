@@ -6,6 +6,7 @@ from pathlib import Path
 
 from regraft.base.errors import InputError
 from regraft.base.logs import PROGRESS, bar
+from regraft.base.stems import by_split
 from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
 from regraft.corpus.store import StoredSet, main_languages, read_jsonl, read_pairs, read_parts, read_references
@@ -72,17 +73,7 @@ def evaluate(
                 translations = _translate_again("delivered", by_beam, about, part, sources, glossary, out, ranks)
                 decoded[part.stem]["flagged"] = sum(bool(translation.problems) for translation in translations)
 
-    stats: EvaluateStats = {"tests": {}, "search": engine.backend.name}
-    for part in parts:
-        if part.stem == "test":
-            stats["test"] = {"name": part.name, **decoded["test"]}
-        elif part.stem == "dev":
-            stats["dev"] = {"name": part.name, **decoded["dev"]}
-        elif part.is_dev:
-            stats.setdefault("devs", {})[part.name] = decoded[part.stem]
-        else:
-            stats["tests"][part.name] = decoded[part.stem]
-    return stats
+    return {**by_split(decoded), "search": engine.backend.name}
 
 
 def _load_engine(cfg: EvaluateConfig, folder: Path, out: Path, ranks: Ranks) -> Engine:

@@ -22,7 +22,7 @@ from regraft.inference.ct2 import (
 )
 from regraft.inference.export_engine import ORIGIN
 from regraft.models.io import WEIGHTS_FILE, load_model
-from regraft.steps.stats import ExportStats
+from regraft.reports.records import ExportStats
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
 
 CHECKED_PAIRS = 16

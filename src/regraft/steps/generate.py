@@ -20,7 +20,8 @@ from regraft.corpus.store import DROPPED, StoredSet, read_parts, untagged_record
 from regraft.formats.entry import Entry
 from regraft.inference.generation import Generated, Generator
 from regraft.models.ranks import Ranks, join_ranks
-from regraft.steps.stats import GenerateStats, describe_set, tally
+from regraft.reports.records import GenerateStats
+from regraft.steps.stats import describe_set, tally
 
 SHARD_SENTENCES = 1000
 """A stopped step loses at most this many translations on each rank."""

@@ -19,8 +19,8 @@ from regraft.parents.model_folder import ModelFolder
 from regraft.realtext.about import ABOUT
 from regraft.reports.about import corpus_directions
 from regraft.reports.experiments import METRICS
+from regraft.reports.records import ParentStats
 from regraft.steps.import_ct2 import import_model
-from regraft.steps.stats import ParentStats
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
 
 log = logging.getLogger(__name__)

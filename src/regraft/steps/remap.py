@@ -18,7 +18,8 @@ from regraft.models.graft.layers import choose_layers, with_layers
 from regraft.models.graft.rows import Rows, remap_tensors, rows_by_side
 from regraft.models.io import read_weights, write_checkpoint
 from regraft.models.scratch import new_weights
-from regraft.steps.stats import RemapStats, TableStats, is_new_network
+from regraft.reports.records import RemapStats, TableStats
+from regraft.steps.stats import is_new_network
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
 

@@ -5,15 +5,7 @@ from pathlib import Path
 
 from regraft.base.step_folder import read_stats
 from regraft.corpus.store import StoredSet
-from regraft.reports.records import ExportStats as ExportStats
-from regraft.reports.records import GenerateStats as GenerateStats
-from regraft.reports.records import ParentStats as ParentStats
-from regraft.reports.records import RemapStats as RemapStats
-from regraft.reports.records import SetStats
-from regraft.reports.records import TableStats as TableStats
-from regraft.reports.records import TokenizedSetStats as TokenizedSetStats
-from regraft.reports.records import TokenizeStats as TokenizeStats
-from regraft.reports.records import VocabStats as VocabStats
+from regraft.reports.records import ParentStats, SetStats
 
 
 def tally(outcomes: Mapping[str, int]) -> SetStats:

@@ -26,7 +26,7 @@ from regraft.batches.augmenting import Augmentation, Change, plan_augmentation
 from regraft.batches.token_store import ID, WEIGHT, PackedPairs, TokenizedPairs, write_tokens
 from regraft.config.schema import AugmentConfig, TokenizeConfig
 from regraft.corpus.store import DROPPED, StoredSet, read_parts
-from regraft.steps.stats import TokenizedSetStats, TokenizeStats, VocabStats
+from regraft.reports.records import TokenizedSetStats, TokenizeStats, VocabStats
 from regraft.vocabulary.hf_tokenizer import load_tokenizer
 from regraft.vocabulary.tables import SIDES
 from regraft.vocabulary.word_cache import Encoder

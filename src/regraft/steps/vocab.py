@@ -17,7 +17,7 @@ from regraft.models.io import child_config
 from regraft.parents.families import read_config
 from regraft.parents.layouts import MADLAD_TAG, OPUS_TAG
 from regraft.realtext.augment import MARKS
-from regraft.steps.stats import VocabStats
+from regraft.reports.records import VocabStats
 from regraft.vocabulary import induce
 from regraft.vocabulary.coverage import compare_coverage
 from regraft.vocabulary.hf_tokenizer import read_vocabulary, write_vocabulary

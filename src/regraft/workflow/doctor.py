@@ -116,11 +116,11 @@ def _training(model: Model, precision: str, pairs: TokenizedPairs) -> str:
 
 def _ranks(folder: Path) -> str:
     """Start a rank for each GPU, or two on the CPU, as `train.devices` does."""
-    count, function = gpus_in_sight() or 2, f"{task.__name__}:{task.gradient_error_on_ranks.__name__}"
+    count = gpus_in_sight() or 2
     job = Job(step="doctor", key="", folder=".", settings={}, hashed_settings={}, inputs={}, files={}, devices=count)
     remedy = "Keep train.devices=1; on GPUs, NCCL_DEBUG=INFO says more."
     with _time_limit(RANKS_SECONDS, f"The ranks did not finish in {RANKS_SECONDS} seconds. {remedy}"):
-        result = run_on_ranks(function, job, folder, folder)
+        result = run_on_ranks(task.gradient_error_on_ranks, job, folder, folder)
     if not result["error"] <= TOLERANCES["fp32"]:
         raise InputError(f"The gradient of {count} ranks is off by {result['error']:.2g} of its norm. {remedy}")
     return f"train.devices={count} gives the gradient of one process, over {result['backend']}"

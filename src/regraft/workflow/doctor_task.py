@@ -20,6 +20,7 @@ from regraft.parents.families import FAMILIES
 from regraft.training.forward import Batch, Reference
 from regraft.training.optimizer import schedule
 from regraft.training.trainer import Trainer
+from regraft.workflow.call import Call
 
 PAD, END, FIRST_WORD, WORDS = 0, 1, 3, 12
 PAIRS, LONGEST, UPDATES = 400, 4, 100
@@ -78,9 +79,9 @@ def gradient_error(shape: str, precision: str, pairs: TokenizedPairs) -> float:
     return float((ours - theirs).norm() / theirs.norm())
 
 
-def gradient_error_on_ranks(out: Path) -> dict[str, Any]:
-    """Run as a step on each rank. `out` holds the pairs."""
-    error = gradient_error("t5", "fp32", TokenizedPairs(out, "train"))
+def gradient_error_on_ranks(call: Call) -> dict[str, Any]:
+    """Run as a step on each rank. `call.out` holds the pairs."""
+    error = gradient_error("t5", "fp32", TokenizedPairs(call.out, "train"))
     return {"error": error, "backend": torch.distributed.get_backend()}
 
 

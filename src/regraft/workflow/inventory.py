@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from regraft.base.errors import InputError, suggest
+from regraft.base.migrations import OVERWRITTEN
 from regraft.base.step_folder import CHECKPOINTS, FAILED, LOCK, LOG, POSITION, STATS, is_finished, saved_updates
 from regraft.base.storage import is_locked, remove
 from regraft.reports.experiments import METRICS, added_by_user, finished_folders, made_by
@@ -70,14 +71,14 @@ def free(results: Path, shown: Iterable[Path], unfinished: bool, names: Collecti
 def unnamed_models(results: Path) -> dict[Path, str]:
     """Find the runs whose folder an older regraft gave to a later run, so that only their steps hold their model.
 
-    Return the name that each had, by its report step. A report that records no `earlier` result kept none.
+    Return the name that each had, by its report step.
     """
     finished = finished_folders(results)
     published = {METRICS.read(folder)["steps"]["train"] for folder in finished.values()}
     unnamed = {}
     for report in (path.parent for path in sorted(results.glob(f"steps/report/*/{STATS.name}"))):
         stats, training = STATS.read(report), results / read_step(report)["inputs"]["train"]
-        was_replaced = "earlier" not in stats and stats["name"] in finished
+        was_replaced = stats["earlier"] == OVERWRITTEN and stats["name"] in finished
         if was_replaced and training.name not in published and is_finished(training):
             unnamed[report] = stats["name"]
     return unnamed

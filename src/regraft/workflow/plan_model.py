@@ -16,7 +16,8 @@ from regraft.config.schema import Config, NetworkConfig, TrainConfig, VocabConfi
 from regraft.corpus.fingerprints import TRAINED_ON_FROM
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.ct2_shape import stock_config
-from regraft.parents.families import FAMILIES, Family, estimate_parameter_count, has_separate_tables, read_config
+from regraft.parents.families import FAMILIES, estimate_parameter_count, has_separate_tables, read_config
+from regraft.parents.family import Family
 from regraft.parents.files import hub_config, model_files
 from regraft.planning.graph import Setup, Step
 from regraft.steps.stats import is_new_network
@@ -118,7 +119,7 @@ def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataS
         raise InputError("vocab.file: the sides are separate here. Use vocab.source_file and vocab.target_file.")
 
     related = {"remap.source_like": cfg.remap.source_like, "remap.target_like": cfg.remap.target_like}
-    if family.first_token == "language":
+    if family.has_language_tokens:
         codes = {"data.source_lang": cfg.data.source_lang, "data.target_lang": cfg.data.target_lang}
         codes |= {data.option(key): getattr(data, key) for data in sets for key in ("source_lang", "target_lang")}
         for key, code in (codes | related).items():
@@ -144,7 +145,7 @@ def with_language_tags(cfg: Config, parent: PlannedModel, sets: Sequence[DataSet
     """Settle an unset `data.language_tags` where that depends on the parent, which may have tags of its own."""
     if cfg.data.language_tags is not None:
         return cfg
-    if parent.family.first_token == "language":
+    if parent.family.has_language_tokens:
         return replace(cfg, data=replace(cfg.data, language_tags=False)) if reversed_sets(cfg, sets) else cfg
     return replace(cfg, data=replace(cfg.data, language_tags=True)) if untold_targets(sets) else cfg
 
