@@ -342,7 +342,7 @@ def test_an_output_is_whole_or_as_it_was(model, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("language", ["cs", "ru", "ja", "ar", "fr", "pl", "shp"])
+@pytest.mark.parametrize("language", ["cs", "ru", "ja", "ar", "fr", "pl", "sr@latin"])
 def test_msgfmt_accepts_a_filled_catalogue(filled, model, language):
     model.languages = "en", language
     for marked in POT, PO.replace("Language: cs", f"Language: {language}"):

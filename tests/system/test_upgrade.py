@@ -70,10 +70,10 @@ def test_finished_experiments_stay_and_a_stopped_training_resumes(released_sourc
     assert "may be chance" in finish(regraft("compare", "finished", "stopped"))
     assert snapshot(old) == published
 
-    # The released translations are scored again, and not decoded again.
+    # The released translations are decoded and scored again, and nothing is trained.
     counts = finished_steps(results)
     finish(regraft("run", "--resume", before["steps"]["report"], "name=renamed"))
-    assert {step.parent.name for step in finished_steps(results) - counts} == {"score", "report"}
+    assert {step.parent.name for step in finished_steps(results) - counts} == {"evaluate", "score", "report"}
 
     # A run under its name keeps the released result.
     files = {path.relative_to(old): path.read_bytes() for path in old.rglob("*") if path.is_file()}
