@@ -325,6 +325,13 @@ def test_a_sentence_that_the_model_copies_is_translated_by_clauses_or_flagged():
     assert translated("Bank of New York Mellon Trust Company", str, may_copy=False).problems == ()
 
 
+def test_a_short_copy_is_passed_over_or_doubted():
+    assert translated("Some error", lambda text: [text, "Ein Fehler"], may_copy=False).text == "Ein Fehler"
+    copy = translated("Some error", str, may_copy=False)
+    assert (copy.problems, copy.is_broken) == (("same as the source",), False)
+    assert translated("error", lambda text: [text, "Fehler"], may_copy=False).text == "error"
+
+
 @pytest.mark.parametrize(
     ("source", "target", "changes"),
     [

@@ -91,7 +91,7 @@ class ModelName:
 @dataclass(kw_only=True)
 class ParentConfig(ModelName):
     model: str | None = setting(
-        "The model to start from (`--parent`): a folder, a name on the Hugging Face hub, or a "
+        "The model to start from (`--parent`): a folder, an experiment, a name on the Hugging Face hub, or a "
         "[CTranslate2 folder or `.argosmodel`](opennmt.md). With `parent.experiment` or a new network it is unset.",
         default="google-t5/t5-small",
         names="model",

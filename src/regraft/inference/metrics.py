@@ -47,7 +47,7 @@ def _ter(tokenizer: str) -> TER:
     return TER(normalized=has_no_spaces, asian_support=has_no_spaces)
 
 
-class Task(NamedTuple):
+class Scoring(NamedTuple):
     """All that the scores, tables and summaries need to know of a task."""
 
     metrics: Sequence[Metric]
@@ -60,7 +60,7 @@ class Task(NamedTuple):
     """Its own config keys that only ask for further outputs, and so cannot change a score."""
 
 
-TRANSLATION = Task(
+TRANSLATION = Scoring(
     metrics=[
         Metric("chrf", "chrF", lambda tokenizer: CHRF()),
         Metric("bleu", "BLEU", lambda tokenizer: BLEU(tokenize=tokenizer, force=True)),
@@ -68,7 +68,7 @@ TRANSLATION = Task(
     unit="sentences",
     further_figures={"exact_match": "exact match {:.1f}%"},
 )
-FRAMES = Task(
+FRAMES = Scoring(
     metrics=[Metric("frame_accuracy", "frame accuracy", lambda tokenizer: FrameAccuracy())],
     unit="utterances",
     further_figures={"loss": "loss {:.3f}"},
@@ -124,7 +124,7 @@ def bleu_tokenizer_in(signatures: Mapping[str, str]) -> str:
     return signatures.get("bleu", "").partition("|tok:")[2].partition("|")[0]
 
 
-def task_of(names: Collection[str]) -> Task:
+def task_of(names: Collection[str]) -> Scoring:
     """Return the task that has a metric of one of these names, or else translation."""
     return next((task for task in TASKS if any(metric.name in names for metric in task.metrics)), TRANSLATION)
 

@@ -174,8 +174,8 @@ def _checked(hypothesis: Hypothesis, shown: StandIns, sentence: Sentence, may_co
     words = shield.reveal(text, only="word")
     sides = [re.sub(MARK, " ", side) for side in (words, shield.reveal(source, only="word"))]
     problems += checks.find_problems(*sides)
-    if not may_copy and checks.is_copy(*sides):
-        problems.append(checks.UNTRANSLATED)
+    if not may_copy:
+        problems += checks.copy_problems(*sides)
     if not hypothesis.finished and checks.LOOP not in problems:
         problems.append(checks.CUT)
     if hypothesis.has_unknown:

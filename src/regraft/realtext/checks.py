@@ -10,10 +10,10 @@ CUT, UNWRITTEN = "cut at the length limit", "character that the model cannot wri
 UNTRANSLATED = "left untranslated"
 TERM_MISSING, IN_PIECES = "term not used", "translated in pieces"
 REPEAT, SYNTAX_REMOVED = "repeated words", "made-up placeholder removed"
-NOT_INFLECTED = "plural form not inflected"
+NOT_INFLECTED, UNCHANGED = "plural form not inflected", "same as the source"
 DOUBTS = frozenset(
     {TOO_SHORT, TOO_LONG, TERM_MISSING, IN_PIECES, REPEAT, SYNTAX_REMOVED}
-    | {NUMBER_IN_WORDS, NUMBER_REWRITTEN, NOT_INFLECTED}
+    | {NUMBER_IN_WORDS, NUMBER_REWRITTEN, NOT_INFLECTED, UNCHANGED}
 )
 """A right translation may have these problems too. Any other shows that it is broken."""
 DIVIDED = "has over"
@@ -49,16 +49,18 @@ def is_loop(output: str, source: str) -> bool:
     return _repeated_length(output) > 3 * _repeated_length(source) + 3
 
 
-def is_copy(output: str, source: str) -> bool:
+def copy_problems(output: str, source: str) -> list[str]:
     """Tell whether the output has all the words of a short source, or nine in ten of a longer one.
 
-    Names do not count, nor do one or two words, which two languages often share.
+    Names do not count, nor does a single word, which two languages often share. They may share two, so that is a doubt.
     """
     source_words, written = _WORD.findall(source), _WORD.findall(output)
     words = [word for word in source_words if word.islower()]
-    if len(words) < 6:
-        return len(words) >= 3 and written == source_words
-    return sum(map(set(written).__contains__, words)) >= 0.9 * len(words)
+    if len(words) >= 6:
+        return [UNTRANSLATED] if sum(map(set(written).__contains__, words)) >= 0.9 * len(words) else []
+    if written != source_words or not words or len(written) < 2:
+        return []
+    return [UNTRANSLATED if len(words) >= 3 else UNCHANGED]
 
 
 def words_of(text: str) -> set[str]:

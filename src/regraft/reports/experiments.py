@@ -19,7 +19,7 @@ from regraft.base.step_folder import STATS, read_stats
 from regraft.config.migrations import STORED_CONFIG, read_stored
 from regraft.config.schema import DEFAULTS
 from regraft.inference.decoded_sets import without_tag
-from regraft.inference.metrics import TRANSLATION, Task, task_of
+from regraft.inference.metrics import TRANSLATION, Scoring, task_of
 from regraft.reports.records import Metrics, ReportStats, SetScores, counts_by_stem
 
 METRICS: RecordFile[Metrics] = RecordFile("metrics.json", format=2, upgrades={1: metrics_from_format_1})
@@ -69,7 +69,7 @@ class Experiment:
         self.baselines = {name: by_stem(scores) for name, scores in self.metrics["baselines"].items()}
 
     @property
-    def task(self) -> Task:
+    def task(self) -> Scoring:
         return task_of({name for scores in self.scores.values() for name in scores["signatures"]})
 
     @cached_property

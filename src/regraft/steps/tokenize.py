@@ -40,7 +40,7 @@ TOO_LONG = "over tokenize.max_length"
 log = logging.getLogger(__name__)
 
 
-class Task(NamedTuple):
+class Work(NamedTuple):
     """The work of one process: about `CHUNK_BYTES` of one set."""
 
     corpus: Path
@@ -80,7 +80,7 @@ def tokenize(
         weighted = any(part.weighted for part in parts)
         chunks = [chunk for part in parts for chunk in _split_into_chunks(corpus, part)]
         plans = plan_augmentation(augment, corpus) if augment and stem == "train" else {}
-        tasks = [Task(corpus, vocab, chunk, prefix, max_length, weighted, plans.get(chunk.name)) for chunk in chunks]
+        tasks = [Work(corpus, vocab, chunk, prefix, max_length, weighted, plans.get(chunk.name)) for chunk in chunks]
         pairs_by_set = Counter({part.name: 0 for part in parts})
         too_long = Counter(dropped=0, cut=0)
         changed = Counter(dict.fromkeys(augment.shares if augment else (), 0))
@@ -132,7 +132,7 @@ def _split_into_chunks(corpus: Path, part: StoredSet) -> Iterator[StoredSet]:
 
 
 def _encode_and_count(
-    tasks: list[Task], pairs_by_set: Counter[str], too_long: Counter[str], changed: Counter[str], dropped: Path
+    tasks: list[Work], pairs_by_set: Counter[str], too_long: Counter[str], changed: Counter[str], dropped: Path
 ) -> Iterator[PackedPairs]:
     """Yield each task's ids in order. On the way, update the counters and append to the file of `dropped` pairs."""
     with dropped.open("ab") as file:
@@ -147,7 +147,7 @@ def _encode_and_count(
             yield chunk
 
 
-def _encode(task: Task) -> Encoded:
+def _encode(task: Work) -> Encoded:
     """Encode a task's pairs. Those that are too long are left out of train, and truncated in dev and test."""
     part = task.part
     text = part.read(task.corpus)
@@ -179,7 +179,7 @@ def _encode(task: Task) -> Encoded:
     return Encoded(PackedPairs(source_ids, target_ids, lengths, line_numbers.tobytes(), weights), long_lines, changed)
 
 
-def _encode_pairs(task: Task, sources: Any, targets: Any) -> list[Any]:
+def _encode_pairs(task: Work, sources: Any, targets: Any) -> list[Any]:
     """Encode Arrow arrays of texts as Arrow arrays of packed ids."""
     texts = pc.binary_join_element_wise(task.prefix, sources, ""), targets
     return [
@@ -188,7 +188,7 @@ def _encode_pairs(task: Task, sources: Any, targets: Any) -> list[Any]:
     ]
 
 
-def _with_changes(task: Task, sides: list[Any], changes: list[Change]) -> tuple[list[Any], Counter[str]]:
+def _with_changes(task: Work, sides: list[Any], changes: list[Change]) -> tuple[list[Any], Counter[str]]:
     """Put changed pairs in the place of their originals, and count them by kind.
 
     The original stays where the changed pair is too long, or has text that the vocabulary cannot spell.

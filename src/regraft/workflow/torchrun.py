@@ -20,7 +20,7 @@ from regraft.workflow.call import Run
 from regraft.workflow.launch import Job
 
 
-class Task(TypedDict):
+class Assignment(TypedDict):
     function: str
     job: Record
     results: str
@@ -33,7 +33,7 @@ class KilledRank(TypedDict):
 
 MAILBOX_VARIABLE = "REGRAFT_MAILBOX"
 """Names the folder through which the step and its ranks talk. It is inside the step's draft, which all nodes see."""
-TASK: RecordFile[Task] = RecordFile("task.json")
+TASK: RecordFile[Assignment] = RecordFile("task.json")
 RESULT: RecordFile[Record] = RecordFile("result.json")
 KILLED: RecordFile[KilledRank] = RecordFile("killed.json")
 TORCHRUN_FOLDER = "torchrun"
