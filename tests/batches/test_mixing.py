@@ -17,8 +17,9 @@ from regraft.batches.mixing import draws_per_epoch, epoch_rows
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig
 from regraft.corpus.store import read_jsonl
+from regraft.inference.backend import SearchSettings
+from regraft.inference.engine import Engine, Output
 from regraft.models.io import load_model
-from regraft.steps import evaluate
 from regraft.training.trainer import Trainer
 from regraft.workflow.job import REPORTED
 from runs import read_record
@@ -163,9 +164,9 @@ def test_each_test_set_is_scored_by_itself_against_all_its_references(run_steps,
         f"data.tests.news.reference_files={tmp_path / 'third'}",
     ]
     monkeypatch.setattr(
-        evaluate,
-        "decode",
-        lambda _, __, sources, *___: (evaluate.Output(row, "one two three four", True) for row in range(len(sources))),
+        Engine,
+        "translate_ids",
+        lambda _, sources, *__: (Output(row, "one two three four", True) for row in range(len(sources))),
     )
     run_steps("report", *QUICK, *tests)
     experiment = tmp_path / "results" / "experiments" / "en-el"
@@ -201,11 +202,11 @@ def test_a_tag_is_one_piece_and_stands_in_the_card_and_the_sources(run_steps, tm
 def test_a_multilingual_parent_gives_each_corpus_its_own_languages(run_steps, parents, tmp_path, monkeypatch, mode):
     for name, pairs in {"other": toy_pairs(20), "held": [("one", "ένα")]}.items():
         (tmp_path / f"{name}.tsv").write_text("".join(f"{source}\t{target}\n" for source, target in pairs))
-    forced, decode = [], evaluate.decode
+    forced, starting_with = [], SearchSettings.starting_with
     monkeypatch.setattr(
-        evaluate,
-        "decode",
-        lambda search, *rest: forced.append(search.settings.forced_bos_token_id) or decode(search, *rest),
+        SearchSettings,
+        "starting_with",
+        lambda settings, token: forced.append(token) or starting_with(settings, token),
     )
     settings = [f"vocab.mode={mode}", "data.test_size=2"]
     for key, name in {"data.corpora.other": "other", "data.tests.held": "held"}.items():

@@ -58,9 +58,9 @@ def copy_problems(output: str, source: str) -> list[str]:
     words = [word for word in source_words if word.islower()]
     if len(words) >= 6:
         return [UNTRANSLATED] if sum(map(set(written).__contains__, words)) >= 0.9 * len(words) else []
-    if written != source_words or not words or len(written) < 2:
+    if written != source_words:
         return []
-    return [UNTRANSLATED if len(words) >= 3 else UNCHANGED]
+    return [UNTRANSLATED] if len(words) >= 3 else [UNCHANGED] if 2 <= len(written) <= 2 * len(words) else []
 
 
 def words_of(text: str) -> set[str]:
