@@ -97,7 +97,7 @@ def test_saved_work_is_not_used_for_another_model_or_other_options(model, tmp_pa
     assert (tmp_path / "out").read_text() == LINES.title()
 
 
-def test_saved_work_that_cannot_be_read_is_named(model, tmp_path, capsys):
+def test_saved_work_that_cannot_be_read_is_named(model, tmp_path, capsys, caplog):
     (tmp_path / "in").write_text(LINES)
     model.translate = interrupt_at("line 900")
     assert main(command := ["translate", "model", "in", "-o", "out"]) == 130
@@ -106,7 +106,9 @@ def test_saved_work_that_cannot_be_read_is_named(model, tmp_path, capsys):
     sqlite3.connect(journal).execute("PRAGMA user_version = 2").connection.close()
     assert main(command) == 2 and f"{journal} is from a later regraft" in capsys.readouterr().err
     journal.write_text("damaged")
-    assert main(command) == 2 and f"cannot be saved in {journal}" in capsys.readouterr().err
+    model.translate = shout
+    assert main(command) == 0 and f"cannot be saved in {journal}" in caplog.text
+    assert (tmp_path / "out").read_text() == LINES.upper() and not journal.exists()
 
 
 def test_lines_appear_as_they_are_done(model, tmp_path, capsys):

@@ -20,7 +20,7 @@ from regraft.cli.translator_options import add_translator_options, files_read, l
 from regraft.config.read_options import ReadOptions
 from regraft.documents.document import Document, Mergeable, Message
 from regraft.documents.filling import Translate, batch_sizes, in_batches, translate_messages
-from regraft.documents.journal import journal_path, open_journal
+from regraft.documents.journal import Journal, journal_path
 from regraft.documents.kinds import HIDES_UNREVIEWED, KIND_OF_SUFFIX, LINES, kind_of, open_document
 from regraft.documents.review import RANKING_START, Review
 from regraft.formats.reading import sample_key
@@ -172,7 +172,7 @@ def _resumable(args: argparse.Namespace, files: list[Path]) -> Iterator[Translat
     translator = cache(lambda: load_translator(args))  # there may be nothing left to translate
     options = args.source_lang, args.target_lang, args.tag, args.raw, args.beam, args.samples, args.precision
     settings = version("regraft"), options, [(file.name, state_of(file)) for file in files]
-    with open_journal(path, repr(settings), lambda texts: translator().translate_checked(texts)) as journal:
+    with Journal(path, repr(settings), lambda texts: translator().translate_checked(texts)) as journal:
         if saved := len(journal):
             print(f"regraft: going on with the {saved:,} translations that were saved", file=sys.stderr)
         yield journal.translate

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import logging
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, Self
 
 from regraft.base.errors import InputError
 from regraft.documents.filling import Translate
@@ -19,54 +21,71 @@ SCHEMA = f"""
 """
 
 
-class Journal:
-    """Asks `translate` only for the texts that are not saved yet under the same `settings`."""
+log = logging.getLogger(__name__)
 
-    def __init__(self, database: sqlite3.Connection, settings: str, translate: Translate) -> None:
-        self._database, self._settings, self._translate = database, _digest(settings), translate
+
+class Journal:
+    """Asks `translate` only for the texts that are not saved yet under the same `settings`.
+
+    Where the file cannot be used, as on a full disk, it warns, and the translation goes on without it.
+    """
+
+    def __init__(self, path: Path, settings: str, translate: Translate) -> None:
+        self._path, self._settings, self._translate = path, _digest(settings), translate
+        self._database: sqlite3.Connection | None = None
+        with self._giving_up_on_errors():
+            path.touch(mode=0o600)  # it holds the user's text
+            self._database = sqlite3.connect(path)
+            if self._database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
+                raise InputError(f"{path} is from a later regraft. Upgrade regraft, or delete the file.")
+            self._database.executescript(SCHEMA)
 
     def __len__(self) -> int:
-        query = "SELECT count(*) FROM translations WHERE settings = ?"
-        return int(self._database.execute(query, [self._settings]).fetchone()[0])
+        row = self._first_row("SELECT count(*) FROM translations WHERE settings = ?", self._settings)
+        return row[0] if row else 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        """Delete the file, unless the block was cut short after some work. A reader such as `head` wants no more."""
+        if error and not isinstance(error, BrokenPipeError) and self._first_row("SELECT 1 FROM translations"):
+            error.add_note("The same command goes on where it was.")
+        else:
+            with suppress(OSError):
+                self._path.unlink()
+        if self._database:
+            self._database.close()
 
     def translate(self, texts: list[str]) -> list[Translation]:
         known = {text: saved for text in texts if (saved := self._saved(text))}
         if missing := [text for text in dict.fromkeys(texts) if text not in known]:
             known |= zip(missing, self._translate(missing), strict=True)
             rows = [(self._settings, _digest(text), json.dumps(known[text])) for text in missing]
-            with self._database:
-                self._database.executemany("INSERT OR REPLACE INTO translations VALUES (?, ?, ?)", rows)
+            if self._database:
+                with self._giving_up_on_errors(), self._database:
+                    self._database.executemany("INSERT OR REPLACE INTO translations VALUES (?, ?, ?)", rows)
         return [known[text] for text in texts]
 
     def _saved(self, source: str) -> Translation | None:
         query = "SELECT translation FROM translations WHERE settings = ? AND source = ?"
-        if not (row := self._database.execute(query, [self._settings, _digest(source)]).fetchone()):
+        if not (row := self._first_row(query, self._settings, _digest(source))):
             return None
         text, confidence, problems = json.loads(row[0])
         return Translation(text, confidence, tuple(problems))
 
+    def _first_row(self, query: str, *values: bytes) -> Any:
+        with self._giving_up_on_errors():
+            return self._database and self._database.execute(query, values).fetchone()
+        return None
 
-@contextmanager
-def open_journal(path: Path, settings: str, translate: Translate) -> Iterator[Journal]:
-    """Yield the journal at `path`. It is deleted afterwards, unless the block is cut short after some work."""
-    path.touch(mode=0o600)  # it holds the user's text
-    try:
-        with closing(sqlite3.connect(path)) as database:
-            if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
-                raise InputError(f"{path} is from a later regraft. Upgrade regraft, or delete the file.")
-            database.executescript(SCHEMA)
-            try:
-                yield Journal(database, settings, translate)
-            except BaseException as error:
-                is_empty = not database.execute("SELECT 1 FROM translations").fetchone()
-                if is_empty or isinstance(error, BrokenPipeError):  # a reader such as `head` wants no more
-                    path.unlink(missing_ok=True)
-                else:
-                    error.add_note("The same command goes on where it was.")
-                raise
-    except sqlite3.Error as error:
-        raise InputError(f"The work cannot be saved in {path} ({error}). Free some space, or delete it.") from None
-    path.unlink(missing_ok=True)
+    @contextmanager
+    def _giving_up_on_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            self._database = None
+            log.warning("The work cannot be saved in %s (%s), so an interruption would lose it.", self._path, error)
 
 
 def journal_path(source: Path | None, output: Path | None) -> Path | None:
