@@ -11,7 +11,7 @@ from regraft.inference.consensus import by_consensus
 from regraft.inference.sampling import Sampler
 from regraft.inference.torch_backends import settings_of
 from regraft.models.io import load_model, logits_for
-from regraft.realtext.model import Hypothesis
+from regraft.realtext.sentence_translator import Hypothesis
 from regraft.reports.summary import summary
 from regraft.translate import Translator
 from runs import read_record

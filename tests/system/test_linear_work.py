@@ -12,7 +12,7 @@ import regraft
 from regraft.config.datasets import DataSet
 from regraft.documents.markdown_inline import EXTENSION
 from regraft.realtext import sentences, stand_ins
-from regraft.realtext.model import Hypothesis
+from regraft.realtext.sentence_translator import Hypothesis
 
 BITS = (
     *("a", "Word ", "1", "2.5", " ", ". ", ", ", " – ", "“", "'", "''", "\n", "\r", "猫", "。", "😀", "X1", "-", "_"),
@@ -50,7 +50,7 @@ def test_the_search_for_slow_inputs_tells_slow_patterns_from_quick_ones(use, is_
 @pytest.fixture(scope="module")
 def counting():
     documents = (f"regraft.documents.{name}" for name in ("markdown", "paragraphs"))
-    return CountingCopy("regraft.realtext.pipeline", "regraft.serving.html_text", *documents)
+    return CountingCopy("regraft.realtext.text_translator", "regraft.serving.html_text", *documents)
 
 
 class Echo:
@@ -82,8 +82,8 @@ def too_slow(counting, function, count, repeats):
 
 
 def test_the_translator_takes_linear_work_around_the_model(counting):
-    pipeline = counting.modules[0].Pipeline(Echo())
-    assert too_slow(counting, lambda text: pipeline.translate([text]), count=15, repeats=60) == []
+    translator = counting.modules[0].TextTranslator(Echo())
+    assert too_slow(counting, lambda text: translator.translate([text]), count=15, repeats=60) == []
 
 
 def test_markup_and_paragraphs_take_linear_work(counting, tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fastchrf import aggregate_chrf
 
-from regraft.realtext.model import Hypothesis
+from regraft.realtext.sentence_translator import Hypothesis
 
 
 def by_consensus(samples: Sequence[Hypothesis]) -> list[Hypothesis]:

@@ -15,7 +15,7 @@ from regraft.inference.consensus import by_consensus
 from regraft.parents.direction import Direction
 from regraft.parents.family import Family
 from regraft.parents.prompt import Prompt, SourceTokenizer
-from regraft.realtext.model import Hypothesis
+from regraft.realtext.sentence_translator import Hypothesis
 
 NO_REPEAT_PIECES = 3
 """A search without repeats writes no run of this many pieces twice."""

@@ -12,7 +12,7 @@ from regraft.models.io import generation_ids
 from regraft.parents.direction import Direction, choose_direction
 from regraft.parents.model_folder import ModelFolder
 from regraft.realtext.checks import CUT, LOOP, UNWRITTEN, is_loop
-from regraft.realtext.model import Hypothesis
+from regraft.realtext.sentence_translator import Hypothesis
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
 
 TOO_LONG_TO_READ = "too long for the model"

@@ -14,7 +14,7 @@ from regraft.parents.direction import Direction, choose_direction
 from regraft.parents.model_folder import StrPath, open_model
 from regraft.realtext.about import About
 from regraft.realtext.glossary import Glossary, Paths, read_glossary
-from regraft.realtext.pipeline import Pipeline
+from regraft.realtext.text_translator import TextTranslator
 from regraft.realtext.translation import Translation
 
 STOCK_TAGS = (r">>\w+<<", r"<2[\w-]+>")
@@ -41,7 +41,12 @@ class EngineTranslator:
             self._must_ask = True
         self._may_copy = not direction.changes_language
         self._raw, self._lines_seen = raw, 0
-        self._engine = load().for_direction(direction if any(wanted) else wanted, is_trained=bool(self._trained))
+        self._loaded, self._about, self._glossary_files = load(), about, glossary
+        self._engine = self._loaded.for_direction(direction if any(wanted) else wanted, is_trained=bool(self._trained))
+
+    def for_direction(self, wanted: Direction) -> "EngineTranslator":
+        """Return a translator for another direction, which shares the loaded model."""
+        return EngineTranslator(lambda: self._loaded, self._about, wanted, self._raw, self._glossary_files)
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         """Return one line for each line, in order, and an empty one in place of a broken translation.
@@ -71,8 +76,8 @@ class EngineTranslator:
                 found = translate_bare(engine, [*group.values()], keeps_breaks)
             else:
                 source, target = self.languages
-                pipeline = Pipeline(engine, source, self.glossary, self._taught_terms, self._may_copy, target)
-                found = pipeline.translate([*group.values()])
+                translator = TextTranslator(engine, source, self.glossary, self._taught_terms, self._may_copy, target)
+                found = translator.translate([*group.values()])
             translations |= zip(group, found, strict=True)
         return [translations[row] for row in range(len(texts))]
 

@@ -11,9 +11,9 @@ from regraft.realtext import checks
 from regraft.realtext.capitals import lower, with_capital_first
 from regraft.realtext.checks import IN_PIECES, TERM_MISSING
 from regraft.realtext.glossary import Term, uses_term
-from regraft.realtext.model import Hypothesis, SentenceTranslator
 from regraft.realtext.notation import marked_term
 from regraft.realtext.numbers import NUMBER_IN_WORDS, NUMBER_LOST, without_numbers_missing_from
+from regraft.realtext.sentence_translator import Hypothesis, SentenceTranslator
 from regraft.realtext.sentences import CLAUSE_END, SENTENCE_END, SPACE, Cut, break_near_middle, join, spliced, trimmed
 from regraft.realtext.shield import MARK, Shield, has_letters, marks_in
 from regraft.realtext.stand_ins import LETTERS, NUMBERS, Notation, StandIns

@@ -9,7 +9,7 @@ from itertools import islice
 from regraft.realtext.attempts import Sentence, search
 from regraft.realtext.capitals import as_ordinary_sentence, is_in_capitals, upper
 from regraft.realtext.glossary import Glossary
-from regraft.realtext.model import SentenceTranslator
+from regraft.realtext.sentence_translator import SentenceTranslator
 from regraft.realtext.sentences import find_sentences, join, spliced
 from regraft.realtext.shield import MARK, OverLimit, Shield, has_letters, marks_in
 from regraft.realtext.spans import DEEPEST_CHOICE, choice_bodies, is_plural
@@ -21,7 +21,7 @@ _APOSTROPHES = re.compile(rf"(?<!')('++)(?:({MARK})('(?!'|{MARK}))?|\Z)")
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class TextTranslator:
     model: SentenceTranslator
     language: str | None = None
     """The source's language, for the sentence splitter and for text in capitals."""

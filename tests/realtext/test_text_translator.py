@@ -11,9 +11,9 @@ from regraft.parents.direction import Direction
 from regraft.realtext import shield
 from regraft.realtext.checks import find_problems
 from regraft.realtext.glossary import Glossary, read_glossary, uses_term
-from regraft.realtext.model import Hypothesis
-from regraft.realtext.pipeline import Pipeline
+from regraft.realtext.sentence_translator import Hypothesis
 from regraft.realtext.spans import DEEPEST_CHOICE, find_spans
+from regraft.realtext.text_translator import TextTranslator
 
 WORDS = {"the": "das", "file": "Datei", "files": "Dateien", "open": "öffnen", "save": "sichern", "is": "ist"}
 CHANGED = ["number lost", "number made up"]
@@ -47,7 +47,7 @@ def by_word(sentence):
 
 
 def translated(text, function=by_word, **options):
-    [translation] = Pipeline(Function(function), **options).translate([text])
+    [translation] = TextTranslator(Function(function), **options).translate([text])
     return translation
 
 
@@ -102,7 +102,7 @@ def test_prose_has_no_spans(text):
 )
 def test_the_model_sees_plain_sentences_and_the_rest_stays(source, seen, output):
     model = Function(by_word)
-    [translation] = Pipeline(model).translate([source])
+    [translation] = TextTranslator(model).translate([source])
     assert (model.seen, translation.text, translation.problems) == (seen, output, ())
 
 
@@ -110,13 +110,13 @@ def test_sentences_are_spaced_as_the_target_is():
     chinese = {"Hi.": "你好。", "Bye.": "再见。"}
     english = {target: source for source, target in chinese.items()}
     assert translated("Hi. Bye.", chinese.get).text == "你好。再见。"
-    assert Pipeline(Function(english.get, "你好再见。"), "zh").translate(["你好。再见。"])[0].text == "Hi. Bye."
+    assert TextTranslator(Function(english.get, "你好再见。"), "zh").translate(["你好。再见。"])[0].text == "Hi. Bye."
 
 
 @pytest.mark.parametrize("language", ["eng_Latn", "en-GB", "qaa", "xx", None])
 def test_any_language_code_gives_sentences(language):
     model = Function(by_word)
-    Pipeline(model, language).translate(["It is open. So is the file."])
+    TextTranslator(model, language).translate(["It is open. So is the file."])
     assert model.seen == ["It is open.", "So is the file."]
 
 
@@ -137,7 +137,7 @@ def test_whatever_the_model_writes_each_span_comes_once_and_in_a_fit_order():
         return " ".join(rng.sample(sentence.split(), len(sentence.split())))
 
     for function in (garble, shuffle, lambda _: "", lambda _: "ja " * 50):
-        for translation in Pipeline(Function(function)).translate([source] * 25):
+        for translation in TextTranslator(Function(function)).translate([source] * 25):
             spans = [span.text for span in find_spans(translation.text) if span.kind != "address"]
             assert sorted(spans) == sorted(span.text for span in find_spans(source) if span.kind != "address")
             assert translation.text.count("https://example.org") == 1
@@ -275,7 +275,7 @@ def test_a_stand_in_may_touch_letters_where_the_script_or_the_source_has_it_so(s
 )
 def test_capitals_follow_each_sides_language(languages, source, seen, written, output):
     model = Function(lambda _: written, readable=source + seen)
-    [translation] = Pipeline(model, languages[0], target_language=languages[1]).translate([source])
+    [translation] = TextTranslator(model, languages[0], target_language=languages[1]).translate([source])
     assert (model.seen[0], translation.text) == (seen, output)
 
 
@@ -301,14 +301,14 @@ def test_a_text_that_is_nested_too_deeply_is_broken_and_fails_no_other(depth):
         return "{n, plural, other {" * levels + word + "}}" * levels
 
     texts = ["Open", nested(depth, "save"), nested(DEEPEST_CHOICE, "save")]
-    first, deep, last = Pipeline(Function(by_word)).translate(texts)
+    first, deep, last = TextTranslator(Function(by_word)).translate(texts)
     assert (first.text, last.text) == ("öffnen", nested(DEEPEST_CHOICE, "sichern"))
     assert deep.is_broken and deep[::2] == (texts[1], ("plurals and selects nested over 8 deep",))
 
 
 def test_a_text_with_too_many_placeholders_is_broken_and_fails_no_other(monkeypatch):
     monkeypatch.setattr(shield, "LAST_MARK", shield.FIRST_MARK + 5)
-    many, other = Pipeline(Function(by_word)).translate(["Open %s" * 7, "Open %s"])
+    many, other = TextTranslator(Function(by_word)).translate(["Open %s" * 7, "Open %s"])
     assert many.is_broken and other[::2] == ("öffnen %s", ())
 
 
