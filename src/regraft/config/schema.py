@@ -182,7 +182,7 @@ class TokenizeConfig:
 class AugmentConfig:
     placeholders: float = setting(
         "The share of training pairs that get placeholders or tags to copy. "
-        "See [training for real text](recipes.md#training-for-real-text).",
+        "See [training for real text](training.md#training-for-real-text).",
         between(0, 1),
         default=0.0,
     )
@@ -238,7 +238,7 @@ class TrainConfig:
         "See [the method](method.md#training)."
     )
     embedding_factor: float = setting(
-        "Multiplies the rate of the [embeddings](recipes.md#a-new-language-sooner) and the output layer.",
+        "Multiplies the rate of the [embeddings](training.md#a-new-language-sooner) and the output layer.",
         POSITIVE,
         default=1.0,
     )
@@ -267,13 +267,13 @@ class TrainConfig:
         "The first updates, in which only the rows of new pieces learn.", at_least(0), default=0
     )
     freeze: list[str] | None = setting(
-        "Patterns such as `encoder.*`, for the [tensors that do not learn](recipes.md#freezing)."
+        "Patterns such as `encoder.*`, for the [tensors that do not learn](training.md#freezing)."
     )
     freeze_steps: int | None = setting(
         "For how many updates after `train.new_rows_steps` they are frozen. Unset: all.", at_least(1)
     )
     lora_rank: int | None = setting(
-        "Train only the new rows and [adapters](recipes.md#lora) of this rank.", between(1, 1024)
+        "Train only the new rows and [adapters](training.md#lora) of this rank.", between(1, 1024)
     )
     lora_layers: list[str] | None = setting("Patterns for the linear layers that get one. Unset: all.")
     best_by: str = setting(
@@ -456,7 +456,7 @@ class Config:
     seed: int = setting("The seed of everything random but the data split and `augment`.", at_least(0), default=1)
     pins: list[str] | None = setting(
         "The commits and digests that the run should find, each as `NAME = VALUE`. They are read from a published "
-        "`config.yaml`; see [repeating a run](parents.md#repeating-a-run).",
+        "`config.yaml`; see [repeating a run](results.md#repeating-a-run).",
         counts=False,
     )
     data: DataConfig
