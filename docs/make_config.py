@@ -22,49 +22,51 @@ HEAD = """\
 <!-- Made by `make docs` from src/regraft/config/schema.py. -->
 # Config keys
 
-Set a key as `KEY=VALUE` after `regraft run`, or in an experiment file; see [the command line](cli.md). `~KEY` gives the
-default, and `null` unsets a key. A new value makes the steps that use the key run again, except for keys marked †.
-Files and folders count by their content, not by their path. A value that is out of range is refused with the range.
+Set a key as `KEY=VALUE` on [the command line](cli.md#values), or in an experiment file. Each key stands here with its
+default, if it has one. A new value makes the steps that use the key run again, except for keys marked †. Files count by
+their content, not by their path.
 
 ## The keys that most runs set
 """
-SETS = """
+SETS = """\
 ### The keys of one set
 
-A set is a path, or has keys under it: the languages, the columns, those from `data.tag` to `data.revision`, and the
-ones below. `CORPUS` is `data.train` or `data.corpora.NAME`. `TEST` is `data.dev`, `data.test`, `data.devs.NAME` or
-`data.tests.NAME`. `SET` is either. A monolingual text takes only `path`, `encoding`, `normalize`, `as_written`,
-`skip_checks`, `drop_lines`, `train_size` and `clean`.
+A set takes the languages, the columns, the keys from `data.tag` to `data.revision`, and those below. `CORPUS` is
+`data.train` or `data.corpora.NAME`, `TEST` is any dev or test set, and `SET` is either. A monolingual text takes only
+`path`, `encoding`, `normalize`, `as_written`, `skip_checks`, `drop_lines`, `train_size` and `clean`.
 """
 
 
 def page() -> str:
-    lines, others = [HEAD], dict(KEYS)
+    repeated = [key for key in KEYS if key.startswith(("frames.dev.", "frames.test."))]
+    lines, others = [HEAD], {key: field for key, field in KEYS.items() if key not in repeated}
     for title, keys in COMMON.items():
-        lines += [f"### {title}\n", _table((key, others.pop(key)) for key in keys.split())]
+        lines += [f"### {title}\n", _list((key, others.pop(key)) for key in keys.split())]
     lines.append("## The other keys\n")
     for section, rows in groupby(others.items(), lambda row: row[0].partition(".")[0]):
-        lines += [f"### {section}\n", _table(rows)]
+        lines += [f"### {section}\n", _list(rows)]
         if section == "data":
             of_a_set = {f"SET.{name}": keys_for("data.train")[name] for name in ("path", "drop_lines")}
             for name, kind in {"CORPUS": TrainingKeys, "TEST": ScoringKeys}.items():
                 of_a_set |= {f"{name}.{field.name}": field for field in fields(kind)}
-            lines += [SETS.lstrip(), _table(of_a_set.items())]
+            lines += [SETS, _list(of_a_set.items())]
+        elif section == "frames":
+            lines.append(f"Dev and test have the same keys as train: `{'`, `'.join(repeated)}`.\n")
     return "\n".join(lines)
 
 
-def _table(rows: Iterable[tuple[str, Field[Any]]]) -> str:
-    return "| Key | Default | Meaning |\n|---|---|---|\n" + "".join(_row(key, field) for key, field in rows)
+def _list(keys: Iterable[tuple[str, Field[Any]]]) -> str:
+    return "".join(_item(key, field) for key, field in keys)
 
 
-def _row(key: str, field: Field[Any]) -> str:
+def _item(key: str, field: Field[Any]) -> str:
     value, meaning, allowed = field.default, field.metadata["meaning"], field.metadata["allowed"]
-    default = "" if value in (None, "") else f"`{value if isinstance(value, str) else json.dumps(value)}`"
+    default = "" if value in (None, "") else f"={value if isinstance(value, str) else json.dumps(value)}"
     if allowed and not all(f"`{choice}`" in meaning for choice in allowed.choices):
         meaning += f" {allowed.words[0].upper()}{allowed.words[1:]}."
     elif value is None and bool in types_of(field):
         meaning += " True or false."
-    return f"| `{key}`{'' if field.metadata['counts'] else ' †'} | {default} | {meaning} |\n"
+    return f"- `{key}{default}`{'' if field.metadata['counts'] else '†'}: {meaning}\n"
 
 
 if __name__ == "__main__":
