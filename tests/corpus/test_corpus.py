@@ -432,7 +432,7 @@ def test_a_set_is_sampled_evenly_and_without_its_tag(build, monkeypatch):
     pairs = toy_pairs(300)
     folder = build("data.corpora.b.tag=<b>", a=pairs[:5], b=pairs[5:-5], c=pairs[-5:], **HELD_OUT).folder
     monkeypatch.setattr("regraft.corpus.store.SAMPLED_PAIRS", 29)
-    first, second, _ = (list(zip(*sample_set(folder, part).sides, strict=True)) for part in read_parts(folder, "train"))
+    first, second, _ = (list(zip(*sample_set(folder, part), strict=True)) for part in read_parts(folder, "train"))
     assert first == pairs[:5]
     assert [pairs.index(pair) for pair in second] == pytest.approx(range(5, 295, 10), abs=6)
 

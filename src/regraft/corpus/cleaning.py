@@ -1,20 +1,19 @@
 """The cleaning that needs a view of the whole corpus, and the checks on what it has done."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regraft.base.errors import InputError, reasons
-from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig
 from regraft.corpus.edits import how_to_skip
 from regraft.corpus.fillers import FILLER
-from regraft.corpus.fingerprints import SHUFFLE, fingerprint, unpack_fingerprints
+from regraft.corpus.fingerprints import SHUFFLE, fingerprint
 from regraft.corpus.loss_weights import WEIGHTS_DO_NOT_FIT
 from regraft.corpus.misalignment import Shift, find_shifts
-from regraft.corpus.pool import COPY, EMPTY, TOO_LONG, TOO_SHORT, Mask, Pool
+from regraft.corpus.pool import COPY, EMPTY, TOO_LONG, TOO_SHORT, Mask, OpenSet, Pairs, Pool
 
 DUPLICATE, RATIO, OVERLAP, SHIFTED = "duplicate", "length ratio", "source in dev or test", "out of step"
 REMEDIES = {
@@ -40,39 +39,36 @@ MAX_PAIRS_ON_A_LINE = 100
 log = logging.getLogger(__name__)
 
 
-def drop_by_ratio_and_duplicates(pool: Pool, corpora: Sequence[DataSet], clean: CleanConfig) -> None:
+def drop_by_ratio_and_duplicates(pool: Pool, clean: CleanConfig) -> None:
     """Apply the rules that look beyond one pair, as each corpus has them set."""
-    spans_and_rules = [(span, data.cleaning(clean)) for span, data in zip(pool.spans, corpora, strict=True)]
-    for span, rules in spans_and_rules:
-        if rules.max_ratio:
-            _drop_by_length_ratio(pool, span, rules.max_ratio)
-    if deduplicated := [span for span, rules in spans_and_rules if rules.duplicates]:
-        is_duplicate = _find_duplicates(pool, corpora)
-        for span in deduplicated:
-            pool.assign(is_duplicate[span], DUPLICATE, span)
+    for each in pool.sets:
+        if max_ratio := each.data.cleaning(clean).max_ratio:
+            _drop_by_length_ratio(each.pairs, max_ratio)
+    is_deduplicated = pool.per_pair(each.data.cleaning(clean).duplicates for each in pool.sets)
+    if is_deduplicated.any():
+        pool.assign(is_deduplicated & _find_duplicates(pool), DUPLICATE)
 
 
-def _drop_by_length_ratio(pool: Pool, span: slice, max_ratio: float) -> None:
+def _drop_by_length_ratio(pairs: Pairs, max_ratio: float) -> None:
     """Drop the pairs of one corpus in which one side is far longer than the other.
 
     The ratio is held against the corpus's median, so that no script or language is judged by another's lengths.
     """
-    source, target = pool.lengths[span].T
-    judged = pool.kept[span] & (source > 0) & (target > 0)
+    source, target = pairs.lengths.T
+    judged = pairs.kept & (source > 0) & (target > 0)
     if judged.any():
         # The median ratio is divided evenly between the sides, before the slack is added to each.
         scale = np.median(np.divide(target[judged], source[judged], dtype=np.float32)) ** 0.5
         scaled_source = source.astype(np.float32) * scale + LENGTH_SLACK
         scaled_target = target.astype(np.float32) / scale + LENGTH_SLACK
         ratio = scaled_target / scaled_source
-        pool.assign(judged & ((ratio > max_ratio) | (ratio * max_ratio < 1)), RATIO, span)
+        pairs.assign(judged & ((ratio > max_ratio) | (ratio * max_ratio < 1)), RATIO)
 
 
-def _find_duplicates(pool: Pool, corpora: Sequence[DataSet]) -> Mask:
+def _find_duplicates(pool: Pool) -> Mask:
     """Mark each kept pair whose sides both equal those of an earlier one with the same languages and tag."""
     pairs = pool.source_fingerprints * np.uint64(SHUFFLE) + pool.target_fingerprints
-    for data, span in zip(corpora, pool.spans, strict=True):
-        pairs[span] += unpack_fingerprints(fingerprint(f"{data.languages} {data.tag or ''}"))
+    pairs += pool.per_pair((fingerprint(f"{each.part.languages} {each.part.tag}") for each in pool.sets), np.uint64)
     rows = np.flatnonzero(pool.kept)
     pairs = pairs[rows]
     rows = rows[np.argsort(pairs, kind="stable")]
@@ -82,16 +78,18 @@ def _find_duplicates(pool: Pool, corpora: Sequence[DataSet]) -> Mask:
     return is_duplicate
 
 
-def drop_shifted(pool: Pool, span: slice, origin: str) -> None:
+def drop_shifted(corpus: OpenSet) -> None:
     """Drop the stretches of one corpus in which sources and targets are out of step, and say where they are."""
-    if shifts := _shifts(pool.lengths[span]):
+    if shifts := _shifts(corpus.pairs.lengths):
         for start, stop, _ in shifts:
-            pool.assign(np.arange(start, stop), SHIFTED, span)
-        log.info("%s. These pairs are dropped; mend the file to use them.", _describe(origin, shifts, pool.lines[span]))
+            corpus.pairs.assign(slice(start, stop), SHIFTED)
+        places = _describe(corpus.part.origin, shifts, corpus.pairs.lines)
+        log.info("%s. These pairs are dropped; mend the file to use them.", places)
 
 
-def refuse_shifted(data: DataSet, origin: str, lines: NDArray[np.uint32], lengths: NDArray[np.uint32]) -> None:
+def refuse_shifted(given: OpenSet) -> None:
     """Refuse a dev or test set whose sides are out of step. Which of its pairs to give up is the user's choice."""
+    data, lines, lengths = given.data, given.pairs.lines[given.pairs.kept], given.pairs.lengths[given.pairs.kept]
     if not (shifts := _shifts(lengths)):
         return
     if sum(stop - start for start, stop, _ in shifts) == len(lines):
@@ -99,11 +97,9 @@ def refuse_shifted(data: DataSet, origin: str, lines: NDArray[np.uint32], length
     elif np.unique(lines, return_counts=True)[1].max() > MAX_PAIRS_ON_A_LINE:
         remedy = "Many pairs share a line. Save the file with line breaks between them, to learn which to drop."
     else:
-        value = ",".join(
-            [*(data.drop_lines or ()), *(f"{lines[start]}-{lines[stop - 1]}" for start, stop, _ in shifts)]
-        )
-        remedy = f"Mend the pairs there, or drop them with '{data.key}.drop_lines=[{value}]'."
-    raise InputError(f"{_describe(origin, shifts, lines)}. {remedy} {how_to_skip(data, 'shift')}")
+        stretches = [*(data.drop_lines or ()), *(f"{lines[start]}-{lines[stop - 1]}" for start, stop, _ in shifts)]
+        remedy = f"Mend the pairs there, or drop them with '{data.key}.drop_lines=[{','.join(stretches)}]'."
+    raise InputError(f"{_describe(given.part.origin, shifts, lines)}. {remedy} {how_to_skip(data, 'shift')}")
 
 
 def _shifts(lengths: NDArray[np.uint32]) -> list[Shift]:
@@ -129,16 +125,23 @@ def _evidence(offset: int | None) -> str:
     return evidence
 
 
-def check_dropped_share(name: str, outcomes: Mapping[str, int], limit: float, section: str, fatal: bool) -> None:
-    """Raise an InputError if more than the share `limit` of the pairs was unfit. Unless `fatal`, only warn.
+def check_dropped_shares(pool: Pool, limit: float) -> None:
+    """Stop if more than the share `limit` of all the pairs is unfit, and warn of each corpus of which more is."""
+    first, *others = pool.sets
+    section = f"{first.data.key}.clean" if first.data.clean and not others else "clean"
+    if problem := _too_many_unfit(pool, limit, section):
+        remedy = " To go on with the rest, raise clean.max_dropped." if pool.kept.any() else ""
+        raise InputError(f"{'All corpora' if others else first.part.origin}: {problem}{remedy}")
+    for each in pool.sets:
+        if problem := _too_many_unfit(each.pairs, limit, f"{each.data.key}.clean"):
+            log.warning("%s: %s", each.part.origin, problem)
 
-    The remedy names a key of `section`, which is `clean` or that of one corpus.
-    """
-    unfit = {reason: count for reason, count in outcomes.items() if reason in REMEDIES}
-    lost, kept = sum(unfit.values()), outcomes.get("", 0)
+
+def _too_many_unfit(pairs: Pairs, limit: float, section: str) -> str | None:
+    """Describe the unfit pairs if they are too many. The remedy names a key of the config's `section`."""
+    unfit = {reason: count for reason, count in pairs.count().items() if reason in REMEDIES}
+    lost, kept = sum(unfit.values()), pairs.kept.sum()
     if lost > limit * (lost + kept) or (unfit and not kept):
         remedy = REMEDIES[max(unfit, key=lambda reason: unfit[reason])].replace("clean.", f"{section}.")
-        message = f"{name}: {lost:,} of {lost + kept:,} pairs are unfit{reasons(unfit)}. {remedy}"
-        if fatal:
-            raise InputError(f"{message} To go on with the rest, raise clean.max_dropped." if kept else message)
-        log.warning("%s", message)
+        return f"{lost:,} of {lost + kept:,} pairs are unfit{reasons(unfit)}. {remedy}"
+    return None

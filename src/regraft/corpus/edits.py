@@ -2,9 +2,8 @@
 
 import logging
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import accumulate, islice
 from typing import Any, cast
 from unicodedata import normalize
@@ -12,7 +11,7 @@ from unicodedata import normalize
 from regraft.base.errors import InputError
 from regraft.config.datasets import DataSet
 from regraft.corpus.fillers import FILLER, is_filler
-from regraft.corpus.preprocessing import undo_preprocessing
+from regraft.corpus.preprocessing import PREPROCESSING, undo_preprocessing
 from regraft.formats.entry import Entry
 from regraft.formats.reading import sample_key
 
@@ -30,14 +29,10 @@ def edited(entries: Iterator[Entry], data: DataSet, rewritten: Counter[str] | No
     rewritten = Counter() if rewritten is None else rewritten
     if data.drop_lines:
         entries = _with_lines_dropped(entries, data)
-    form = data.normalize or (None if data.as_written else "NFC")
     for number, block in enumerate(_blocks(entries)):
         if not number and data.checks("keys"):
             _refuse_keys(block, data)
-        if not data.as_written and data.format not in MESSAGE_FORMATS:
-            block = _without_preprocessing(block, data, rewritten)
-        if form:
-            block = _normalized(block, form, rewritten)
+        _make_plain(block, data, rewritten)
         yield from map(_with_filler_dropped, block) if data.checks("filler") else block
     if rewritten:
         counts = ", ".join(f"{count:,} entries for {kind}" for kind, count in rewritten.items())
@@ -90,56 +85,40 @@ def _refuse_keys(block: Sequence[Entry], data: DataSet) -> None:
             )
 
 
-def _without_preprocessing(block: list[Entry], data: DataSet, rewritten: Counter[str]) -> list[Entry]:
+def _make_plain(block: list[Entry], data: DataSet, rewritten: Counter[str]) -> None:
     """Judge each side, and each column of further references, by itself."""
-    rows = [row for row, entry in enumerate(block) if not entry.skipped]
-    changed_rows: dict[str, set[int]] = {}
-    for column in range(2 + max((len(block[row].references) for row in rows), default=0)):
-        if column >= 2:
-            rows = [row for row in rows if column < 2 + len(block[row].references)]
-        texts: Sequence[str] = _column([block[row] for row in rows], column)
-        for kind, undone in undo_preprocessing(texts, data.languages[min(column, 1)]):
-            for row, old, new in zip(rows, texts, undone, strict=True):
-                if new != old:
-                    if column == 1 and block[row].word_weights is not None and len(new.split()) != len(old.split()):
-                        raise InputError(
-                            f"{data.path}, line {block[row].line}: the targets have {kind}, and their word weights "
-                            f"would not fit without. Give plain text, or set {data.option('as_written')}=true."
-                        )
-                    parts = _texts(block[row])
-                    block[row] = _with_texts(block[row], [*parts[:column], new, *parts[column + 1 :]])
-                    changed_rows.setdefault(kind, set()).add(row)
-            texts = undone
-    rewritten.update({kind: len(changed) for kind, changed in changed_rows.items()})
-    return block
+    texts = {row: [each.source, each.target, *each.references] for row, each in enumerate(block) if not each.skipped}
+    changed_rows: dict[str, set[int]] = defaultdict(set)
+    for column in range(max(map(len, texts.values()), default=0)):
+        rows = [row for row in texts if column < len(texts[row])]
+        for kind, new_texts in _rewritings([texts[row][column] for row in rows], data.languages[min(column, 1)], data):
+            for row, new in zip(rows, new_texts, strict=True):
+                if new == (old := texts[row][column]):
+                    continue
+                has_weights = column == 1 and block[row].word_weights is not None
+                if has_weights and kind in PREPROCESSING and len(new.split()) != len(old.split()):
+                    raise InputError(
+                        f"{data.path}, line {block[row].line}: the targets have {kind}, and their word weights "
+                        f"would not fit without. Give plain text, or set {data.option('as_written')}=true."
+                    )
+                texts[row][column] = new
+                changed_rows[kind].add(row)
+    for row in set().union(*changed_rows.values()):
+        source, target, *references = texts[row]
+        block[row] = block[row]._replace(source=source, target=target, references=references)
+    rewritten.update({kind: len(rows) for kind, rows in changed_rows.items()})
 
 
-def _normalized(block: list[Entry], form: str, rewritten: Counter[str]) -> list[Entry]:
-    rewrite = partial(normalize, cast(Any, form))
-    for row, entry in enumerate(block):
-        whole = "\n".join((entry.source, entry.target, *entry.references))
-        if rewrite(whole) != whole and not entry.skipped:
-            block[row] = _with_texts(entry, [*map(rewrite, _texts(entry))])
-            rewritten[f"normal form {form}"] += 1
-    return block
+def _rewritings(texts: Sequence[str], language: str, data: DataSet) -> Iterator[tuple[str, Sequence[str]]]:
+    """Yield each kind of change to make, with all the texts as they are after it."""
+    if not data.as_written and data.format not in MESSAGE_FORMATS:
+        for kind, undone in undo_preprocessing(texts, language):
+            yield kind, (texts := undone)
+    if form := data.normalize or (None if data.as_written else "NFC"):
+        yield f"normal form {form}", [normalize(cast(Any, form), text) for text in texts]
 
 
 def _with_filler_dropped(entry: Entry) -> Entry:
     if not entry.skipped and (is_filler(entry.target, entry.source) or is_filler(entry.source, entry.target)):
         return entry._replace(skipped=FILLER)
     return entry
-
-
-def _column(entries: Sequence[Entry], column: int) -> list[str]:
-    """Return the text at one place of `_texts` for all the entries."""
-    if column < 2:
-        return [entry.target if column else entry.source for entry in entries]
-    return [entry.references[column - 2] for entry in entries]
-
-
-def _texts(entry: Entry) -> list[str]:
-    return [entry.source, entry.target, *entry.references]
-
-
-def _with_texts(entry: Entry, texts: Sequence[str]) -> Entry:
-    return entry._replace(source=texts[0], target=texts[1], references=texts[2:])

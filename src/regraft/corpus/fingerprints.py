@@ -20,13 +20,12 @@ SHUFFLE = 0x9E3779B97F4A7C15
 """Multiplying by an odd number reorders 64-bit values, and merges none."""
 
 
-def fingerprint(text: str) -> bytes:
-    """Hash a text to 8 bytes. The hashes are stored with finished models, so this function must never change."""
-    return blake2b(f"0 {text}".encode(), digest_size=8).digest()
+def fingerprint(text: str) -> int:
+    """Hash a text to 64 bits. The hashes are stored with finished models, so this function must never change."""
+    return int.from_bytes(blake2b(f"0 {text}".encode(), digest_size=8).digest())
 
 
-def unpack_fingerprints(joined: bytes | bytearray) -> Fingerprints:
-    return np.frombuffer(joined, ">u8").astype(np.uint64)
+NO_TEXT = np.uint64(fingerprint(""))
 
 
 def is_among(fingerprints: Fingerprints, ascending: Fingerprints) -> NDArray[np.bool_]:
@@ -65,6 +64,5 @@ def _were_trained_on(texts: Sequence[str], trained_on: Fingerprints) -> NDArray[
         for text in texts
         for spelling in (fold(text), without_case_and_spacing(text), without_case_and_spacing(normalize("NFD", text)))
     )
-    fingerprints = unpack_fingerprints(b"".join(map(fingerprint, spellings))).reshape(len(texts), -1)
-    seen = is_among(fingerprints, trained_on) & (fingerprints != unpack_fingerprints(fingerprint("")))
-    return np.asarray(seen.any(axis=1))
+    fingerprints = np.fromiter(map(fingerprint, spellings), np.uint64).reshape(len(texts), -1)
+    return np.asarray((is_among(fingerprints, trained_on) & (fingerprints != NO_TEXT)).any(axis=1))

@@ -1,11 +1,11 @@
-"""All training pairs as they were read. Their text waits in a file, and only a few numbers for each stay in memory."""
+"""The pairs of some sets as they were read. Their text waits in a file, and only a few numbers stay in memory."""
 
-from array import array
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import islice
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
@@ -15,97 +15,116 @@ from regraft.base.equal_text import fold
 from regraft.base.records import Record
 from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig
-from regraft.corpus.fingerprints import fingerprint, unpack_fingerprints
+from regraft.corpus.fingerprints import fingerprint
 from regraft.corpus.loss_weights import ZERO_WEIGHT, add_weights
-from regraft.corpus.store import StoredSet, as_line
+from regraft.corpus.store import DROPPED, StoredSet, as_line
 from regraft.formats.entry import Entry
 
 Mask = NDArray[np.bool_]
 
 EMPTY, TOO_SHORT, TOO_LONG, COPY = "empty side", "too short", "too long", "untranslated copy"
+ROW = np.dtype(
+    [("outcome", "u1"), ("fitted", "?"), ("line", "u4"), ("lengths", "u4", 2), ("source", "u8"), ("target", "u8")]
+)
 
 
-class Pool:
-    """Tracks each pair's outcome: "" while it stays in train, the name of another split, or the reason for its drop."""
+class Pairs:
+    """Tracks each pair's outcome: "" while it stays in its set, the name of a split, or the reason for its drop."""
 
-    def __init__(self, corpora: Iterable[tuple[DataSet, str, Iterable[Entry]]], clean: CleanConfig, file: BinaryIO):
-        """Read the `corpora`, each given as (settings, file name, entries), and write every pair's text to `file`."""
-        self.codes = {"": 0}
+    def __init__(self, rows: NDArray[np.void], codes: dict[str, int]) -> None:
+        self._codes = codes
         """The byte that stands for each outcome in `outcomes`."""
-        self.spans: list[slice] = []
-        """The rows of each corpus."""
-        outcomes, lengths, lines = bytearray(), array("I"), array("I")
-        sources, targets = bytearray(), bytearray()
-        for data, origin, entries in corpora:
-            start = len(outcomes)
-            tag = f"{data.tag} " if data.tag else ""
-            rules = data.cleaning(clean)
-            corpus_reason = "" if data.is_trained_on else ZERO_WEIGHT
-            for entry in entries:
-                line, source, target, skipped = entry[:4]
-                record: Record = {"source": tag + source, "target": target, "line": line}
-                folded_source, folded_target = fold(source), fold(target)
-                sides_match = folded_source == folded_target
-                reason = skipped or corpus_reason or _reason_to_drop(rules, source, target, sides_match)
-                if not reason and (entry.weight is not None or entry.word_weights is not None):
-                    reason = add_weights(record, entry, data, origin)
-                file.write(as_line(record))
-                outcomes.append(self.code(reason) if reason else 0)
-                lines.append(line)
-                lengths.extend((0, 0) if skipped else (len(source.encode()), len(target.encode())))
-                sources += fingerprint(folded_source)
-                targets += fingerprint(folded_target)
-            self.spans.append(slice(start, len(outcomes)))
-        self.outcomes = np.frombuffer(outcomes, np.uint8)
-        self.lines = np.frombuffer(lines, np.uint32)
-        self.lengths = np.frombuffer(lengths, np.uint32).reshape(-1, 2)
+        self.outcomes, self.lines = rows["outcome"], rows["line"]
+        self.has_fitted_weights = rows["fitted"]
+        self.lengths = rows["lengths"]
         """The lengths of both sides in UTF-8 bytes, of which a Chinese character has as many as a short syllable."""
-        self.source_fingerprints = unpack_fingerprints(sources)
-        self.target_fingerprints = unpack_fingerprints(targets)
+        self.source_fingerprints, self.target_fingerprints = rows["source"], rows["target"]
 
     @property
     def kept(self) -> Mask:
         return np.asarray(self.outcomes == 0)
 
-    def code(self, outcome: str) -> int:
-        return self.codes.setdefault(outcome, len(self.codes))
+    def assign(self, rows: Mask | NDArray[np.int64] | slice, outcome: str) -> None:
+        """Give `outcome` to those `rows` that are still kept."""
+        self.outcomes[rows] = np.where(self.outcomes[rows] == 0, self._code(outcome), self.outcomes[rows])
 
-    def assign(self, rows: Mask | NDArray[np.int64], outcome: str, span: slice = slice(None)) -> None:
-        """Give `outcome` to those `rows` that are still kept. The rows are counted from the start of `span`."""
-        outcomes = self.outcomes[span]
-        outcomes[rows] = np.where(outcomes[rows] == 0, self.code(outcome), outcomes[rows])
+    def count(self) -> dict[str, int]:
+        """Count the pairs by their outcome."""
+        counts = np.bincount(self.outcomes, minlength=len(self._codes))
+        return {outcome: int(counts[code]) for outcome, code in self._codes.items() if counts[code]}
 
-    def count(self, span: slice = slice(None)) -> dict[str, int]:
-        """Count the pairs in `span` by their outcome."""
-        counts = np.bincount(self.outcomes[span], minlength=len(self.codes))
-        return {outcome: int(counts[code]) for outcome, code in self.codes.items() if counts[code]}
+    def _code(self, outcome: str) -> int:
+        return self._codes.setdefault(outcome, len(self._codes))
 
 
-def store_pool(
-    pool: Pool, pool_file: BinaryIO, parts: Sequence[StoredSet], splits: Sequence[str], out: Path, dropped: BinaryIO
-) -> int:
-    """Write each pair to the file for its outcome, and return how many in train had their word weights fitted."""
-    outcome_by_code = list(pool.codes)
-    fitted_count = 0
-    pool_file.seek(0)
-    with ExitStack() as stack:
-        train = stack.enter_context((out / "train.jsonl").open("wb"))
-        split_files = {split: stack.enter_context((out / f"{split}.jsonl").open("wb")) for split in splits}
-        for part, span in zip(parts, pool.spans, strict=True):
-            part.start = train.tell()
-            for code, line in zip(pool.outcomes[span].data, islice(pool_file, span.stop - span.start), strict=True):
-                outcome = outcome_by_code[code]
-                if not outcome:
-                    train.write(line)
-                    if part.weighted and "fitted" in orjson.loads(line):
-                        fitted_count += 1
-                elif outcome in split_files:
-                    split_files[outcome].write(line)
-                else:
-                    dropped.write(part.dropped(orjson.loads(line), outcome))
-            part.end = train.tell()
-    dropped.flush()
-    return fitted_count
+@dataclass
+class OpenSet:
+    """A set's settings, the record of where it will be stored, and its entries, which a pool will read."""
+
+    data: DataSet
+    part: StoredSet
+    entries: Iterable[Entry]
+    rewritten: Counter[str] = field(default_factory=Counter)
+    """Counts the entries whose text was changed, as they are read."""
+    pairs: Pairs = field(init=False)
+    """Its stretch of the pool. An outcome that is assigned in either holds in both."""
+
+
+class Pool(Pairs):
+    def __init__(self, sets: Sequence[OpenSet], clean: CleanConfig | None, out: Path) -> None:
+        """Read the `sets`, which will be stored in `out`. Without `clean`, no pair is judged."""
+        self.sets, self._out, self._codes = sets, out, {"": 0}
+        with (out / "pool").open("wb") as texts:
+            rows_by_set = [np.fromiter(self._read(each, clean, texts), ROW) for each in sets]
+        self._sizes = [len(rows) for rows in rows_by_set]
+        rows = np.concatenate([np.empty(0, ROW), *rows_by_set])
+        super().__init__(rows, self._codes)
+        for each, stretch in zip(sets, np.split(rows, np.cumsum(self._sizes)), strict=False):
+            each.pairs = Pairs(stretch, self._codes)
+
+    def per_pair(self, values: Iterable[Any], dtype: type = bool) -> NDArray[Any]:
+        """Turn a value for each set into one for each pair."""
+        return np.fromiter(values, dtype).repeat(self._sizes)
+
+    def store(self, splits: Sequence[str] = ()) -> None:
+        """Append each pair to the file for its outcome: that of its set, of one of the `splits`, or of the dropped."""
+        outcome_by_code, stems = list(self._codes), {*splits, *(each.part.stem for each in self.sets)}
+        with (
+            (self._out / "pool").open("rb") as texts,
+            (self._out / DROPPED).open("ab") as dropped,
+            ExitStack() as stack,
+        ):
+            files = {stem: stack.enter_context((self._out / f"{stem}.jsonl").open("ab")) for stem in stems}
+            for each in self.sets:
+                part = each.part
+                part.start = files[part.stem].tell()
+                for code, line in zip(each.pairs.outcomes.data, texts, strict=False):
+                    if file := files.get(outcome_by_code[code] or part.stem):
+                        file.write(line)
+                    else:
+                        dropped.write(part.dropped(orjson.loads(line), outcome_by_code[code]))
+                part.end = files[part.stem].tell()
+        (self._out / "pool").unlink()
+
+    def _read(self, each: OpenSet, clean: CleanConfig | None, texts: BinaryIO) -> Iterator[tuple[Any, ...]]:
+        """Write each pair's record to `texts`, and yield its `ROW`."""
+        data, part = each.data, each.part
+        rules = data.cleaning(clean) if clean else None
+        reason_of_set = "" if data.is_trained_on else ZERO_WEIGHT
+        for entry in each.entries:
+            line, source, target, reason, references, weight, word_weights = entry
+            record: Record = {"source": part.tagged(source), "target": target, "line": line}
+            folded_source, folded_target = fold(source), fold(target)
+            if rules and not reason:
+                reason = reason_of_set or _reason_to_drop(rules, source, target, folded_source == folded_target)
+            if not reason and (weight is not None or word_weights is not None):
+                reason = add_weights(record, entry, data, part.origin)
+            if references and not data.is_training:
+                record["references"] = references
+            texts.write(as_line(record))
+            lengths = (0, 0) if entry.skipped else (len(source.encode()), len(target.encode()))
+            fingerprints = fingerprint(folded_source), fingerprint(folded_target)
+            yield self._code(reason), "fitted" in record, line, lengths, *fingerprints
 
 
 def _reason_to_drop(clean: CleanConfig, source: str, target: str, sides_match: bool) -> str:

@@ -5,13 +5,13 @@ Each kind is undone only where many texts show it, because one text may well mea
 
 import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from html.entities import html5
 from typing import NamedTuple
 
 from regraft.base.languages import language_of
 
-SUBWORDS, ENTITIES, TOKENIZED = "subword marks", "HTML entities", "spaces around punctuation"
+PREPROCESSING = SUBWORDS, ENTITIES, TOKENIZED = "subword marks", "HTML entities", "spaces around punctuation"
 MIN_TEXTS = 3
 """Fewer texts than this show no habit."""
 
@@ -69,23 +69,21 @@ JOINS_BY_LANGUAGE = {
 }
 
 
-def undo_preprocessing(texts: Sequence[str], language: str) -> list[tuple[str, Sequence[str]]]:
-    """Return each kind of preprocessing that `texts` show, with all the texts as they are once it is undone too."""
-    stages: list[tuple[str, Sequence[str]]] = []
+def undo_preprocessing(texts: Sequence[str], language: str) -> Iterator[tuple[str, Sequence[str]]]:
+    """Yield each kind of preprocessing that `texts` show, with all the texts as they are once it is undone too."""
     whole = "\n".join(texts)  # most corpora have no mark at all, which this shows quickly
     for style in (style for style in SUBWORD_STYLES if style.mark in whole):
         marked = sum(1 for text in texts if style.inside_text.search(text))
         if _are_many(marked, texts, SUBWORD_SHARE):
-            stages.append((SUBWORDS, texts := [style.join(text).strip() for text in texts]))
+            yield SUBWORDS, (texts := [style.join(text).strip() for text in texts])
             break
     is_tokenized = _is_tokenized(texts)
     if "&" in whole and (is_tokenized or _is_escaped(texts)):  # Moses's tokenizer escapes too
-        stages.append((ENTITIES, texts := [*map(_unescaped, texts)]))
+        yield ENTITIES, (texts := [*map(_unescaped, texts)])
     if is_tokenized:
         known = language_of(language)
         rules = [*JOINS, *JOINS_BY_LANGUAGE.get(str(known and known.language), UNSPACED)]
-        stages.append((TOKENIZED, [_joined(text, rules) for text in texts]))
-    return stages
+        yield TOKENIZED, [_joined(text, rules) for text in texts]
 
 
 def _are_many(count: int, texts: Sequence[str], share: float) -> bool:

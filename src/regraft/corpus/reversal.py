@@ -1,41 +1,35 @@
 """Stores a set once more with its sides swapped, so that a model learns or is measured in the other direction."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from regraft.config.datasets import DataSet
 from regraft.corpus.held_out import HeldOut
-from regraft.corpus.store import DROPPED, StoredSet, as_line, untagged_records
+from regraft.corpus.pool import OpenSet, Pool
+from regraft.corpus.store import StoredSet, untagged_records
+from regraft.formats.entry import Entry
 
 
-def store_reversed(
-    corpus: Path, parts: Sequence[StoredSet], wanted: Sequence[DataSet]
-) -> Iterator[tuple[StoredSet, Counter[str]]]:
-    """Store each `wanted` set from the one of `parts` that it reverses. Yield it, and its pairs by their outcome.
+def store_reversed(wanted: Sequence[DataSet], corpus: Path, parts: Sequence[StoredSet]) -> list[OpenSet]:
+    """Store each `wanted` set from the one of `parts` that it reverses.
 
     Pairs are swapped after the split, so that both directions have the same pairs in dev and in test.
     """
     held_out = HeldOut(corpus, parts)
-    by_name = {part.name if part.stem == "train" else part.stem: part for part in parts}
+
+    def swapped(original: StoredSet) -> Iterator[Entry]:
+        for record in untagged_records(corpus, original, parts):
+            source, target = record["target"], record["source"]
+            reason = held_out.reason_to_drop(source, target) if original.stem == "train" else ""
+            # Word weights and further references belong to the former target, and so are left behind.
+            yield Entry(record["line"], source, target, reason, weight=record.get("weight"))
+
+    by_name, sets = {part.name if part.stem == "train" else part.stem: part for part in parts}, []
     for data in wanted:
         original = by_name[str(data.reverses)]
         stem = "train" if data.is_training else f"{original.stem}.{data.name}"
-        origin = f"{original.origin or original.name}, reversed"
-        part = StoredSet(data.name, stem, origin, original.languages[::-1], data.tag, original.weighted)
-        part.is_reversed = True
-        outcomes = Counter[str]()
-        with (corpus / f"{stem}.jsonl").open("ab") as file, (corpus / DROPPED).open("ab") as dropped:
-            part.start = file.tell()
-            for record in untagged_records(corpus, original, parts):
-                source, target = record["target"], record["source"]
-                # Word weights and further references belong to the former target, and so are left behind.
-                swapped = {"source": part.tagged(source), "target": target, "line": record["line"]}
-                swapped |= {"weight": record["weight"]} if "weight" in record else {}
-                outcomes[reason := held_out.reason_to_drop(source, target) if data.is_training else ""] += 1
-                if reason:
-                    dropped.write(part.dropped(swapped, reason))
-                else:
-                    file.write(as_line(swapped))
-            part.end = file.tell()
-        yield part, outcomes
+        origin, languages = f"{original.origin or original.name}, reversed", original.languages[::-1]
+        part = StoredSet(data.name, stem, origin, languages, data.tag, original.weighted, is_reversed=True)
+        sets.append(OpenSet(data, part, swapped(original)))
+    Pool(sets, None, corpus).store()
+    return sets

@@ -8,18 +8,18 @@ from regraft.base.errors import InputError
 from regraft.config.data_schema import SplitConfig
 from regraft.corpus.cleaning import OVERLAP
 from regraft.corpus.fingerprints import SHUFFLE, Fingerprints, is_among
-from regraft.corpus.pool import Mask, Pool
+from regraft.corpus.pool import Mask, Pairs, Pool
 
 BEYOND_TRAIN_SIZE = "beyond data.train_size"
 
 
-def drop_overlap(pool: Pool, held_out: Fingerprints, has_other_target_language: Sequence[bool]) -> None:
-    """Drop the pairs whose source is `held_out`. In a corpus with another target language, the target counts too."""
+def drop_overlap(pool: Pool, held_out: Fingerprints, target_lang: str) -> None:
+    """Drop the pairs whose source is `held_out`. In a corpus with another `target_lang`, the target counts too."""
     held_out = np.sort(held_out)
-    for span, check_targets in zip(pool.spans, has_other_target_language, strict=True):
-        pool.assign(is_among(pool.source_fingerprints[span], held_out), OVERLAP, span)
-        if check_targets:
-            pool.assign(is_among(pool.target_fingerprints[span], held_out), OVERLAP, span)
+    for each in pool.sets:
+        each.pairs.assign(is_among(each.pairs.source_fingerprints, held_out), OVERLAP)
+        if each.data.target_lang != target_lang:
+            each.pairs.assign(is_among(each.pairs.target_fingerprints, held_out), OVERLAP)
 
 
 def split_off(pool: Pool, cfg: SplitConfig, splits: Sequence[str], eligible: Mask) -> Fingerprints:
@@ -44,12 +44,13 @@ def split_off(pool: Pool, cfg: SplitConfig, splits: Sequence[str], eligible: Mas
     return pool.source_fingerprints[first_rows[:taken]]
 
 
-def keep_sample(pool: Pool, size: float, seed: int, span: slice = slice(None)) -> None:
-    """Drop all but a random sample of the training pairs in `span`. A larger sample holds every smaller one."""
-    rows = np.flatnonzero(pool.kept[span])
-    pairs = pool.source_fingerprints[span][rows] + pool.target_fingerprints[span][rows] * np.uint64(SHUFFLE)
-    order = np.argsort(_shuffled(pairs, seed), kind="stable")
-    pool.assign(rows[order[_size_in_pairs(size, len(rows)) :]], BEYOND_TRAIN_SIZE, span)
+def keep_sample(pairs: Pairs, size: float | None, seed: int) -> None:
+    """Drop all but a random sample of the pairs, if it has a `size`. A larger sample holds every smaller one."""
+    if size:
+        rows = np.flatnonzero(pairs.kept)
+        fingerprints = pairs.source_fingerprints[rows] + pairs.target_fingerprints[rows] * np.uint64(SHUFFLE)
+        order = np.argsort(_shuffled(fingerprints, seed), kind="stable")
+        pairs.assign(rows[order[_size_in_pairs(size, len(rows)) :]], BEYOND_TRAIN_SIZE)
 
 
 def _shuffled(fingerprints: Fingerprints, seed: int) -> Fingerprints:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple, NotRequired, TypedDict, cast
+from typing import NamedTuple, TypedDict
 
 import orjson
 
@@ -19,24 +19,11 @@ DROPPED = "dropped.jsonl"
 SAMPLED_PAIRS, SAMPLED_CHARACTERS = 2000, 500
 
 
-class PartRecord(TypedDict):
-    """The fields of a `StoredSet`, as `sets.json` holds them."""
-
-    name: str
-    stem: str
-    origin: str
-    languages: list[str]
-    tag: str | None
-    weighted: bool
-    start: int
-    end: int
-    is_reversed: NotRequired[bool]
-
-
 class SetsRecord(TypedDict):
     languages: list[str]
     """The experiment's source and target language. A set may have others."""
-    sets: list[PartRecord]
+    sets: list[Record]
+    """The fields of each `StoredSet`."""
 
 
 SETS: RecordFile[SetsRecord] = RecordFile("sets.json")
@@ -98,14 +85,11 @@ def untagged_records(corpus: Path, part: StoredSet, parts: Sequence[StoredSet]) 
         yield record | {"source": record["source"].removeprefix(tag)}
 
 
-class SetSample(NamedTuple):
-    part: StoredSet
-    sides: tuple[list[str], list[str]]
-    """The starts of some sources without their tag, and those of their targets and further references."""
+def sample_set(corpus: Path, part: StoredSet) -> tuple[list[str], list[str]]:
+    """Return the starts of some sources without their tag, and those of their targets and further references.
 
-
-def sample_set(corpus: Path, part: StoredSet) -> SetSample:
-    """Take pairs from evenly spaced places of a set, without reading the rest."""
+    They are taken from evenly spaced places, without reading the rest of the set.
+    """
     records = []
     with (corpus / f"{part.stem}.jsonl").open("rb") as file:
         file.seek(part.start)
@@ -115,17 +99,15 @@ def sample_set(corpus: Path, part: StoredSet) -> SetSample:
             if next_place > file.tell():
                 file.seek(next_place - 1)
                 file.readline()
-    tag = f"{part.tag} " if part.tag else ""
-    sources = [record["source"].removeprefix(tag)[:SAMPLED_CHARACTERS] for record in records]
+    sources = [record["source"].removeprefix(part.tagged(""))[:SAMPLED_CHARACTERS] for record in records]
     targets = [
         text[:SAMPLED_CHARACTERS] for record in records for text in (record["target"], *record.get("references", ()))
     ]
-    return SetSample(part, (sources, targets))
+    return sources, targets
 
 
 def write_parts(corpus: Path, parts: Iterable[StoredSet], languages: Sequence[str]) -> None:
-    records = [cast(PartRecord, asdict(part)) for part in parts]
-    SETS.write(corpus, {"languages": list(languages), "sets": records})
+    SETS.write(corpus, {"languages": list(languages), "sets": [asdict(part) for part in parts]})
 
 
 def read_parts(corpus: Path, stem: str | None = None) -> list[StoredSet]:

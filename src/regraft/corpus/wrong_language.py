@@ -5,8 +5,9 @@ how well the spelling of that one's words predicts its own. Each word counts onc
 """
 
 import logging
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -17,7 +18,8 @@ from regraft.base.errors import InputError
 from regraft.base.languages import USUAL_REGION, fit
 from regraft.config.datasets import DataSet
 from regraft.corpus.edits import how_to_skip
-from regraft.corpus.store import SetSample, StoredSet
+from regraft.corpus.pool import OpenSet
+from regraft.corpus.store import StoredSet, read_parts, sample_set
 
 WORD = regex.compile(r"[\p{L}\p{M}]+")
 SAME_LANGUAGE = 0.3
@@ -49,22 +51,29 @@ class Side(NamedTuple):
     letter_count: int
     """The number of distinct letters."""
 
-    @classmethod
-    def of(cls, part: StoredSet, language: str, texts: Sequence[str]) -> Self:
-        words = " ".join(dict.fromkeys(WORD.findall(normalize("NFC", " ".join(texts)).casefold())))
-        data = np.frombuffer(f" {words} ".encode(), np.uint8).astype(np.int64)
-        return cls(part, language, data[:-2] << 16 | data[1:-1] << 8 | data[2:], len(set(words)))
-
     @property
     def shows_its_language(self) -> bool:
         return len(self.trigrams) >= max(MIN_REFERENCE_BYTES, MIN_BYTES_PER_LETTER * self.letter_count)
 
 
-def check_languages(samples: Sequence[tuple[DataSet, SetSample]]) -> None:
-    """Compare each set with the first one before it that has the language, and that is not in doubt."""
+def _sides(folder: Path, part: StoredSet) -> Iterator[Side]:
+    for language, texts in zip(part.languages, sample_set(folder, part), strict=True):
+        words = " ".join(dict.fromkeys(WORD.findall(normalize("NFC", " ".join(texts)).casefold())))
+        data = np.frombuffer(f" {words} ".encode(), np.uint8).astype(np.int64)
+        yield Side(part, language, data[:-2] << 16 | data[1:-1] << 8 | data[2:], len(set(words)))
+
+
+def _trust_order(part: StoredSet) -> tuple[bool, int]:
+    """The largest corpus sets the standard."""
+    return part.stem != "train", part.start - part.end
+
+
+def check_languages(sets: Sequence[OpenSet], corpus: Path) -> None:
+    """Compare each stored set with the most trusted one that has the language, and that is not in doubt."""
     trusted: list[Side] = []
-    for data, (part, texts) in samples if len(samples) > 1 else ():
-        source, target = (Side.of(part, *side) for side in zip(part.languages, texts, strict=True))
+    for each in sorted(sets, key=lambda each: _trust_order(each.part)) if len(sets) > 1 else ():
+        data, part = each.data, each.part
+        source, target = _sides(corpus, part)
         if not data.checks("language") or min(len(source.trigrams), len(target.trigrams)) < MIN_BYTES:
             continue
         if problem := _swapped(source, target, trusted):
@@ -75,12 +84,15 @@ def check_languages(samples: Sequence[tuple[DataSet, SetSample]]) -> None:
                 trusted.append(side)
 
 
-def check_monolingual_language(data: DataSet, sample: SetSample, corpora: Sequence[SetSample]) -> None:
-    """Compare a text without translations with the first of the `corpora` that has its language."""
-    text = Side.of(sample.part, sample.part.languages[0], sample.sides[0])
-    sides = [Side.of(part, *side) for part, texts in corpora for side in zip(part.languages, texts, strict=True)]
+def check_monolingual_languages(texts: Sequence[OpenSet], folder: Path, corpus: Path) -> None:
+    """Compare each text that is stored in `folder` with the largest of the corpora that has its language."""
+    corpora = sorted(read_parts(corpus, "train"), key=_trust_order)
+    trusted = [side for part in corpora if not part.is_reversed for side in _sides(corpus, part)]
     remedy = "data.monolingual takes text in the target language, and data.source_monolingual in the source language."
-    _passes(data, text, sides, f"{data.key}: {text.part.origin} does", remedy)
+    for text in texts:
+        if text.data.checks("language"):
+            subject = f"{text.data.key}: {text.part.origin} does"
+            _passes(text.data, next(_sides(folder, text.part)), trusted, subject, remedy)
 
 
 def likeness(text: Trigrams, reference: Trigrams) -> float:

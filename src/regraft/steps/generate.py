@@ -15,8 +15,8 @@ from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig, GenerateConfig
 from regraft.corpus import cleaning
 from regraft.corpus.held_out import HeldOut
-from regraft.corpus.pool import Pool, store_pool
-from regraft.corpus.store import DROPPED, StoredSet, read_parts, untagged_records, write_parts
+from regraft.corpus.pool import OpenSet, Pool
+from regraft.corpus.store import StoredSet, read_parts, untagged_records, write_parts
 from regraft.formats.entry import Entry
 from regraft.inference.generation import Generated, Generator
 from regraft.models.ranks import Ranks, join_ranks
@@ -85,15 +85,13 @@ def generate(
     parts = [StoredSet(text.part.name, "train", text.part.origin, languages, text.tag) for text in texts]
     sets = [DataSet(key=f"data.corpora.{part.name}", tag=part.tag) for part in parts]
     entries = [_entries(text, folder, backwards, held_out) for text in texts]
-    with (out / DROPPED).open("wb") as dropped, (out / "pool").open("w+b") as pool_file:
-        pool = Pool(zip(sets, (part.origin for part in parts), entries, strict=True), clean, pool_file)
-        cleaning.drop_by_ratio_and_duplicates(pool, sets, clean)
-        store_pool(pool, pool_file, parts, [], out, dropped)
-    (out / "pool").unlink()
+    pool = Pool(list(map(OpenSet, sets, parts, entries)), clean, out)
+    cleaning.drop_by_ratio_and_duplicates(pool, clean)
+    pool.store()
     write_parts(out, parts, languages)
     counts = tally(pool.count())
     _check_yield(counts["pairs"], counts["dropped"], clean.max_dropped)
-    by_corpus = {part.name: describe_set(part, pool.count(span)) for part, span in zip(parts, pool.spans, strict=True)}
+    by_corpus = {each.part.name: describe_set(each.part, each.pairs.count()) for each in pool.sets}
     return {"train": counts, "corpora": by_corpus}
 
 
