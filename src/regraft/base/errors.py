@@ -1,7 +1,8 @@
 """The one error that users see without a traceback."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -23,6 +24,17 @@ def in_plain_words(error: BaseException) -> str | None:
 def gist(error: BaseException) -> str:
     """Return the first sentence of another library's error."""
     return str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+
+
+@contextmanager
+def refusing(problem: str, remedy: str) -> Iterator[None]:
+    """Turn any failure of a library that reads a user's file into an InputError. Parsers share no narrower base."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{problem} ({gist(error)}). {remedy}") from None
 
 
 def suggest(wrong: str, names: Iterable[str], otherwise: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
-from regraft.base.errors import InputError, gist, suggest
+from regraft.base.errors import InputError, refusing, suggest
 from regraft.config.read_options import ReadOptions
 from regraft.formats.columns import SAMPLE_ROWS
 from regraft.formats.entry import Entry
@@ -20,24 +20,16 @@ USUAL_SPLITS = {"train": ["train"], "dev": ["validation", "dev", "valid", "val"]
 
 
 def read_parquet(path: Path, data: ReadOptions) -> Iterator[Entry]:
-    with open_bytes(path) as file:
-        try:
-            parquet = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-            yield from _entries(path, parquet.iter_batches(BATCH_ROWS), data)
-        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-            raise InputError(f"{path} does not load as Parquet ({gist(error)}). Copy or save it again.") from None
+    with open_bytes(path) as file, refusing(f"{path} does not load as Parquet", "Copy or save it again."):
+        parquet = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+        yield from _entries(path, parquet.iter_batches(BATCH_ROWS), data)
 
 
 def read_saved(state: Path, data: ReadOptions) -> Iterator[Entry]:
     """Read the folder that `save_to_disk` wrote for one split, given its `state.json`."""
-    folder = state.parent
-    try:
-        dataset = datasets_library(data).load_from_disk(str(folder))
-        yield from _entries(folder, dataset.data.table.to_batches(BATCH_ROWS), data)
-    except InputError:
-        raise
-    except Exception as error:  # the library passes on those of JSON, Arrow and its own checks
-        raise InputError(f"{folder} does not load as a data set ({gist(error)}). Save it again.") from None
+    with refusing(f"{state.parent} does not load as a data set", "Save it again."):
+        dataset = datasets_library(data).load_from_disk(str(state.parent))
+        yield from _entries(state.parent, dataset.data.table.to_batches(BATCH_ROWS), data)
 
 
 def saved_files(folder: Path, data: ReadOptions) -> list[Path]:
@@ -47,13 +39,11 @@ def saved_files(folder: Path, data: ReadOptions) -> list[Path]:
         folder /= choose_split(sorted(splits), data)
     try:
         names = [file["filename"] for file in json.loads((folder / "state.json").read_bytes())["_data_files"]]
-        present = {path.name for path in folder.iterdir()}
-        if foreign := [name for name in names if name not in present]:
-            raise InputError(
-                f"{folder}/state.json names {foreign[0]}, which is not in that folder. Save the set again."
-            )
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{folder}/state.json is damaged. Save the data set again.") from None
+    present = [path.name for path in folder.iterdir()]
+    if foreign := [name for name in names if name not in present]:
+        raise InputError(f"{folder}/state.json names {foreign[0]}, which is not in that folder. Save the set again.")
     return [folder / name for name in ("state.json", *names)]
 
 

@@ -82,8 +82,11 @@ class Header:
         wanted = f"the language {language}" if language else f"the {side}"
         raise InputError(f"{self.path}: {problem} {wanted}. Name the one to read with {key}.")
 
-    def language_column(self, side: str) -> Column | None:
-        """Return the column that gives a side's language in each row, such as `source_lang`."""
+    def language_column(self, side: str, data: ReadOptions) -> Column | None:
+        """Return the column that gives a side's language in each row, if a name such as `source` leaves that open."""
+        wanted = getattr(data, f"{side}_lang")
+        if not wanted or getattr(data, f"{side}_column") or column_fit(self.names[self.side(side, data)], wanted):
+            return None
         for column, name in self.usable_names.items():
             parts = set(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition(".")[2]))) - {"code"}
             if len(parts) == 2 and parts & SIDE_WORDS[side] and parts & LANGUAGE_WORDS:
@@ -150,17 +153,8 @@ class Columns:
             header.column(name, data.option("where")): {value.casefold() for value in values}
             for name, values in (data.where or {}).items()
         }
-        # A name such as `source` leaves the language open, and the rows may give it.
         self._wanted = dict(zip(SIDES, data.languages, strict=True))
-        self._language_columns = [
-            header.language_column(side)
-            if language and not getattr(data, f"{side}_column") and not column_fit(header.names[column], language)
-            else None
-            for side, column, language in [
-                ("source", self.source, data.source_lang),
-                ("target", self.target, data.target_lang),
-            ]
-        ]
+        self._language_columns = [header.language_column(side, data) for side in SIDES]
         self._has_languages = self._language_columns != [None, None]
 
     @property
@@ -189,9 +183,7 @@ class Columns:
             else:
                 skipped = "other languages"
         references = ["" if FORMULA_ERROR.fullmatch(text) else text for text in references]
-        weights = (
-            None if column is None else _empty_if_none(row.get(column)) for column in (self.weight, self.word_weights)
-        )
+        weights = _weight(row, self.weight), _weight(row, self.word_weights)
         return Entry(line, source, target, skipped, references, *weights)
 
     def _is_in(self, sides: Sequence[str], row: Mapping[Any, Any]) -> bool:
@@ -218,5 +210,6 @@ def as_text(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def _empty_if_none(value: Any) -> Any:
-    return "" if value is None else value
+def _weight(row: Mapping[Any, Any], column: Column | None) -> Any:
+    """None means that the set has no such weights, so a missing cell gives "", which is refused later."""
+    return None if column is None else "" if row.get(column) is None else row[column]

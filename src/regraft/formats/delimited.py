@@ -5,7 +5,7 @@ import logging
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from regraft.base.errors import InputError
@@ -13,7 +13,7 @@ from regraft.config.read_options import ReadOptions
 from regraft.formats.columns import SAMPLE_ROWS
 from regraft.formats.entry import LONGEST_RECORD, Entry
 from regraft.formats.tables import Row, find_header, read_table
-from regraft.formats.text import read_chunks
+from regraft.formats.text import read_raw_lines
 
 DELIMITERS = ",;\t|"
 ENCLOSED = re.compile(r'"((?:[^"]|"")*+)"')
@@ -24,8 +24,7 @@ csv.field_size_limit(LONGEST_RECORD)
 
 
 def read_delimited(path: Path, data: ReadOptions) -> Iterator[Entry]:
-    file = Delimited(path, lambda: chain.from_iterable(read_chunks(path, data)), data)
-    return read_table(path, file.rows(), data, "line")
+    return read_table(path, Delimited(path, lambda: read_raw_lines(path, data), data).rows(), data, "line")
 
 
 class Delimited:

@@ -6,7 +6,7 @@ from typing import Any
 
 from huggingface_hub import HfApi
 
-from regraft.base.errors import InputError, gist
+from regraft.base.errors import InputError, refusing
 from regraft.config.data_schema import HUB
 from regraft.config.datasets import DataSet
 from regraft.formats.arrow import choose_split, datasets_library
@@ -22,20 +22,14 @@ def download(data: DataSet, file: Path) -> str:
     log.info("fetching %s", name)
     if Path(name).exists():
         raise InputError(f"{data.key}: the folder {Path(name).absolute()} would be taken for {name}. Move it away.")
-    try:
+    remedy = f"Check the name, {data.option('subset')}, {data.option('revision')} and the network."
+    with refusing(f"{data.key}: the hub did not give {name}", remedy):
         info = HfApi().dataset_info(name, revision=data.revision)
         card = info.card_data.to_dict() if info.card_data else {}
         if outside := [pattern for pattern in _data_files(card) if _leaves_repository(pattern)]:
             raise InputError(f"{data.key}: {name} takes files from {outside[0]}. Download those yourself.")
         splits = datasets.load_dataset(name, data.subset, revision=info.sha)
         splits[choose_split(list(map(str, splits)), data)].to_parquet(str(file))
-    except InputError:
-        raise
-    except Exception as error:  # the hub, its HTTP library and `datasets` share no other base
-        raise InputError(
-            f"{data.key}: the hub did not give {name} ({gist(error)}). "
-            f"Check the name, {data.option('subset')}, {data.option('revision')} and the network."
-        ) from None
     return str(info.sha)
 
 

@@ -26,9 +26,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 def read_json(path: Path, data: ReadOptions) -> Iterator[Entry]:
     """Read JSON or JSON Lines. People use both suffixes for both forms, so the start of the file decides."""
-    with open_bytes(path) as file:
-        start = next(decoded(file, str(path), data)).lstrip()
-    first_line, _, rest = start.partition("\n")
+    first_line, _, rest = next(_texts(path, data), "").lstrip().partition("\n")
     first_line = first_line.rstrip()
     if data.format == "jsonl":
         as_lines = first_line != "{" and not first_line.startswith("[")

@@ -28,8 +28,7 @@ def locate_set(data: DataSet, root: str | None) -> tuple[DataSet, dict[str, Path
         if getattr(data, name) and not FORMATS[str(data.format)].has_columns:
             raise InputError(f"{data.key} has no columns, so {name} cannot hold for it. Set that only where it can.")
 
-    weight_file_keys = {"weight": "sentence_weights_file", "word_weights": "word_weights_file"}
-    for role, name in weight_file_keys.items():
+    for role, name in ("weight", "sentence_weights_file"), ("word_weights", "word_weights_file"):
         if given := getattr(data, name):
             files[role] = existing_file(data.option(name), root, given)
     for number, given in enumerate(data.reference_files or (), 2):

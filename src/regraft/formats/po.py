@@ -15,7 +15,7 @@ from regraft.config.data_schema import is_encoding
 from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import LONGEST_RECORD, Entry
 from regraft.formats.naming import direction_fit
-from regraft.formats.text import CHUNK, encoding_of, line_chunks, open_bytes
+from regraft.formats.text import CHUNK, encoding_of, read_head, read_raw_lines
 
 TOKEN = re.compile(
     r"""(?<!\s)\s*+(?:
@@ -64,23 +64,22 @@ class PoMessage:
 
 def read_po(path: Path, data: ReadOptions) -> Iterator[Entry]:
     """Read the messages. If the catalogue translates into the source language, the sides are swapped."""
-    with open_bytes(path) as file:
-        head = file.peek(CHUNK)
-        data = replace(data, encoding=encoding_of(head, data.encoding or charset_of(head)))
-        swapped, singular_form = False, 0
-        for message in parse_po(path, chain.from_iterable(line_chunks(file, str(path), data)), data):
-            if message.broken:
-                yield Entry(message.line, "", "", "not valid PO")
-            elif message.is_header:
-                swapped = _is_swapped(path, message, data)
-                rule = plural_rule(message.header_field("Plural-Forms"))
-                singular_form = rule(1) if rule else 0  # in Arabic it is the second
-            else:
-                for form, text in enumerate(message.translations):
-                    keyword = "msgid_plural" if form != singular_form and "msgid_plural" in message.texts else "msgid"
-                    original, translation = message.texts[keyword].strip(), text.strip()
-                    pair = (translation, original) if swapped else (original, translation)
-                    yield Entry(message.line, *pair, _reason_to_skip(message, translation, data))
+    head = read_head(path)
+    data = replace(data, encoding=encoding_of(head, data.encoding or charset_of(head)))
+    swapped, singular_form = False, 0
+    for message in parse_po(path, read_raw_lines(path, data), data):
+        if message.broken:
+            yield Entry(message.line, "", "", "not valid PO")
+        elif message.is_header:
+            swapped = _is_swapped(path, message, data)
+            rule = plural_rule(message.header_field("Plural-Forms"))
+            singular_form = rule(1) if rule else 0  # in Arabic it is the second
+        else:
+            for form, text in enumerate(message.translations):
+                keyword = "msgid_plural" if form != singular_form and "msgid_plural" in message.texts else "msgid"
+                original, translation = message.texts[keyword].strip(), text.strip()
+                pair = (translation, original) if swapped else (original, translation)
+                yield Entry(message.line, *pair, _reason_to_skip(message, translation, data))
 
 
 def _is_swapped(path: Path, header: PoMessage, data: ReadOptions) -> bool:

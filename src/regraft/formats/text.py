@@ -9,6 +9,8 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -84,15 +86,21 @@ def unpacked(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in OPENERS else path
 
 
+def read_head(path: Path) -> bytes:
+    """Return the first bytes of a file, in which it may declare its encoding."""
+    with open_bytes(path) as file:
+        return bytes(file.read(CHUNK))
+
+
 def read_lines(path: Path, data: ReadOptions | None = None) -> Iterator[str]:
     """Yield a file's lines, without white space at their ends."""
-    for lines in read_chunks(path, data):
-        yield from map(str.strip, lines)
+    return map(str.strip, read_raw_lines(path, data))
 
 
-def read_chunks(path: Path, data: ReadOptions | None = None) -> Iterator[list[str]]:
+def read_raw_lines(path: Path, data: ReadOptions | None = None) -> Iterator[str]:
+    """Yield a file's lines with all their characters but the LF."""
     with open_bytes(path) as file:
-        yield from line_chunks(file, str(path), data)
+        yield from chain.from_iterable(line_chunks(file, str(path), data))
 
 
 def line_chunks(file: Any, name: str, data: ReadOptions | None = None) -> Iterator[list[str]]:
@@ -101,7 +109,7 @@ def line_chunks(file: Any, name: str, data: ReadOptions | None = None) -> Iterat
     Taking CR or U+2028 for an end too would shift all later pairs. CR ends lines only in a file that has no LF.
     """
     lines_yielded, pending, line_end = 0, "", "\n"
-    for text in decoded(file, name, data):
+    for text in chain(decoded(file, name, data), [""]):
         pending += text
         at_end = not text
         only_cr_so_far = not lines_yielded and "\n" not in pending and "\r" in pending[:-1]
@@ -130,26 +138,19 @@ def encoding_of(head: bytes, stated: str | None) -> str:
 
 
 def decoded(file: Any, name: str, data: ReadOptions | None = None, declared: str | None = None) -> Iterator[str]:
-    """Yield a binary file's text in parts, without its byte-order mark. The last part is empty, and no other is."""
-    remedy = "Save the file as UTF-8" + (
-        f", or set {data.option('encoding')}, as to cp1252 or utf-16." if data else "."
-    )
-    raw = file.read1(CHUNK)
-    encoding = encoding_of(raw, (data and data.encoding) or declared)
-    decoder, line, mark = codecs.getincrementaldecoder(encoding)(), 1, BOM
-    while True:
-        try:
-            text = decoder.decode(raw, final=not raw).removeprefix(mark)
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object[: error.start].decode(encoding, "replace").count("\n")
-            raise InputError(f"{name}, line {line}: not {encoding}. {remedy}") from None
-        if "\0" in text:
-            line += text.count("\n", 0, text.index("\0"))
-            raise InputError(f"{name}, line {line}: has a NUL byte, so it is damaged or in UTF-16. {remedy}")
-        line += text.count("\n")
-        if text or not raw:
+    """Yield a binary file's text in parts as they arrive, without its byte-order mark. No part is empty."""
+    own_key = f", or set {data.option('encoding')}, as to cp1252 or utf-16" if data else ""
+    remedy = f"Save the file as UTF-8{own_key}."
+    chunks = iter(partial(file.read1, CHUNK), b"")
+    head, line = next(chunks, b""), 1
+    encoding = encoding_of(head, (data and data.encoding) or declared)
+    try:
+        for text in codecs.iterdecode(chain([head.removeprefix(BOM.encode(encoding, "ignore"))], chunks), encoding):
+            line += text.partition("\0")[0].count("\n")
+            if "\0" in text:
+                raise InputError(f"{name}, line {line}: has a NUL byte, so it is damaged or in UTF-16. {remedy}")
             yield text
-        if not raw:
-            return
-        raw, mark = file.read1(CHUNK), ""
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].decode(encoding, "replace").count("\n")
+        raise InputError(f"{name}, line {line}: not {encoding}. {remedy}") from None

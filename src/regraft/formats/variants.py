@@ -29,12 +29,17 @@ def paired_variants(
     tagged_units = ((unit, _by_tag(unit.children(*names))) for unit in units)
     head = list(islice(tagged_units, SAMPLE_UNITS))
     tags = {tag for _, variants in head for tag in variants}
-    ranked = _rank_tags(path, tags, wanted, data, says_which=True)
+    ranked = _rank_tags(tags, *wanted)
+    for side, language, grades in zip(("source", "target"), wanted, ranked, strict=True):
+        best = max(grades.values(), default=EXACT)
+        if best == OTHER_REGION or (best != EXACT and len(grades) > 1):
+            key = data.option(f"{side}_column")
+            log.info("%s: %s is read from %s. %s chooses a tag.", path, language, ", or else ".join(grades), key)
     paired = False
     for unit, variants in chain(head, tagged_units):
         if not variants.keys() <= tags:
             tags |= variants.keys()
-            ranked = _rank_tags(path, tags, wanted, data, says_which=False)
+            ranked = _rank_tags(tags, *wanted)
         sources, targets = (next((variants[tag] for tag in side if tag in variants), []) for side in ranked)
         paired |= bool(sources and (targets or not needs_target(unit))) or unit.broken
         yield unit, sources, targets
@@ -54,22 +59,12 @@ def _by_tag(variants: list[Element]) -> dict[str, list[Element]]:
     return by_tag
 
 
-def _rank_tags(
-    path: Path, tags: Collection[str], wanted: tuple[str, str], data: ReadOptions, says_which: bool
-) -> list[list[str]]:
-    """List for each side the tags that fit its language better than the other side's, the best first."""
-    source_language, target_language = wanted
+def _rank_tags(tags: Collection[str], source_lang: str, target_lang: str) -> list[dict[str, int]]:
+    """Grade for each side the tags that fit its language better than the other side's, the best first."""
     ranked = []
-    for side, language, other in (
-        ("source", source_language, target_language),
-        ("target", target_language, source_language),
-    ):
+    for side, language, other in ("source", source_lang, target_lang), ("target", target_lang, source_lang):
         grades = {tag: grade for tag in sorted(tags) if (grade := side_fit(tag, language, side)) > fit(tag, other)}
         if EXACT in grades.values():
             grades = {tag: grade for tag, grade in grades.items() if grade != OTHER_REGION}
-        order = sorted(grades, key=lambda tag: -grades[tag])
-        ranked.append(order)
-        if says_which and order and grades[order[0]] != EXACT and (len(order) > 1 or grades[order[0]] == OTHER_REGION):
-            key = data.option(f"{side}_column")
-            log.info("%s: %s is read from %s. %s chooses a tag.", path, language, ", or else ".join(order), key)
+        ranked.append(dict(sorted(grades.items(), key=lambda graded: -graded[1])))
     return ranked

@@ -5,7 +5,7 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, from_ISO8601
 from openpyxl.utils.escape import unescape
 
-from regraft.base.errors import InputError, gist, suggest
+from regraft.base.errors import InputError, refusing, suggest
 from regraft.config.read_options import ReadOptions
 from regraft.formats.columns import SAMPLE_ROWS, SIDES, as_text
 from regraft.formats.entry import LONGEST_RECORD, Entry
@@ -42,14 +42,8 @@ def read_workbook(path: Path, data: ReadOptions) -> Iterator[Entry]:
         yield from read_table(path, book.rows(book.choose_sheet(data)), data, "row", ragged=True)
 
 
-@contextmanager
-def refusing_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # the archive, the XML and each kind of value have errors of their own
-        raise InputError(f"{path} does not load as xlsx ({gist(error)}). Save it again, without a password.") from None
+def refusing_damage(path: Path) -> AbstractContextManager[None]:
+    return refusing(f"{path} does not load as xlsx", "Save it again, without a password.")
 
 
 class Book:

@@ -11,7 +11,7 @@ from regraft.base.errors import InputError
 from regraft.config.data_schema import is_encoding
 from regraft.config.read_options import ReadOptions
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD
-from regraft.formats.text import CHUNK, MARKED_ENCODINGS, encoding_of, open_bytes
+from regraft.formats.text import CHUNK, MARKED_ENCODINGS, encoding_of, open_bytes, read_head
 
 UNDECODABLE = "\uffff"
 """Stands for bytes that are not in the file's encoding. XML forbids it, so that the parser reports their place."""
@@ -62,9 +62,9 @@ class Element:
 
 def read_units(path: Path, roots: Collection[str], names: Collection[str], data: ReadOptions) -> Iterator[Element]:
     """Yield each element with one of the `names`, whole and with its ancestors. Nothing else is kept."""
+    head = read_head(path)
+    encoding = encoding_of(head, declared_encoding(path, head))
     with open_bytes(path) as file:
-        head = file.peek(CHUNK)
-        encoding = encoding_of(head, declared_encoding(path, head))
         texts = codecs.iterdecode(iter(lambda: file.read(CHUNK), b""), encoding, "undecodable")
         yield from UnitParser(path, roots, names, data, encoding).parse(text.encode() for text in texts)
 
