@@ -8,8 +8,8 @@ from transformers import MarianTokenizer
 
 from regraft.inference.engine import Engine
 from regraft.inference.export_engine import _load_tokenizer
-from regraft.inference.torch_engine import StockTokenizer
 from regraft.realtext.shield import Shield, marks_in
+from regraft.vocabulary.hf_tokenizer import StockTokenizer
 
 NORMALISED = ["ฉันทำงาน", "من می\u200cخواهم", "Ես և դու", "the ﬁle", "ｶﾒﾗ ｶﾞｽ", "el 1º", "ＵＳＢ１２", "क्\u200dष"]
 

@@ -7,7 +7,7 @@ import torch
 from test_search import UPDATES, learnt, settings_for  # noqa: F401
 
 from regraft.base.errors import InputError
-from regraft.inference.consensus import by_consensus
+from regraft.inference.engine import by_consensus
 from regraft.inference.sampling import Sampler
 from regraft.inference.torch_backends import settings_of
 from regraft.models.io import load_model, logits_for

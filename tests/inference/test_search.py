@@ -106,7 +106,7 @@ def test_what_ctranslate2_would_do_otherwise_is_left_to_generate(learnt, monkeyp
         assert Translator(folder, raw=True).translate(sources) == translate(folder, sources)
 
     (folder / "generation_config.json").write_text(json.dumps(settings))
-    monkeypatch.setattr(torch_backends, "log_probability_difference", lambda *_: 1.0)
+    monkeypatch.setattr(ct2, "log_probability_difference", lambda *_: 1.0)
     assert Translator(folder, raw=True).translate(sources) == translate(folder, sources)
 
 

@@ -14,7 +14,7 @@ from huggingface_hub import metadata_load
 from regraft.base import digests
 from regraft.base.visible_gpus import VISIBLE
 from regraft.cli import main
-from regraft.inference import torch_engine
+from regraft.inference import ct2, torch_engine
 from regraft.inference.ct2_backend import CT2Backend
 from regraft.inference.engine import Engine
 from regraft.inference.export_engine import ORIGIN, load_export
@@ -22,7 +22,6 @@ from regraft.inference.torch_engine import load_engine
 from regraft.parents.direction import Direction, choose_direction
 from regraft.parents.model_folder import ModelFolder
 from regraft.realtext.about import ABOUT
-from regraft.steps import export
 from regraft.steps.evaluate import evaluate
 from regraft.translate import InputError, Translator
 from runs import read_record
@@ -283,8 +282,8 @@ def test_an_export_that_disagrees_fails(run_steps, parents, monkeypatch, capsys)
         model.final_logits_bias.zero_()
         convert(model, *rest)
 
-    convert = export.convert
-    monkeypatch.setattr(export, "convert", without_bias)
+    convert = ct2.convert
+    monkeypatch.setattr(ct2, "convert", without_bias)
     with pytest.raises(SystemExit):
         run_steps("export", *QUICK, parent=parents["bart"])
     assert "log-probabilities are off" in capsys.readouterr().err

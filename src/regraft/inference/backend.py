@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 from regraft.base.records import Record
+from regraft.parents.prompt import Ids as Ids
 
-Ids = list[int]
 Batches = Sequence[Sequence[Ids]]
 Beam = list[tuple[Ids, float]]
 """A source's outputs, the best first, each with the mean log-probability of its pieces."""

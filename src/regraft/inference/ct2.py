@@ -11,7 +11,7 @@ import torch
 from ctranslate2.converters import transformers as converters
 
 from regraft.models.io import Model, logits_for
-from regraft.parents.families import FAMILIES, table_sizes
+from regraft.parents.families import family_of, table_sizes
 
 TOLERANCES = {"float32": 0.01, "int8": 0.3}
 """A converted model's log-probabilities may differ from torch's by this much, on average over tokens."""
@@ -47,9 +47,11 @@ def suppress_in_bias(model: Model) -> None:
 
 def convert(model: Model, names: TokenNames, quantization: str, folder: Path) -> None:
     """Convert the layers with the library's loader. Its vocabularies and start tokens suit only stock models."""
-    config = model.config
+    config, family = model.config, family_of(model)
+    if family.ct2_loader is None:
+        raise ValueError(f"it has no loader for {family.name} models")
     with torch.no_grad():
-        spec = getattr(converters, FAMILIES[config.model_type].export_loader)().get_model_spec(model)
+        spec = getattr(converters, family.ct2_loader)().get_model_spec(model)
     rows = table_sizes(config.to_dict())
     spec.register_source_vocabulary(_with_spare_rows(names.source, rows["source"]))
     spec.register_target_vocabulary(_with_spare_rows(names.target, rows["target"]))

@@ -4,17 +4,17 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import NamedTuple, Protocol, Self
+from itertools import chain, repeat
+from typing import NamedTuple, Self
 
 import numpy as np
+from fastchrf import aggregate_chrf
 
 from regraft.batches.batching import Integers, bucket_widths, make_batches
 from regraft.inference.backend import DEFAULT_MAX_LENGTH, MAX_TOKENS, Backend, Ids, SearchSettings
-from regraft.inference.consensus import by_consensus
 from regraft.parents.direction import Direction
 from regraft.parents.family import Family
-from regraft.parents.prompt import Prompt, SourceTokenizer
+from regraft.parents.prompt import Prompt, Tokenizer
 from regraft.realtext.sentence_translator import Hypothesis
 
 NO_REPEAT_PIECES = 3
@@ -22,17 +22,6 @@ NO_REPEAT_PIECES = 3
 RETRY_BEAM = 4
 JOINERS = "\u200c\u200d"
 """These invisible characters stand inside Persian and Indic words. Many tokenizers drop them, or read a space."""
-
-
-class Tokenizer(SourceTokenizer, Protocol):
-    max_length: int
-    unknown: int | None
-    """The id of the target's unknown piece."""
-
-    def source_text(self, ids: Ids) -> str:
-        """Return the text that the model gets from a source's ids."""
-
-    def decode(self, ids: Ids) -> str: ...
 
 
 class Output(NamedTuple):
@@ -71,13 +60,15 @@ class Engine:
     def with_tag(self, tag: str | None) -> Self:
         return replace(self, prompt=replace(self.prompt, tag=tag))
 
-    def translate(self, sentences: Sequence[str], *, no_repeats: bool = False) -> list[list[Hypothesis]]:
-        """Return each sentence's hypotheses, the best first."""
+    def translate(
+        self, sentences: Sequence[str], *, no_repeats: bool = False, contexts: Sequence[Sequence[str]] = ()
+    ) -> list[list[Hypothesis]]:
+        """Return each sentence's hypotheses, the best first. The prompt gets one of the `contexts` with each."""
         settings, sampler = self.settings, None if no_repeats else self.sampler
         if no_repeats:
             pieces = min(NO_REPEAT_PIECES, settings.no_repeat_ngram_size or NO_REPEAT_PIECES)
             settings = replace(settings, no_repeat_ngram_size=pieces, num_beams=max(RETRY_BEAM, settings.num_beams))
-        sources = [self.prompt.source_ids(sentence) for sentence in sentences]
+        sources = list(map(self.prompt.source_ids, sentences, contexts or repeat(())))
         batches = self._batches(sources, settings)
         with self.memory_bounded_by("the samples" if sampler else "the beam"):
             found = (sampler or self.backend).beams([[sources[row] for row in rows] for rows in batches], settings)
@@ -127,13 +118,21 @@ class Engine:
         if char in JOINERS and encode(f"0{char}0") in (encode("00"), encode("0 0")):
             return True
         ids = encode(f"0{char}")  # after a digit, since a space at the start is not kept
-        read = self.tokenizer.source_text(ids).strip().removeprefix("0")
+        read = self.tokenizer.decode(ids, "source").strip().removeprefix("0")
         if not read:  # a model of whole words reads nothing of this probe, which is no word
             return len(ids) <= 2 and any(char in piece for piece in self.tokenizer.ids)
         as_bytes = {self.tokenizer.ids.get(f"<0x{byte:02X}>") for byte in (char + read).encode(errors="replace")}
         # A symbol must come out as it went in, so it is hidden from a tokenizer that would change it.
         is_normalised = unicodedata.category(char)[0] in "LMNP" and _folded(read) == _folded(char)
         return (read == char or is_normalised) and as_bytes.isdisjoint(ids)
+
+
+def by_consensus(samples: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """Sort samples by minimum Bayes risk: their chrF against the mean n-gram counts (Vamvas and Sennrich, 2024)."""
+    texts = [sample.text for sample in samples]
+    [agreement] = aggregate_chrf([texts], [texts])
+    ranked = sorted(zip(agreement, samples, strict=True), key=lambda pair: (-pair[0], -pair[1].log_probability))
+    return [sample for _, sample in ranked]
 
 
 def _folded(text: str) -> str:

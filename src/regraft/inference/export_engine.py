@@ -4,7 +4,7 @@ import filecmp
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +17,12 @@ from regraft.base.errors import gist
 from regraft.base.records import Record, RecordFile
 from regraft.inference.backend import Ids, SearchSettings
 from regraft.inference.ct2_backend import CT2Backend, ct2_matches_generate
-from regraft.inference.engine import Engine, Tokenizer
+from regraft.inference.engine import Engine
+from regraft.parents.direction import Direction
 from regraft.parents.families import FAMILIES, read_config
 from regraft.parents.files import TOKENIZER_FILES
 from regraft.parents.model_folder import ModelFolder
-from regraft.parents.prompt import Prompt
+from regraft.parents.prompt import Tokenizer
 
 
 class ExportOrigin(TypedDict):
@@ -43,11 +44,11 @@ def load_export(model: ModelFolder, beam: int | None, precision: str) -> Engine 
     try:
         if not _has_current_export(model):
             return None
-        settings = SearchSettings.from_config(_read(model.path / "generation_config.json"))
+        settings = SearchSettings.from_config(json.loads((model.path / "generation_config.json").read_bytes()))
         settings = replace(settings, num_beams=beam or settings.num_beams)
         if not ct2_matches_generate(settings):
             return None
-        source, target = (_names(model.export, side) for side in ("source", "target"))
+        source, target = (_token_names(model.export, side) for side in ("source", "target"))
         compute_type = "int8" if precision == "int8" else "default"
         translator = ctranslate2.Translator(
             str(model.export), compute_type=compute_type, inter_threads=_thread_count(), intra_threads=1
@@ -58,8 +59,9 @@ def load_export(model: ModelFolder, beam: int | None, precision: str) -> Engine 
     if precision == "fp32" and translator.compute_type != "float32":
         return None
     config, tokenizer = read_config(model.path), _load_tokenizer(model.path, source, target)
-    prompt, backend = Prompt(tokenizer.encode, config.get("prefix") or ""), CT2Backend(translator, source, target)
-    return Engine(FAMILIES[config["model_type"]], tokenizer, prompt, backend, settings)
+    family = FAMILIES[config["model_type"]]
+    prompt = family.prompt(tokenizer, config.get("prefix") or "", Direction())
+    return Engine(family, tokenizer, prompt, CT2Backend(translator, source, target), settings)
 
 
 def _has_current_export(model: ModelFolder) -> bool:
@@ -88,17 +90,15 @@ class _BackendTokenizer:
 
         self._backend = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._backend.encode_special_tokens = True
-        self.ids = {piece: index for index, piece in enumerate(source)}
+        self.ids: Mapping[str, int] = {piece: index for index, piece in enumerate(source)}
         self.max_length: int = config["model_max_length"]
         self.unknown = self.ids.get(config.get("unk_token", ""))
 
     def encode(self, text: str) -> Ids:
         return self._backend.encode(text).ids
 
-    def decode(self, ids: Ids) -> str:
+    def decode(self, ids: Ids, side: str = "target") -> str:
         return self._backend.decode(ids, skip_special_tokens=True)
-
-    source_text = decode
 
 
 class _SentencePieceTokenizer:
@@ -114,7 +114,7 @@ class _SentencePieceTokenizer:
         self._source, self._target, self._config = source, target, config
         roles = [token for key, token in config.items() if key.endswith("_token")]
         self._specials = {*roles, *config.get("additional_special_tokens", ())}
-        self.ids = {piece: index for index, piece in enumerate(source)}
+        self.ids: Mapping[str, int] = {piece: index for index, piece in enumerate(source)}
         self.max_length: int = config["model_max_length"]
         self.unknown: int | None = target.index(config["unk_token"])
 
@@ -128,33 +128,22 @@ class _SentencePieceTokenizer:
             pieces.append(self._config["eos_token"])
         return [self.ids.get(piece, self.ids[self._config["unk_token"]]) for piece in pieces]
 
-    def decode(self, ids: Ids) -> str:
-        return self._text(self._writer, [self._target[index] for index in ids])
-
-    def source_text(self, ids: Ids) -> str:
-        return self._text(self._reader, [self._source[index] for index in ids])
-
-    def _text(self, segmenter: Any, pieces: Sequence[str]) -> str:
-        text: str = segmenter.decode_pieces([piece for piece in pieces if piece not in self._specials])
+    def decode(self, ids: Ids, side: str = "target") -> str:
+        segmenter, table = (self._reader, self._source) if side == "source" else (self._writer, self._target)
+        text: str = segmenter.decode_pieces([table[index] for index in ids if table[index] not in self._specials])
         return (text.replace("▁", " ") if self._is_marian else text).strip()
 
 
 def _load_tokenizer(model: Path, source: Sequence[str], target: Sequence[str]) -> Tokenizer:
-    config = _read(model / "tokenizer_config.json")
+    config = json.loads((model / "tokenizer_config.json").read_bytes())
     if config["tokenizer_class"] == "TokenizersBackend":
         return _BackendTokenizer(model, config, source)
     return _SentencePieceTokenizer(model, config, source, target)
 
 
-def _names(export: Path, side: str) -> list[str]:
+def _token_names(export: Path, side: str) -> Any:
     own = export / f"{side}_vocabulary.json"
-    names: list[str] = json.loads((own if own.exists() else export / "shared_vocabulary.json").read_bytes())
-    return names
-
-
-def _read(path: Path) -> Record:
-    record: Record = json.loads(path.read_bytes())
-    return record
+    return json.loads((own if own.exists() else export / "shared_vocabulary.json").read_bytes())
 
 
 def _thread_count() -> int:

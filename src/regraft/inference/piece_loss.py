@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,31 +17,36 @@ from regraft.base.records import Record
 from regraft.batches.batching import bucket_widths, make_batches
 from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
-from regraft.inference.torch_engine import StockTokenizer
-from regraft.models.hardware import choose_device, memory_bounded_by, room_for_model
-from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, load_model, logits_for, padded
+from regraft.inference.torch_engine import load_with_tokenizer
+from regraft.models.hardware import choose_device, memory_bounded_by
+from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, logits_for, padded
 from regraft.parents.direction import Direction
 from regraft.parents.model_folder import ModelFolder
-from regraft.vocabulary.hf_tokenizer import encode, load_tokenizer, read_vocabulary
+from regraft.parents.prompt import Ids, Prompt
+from regraft.vocabulary.hf_tokenizer import StockTokenizer, encode, read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
 
 CHUNK_PAIRS = 2000
-EncodedPair = tuple[list[int], list[int]]
+EncodedPair = tuple[Ids, Ids]
 
 
 def score_model(
     saved: ModelFolder, data: DataSet, entries: Iterable[Entry], prefix: str | None, max_tokens: int
 ) -> Record:
     """Return the loss, perplexity and accuracy: overall, for inherited and new pieces, and for each piece."""
-    folder = saved.path
-    with explain_load_errors(str(folder)), room_for_model():
-        model, tokenizer = load_model(folder).to(choose_device()).eval(), load_tokenizer(folder)
-        vocabulary = read_vocabulary(folder, config=model.config.to_dict())
+    model, tokenizer = load_with_tokenizer(saved.path, choose_device())
+    tokenizer.stock.split_special_tokens = True
+    with explain_load_errors(str(saved.path)):
+        vocabulary = read_vocabulary(saved.path, config=model.config.to_dict())
+    if vocabulary.family.has_language_tokens:
+        for side, code in zip(SIDES, data.languages, strict=True):
+            check_code(f"--{side}-lang", code)
     if prefix is None:
         prefix = getattr(model.config, "prefix", None) or ""
+    prompt = vocabulary.family.prompt(tokenizer, prefix, Direction(*data.languages, data.tag), any_script=True)
     table, skipped, pairs = vocabulary.sides["target"].table, Counter[str](), 0
     totals = torch.zeros(3, len(table), dtype=torch.float64)
-    for chunk in _encoded_chunks(tokenizer, vocabulary, data, prefix, entries, skipped):
+    for chunk in _encoded_chunks(tokenizer, vocabulary, prompt, iter(entries), skipped):
         pairs += len(chunk)
         widths = bucket_widths(np.array([max(map(len, pair)) for pair in chunk]))
         with memory_bounded_by("--max-tokens"):
@@ -67,24 +71,17 @@ def score_model(
 
 
 def _encoded_chunks(
-    tokenizer: Any, vocabulary: Vocabulary, data: DataSet, prefix: str, entries: Iterable[Entry], skipped: Counter[str]
+    tokenizer: StockTokenizer, vocabulary: Vocabulary, prompt: Prompt, entries: Iterator[Entry], skipped: Counter[str]
 ) -> Iterator[list[EncodedPair]]:
-    tokenizer.split_special_tokens = True
-    if vocabulary.family.has_language_tokens:
-        for side, code in zip(SIDES, data.languages, strict=True):
-            check_code(f"--{side}-lang", code)
-    direction = Direction(*data.languages, data.tag)
-    prompt = vocabulary.family.prompt(StockTokenizer(tokenizer), prefix, direction, any_script=True)
     target_start = [] if prompt.target_token is None else [prompt.target_token]
-    remaining = iter(entries)
     # A multilingual tokenizer cannot encode a target without a language, so it is encoded as a source and retagged.
-    target_side = "target" if vocabulary.family.tokenizer_layout.has_segmenter_per_side else "source"
-    while chunk := list(islice(remaining, CHUNK_PAIRS)):
+    target_side = "target" if vocabulary.family.has_marian_tokenizer else "source"
+    while chunk := list(islice(entries, CHUNK_PAIRS)):
         skipped.update(entry.skipped for entry in chunk if entry.skipped)
         if not (chunk := [entry for entry in chunk if not entry.skipped]):
             continue
         sources = [prompt.source_ids(entry.source) for entry in chunk]
-        targets = encode(tokenizer, [entry.target for entry in chunk], target_side)
+        targets = encode(tokenizer.stock, [entry.target for entry in chunk], target_side)
         fitting = [
             (source, target_start + target[len(target_start) :])
             for source, target in zip(sources, targets, strict=True)

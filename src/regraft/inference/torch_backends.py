@@ -12,20 +12,12 @@ from typing import Any, TypeVar
 import ctranslate2
 import torch
 
+from regraft.inference import ct2
 from regraft.inference.backend import Backend, Batches, Beam, Ids, SearchSettings
-from regraft.inference.ct2 import (
-    TOLERANCES,
-    TokenNames,
-    convert,
-    load_cublas,
-    log_probabilities,
-    log_probability_difference,
-    suppress_in_bias,
-)
 from regraft.inference.ct2_backend import CT2Backend, ct2_matches_generate
 from regraft.models.hardware import is_out_of_memory, without_cudnn_attention
 from regraft.models.io import IGNORED_LABEL, Model, logits_for, padded
-from regraft.parents.families import table_sizes
+from regraft.parents.families import family_of, table_sizes
 
 Found = TypeVar("Found")
 
@@ -60,13 +52,11 @@ class Generate(Backend):
     @without_cudnn_attention()
     def _generate(self, batch: Sequence[Ids], settings: SearchSettings, count: int) -> list[Ids]:
         """Return the `count` best outputs of the first source, then those of the second, and so on."""
-        config, pad, end = deepcopy(self.model.generation_config), self.model.config.pad_token_id, settings.eos_token_id
+        model, config, end = self.model, deepcopy(self.model.generation_config), settings.eos_token_id
         config.update(**settings.as_config() | {"num_return_sequences": count})
-        source = padded(batch, pad).to(self.model.device)
-        mask = (source != pad).long()
         with torch.autocast(self.device_type, torch.bfloat16, enabled=self.precision == "bf16"):
-            found = self.model.generate(input_ids=source, attention_mask=mask, generation_config=config)
-        return [ids[: ids.index(end) + 1] if end in ids else ids for ids in found[:, 1:].tolist()]
+            found = family_of(model).generate(model, padded(batch, model.config.pad_token_id).to(model.device), config)
+        return [ids[: ids.index(end) + 1] if end in ids else ids for ids in found.tolist()]
 
     @torch.no_grad()
     def _scores(self, sources: Sequence[Ids], outputs: Sequence[Ids]) -> list[float]:
@@ -90,15 +80,15 @@ class Converted(CT2Backend):
         torch.cuda.empty_cache()
         sizes = table_sizes(model.config.to_dict())
         numbers = [str(index) for index in range(max(sizes.values()))]
-        names = TokenNames(numbers[: sizes["source"]], numbers[: sizes["target"]], unknown="0")
-        suppress_in_bias(model)
+        names = ct2.TokenNames(numbers[: sizes["source"]], numbers[: sizes["target"]], unknown="0")
+        ct2.suppress_in_bias(model)
         with tempfile.TemporaryDirectory() as folder:
-            convert(model, names, "float32", Path(folder))
+            ct2.convert(model, names, "float32", Path(folder))
             translator = ctranslate2.Translator(folder, **placement)
             sentence = [*range(3, min(11, *sizes.values()) - 1), model.config.eos_token_id]
             probe = [(sentence, sentence)]
-            difference = log_probability_difference(translator, names, probe, log_probabilities(model, probe))
-            if not difference <= TOLERANCES["float32"]:  # NaN fails too
+            difference = ct2.log_probability_difference(translator, names, probe, ct2.log_probabilities(model, probe))
+            if not difference <= ct2.TOLERANCES["float32"]:  # NaN fails too
                 raise ValueError("its probabilities differ")
             if precision == "int8":
                 translator = ctranslate2.Translator(folder, compute_type="int8", **placement)
@@ -134,7 +124,7 @@ def _placement(device: torch.device) -> dict[str, Any]:
     """Return the arguments with which CTranslate2 computes on a device. On a CPU, each thread takes its own batch."""
     if device.type == "cpu":
         return {"inter_threads": torch.get_num_threads(), "intra_threads": 1}
-    load_cublas()
+    ct2.load_cublas()
     return {"device": "cuda", "device_index": device.index}
 
 

@@ -12,18 +12,14 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForSeq2SeqLM
 
 from regraft.base.errors import InputError, gist
 from regraft.base.records import Record
-from regraft.parents.families import FAMILIES, may_have_stale_head, read_config
+from regraft.parents.families import FAMILIES, family_of, read_config
+from regraft.parents.family import Model as Model
 from regraft.vocabulary.tables import Vocabulary
 
-Model = Any
-"""A transformers encoder-decoder. Its classes share no type that has `generate` and a typed forward."""
-
 WEIGHTS_FILE = "model.safetensors"
-SHARD_INDEX_FILE = "model.safetensors.index.json"
 IGNORED_LABEL = -100
 """This label pads the targets, and the loss skips it."""
 
@@ -53,7 +49,7 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
     if dropout is not None:
         overrides = {key: min(dropout, config.get(key, 0.0)) for key in family.minor_dropout_keys}
         overrides[family.dropout_key] = dropout
-    model, report = AutoModelForSeq2SeqLM.from_pretrained(
+    model, report = getattr(transformers, family.model_class).from_pretrained(
         folder,
         dtype=torch.float32,
         trust_remote_code=False,
@@ -72,7 +68,9 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
         )
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"{folder} lacks {len(missing)} tensors, such as {missing[0]}. Give a whole encoder-decoder.")
-    if may_have_stale_head(config) and contradicts_tying(model):
+    # Since version 5, transformers leaves a head untied if it differs from the embeddings, so it may have been trained.
+    is_older = str(config.get("transformers_version") or "4").startswith(("2", "3", "4"))
+    if family.has_stale_heads and is_older and contradicts_tying(model):
         log.warning("%s stores an lm_head.weight unlike the embeddings that it is tied to. It is left out.", folder)
         model.tie_weights()
     for name in family.fixed_tensors:
@@ -82,24 +80,21 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
 
 def contradicts_tying(model: Model) -> bool:
     """Tell whether the output layer is a matrix of its own, although the config ties it to the embeddings."""
-    if FAMILIES[model.config.model_type].declares_untied:
+    if family_of(model).declares_untied:
         return False  # transformers calls every T5 tied
-    is_tied = model.get_output_embeddings().weight is model.get_decoder().embed_tokens.weight
-    return model.config.tie_word_embeddings and not is_tied
+    _, (target, _), (head, _) = embedding_tables(model)
+    return model.config.tie_word_embeddings and head is not target
 
 
 def embedding_tables(model: Model) -> list[tuple[torch.Tensor, str]]:
     """Return the weights of both embeddings and of the output layer, each with its side. Tied ones are one tensor."""
-    return [
-        (model.get_encoder().embed_tokens.weight, "source"),
-        (model.get_decoder().embed_tokens.weight, "target"),
-        (model.get_output_embeddings().weight, "target"),
-    ]
+    source, target = family_of(model).embeddings(model)
+    return [(source, "source"), (target, "target"), (model.get_output_embeddings().weight, "target")]
 
 
 def save_model(model: Model, folder: Path) -> None:
     """Save a model with all its weights in one file, however large, because the workflow expects that file."""
-    if FAMILIES[model.config.model_type].declares_untied:
+    if family_of(model).declares_untied:
         # transformers calls every T5 tied. Other readers of the folder would believe it, and drop a separate head.
         model.config.tie_word_embeddings = model.get_output_embeddings().weight is model.get_input_embeddings().weight
     if getattr(model.config, "stores_positions", False):
@@ -109,13 +104,8 @@ def save_model(model: Model, folder: Path) -> None:
 
 def read_weights(folder: Path) -> dict[str, torch.Tensor]:
     """Read the stored tensors of a model in safetensors, from one file or from all its shards."""
-    if (folder / WEIGHTS_FILE).exists():
-        return load_file(folder / WEIGHTS_FILE)
-    shard_by_tensor = json.loads((folder / SHARD_INDEX_FILE).read_bytes())["weight_map"]
-    tensors: dict[str, torch.Tensor] = {}
-    for shard in sorted(set(shard_by_tensor.values())):
-        tensors |= load_file(folder / shard)
-    return tensors
+    shards = sorted(folder.glob("model*.safetensors"))
+    return {name: tensor for shard in shards for name, tensor in load_file(shard).items()}
 
 
 def padded(sentences: Sequence[Sequence[int]], pad: int) -> torch.Tensor:
@@ -125,19 +115,18 @@ def padded(sentences: Sequence[Sequence[int]], pad: int) -> torch.Tensor:
 
 def logits_for(model: Model, source: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     """Compute the logits under teacher forcing, as [pairs, target length, pieces]."""
-    pad = model.config.pad_token_id
-    decoder_input = labels.masked_fill(labels == IGNORED_LABEL, pad).roll(1, dims=1)
-    decoder_input[:, 0] = model.config.decoder_start_token_id
-    output = model(source, attention_mask=source != pad, decoder_input_ids=decoder_input, use_cache=False)
-    logits: torch.Tensor = output.logits
+    target = labels.masked_fill(labels == IGNORED_LABEL, model.config.pad_token_id)
+    logits: torch.Tensor = family_of(model).logits(model, source, target)
     return logits
 
 
 def child_config(parent: Record, child: Vocabulary, prefix: str) -> Record:
     """Rewrite the parent's `config.json` for the child's vocabulary, leaving out the settings of the parent's task."""
-    layout = child.family.tokenizer_layout
     config = {key: value for key, value in parent.items() if key != "task_specific_params" and "_token_id" not in key}
-    config |= layout.size_settings(child.stored_rows["source"], child.stored_rows["target"], child.separate)
+    config["vocab_size"] = child.stored_rows["source"]
+    if child.family.has_marian_tokenizer:
+        config["decoder_vocab_size"] = child.stored_rows["target"]
+        config["share_encoder_decoder_embeddings"] = not child.separate
     if child.family.has_one_table_size:
         config["tie_word_embeddings"] = not child.separate
     config |= child.family.config

@@ -10,8 +10,8 @@ from regraft.base.errors import InputError
 class Direction(NamedTuple):
     """A language is None where it is unknown. `tag` is the text that stands before each source."""
 
-    source: str | None
-    target: str | None
+    source: str | None = None
+    target: str | None = None
     tag: str | None = None
 
     @property

@@ -6,19 +6,7 @@ from pathlib import Path
 
 from regraft.base.errors import InputError
 from regraft.base.records import Record
-from regraft.parents.family import Family
-from regraft.parents.layouts import MarianLayout
-
-
-def _vocab_tensors(prefix: str) -> dict[str, str]:
-    """Name the tensors with a row per piece. `models/graft/rows.py` relies on their order."""
-    return {
-        f"{prefix}shared.weight": "both",
-        f"{prefix}encoder.embed_tokens.weight": "source",
-        f"{prefix}decoder.embed_tokens.weight": "target",
-        "lm_head.weight": "target",
-        "final_logits_bias": "target",
-    }
+from regraft.parents.family import Family, Model, TableNames
 
 
 def _layer_settings(*, normalize_before: bool, normalize_embedding: bool) -> dict[str, object]:
@@ -33,7 +21,7 @@ def _layer_settings(*, normalize_before: bool, normalize_embedding: bool) -> dic
 
 _T5 = Family(
     name="T5, Flan-T5",
-    vocab_tensors=_vocab_tensors(""),
+    tables=TableNames("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"),
     anatomy="t5",
     declares_untied=True,
     layer_count_keys={"encoder": "num_layers", "decoder": "num_decoder_layers"},
@@ -45,7 +33,6 @@ _T5 = Family(
 )
 _BART = Family(
     name="BART",
-    vocab_tensors=_vocab_tensors("model."),
     anatomy="bart",
     ct2_loader="BartLoader",
     first_token="bos",
@@ -54,7 +41,7 @@ _BART = Family(
 _MARIAN = replace(
     _BART,
     name="Marian (OPUS-MT)",
-    tokenizer_layout=MarianLayout(),
+    has_marian_tokenizer=True,
     first_token="none",
     pad_is_start=True,
     has_stale_heads=True,
@@ -91,6 +78,10 @@ FAMILIES = {
 """The keys are the values of `model_type` in `config.json`."""
 
 
+def family_of(model: Model) -> Family:
+    return FAMILIES[model.config.model_type]
+
+
 def read_config(folder: Path, name: str | None = None) -> Record:
     """Read a model's `config.json`, and refuse a model of an unknown family. Messages call the model `name`."""
     try:
@@ -111,24 +102,10 @@ def has_separate_tables(config: Record) -> bool:
     return not config.get("share_encoder_decoder_embeddings", True)
 
 
-def may_have_stale_head(config: Record) -> bool:
-    """Tell whether a stored output layer is to be ignored.
-
-    Since version 5, transformers leaves a head untied if it differs from the embeddings, so it may have been trained.
-    """
-    is_older = str(config.get("transformers_version") or "4").startswith(("2", "3", "4"))
-    return FAMILIES[config["model_type"]].has_stale_heads and config.get("tie_word_embeddings", True) and is_older
-
-
 def table_sizes(config: Record) -> dict[str, int]:
     """Return the number of rows on each side. `config` must have its defaults filled in, as a saved one has."""
     target_rows = config["decoder_vocab_size" if has_separate_tables(config) else "vocab_size"]
     return {"source": config["vocab_size"], "target": target_rows}
-
-
-def layer_counts(config: Record) -> dict[str, int]:
-    """Return the number of layers in the encoder and in the decoder. `config` must have its defaults filled in."""
-    return {stack: config[key] for stack, key in FAMILIES[config["model_type"]].layer_count_keys.items()}
 
 
 def estimate_parameter_count(config: Record) -> int:

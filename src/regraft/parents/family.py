@@ -2,20 +2,38 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from regraft.base.errors import InputError
 from regraft.parents.direction import Direction
-from regraft.parents.layouts import TokenizerLayout
-from regraft.parents.prompt import Prompt, SourceTokenizer
+from regraft.parents.prompt import Prompt, Tokenizer
+
+Model = Any
+"""A transformers model. Its classes share no type that has `generate` and a typed forward."""
+Tensor = Any
+"""A tensor of torch, which planning must not import."""
+
+
+class TableNames(NamedTuple):
+    """The names under which a checkpoint may store a tensor with a row for each piece. The defaults are BART's."""
+
+    shared: str = "model.shared.weight"
+    encoder: str = "model.encoder.embed_tokens.weight"
+    decoder: str = "model.decoder.embed_tokens.weight"
+    head: str = "lm_head.weight"
+    bias: str = "final_logits_bias"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
+    """The methods suit an encoder-decoder. A family of another architecture overrides them."""
+
     name: str
-    vocab_tensors: Mapping[str, str]
-    """Maps each name under which a checkpoint may store a tensor with a row per piece to the side of those pieces."""
-    tokenizer_layout: TokenizerLayout = field(default_factory=TokenizerLayout)
+    model_class: str = "AutoModelForSeq2SeqLM"
+    """The class in transformers that loads a model."""
+    tables: TableNames = field(default_factory=TableNames)
+    has_marian_tokenizer: bool = False
+    """Each side has a SentencePiece model and may have a table. Other families get one `tokenizer.json` for both."""
     anatomy: Literal["bart", "t5"] | None = None
     """The model whose layer names this family shares. Without one, the fast forward cannot run the family."""
     ct2_loader: str | None = None
@@ -43,24 +61,11 @@ class Family:
     """These entries are written into the child's `config.json`."""
 
     @property
-    def can_separate_tables(self) -> bool:
-        """Tell whether the source and the target may each have an embedding table."""
-        return self.tokenizer_layout.has_segmenter_per_side
-
-    @property
     def has_language_tokens(self) -> bool:
         """Tell whether a token of its language starts each source and target, as in NLLB."""
         return self.first_token == "language"
 
-    def first_tokens(self, tokenizer: Any) -> list[str | None]:
-        """Return the token that a transformers tokenizer puts before a source's text, and the one before a target's."""
-        if not self.has_language_tokens:
-            return [tokenizer.bos_token if self.first_token == "bos" else None] * 2
-        codes = [tokenizer.init_kwargs.get(key) or getattr(tokenizer, key, None) for key in ("src_lang", "tgt_lang")]
-        token_by_code = getattr(tokenizer, "lang_code_to_token", {})
-        return [token_by_code.get(code, code) for code in codes]
-
-    def prompt(self, tokenizer: SourceTokenizer, prefix: str, direction: Direction, any_script: bool) -> Prompt:
+    def prompt(self, tokenizer: Tokenizer, prefix: str, direction: Direction, any_script: bool = False) -> Prompt:
         """Return what asks a model of this family for a direction. A language that is None is the tokenizer's own.
 
         A token for another script will do for the source. For the target it will only with `any_script`.
@@ -81,9 +86,18 @@ class Family:
         source, target = token_id(direction.source, True), token_id(direction.target, any_script)
         return Prompt(tokenizer.encode, prefix, direction.tag, source, target)
 
-    @property
-    def export_loader(self) -> str:
-        """Return `ct2_loader`, or raise the error at which decoding falls back from CTranslate2 to transformers."""
-        if self.ct2_loader is None:
-            raise NotImplementedError(f"it has no loader for {self.name} models")
-        return self.ct2_loader
+    def embeddings(self, model: Model) -> tuple[Tensor, Tensor]:
+        """Return the weights in which the model looks up the source's pieces, and the target's."""
+        return model.get_encoder().embed_tokens.weight, model.get_decoder().embed_tokens.weight
+
+    def logits(self, model: Model, source: Tensor, target: Tensor) -> Tensor:
+        """Predict each target piece from those before it. Both sides are [pairs, length], padded at their end."""
+        decoder_input = target.roll(1, dims=1)
+        decoder_input[:, 0] = model.config.decoder_start_token_id
+        is_token = source != model.config.pad_token_id
+        return model(source, attention_mask=is_token, decoder_input_ids=decoder_input, use_cache=False).logits
+
+    def generate(self, model: Model, source: Tensor, generation_config: Any) -> Tensor:
+        """Search with transformers, and return only the ids that the model has written."""
+        is_token = (source != model.config.pad_token_id).long()
+        return model.generate(input_ids=source, attention_mask=is_token, generation_config=generation_config)[:, 1:]

@@ -12,14 +12,7 @@ import torch
 from regraft.base.errors import InputError
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import ExportConfig
-from regraft.inference.ct2 import (
-    TOLERANCES,
-    TokenNames,
-    convert,
-    log_probabilities,
-    log_probability_difference,
-    suppress_in_bias,
-)
+from regraft.inference import ct2
 from regraft.inference.export_engine import ORIGIN
 from regraft.models.io import WEIGHTS_FILE, load_model
 from regraft.reports.records import ExportStats
@@ -41,28 +34,28 @@ def export(cfg: ExportConfig, tokenize: Path, train: Path, out: Path) -> ExportS
         )
     model, dev = load_model(folder), TokenizedPairs(tokenize, "dev")
     source, target = vocabulary.sides["source"], vocabulary.sides["target"]
-    names = TokenNames(source.table, target.table, vocabulary.token_by_role["unk_token"])
-    suppress_in_bias(model)
+    names = ct2.TokenNames(source.table, target.table, vocabulary.token_by_role["unk_token"])
+    ct2.suppress_in_bias(model)
     by_length = np.argsort(dev.widths, kind="stable")
     median = len(by_length) // 2
     rows = by_length[median : median + CHECKED_PAIRS]
     pairs = [(dev.source[row], dev.target[row]) for row in rows]
-    expected = log_probabilities(model, pairs)
+    expected = ct2.log_probabilities(model, pairs)
 
     differences: dict[str, float] = {}
     with tempfile.TemporaryDirectory(dir=out) as float32_folder:
         # Rounding to int8 could hide a fault, so the conversion is checked in float32 first.
         destinations = {"float32": Path(float32_folder), cfg.quantization: out / "ctranslate2"}
         for quantization, destination in destinations.items():
-            convert(model, names, quantization, destination)
+            ct2.convert(model, names, quantization, destination)
             translator = ctranslate2.Translator(str(destination), intra_threads=torch.get_num_threads())
-            distance = log_probability_difference(translator, names, pairs, expected)
+            distance = ct2.log_probability_difference(translator, names, pairs, expected)
             del translator  # frees its copy of the weights before the next conversion
-            if not distance <= TOLERANCES[quantization]:  # NaN fails too
+            if not distance <= ct2.TOLERANCES[quantization]:  # NaN fails too
                 remedy = "export.quantization=float32" if differences else "export.enabled=false"
                 raise InputError(
                     f"The {quantization} export's log-probabilities are off by {distance:.2g} a token, "
-                    f"and may be by {TOLERANCES[quantization]}. Set {remedy}; the training is kept."
+                    f"and may be by {ct2.TOLERANCES[quantization]}. Set {remedy}; the training is kept."
                 )
             differences[quantization] = distance
     copy_tokenizer(folder, out / "ctranslate2")

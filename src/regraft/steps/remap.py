@@ -7,8 +7,6 @@ from collections import Counter
 from itertools import chain
 from pathlib import Path
 
-from torch import Tensor
-
 from regraft.base.errors import InputError
 from regraft.base.language_tags import find_tag, tags_among
 from regraft.config.schema import RemapConfig
@@ -52,24 +50,19 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
     write_checkpoint(child_tensors, child_vocab, out / "model")
 
     stats: dict[str, TableStats] = {}
+    names = child_vocab.family.tables
     with (out / "rows.jsonl").open("w", encoding="utf-8") as file:
         for group in child_vocab.side_groups:
             name = group[0] if child_vocab.separate else "joint"
             table = rows[group[0]]
             for index in range(len(table.tokens)):
                 file.write(json.dumps({"table": name, **table.describe(index)}, ensure_ascii=False) + "\n")
-            before = _embedding(group[-1], parent_tensors, child_vocab)
-            after = _embedding(group[-1], child_tensors, child_vocab)
+            own = names.encoder if name == "source" else names.decoder
+            before, after = (each[own if own in each else names.shared] for each in (parent_tensors, child_tensors))
             stats[name] = {**table.counts(), "examples": table.examples(before, after)}
             origins = ", ".join(f"{origin}: {count:,}" for origin, count in stats[name]["origins"].items())
             log.info("%s rows from %s", name, origins)
     return {"tables": stats, "new_side": new_side}
-
-
-def _embedding(side: str, tensors: dict[str, Tensor], vocabulary: Vocabulary) -> Tensor:
-    """Return one side's embedding table, under whichever name the checkpoint stores it."""
-    shared, encoder, decoder, *_ = vocabulary.family.vocab_tensors
-    return next(tensors[name] for name in (encoder if side == "source" else decoder, shared) if name in tensors)
 
 
 def _blend_by_alignment(rows: dict[str, Rows], corpus: Path, parent: Vocabulary, child: Vocabulary) -> str:

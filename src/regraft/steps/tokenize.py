@@ -26,10 +26,12 @@ from regraft.batches.augmenting import Augmentation, Change, plan_augmentation
 from regraft.batches.token_store import ID, WEIGHT, PackedPairs, TokenizedPairs, write_tokens
 from regraft.config.schema import AugmentConfig, TokenizeConfig
 from regraft.corpus.store import DROPPED, StoredSet, read_parts
+from regraft.parents.direction import Direction
+from regraft.parents.families import FAMILIES, read_config
 from regraft.reports.records import TokenizedSetStats, TokenizeStats, VocabStats
-from regraft.vocabulary.hf_tokenizer import load_tokenizer
+from regraft.vocabulary.hf_tokenizer import StockTokenizer, load_tokenizer
 from regraft.vocabulary.tables import SIDES
-from regraft.vocabulary.word_cache import Encoder
+from regraft.vocabulary.word_cache import Encoder, SourceEncoder
 
 CHUNK_BYTES = 24_000_000
 FIELDS = ParseOptions(
@@ -172,7 +174,7 @@ def _encode(task: Work) -> Encoded:
     lengths = _lengths(sides)
     weights = b""
     if task.weighted:
-        target_encoder = _encoder(task.vocab, "target", part.languages[1])
+        _, target_encoder = _encoders(task.vocab, task.prefix, part.tag, *part.languages)
         kept = zip(compress(lines, ~is_long), lengths[:, 1], strict=True)
         weights = b"".join(_piece_weights(orjson.loads(line), length, target_encoder) for line, length in kept)
     source_ids, target_ids = (b"".join(side.to_pylist()) for side in sides)
@@ -181,11 +183,8 @@ def _encode(task: Work) -> Encoded:
 
 def _encode_pairs(task: Work, sources: Any, targets: Any) -> list[Any]:
     """Encode Arrow arrays of texts as Arrow arrays of packed ids."""
-    texts = pc.binary_join_element_wise(task.prefix, sources, ""), targets
-    return [
-        _encoder(task.vocab, side, language).encode_batch(side_texts)
-        for side, language, side_texts in zip(SIDES, task.part.languages, texts, strict=True)
-    ]
+    source_encoder, target_encoder = _encoders(task.vocab, task.prefix, task.part.tag, *task.part.languages)
+    return [source_encoder.encode_batch(sources), target_encoder.encode_batch(targets)]
 
 
 def _with_changes(task: Work, sides: list[Any], changes: list[Change]) -> tuple[list[Any], Counter[str]]:
@@ -248,8 +247,11 @@ def _tokenizer(vocab: Path) -> Any:
     return load_tokenizer(vocab / "tokenizer")
 
 
-@lru_cache(4)
-def _encoder(vocab: Path, side: str, language: str) -> Encoder:
-    tokenizer = _tokenizer(vocab)
-    tag = read_stats(vocab, VocabStats)["language_tags"].get(language)
-    return Encoder(tokenizer, side, tokenizer.convert_tokens_to_ids(tag) if tag else None)
+@lru_cache(2)
+def _encoders(vocab: Path, prefix: str, tag: str | None, source: str, target: str) -> tuple[Encoder, Encoder]:
+    """Return the encoder of each side, for the prompt that the model's family makes for a direction."""
+    tokenizer, family = _tokenizer(vocab), FAMILIES[read_config(vocab / "tokenizer")["model_type"]]
+    tokens = read_stats(vocab, VocabStats)["language_tags"]
+    direction = Direction(tokens.get(source, source), tokens.get(target, target), tag)
+    prompt = family.prompt(StockTokenizer(tokenizer), prefix, direction)
+    return SourceEncoder(tokenizer, prompt), Encoder(tokenizer, "target", prompt.target_token)

@@ -108,7 +108,7 @@ def _update_table(
     kept = old_side.table if mode == "merge" else old_vocab.role_tokens
     table = [*kept, *listed, *old_vocab.essentials, *tags_among(old_vocab.specials)]
     table += old_side.ids.keys() & {START_TAG}
-    table += old_vocab.family.tokenizer_layout.pieces_needing_rows(segmenters[old_side.segmenter].scores)
+    table += old_vocab.pieces_needing_rows(segmenters[old_side.segmenter].scores)
     return {name: replace(side, segmenter=segmenters[side.segmenter], table=table) for name, side in sides.items()}
 
 

@@ -15,7 +15,6 @@ from regraft.config.schema import VocabConfig
 from regraft.corpus.store import Pair, StoredSet, read_pairs, read_parts, sample_pairs, untagged_records
 from regraft.models.io import child_config
 from regraft.parents.families import read_config
-from regraft.parents.layouts import MADLAD_TAG, OPUS_TAG
 from regraft.realtext.augment import MARKS
 from regraft.reports.records import VocabStats
 from regraft.vocabulary import induce
@@ -30,6 +29,10 @@ COVERAGE_SAMPLE_BYTES = 2_000_000
 FEWEST_PIECES = 1000
 WHOLE_TAG = re.compile(r"[\W_]\S*[\W_]")
 """A corpus's tag of this form becomes one piece. A plain word would be cut out of other words too."""
+OPUS_TAG = re.compile(r">>[^\s<>]+<<")
+"""Such a tag starts the source of an OPUS-MT model with several target languages. Marian's tokenizer cuts it off."""
+MADLAD_TAG = re.compile(r"<2[a-z]{2}[\w-]*>")
+"""MADLAD, which is a T5, has such a piece for each target language."""
 TARGET_TAG = re.compile(f"{OPUS_TAG.pattern}|{MADLAD_TAG.pattern}")
 
 log = logging.getLogger(__name__)
@@ -112,7 +115,7 @@ def build_vocab(
     base = _with_language_tags(parent_vocab, languages, language_tags)
     if cfg.separate is not None:
         base = replace(base, separate=cfg.separate)
-    opus_tags = [tag for start in source_starts if (tag := base.family.tokenizer_layout.target_tag(start))]
+    opus_tags = [match[0] for match in map(OPUS_TAG.match, source_starts) if match and base.family.has_marian_tokenizer]
     reserved = list(dict.fromkeys([*base.essentials, *language_tags.values(), *opus_tags]))
     corpus_tags = [part.tag for part in parts if part.tag and part.tag not in opus_tags]
     if cfg.mode == "replace" and any(map(MADLAD_TAG.fullmatch, parent_vocab.sides["source"].segmenter.scores)):
@@ -171,7 +174,7 @@ def _build_table(
     if cfg.mode == "keep" and not cfg.extra_tokens and set(reserved) <= set(kept):
         added = []  # not even for the pieces that M2M100 has no row for
     elif cfg.mode in ("keep", "trim"):
-        added = [*base.family.tokenizer_layout.pieces_needing_rows(pieces), *cfg.extra_tokens.split()]
+        added = [*base.pieces_needing_rows(pieces), *cfg.extra_tokens.split()]
     else:
         added = list(pieces)
     table = [*kept, *reserved, *added]  # `with_sides` removes the repeats

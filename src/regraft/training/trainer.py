@@ -75,7 +75,7 @@ class Trainer:
         self.parameters = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
         self.family = FAMILIES[model.config.model_type]
         relative = self.family.relative_lr if cfg.relative_lr is None else cfg.relative_lr
-        self.peak_rate = cfg.lr if isinstance(cfg.lr, float) else default_rate(relative, model.config.d_model)
+        self.peak_rate = cfg.lr if isinstance(cfg.lr, float) else default_rate(relative, model.config.hidden_size)
         factors = {table: cfg.embedding_factor for table, _ in embedding_tables(model)}
         self.optimizer = adamw(model, cfg.weight_decay, relative, self.freezing.inherited_rows, factors, cfg.adam_beta1)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")

@@ -12,10 +12,10 @@ from regraft.corpus.store import read_references
 from regraft.inference.backend import Backend
 from regraft.inference.metrics import chrf
 from regraft.inference.torch_backends import Generate, fastest_backend
-from regraft.inference.torch_engine import StockTokenizer, engine_with
+from regraft.inference.torch_engine import engine_with
 from regraft.training.progress import DevFigures
 from regraft.training.trainer import Trainer
-from regraft.vocabulary.hf_tokenizer import load_tokenizer
+from regraft.vocabulary.hf_tokenizer import StockTokenizer, load_tokenizer
 
 
 class Validator:

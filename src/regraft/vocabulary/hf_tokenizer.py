@@ -26,13 +26,38 @@ from regraft.base.language_tags import tags_among
 from regraft.base.records import Record
 from regraft.config.schema import LONGEST_SENTENCE
 from regraft.parents.families import FAMILIES, has_separate_tables, read_config, table_sizes
+from regraft.parents.family import Family
 from regraft.parents.files import TOKENIZER_FILES
+from regraft.parents.prompt import Ids
 from regraft.vocabulary.segmenter import Segmenter, isolate
 from regraft.vocabulary.spm import from_spm, to_spm
 from regraft.vocabulary.tables import SIDES, Side, Vocabulary
 
 # MarianTokenizer asks for it, and never calls it.
 warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")
+
+
+class StockTokenizer:
+    """A transformers tokenizer as a prompt and the engine use it."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.stock = tokenizer
+        languages = getattr(tokenizer, "lang_token_to_id", {})
+        self.ids: Mapping[str, int] = piece_ids(tokenizer, "source") | languages
+        self._language_ids = set(languages.values())  # M2M100's tokenizer need not count them as special
+        self.max_length: int = tokenizer.model_max_length
+        self.unknown = piece_ids(tokenizer, "target").get(tokenizer.unk_token)
+        self._pieces = {index: piece for piece, index in self.ids.items()}
+
+    def encode(self, text: str) -> Ids:
+        return encode(self.stock, [text], "source")[0]
+
+    def decode(self, ids: Ids, side: str = "target") -> str:
+        if side == "source" and getattr(self.stock, "separate_vocabs", False):
+            pieces, specials = [self._pieces[index] for index in ids], self.stock.all_special_tokens
+            return str(self.stock.spm_source.decode_pieces([piece for piece in pieces if piece not in specials]))
+        text_ids = [index for index in ids if index not in self._language_ids]
+        return str(self.stock.decode(text_ids, skip_special_tokens=True))
 
 
 def load_tokenizer(folder: Path) -> Any:
@@ -52,11 +77,8 @@ def encode(tokenizer: Any, texts: Sequence[str], side: str) -> list[list[int]]:
     if side == "source" and not ends_source(tokenizer):
         # An empty source keeps its end token, because attention needs something to look at.
         return [sentence[:-1] or sentence for sentence in ids]
-    if (
-        side == "target"
-        and not isinstance(tokenizer, M2M100Tokenizer)
-        and (tag := tokenizer.init_kwargs.get("tgt_lang"))
-    ):
+    tag = tokenizer.init_kwargs.get("tgt_lang")
+    if tag and side == "target" and not isinstance(tokenizer, M2M100Tokenizer):
         # The tokenizer has one template, and that starts with the source's tag.
         tag_id = tokenizer.convert_tokens_to_ids(tag)
         return [[tag_id, *sentence[1:]] for sentence in ids]
@@ -119,10 +141,9 @@ def read_vocabulary(folder: Path, name: str | None = None, config: Record | None
         decoder_start = tables["target"][start_id]
     else:
         decoder_start = token_by_role["eos_token" if "bos_token" in token_by_role else "pad_token"]
-    first_tokens = dict(zip(SIDES, family.first_tokens(stock), strict=True))
     return Vocabulary(
         family=family,
-        sides={side: Side(segmenters[side], tables[side], first_tokens[side]) for side in SIDES},
+        sides={side: Side(segmenters[side], tables[side], _first_token(stock, family, side)) for side in SIDES},
         separate=separate,
         token_by_role=token_by_role,
         decoder_start=decoder_start,
@@ -143,6 +164,15 @@ def write_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     writers = {"TokenizersBackend": _write_backend, "MarianTokenizer": _write_marian, "M2M100Tokenizer": _write_m2m100}
     writers[vocabulary.tokenizer_class](vocabulary, settings, folder)
+
+
+def _first_token(stock: Any, family: Family, side: str) -> str | None:
+    """Return the token that the tokenizer puts before the text of one side."""
+    if not family.has_language_tokens:
+        return stock.bos_token if family.first_token == "bos" else None
+    key = "src_lang" if side == "source" else "tgt_lang"
+    code: str | None = stock.init_kwargs.get(key) or getattr(stock, key, None)
+    return getattr(stock, "lang_code_to_token", {}).get(code, code)
 
 
 def _read_sides(stock: Any, name: str) -> tuple[dict[str, Segmenter], dict[str, Mapping[str, int]], set[str]]:

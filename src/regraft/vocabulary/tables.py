@@ -89,9 +89,14 @@ class Vocabulary:
 
         A `tokenizer.json` needs a row for each piece. M2M100 has pieces without one, which only its own class allows.
         """
-        layout, source = self.family.tokenizer_layout, self.sides["source"]
-        has_all_rows = source.ids.keys() >= set(layout.pieces_needing_rows(source.segmenter.scores))
-        return layout.tokenizer_class if has_all_rows else "M2M100Tokenizer"
+        if self.family.has_marian_tokenizer:
+            return "MarianTokenizer"
+        source = self.sides["source"]
+        return "TokenizersBackend" if source.ids.keys() >= source.segmenter.scores.keys() else "M2M100Tokenizer"
+
+    def pieces_needing_rows(self, pieces: Iterable[str]) -> list[str]:
+        """Return those of a segmenter's pieces that a table must hold. Marian reads one without a row as unknown."""
+        return [] if self.family.has_marian_tokenizer else list(pieces)
 
     @property
     def essentials(self) -> list[str]:

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from regraft.parents.prompt import Prompt
 from regraft.vocabulary.hf_tokenizer import bare_encoder, encode, ends_source, piece_ids
 from regraft.vocabulary.segmenter import SPACE
 
@@ -113,6 +114,21 @@ class Encoder:
             return [packed[start:end] for start, end in pairwise([*word_starts, len(packed)])]
         middle = len(words) // 2
         return self._encode_together(words[:middle]) + self._encode_together(words[middle:])
+
+
+class SourceEncoder(Encoder):
+    """Gives the ids of a prompt's `source_ids`, for stored sources. Those start with the prompt's tag already."""
+
+    def __init__(self, tokenizer: Any, prompt: Prompt) -> None:
+        super().__init__(tokenizer, "source", prompt.source_token)
+        self._prompt = prompt
+
+    def encode_batch(self, texts: Any) -> Any:
+        prompt = self._prompt
+        if type(prompt) is Prompt:  # the cache knows only this form
+            return super().encode_batch(pc.binary_join_element_wise(prompt.prefix, texts, ""))
+        untagged = (text.removeprefix(f"{prompt.tag} " if prompt.tag else "") for text in texts.to_pylist())
+        return pa.array([_packed(prompt.source_ids(text)) for text in untagged], pa.binary())
 
 
 def _stands_alone(word: str) -> bool:

@@ -105,7 +105,7 @@ def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataS
     if cfg.train.precision == "fp16" and family.overflows_fp16:
         raise InputError(f"{family.name} models overflow in fp16. Set train.precision to bf16 or fp32.")
     by_side = vocab.side != "both" or vocab.source_file or vocab.target_file
-    if not family.can_separate_tables and (vocab.separate or by_side):
+    if not family.has_marian_tokenizer and (vocab.separate or by_side):
         raise InputError(
             f"{family.name} models have one vocabulary for both sides. "
             "Unset vocab.separate, vocab.side, vocab.source_file and vocab.target_file."

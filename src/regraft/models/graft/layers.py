@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from regraft.parents.families import FAMILIES, layer_counts, read_config
+from regraft.parents.families import FAMILIES, read_config
 
 LAYER_TENSOR = re.compile(r"((?:model\.)?(encoder|decoder)\.(?:block|layers)\.)(\d+)(\..+)")
 
@@ -20,7 +20,8 @@ def spread(wanted: int, available: int) -> list[int]:
 def choose_layers(model: Path, wanted: Mapping[str, int | None]) -> dict[str, list[int]]:
     """Return the layers to keep of each stack that has more than are `wanted`, and put their number into the config."""
     config = read_config(model)
-    counts, keys = layer_counts(config), FAMILIES[config["model_type"]].layer_count_keys
+    keys = FAMILIES[config["model_type"]].layer_count_keys
+    counts = {stack: config[key] for stack, key in keys.items()}
     kept = {stack: spread(most, counts[stack]) for stack, most in wanted.items() if most and most < counts[stack]}
     if kept:
         config |= {keys[stack]: len(kept.get(stack) or range(count)) for stack, count in counts.items()}

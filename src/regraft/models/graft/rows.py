@@ -133,20 +133,16 @@ def remap_tensors(
     """Rewrite a checkpoint's stored tensors for the child's tables. A tied tensor is stored under one name only."""
     generator = torch.Generator().manual_seed(seed)
     remapped = dict(tensors)
-    side_by_name = child.family.vocab_tensors
-    shared_name, encoder_name, decoder_name = list(side_by_name)[:3]
-    if child.separate and shared_name in remapped:
-        table = remapped.pop(shared_name)
-        remapped = {encoder_name: table, decoder_name: table} | remapped
-    for name, side in side_by_name.items():
-        if name not in remapped:
-            continue
-        recipe, tensor = rows["source" if side == "source" else "target"], remapped[name]
-        is_bias = len(tensor) == 1  # [1, pieces]
-        if is_bias:
-            remapped[name] = recipe.apply(tensor.T, generator).T.contiguous()
+    names = child.family.tables
+    if child.separate and names.shared in remapped:
+        table = remapped.pop(names.shared)
+        remapped = {names.encoder: table, names.decoder: table} | remapped
+    for name in (name for name in names if name in remapped):
+        recipe = rows["source" if name == names.encoder else "target"]
+        if name == names.bias:  # [1, pieces]
+            remapped[name] = recipe.apply(remapped[name].T, generator).T.contiguous()
         else:
-            remapped[name] = recipe.apply(tensor, generator)
+            remapped[name] = recipe.apply(remapped[name], generator)
     return with_one_table_size(remapped, child)
 
 
@@ -154,7 +150,7 @@ def with_one_table_size(tensors: dict[str, torch.Tensor], vocabulary: Vocabulary
     """Store separate tables as a family needs them that has one size for all: untied, and with spare rows."""
     if not (vocabulary.separate and vocabulary.family.has_one_table_size):
         return tensors
-    shared, encoder, decoder, head, bias = vocabulary.family.vocab_tensors
+    shared, encoder, decoder, head, bias = vocabulary.family.tables
     rows = vocabulary.stored_rows["target"]
     tables = {encoder: tensors[encoder], decoder: tensors[decoder], head: tensors.get(head, tensors[decoder])}
     padded = {name: pad(table, (0, 0, 0, rows - len(table))).clone() for name, table in tables.items()}
