@@ -11,7 +11,7 @@ from transformers import AutoTokenizer
 
 from regraft.batches.batching import Updates, bucket_widths, make_batches
 from regraft.batches.mixing import epoch_rows
-from regraft.batches.token_store import ID, WEIGHT, JoinedPairs, PackedPairs, TokenizedPairs, write_tokens
+from regraft.batches.token_store import ID, WEIGHT, PackedPairs, TokenizedPairs, write_tokens
 from regraft.config.schema import LONGEST_SENTENCE
 from regraft.corpus.store import read_pairs
 from regraft.steps import tokenize
@@ -71,12 +71,15 @@ def store(folder, lengths, weighted):
 
 
 def test_joined_sets_read_like_one_that_has_all_pairs(tmp_path):
-    odd, even = [(3, 9), (23, 2), (5, 5)], [(22, 4), (2, 30)]
-    whole = store(tmp_path / "whole", odd + even, weighted=True)
-    joined = JoinedPairs([store(tmp_path / "odd", odd, weighted=True), store(tmp_path / "even", even, weighted=False)])
-    assert joined.widths.tolist() == whole.widths.tolist() == [9, 23, 5, 23, 30]
+    odd, even, last = [(3, 9), (23, 2), (5, 5)], [(22, 4), (2, 30)], [(7, 1)]
+    whole = store(tmp_path / "whole", odd + even + last, weighted=True)
+    store(tmp_path / "odd", odd, weighted=True)
+    store(tmp_path / "even", even, weighted=False)
+    store(tmp_path / "last", last, weighted=True)
+    joined = TokenizedPairs(tmp_path / "odd", "train", [tmp_path / "even", tmp_path / "last"])
+    assert joined.widths.tolist() == whole.widths.tolist() == [9, 23, 5, 23, 30, 7]
     assert list(map(joined.place, whole.rows)) == list(map(whole.place, whole.rows))
-    for rows in map(np.array, ([4, 0, 3, 0, 2], [1], [3, 4])):
+    for rows in map(np.array, ([4, 0, 5, 3, 0, 2], [1], [3, 4])):
         np.testing.assert_array_equal(joined.loss_weights(rows), whole.loss_weights(rows), strict=True)
         for ours, theirs in ((joined.source, whole.source), (joined.target, whole.target)):
             np.testing.assert_array_equal(ours.padded(rows, -1), theirs.padded(rows, -1), strict=True)
@@ -144,4 +147,4 @@ def test_long_pairs_leave_train_but_never_test(run_steps, tmp_path):
     stats, stored = read_record(folder / "stats.json"), TokenizedPairs(folder, "test")
     assert (stats["train"]["pairs"], stats["train"]["dropped"], stats["test"]["cut"]) == (60, 2, 1)
     assert stored.source.lengths(stored.rows).tolist() == [31, LONGEST_SENTENCE]
-    assert stored.source.ids[-1] == 1
+    assert stored.source[1][-1] == 1

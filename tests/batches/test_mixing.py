@@ -119,7 +119,7 @@ def test_the_loss_is_weighted_by_corpus_sentence_and_word(run_shared, configure,
         losses = cross_entropy(trainer.model(input_ids=source, labels=labels).logits[0], labels[0], reduction="none")
         weights = pairs.loss_weights(np.array([row]))
         expected += (losses.detach().cpu().numpy() * weights).sum() * (1 if row < 2 else 0.25)
-    pairs.describe_corpora(["a", "b"], [2, len(pairs.rows) - 2], [1, 0.25])
+    pairs.describe_corpora({"a": 2, "b": len(pairs.rows) - 2}, [1, 0.25])
     assert trainer.update(pairs, rows, 0.0)().loss == pytest.approx(
         expected / pairs.target.lengths(rows).sum(), rel=1e-5
     )

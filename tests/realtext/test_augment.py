@@ -128,7 +128,7 @@ def test_a_pair_stays_as_it_is_where_the_change_is_too_long_or_cannot_be_spelt(r
         load_tokenizer(plain["vocab"] / "tokenizer").unk_token_id,
     )
     assert len(pairs.rows) == len(decoded(plain)) and pairs.widths.max() <= longest
-    assert unknown not in pairs.source.ids and unknown not in pairs.target.ids
+    assert not any(unknown in ids for ids in pairs.source.ids + pairs.target.ids)
 
 
 @pytest.mark.slow

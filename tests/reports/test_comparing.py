@@ -143,6 +143,22 @@ def test_the_tables_have_every_test_set(released, tmp_path):
     assert "news (2) chrF" in (results / "report.html").read_text()
 
 
+def test_an_experiment_is_ranked_against_one_that_has_its_test_set_as_a_further_set(released, tmp_path):
+    results = tmp_path / "results"
+    _, other = (shutil.copytree(released / "experiments" / "113f38e", results / "experiments" / name) for name in "ab")
+    metrics = read_record(other / "metrics.json")
+    metrics["test"], metrics["tests"]["news"] = metrics["tests"]["news"], metrics["test"] | {"chrf": 99.0}
+    (other / "metrics.json").write_text(json.dumps({"format": 1, **metrics}))
+    for suffix in ("src", "hyp", "ref"):
+        first, further = other / f"test.{suffix}", other / f"test.news.{suffix}"
+        texts = first.read_bytes()
+        further.replace(first)
+        further.write_bytes(texts)
+    write_overview(results)
+    rows = {row["name"]: row for row in csv.DictReader(lines(results / "report.csv"))}
+    assert (rows["a"]["test_set"], rows["b"]["test_set"], rows["a"]["tested_against"]) == ("1", "2", "b")
+
+
 def test_names_stay_text_in_markdown_and_latex():
     names = ["[a|b](c)_*<i>&amp;", "50%^$#{x}~"]
     table = [Column("my_set chrF", dict(zip(names, (1.0, 2.0), strict=True))), Column("b", {names[0]: 3.0})]

@@ -11,7 +11,7 @@ from regraft.base.records import RecordFile
 from regraft.base.step_folder import is_finished
 from regraft.config.compose import compose
 from regraft.inference.metrics import score
-from regraft.reports.experiments import PUBLISHED_FILES, added_by_user
+from regraft.reports.experiments import PUBLISHED_FILES, Experiment, added_by_user
 from regraft.reports.summary import summary
 from runs import read_record
 from stock import lines, translate
@@ -70,6 +70,8 @@ def test_going_back_and_forth_keeps_each_result_once_and_leaves_a_users_files(ru
 def test_an_experiments_config_repeats_it(run_steps, configure, tmp_path):
     overrides = *QUICK, "parent.prefix=${no}: ", "name=1e3"
     run_steps("report", *overrides)
+    settings = Experiment(tmp_path / "results" / "experiments" / "1e3").settings
+    assert (settings["parent.prefix"], settings["name"]) == ("${no}: ", "1e3")
     (tmp_path / "experiment").mkdir()
     (tmp_path / "results" / "experiments" / "1e3" / "config.yaml").rename(tmp_path / "experiment" / "again.yaml")
     assert compose(["experiment=again", "pins=null"], config_dir=tmp_path) == configure(*overrides)

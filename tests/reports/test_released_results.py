@@ -26,6 +26,13 @@ def test_list_and_compare_show_their_scores(released, capsys):
     assert re.search(r"test\.news +chrF +36\.5 +36\.5 ", printed)
 
 
+@pytest.mark.parametrize("name", [*RELEASES, "113f38e-frames"])
+def test_the_settings_are_those_that_omegaconf_reads(released, monkeypatch, name):
+    quickly_read = Experiment(released / "experiments" / name).settings
+    monkeypatch.setattr("yaml.__with_libyaml__", False)
+    assert quickly_read == Experiment(released / "experiments" / name).settings
+
+
 def test_the_overview_has_them_all(released):
     write_overview(released)
     rows = {row["name"]: row for row in csv.DictReader(lines(released / "report.csv"))}

@@ -97,6 +97,7 @@ def flip_a_bit(path):
         ("weights.safetensors", flip_a_bit),
         ("optimizer.safetensors", lambda path: os.truncate(path, 100)),
         ("progress.json", lambda path: path.unlink()),
+        ("crc32.json", lambda path: os.truncate(path, 10)),
     ],
 )
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(short, unbroken, monkeypatch, name, damage):
@@ -114,7 +115,8 @@ def test_a_checkpoint_without_the_starts_figures_has_them_measured_again(short, 
     progress = checkpoints.PROGRESS.read(folder)
     del progress["start"]
     checkpoints.PROGRESS.write(folder, progress)
-    (folder / checkpoints.CHECKSUMS).unlink()
+    renewed = {checkpoints.PROGRESS.name: checkpoints.checksum(folder / checkpoints.PROGRESS)}
+    checkpoints.CHECKSUMS.write(folder, checkpoints.CHECKSUMS.read(folder) | renewed)
     assert "resuming after update 4" in run.run().log
     assert run.stats["start"] == unbroken.stats["start"]
 

@@ -304,7 +304,7 @@ def test_further_tokenize_folders_train_as_if_one_had_all_corpora(training, run_
     further = run_steps("tokenize", both[0], train=second, **paths)["tokenize"]
 
     together.run(weights=[2.0, 1.0], loss_weights=[0.5, 1.0], **mixing)
-    apart.run(weights=[2.0], loss_weights=[0.5], more={"synthetic": further}, **mixing)
+    apart.run(weights=[2.0], loss_weights=[0.5], further={"synthetic": further}, **mixing)
     assert apart.stats["pairs_per_epoch"] == {"train": 48, "synthetic.train": 24}
     assert apart.stats["dev_loss"] == together.stats["dev_loss"]
     assert same(apart.parameters, together.parameters)
@@ -326,7 +326,7 @@ def test_a_wrong_number_of_weights_is_refused(training, name):
 def test_a_further_folder_must_be_that_of_a_tokenize_step(training):
     run = training()
     with pytest.raises(InputError, match="has no tokenized training pairs"):
-        run.run(more={"synthetic": run.inputs["corpus"]})
+        run.run(further={"synthetic": run.inputs["corpus"]})
 
 
 class FrameClassifier:
@@ -334,7 +334,7 @@ class FrameClassifier:
 
     def __init__(self, cfg):
         torch.manual_seed(0)
-        self.cfg, self.ranks, self.peak_rate = cfg, Ranks(torch.device("cpu")), 0.1
+        self.cfg, self.ranks, self.peak_rate, self.precision = cfg, Ranks(torch.device("cpu")), 0.1, "fp32"
         self.model = torch.nn.Linear(3, 2)
         self.parameters, self.optimizer = dict(self.model.named_parameters()), adamw(self.model, 0.0, relative=False)
         self.scaler = torch.amp.GradScaler("cpu", enabled=False)
@@ -360,7 +360,7 @@ def test_the_loop_trains_and_resumes_a_task_that_is_not_translation(configure, t
     def run(folder):
         task, updates = FrameClassifier(cfg), Updates(np.ones(len(frames), np.int64), 20, seed=1)
         loop = Loop(task, frames, updates, 40, lambda _: {"dev_loss": task.loss(frames).item()}, folder)
-        return loop.progress.step, loop.run()["dev_loss"], task.parameters
+        return loop.progress.step, loop.run("or more frames")["dev_loss"], task.parameters
 
     _, loss, unbroken = run(tmp_path / "unbroken")
     assert loss < 0.3

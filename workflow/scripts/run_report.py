@@ -10,7 +10,7 @@ def run(call: Call) -> Stats:
     return report(
         name=call.settings["name"],
         config=call.config,
-        more=call.inputs,
+        inputs=call.inputs,
         folder=call.folder,
         results=call.results,
         out=call.out,

@@ -20,7 +20,7 @@ def run(call: Call) -> Stats:
         corpus=call.inputs.get("corpus"),
         trials=call.inputs.get("trials"),
         start=call.inputs.get("start"),
-        more=call.inputs_except("remap", "tokenize", "corpus", "trials", "start"),
+        further=call.inputs_except("remap", "tokenize", "corpus", "trials", "start"),
         folder=call.folder,
         out=call.out,
     )

@@ -16,7 +16,7 @@ def run(call: Call) -> Stats:
         loss_weights=call.settings["loss_weights"],
         remap=call.inputs["remap"],
         tokenize=call.inputs["tokenize"],
-        more=call.inputs_except("remap", "tokenize"),
+        further=call.inputs_except("remap", "tokenize"),
         folder=call.folder,
         out=call.out,
     )

@@ -1,6 +1,6 @@
 """Stores token ids on the disk: all sentences of a side end to end, memory-mapped, with the offset of each."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,114 +14,87 @@ WEIGHT = np.dtype("<f4")
 
 
 class Sentences:
-    """Reads one side of a stored set. A row is the index of a sentence."""
+    """Reads one side of a stored set, and then that of any `further` folders. A row is the index of a sentence."""
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self.ids = np.memmap(folder / f"{name}.ids", ID, mode="r")
-        self.offsets = np.load(folder / f"{name}.offsets.npy", mmap_mode="r")
+    def __init__(self, folder: Path, name: str, further: Sequence[Path] = ()) -> None:
+        self.ids = [_mapped(each / f"{name}.ids", ID) for each in (folder, *further)]
+        """The ids of each folder. The offsets count through all of them."""
+        self.offsets: Integers = np.asarray(np.load(folder / f"{name}.offsets.npy", mmap_mode="r"))
+        for each in further:
+            self.offsets = np.append(self.offsets, self.offsets[-1] + np.load(each / f"{name}.offsets.npy")[1:])
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def __getitem__(self, row: int) -> list[int]:
-        return list(self.ids[self.offsets[row] : self.offsets[row + 1]].tolist())
+        return list(_take(self.ids, np.arange(self.offsets[row], self.offsets[row + 1])).tolist())
 
     def lengths(self, rows: Integers) -> Integers:
-        return np.asarray(self.offsets[rows + 1] - self.offsets[rows])
+        return self.offsets[rows + 1] - self.offsets[rows]
 
     def padded(self, rows: Integers, pad: int) -> Integers:
         """Return the ids as [rows, longest length]."""
         return self.padded_values(self.ids, rows, np.int64(pad))
 
-    def padded_values(self, values: NDArray[Any], rows: Integers, pad: np.generic) -> NDArray[Any]:
-        """Return [rows, longest length] from `values`, which has one entry for each stored id."""
+    def padded_values(self, values: Sequence[NDArray[Any]], rows: Integers, pad: np.generic) -> NDArray[Any]:
+        """Return [rows, longest length] from `values`, which has one entry for each stored id of each folder."""
         lengths = self.lengths(rows)
         positions = np.arange(lengths.max())
-        taken = values.take(self.offsets[rows][:, None] + positions, mode="clip")
-        return np.where(positions < lengths[:, None], taken, pad)
+        return np.where(positions < lengths[:, None], _take(values, self.offsets[rows][:, None] + positions), pad)
 
 
 class TokenizedPairs:
-    """Reads a set from the folder of a tokenize step. The training set holds its corpora one after another."""
+    """Reads a set from the folder of a tokenize step. The training set holds its corpora one after another.
 
-    def __init__(self, folder: Path, split: str) -> None:
-        self.source = Sentences(folder, f"{split}.source")
-        self.target = Sentences(folder, f"{split}.target")
-        self.widths: Integers = np.load(folder / f"{split}.buckets.npy", mmap_mode="r")
-        weights = folder / f"{split}.target.weights"
-        self._piece_weights = np.memmap(weights, WEIGHT, mode="r") if weights.exists() else None
-        self._lines = np.memmap(folder / f"{split}.lines", ID, mode="r")
-        self.describe_corpora([split], [len(self.widths)], [1.0])
+    The pairs of `further` folders follow, as if one step had written them all.
+    """
+
+    def __init__(self, folder: Path, stem: str, further: Sequence[Path] = ()) -> None:
+        folders = folder, *further
+        self.source = Sentences(folder, f"{stem}.source", further)
+        self.target = Sentences(folder, f"{stem}.target", further)
+        widths = [np.load(each / f"{stem}.buckets.npy", mmap_mode="r") for each in folders]
+        # A bucket must have one width in all folders, or sorting by width would keep them in separate batches.
+        self.widths: Integers = bucket_widths(np.concatenate(widths)) if further else np.asarray(widths[0])
+        self._piece_weights = [
+            _mapped(path, WEIGHT) if path.exists() else np.broadcast_to(np.float32(1), len(ids))
+            for path, ids in zip((each / f"{stem}.target.weights" for each in folders), self.target.ids, strict=True)
+        ]
+        self._lines = [_mapped(each / f"{stem}.lines", ID) for each in folders]
+        self.describe_corpora({stem: len(self.widths)}, [1.0])
 
     @property
     def rows(self) -> Integers:
         return np.arange(len(self.widths))
 
-    def describe_corpora(self, names: Sequence[str], sizes: Sequence[int], weights: Sequence[float]) -> None:
+    def describe_corpora(self, sizes: Mapping[str, int], weights: Sequence[float]) -> None:
         """Give each corpus in the set its name, its number of pairs and the weight of its loss."""
-        self._corpus_names, self._corpus_ends, self._corpus_weights = names, np.cumsum(sizes), np.array(weights, WEIGHT)
+        self._corpus_names, self._corpus_ends = list(sizes), np.cumsum(list(sizes.values()))
+        self._corpus_weights = np.array(weights, WEIGHT)
 
     def place(self, row: int) -> str:
         """Name the corpus and the line that a pair came from."""
         corpus = int(np.searchsorted(self._corpus_ends, row, side="right"))
-        return f"{self._corpus_names[corpus]} line {self._lines[row]}"
+        return f"{self._corpus_names[corpus]} line {_take(self._lines, np.array(row))}"
 
     def loss_weights(self, rows: Integers) -> NDArray[np.float32]:
         """Return the weight of each target token's loss, as [rows, longest target]."""
         weights = self._corpus_weights[np.searchsorted(self._corpus_ends, rows, side="right"), None]
-        if self._piece_weights is None:
-            return np.repeat(weights, self.target.lengths(rows).max(), axis=1)
         return np.asarray(weights * self.target.padded_values(self._piece_weights, rows, np.float32(1)))
 
 
-class JoinedSentences:
-    """Reads one side of several sets, with the rows numbered through all of them."""
-
-    def __init__(self, sets: Sequence[Sentences]) -> None:
-        self._sets = sets
-        self._starts = np.cumsum([0, *map(len, sets[:-1])])
-
-    def lengths(self, rows: Integers) -> Integers:
-        return self.collect(rows, lambda index, local_rows: self._sets[index].lengths(local_rows)[:, None], 0)[:, 0]
-
-    def padded(self, rows: Integers, pad: int) -> Integers:
-        return self.collect(rows, lambda index, local_rows: self._sets[index].padded(local_rows, pad), pad)
-
-    def locate(self, rows: Integers) -> tuple[Integers, Integers]:
-        """Return the index of each row's set, and its row within that set."""
-        indices = np.searchsorted(self._starts, rows, side="right") - 1
-        return indices, rows - self._starts[indices]
-
-    def collect(self, rows: Integers, read: Callable[[int, Integers], NDArray[Any]], pad: int) -> NDArray[Any]:
-        """Call `read` for each set with its part of `rows`, and pad the results into one table in the rows' order."""
-        indices, local_rows = self.locate(rows)
-        blocks = {index: read(index, local_rows[indices == index]) for index in np.unique(indices).tolist()}
-        width = max(block.shape[1] for block in blocks.values())
-        table = np.full((len(rows), width), pad, np.result_type(*blocks.values()))
-        for index, block in blocks.items():
-            table[indices == index, : block.shape[1]] = block
-        return table
+def _mapped(path: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Map a file into memory as a plain array, which is faster to index than an `np.memmap`."""
+    return np.asarray(np.memmap(path, dtype, mode="r"))
 
 
-class JoinedPairs:
-    """Reads several stored sets as if one tokenize step had written them all. Their ids stay memory-mapped."""
-
-    def __init__(self, sets: Sequence[TokenizedPairs]) -> None:
-        self._sets = sets
-        self.source = JoinedSentences([pairs.source for pairs in sets])
-        self.target = JoinedSentences([pairs.target for pairs in sets])
-        # A bucket must have one width in all sets, or sorting by width would keep the sets in separate batches.
-        self.widths = bucket_widths(np.concatenate([pairs.widths for pairs in sets]))
-
-    def place(self, row: int) -> str:
-        [index], [local_row] = self.target.locate(np.array([row]))
-        return self._sets[int(index)].place(local_row)
-
-    def loss_weights(self, rows: Integers) -> NDArray[np.float32]:
-        return self.target.collect(rows, lambda index, local_rows: self._sets[index].loss_weights(local_rows), 1)
-
-
-TrainingPairs = TokenizedPairs | JoinedPairs
+def _take(arrays: Sequence[NDArray[Any]], places: Integers) -> NDArray[Any]:
+    """Index the arrays as if they stood end to end. A place beyond the end gets the last value."""
+    first, *others = arrays
+    values: NDArray[Any] = first[np.minimum(places, len(first) - 1)]
+    if not others:
+        return values
+    return np.where(places < len(first), values, _take(others, np.maximum(places - len(first), 0)))
 
 
 class PackedPairs(NamedTuple):
@@ -136,8 +109,8 @@ class PackedPairs(NamedTuple):
     """Each target id has a loss weight here, if the set is weighted."""
 
 
-def write_tokens(folder: Path, split: str, chunks: Iterable[PackedPairs]) -> NDArray[np.int32]:
-    """Store pairs for `TokenizedPairs`, and return their lengths as [pairs, 2]."""
+def write_tokens(folder: Path, stem: str, chunks: Iterable[PackedPairs]) -> None:
+    """Store pairs for `TokenizedPairs`."""
     chunk_lengths = [np.empty((0, 2), np.int32)]
     for chunk in chunks:
         chunk_lengths.append(chunk.lengths)
@@ -149,11 +122,10 @@ def write_tokens(folder: Path, split: str, chunks: Iterable[PackedPairs]) -> NDA
         }
         for name, data in files.items():
             if data:
-                with (folder / f"{split}.{name}").open("ab") as file:
+                with (folder / f"{stem}.{name}").open("ab") as file:
                     file.write(data)
     lengths = np.concatenate(chunk_lengths)
     if len(lengths):
         for side, column in zip(("source", "target"), lengths.T, strict=True):
-            np.save(folder / f"{split}.{side}.offsets.npy", np.concatenate([[0], column.cumsum()]))
-        np.save(folder / f"{split}.buckets.npy", bucket_widths(lengths.max(axis=1)))
-    return lengths
+            np.save(folder / f"{stem}.{side}.offsets.npy", np.concatenate([[0], column.cumsum()]))
+        np.save(folder / f"{stem}.buckets.npy", bucket_widths(lengths.max(axis=1)))

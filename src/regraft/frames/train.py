@@ -1,9 +1,7 @@
 """The `frames_train` step: trains the network, and gives what is best on dev: a checkpoint, or else the start."""
 
 import logging
-import shutil
 from pathlib import Path
-from typing import cast
 
 from regraft.base.step_folder import STATS
 from regraft.batches.batching import Updates, bucket_widths
@@ -12,28 +10,16 @@ from regraft.frames.network import Network
 from regraft.frames.store import Utterances
 from regraft.frames.trainer import FrameTrainer
 from regraft.models.hardware import memory_bounded_by
-from regraft.steps.train import LAYERS, warn_of_keeping_the_start
 from regraft.training.data import update_count
 from regraft.training.loop import Loop
-from regraft.training.monitor import JOURNAL
-from regraft.training.progress import DevFigures, ranking_key
-from regraft.training.selection import Selected
+from regraft.training.stats import TrainingStats
 
 log = logging.getLogger(__name__)
 
 
-class FrameTrainStats(Selected):
-    start: DevFigures
-    steps: int
-    best_step: int
-    skipped_steps: int
-    seconds: float
+class FrameTrainStats(TrainingStats):
     frames_per_second: float
     """The time includes validation and checkpoints."""
-    padding_share: float
-    device: str
-    ranks: int
-    precision: str
 
 
 def train_frames(
@@ -56,28 +42,12 @@ def train_frames(
         ranks = trainer.ranks
         log.info("%d updates, %d to an epoch, on %s", total, updates.in_epoch(0), ranks.device.type)
         loop = Loop(trainer, data, updates, total, lambda _: trainer.measure(dev), folder, unit="utterances")
-        selected, progress = loop.run(), loop.progress
+        stats = loop.run(remedies="or more utterances")
 
-    network, best_step = trainer.network.cpu(), progress.best_step
-    if ranking_key(loop.start) < ranking_key(selected):
-        warn_of_keeping_the_start(loop.start, selected, f"train.lr={trainer.peak_rate / 10:.2g}, or more utterances")
-        network, best_step, selected = Network.load(frames_remap / "model"), 0, cast(Selected, loop.start)
     if ranks.is_first:
+        network = trainer.network.cpu() if stats["best_step"] else Network.load(frames_remap / "model")
         network.save(out / "model")
-        LAYERS.write(out, progress.layers)
-        shutil.copyfile(folder / JOURNAL, out / JOURNAL)
-    speed = progress.tokens / progress.seconds if progress.step else 0.0
-    log.info("%s frames done, %s a second", f"{progress.tokens:,}", f"{speed:,.0f}")
-    return {
-        **selected,
-        "start": loop.start,
-        "steps": progress.step,
-        "best_step": best_step,
-        "skipped_steps": progress.skipped_updates,
-        "seconds": round(progress.seconds, 1),
-        "frames_per_second": round(speed, 1),
-        "padding_share": round(1 - progress.tokens / progress.padded_tokens, 4) if progress.step else 0.0,
-        "device": ranks.device.type,
-        "ranks": ranks.count,
-        "precision": "fp32",
-    }
+        loop.save_logs(out)
+    speed = loop.progress.tokens_per_second
+    log.info("%s frames done, %s a second", f"{loop.progress.tokens:,}", f"{speed:,.0f}")
+    return {**stats, "frames_per_second": round(speed, 1)}

@@ -14,7 +14,7 @@ from regraft.models.hardware import keep_freed_memory, read_later, to_device
 from regraft.models.ranks import join_ranks
 from regraft.training.layer_stats import LayerRecorder
 from regraft.training.optimizer import adamw, clip_and_step
-from regraft.training.progress import DevFigures
+from regraft.training.stats import DevFigures
 from regraft.training.updater import NOT_FINITE, Update
 
 DEFAULT_RATE = 0.003
@@ -33,6 +33,7 @@ class FrameTrainer:
         self.optimizer = adamw(network, cfg.weight_decay, relative=False)
         self.scaler = torch.amp.GradScaler(self.ranks.device.type, enabled=False)
         self.peak_rate = cfg.lr if isinstance(cfg.lr, float) else DEFAULT_RATE
+        self.precision = "fp32"
 
     def enter_phase(self, done: int) -> None:
         """Nothing is ever frozen."""

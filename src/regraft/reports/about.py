@@ -5,9 +5,10 @@ from pathlib import Path
 from regraft.base.step_folder import read_stats
 from regraft.corpus.store import read_parts
 from regraft.realtext.about import About, TrainedDirection
-from regraft.reports.records import TokenizeStats, TrainingStats
+from regraft.reports.records import TokenizeStats
+from regraft.training.stats import TranslationTrainingStats
 
-FEWEST_LESSONS = 500
+MIN_AUGMENTED_PAIRS_SEEN = 500
 """A child counts as taught a kind of change once it has trained on about this many such pairs, repeats included."""
 
 
@@ -32,6 +33,7 @@ def _is_for_both_directions(corpus: Path) -> bool:
 
 
 def _taught(tokenize: Path, train: Path) -> list[str]:
-    stored, training = read_stats(tokenize, TokenizeStats)["train"], read_stats(train, TrainingStats)
+    stored, training = read_stats(tokenize, TokenizeStats)["train"], read_stats(train, TranslationTrainingStats)
     passes = training["pairs"] / stored["pairs"] * training["best_step"] / max(1, training["steps"])
-    return [kind for kind, count in stored.get("augmented", {}).items() if count * passes >= FEWEST_LESSONS]
+    augmented = stored.get("augmented", {})
+    return [kind for kind, count in augmented.items() if count * passes >= MIN_AUGMENTED_PAIRS_SEEN]

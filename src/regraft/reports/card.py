@@ -10,16 +10,9 @@ import yaml
 from regraft.base.language_codes import bcp47_code, hub_code
 from regraft.base.records import Record
 from regraft.config.data_schema import HUB
-from regraft.reports.records import (
-    GenerateStats,
-    Metrics,
-    ParentStats,
-    SetScores,
-    TrainingStats,
-    counts_by_stem,
-    stats_by_role,
-)
+from regraft.reports.records import GenerateStats, Metrics, ParentStats, SetScores, counts_by_stem, stats_by_role
 from regraft.reports.summary import seen_note
+from regraft.training.stats import TrainingStats
 
 CARD = """\
 ---

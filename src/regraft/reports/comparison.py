@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from regraft.base.errors import InputError
 from regraft.base.records import RecordFile
+from regraft.base.stems import is_dev
 from regraft.config.schema import KEYS
 from regraft.inference import metrics
-from regraft.inference.metrics import Estimate, estimate_of, value_of
+from regraft.inference.metrics import Estimate, estimate_of, task_of, value_of
 from regraft.inference.unseen import score_unseen, without_lines
 from regraft.reports.experiments import Experiment, ScoredSet, titles_of
 
@@ -45,6 +46,10 @@ class System(NamedTuple):
         return [matches[0] for matches in found] if all(found) else []
 
 
+Ranking = dict[Experiment, ScoredSet]
+"""The experiments that were scored on the same test sentences, the best first."""
+
+
 class Result(NamedTuple):
     """An experiment's figures by one metric. Each is None where it does not apply."""
 
@@ -57,6 +62,8 @@ class Result(NamedTuple):
 
 
 class Row(NamedTuple):
+    """An experiment on its first test set. The others in that ranking may have the set under any stem."""
+
     experiment: Experiment
     test_set: int
     """Experiments that were scored on the same sentences have the same number."""
@@ -68,23 +75,27 @@ class Row(NamedTuple):
     """No other experiment on its test set has a higher score, and there is another."""
 
 
+def rankings(experiments: Sequence[Experiment]) -> dict[Hashable, Ranking]:
+    """Rank the experiments on each test set that has a score. The keys are the sets' `scored_sentences`."""
+    by_sentences: dict[Hashable, Ranking] = defaultdict(dict)
+    for experiment in experiments:
+        for scored in experiment.sets.values():
+            if not is_dev(scored.stem) and scored.scores["sentences"]:
+                by_sentences[scored.scored_sentences].setdefault(experiment, scored)
+    return {sentences: _ranked(sets) for sentences, sets in by_sentences.items()}
+
+
 def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], list[Row]]:
     """Return the settings that differ, and a row for each experiment, by test set and with the best first."""
-    keys, names, rows = _differing(experiments), titles_of(experiments), []
-    for number, group in enumerate(_grouped(experiments, _test_sentences), 1):
-        group.sort(key=lambda experiment: -(_rank_score(experiment) or 0))
-        over_seeds = {
-            experiment: seeds
-            for seeds in _grouped(group, lambda experiment: _all_but_the_seed(experiment, keys))
-            for experiment in seeds
-        }
-        best, top = group[0], _rank_score(group[0])
-        tests = {} if top is None else {one: scored_like(best.sets["test"], one.sets["test"]) for one in group}
-        scores = {one: scored.scores for one, scored in tests.items()}
-        for experiment in group:
-            is_tested = tests and experiment is not best
-            tested = p_values(tests[best], tests[experiment], results, titles_of([best])) if is_tested else {}
-            by_seed = {other.settings["seed"]: scores.get(other) for other in over_seeds[experiment]}
+    keys, names, by_sentences, rows = _differing(experiments), titles_of(experiments), rankings(experiments), []
+    for number, (sentences, group) in enumerate(_grouped(experiments, _first_test_sentences).items(), 1):
+        ranking = by_sentences.get(sentences, {})
+        best, scores = next(iter(ranking), group[0]), {one: scored.scores for one, scored in ranking.items()}
+        alike = _grouped(group, lambda experiment: _all_but_the_seed(experiment, keys))
+        for experiment in [one for one in ranking if one in group] or group:
+            is_tested = ranking and experiment is not best
+            tested = p_values(ranking[best], ranking[experiment], results, titles_of([best])) if is_tested else {}
+            by_seed = {one.settings["seed"]: scores.get(one) for one in alike[_all_but_the_seed(experiment, keys)]}
             by_metric = {}
             for name in names:
                 values = [estimate.value for seed in by_seed.values() if (estimate := estimate_of(seed, name))]
@@ -92,7 +103,7 @@ def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], 
                 spread = (fmean(values), stdev(values)) if len(values) > 1 else None
                 by_metric[name] = Result(test, dev, tested.get(name), spread)
             seen = experiment.scores["test"]["seen"] if "test" in experiment.scores else 0
-            is_best = len(tests) > 1 and _rank_score(experiment) == top
+            is_best = len(ranking) > 1 and _rank_score(ranking[experiment]) == _rank_score(ranking[best])
             rows.append(Row(experiment, number, seen, by_metric, len(by_seed), best.name if tested else None, is_best))
     return keys, rows
 
@@ -155,25 +166,22 @@ def p_values(first: ScoredSet, second: ScoredSet, results: Path, more: Collectio
     return tested
 
 
-def scored_like(first: ScoredSet, second: ScoredSet) -> ScoredSet:
-    """Score the second set again if its BLEU has another tokenizer."""
-    tokenizer = _bleu_tokenizer(first)
-    return second if tokenizer == _bleu_tokenizer(second) else _scored_again(second, second.seen_lines, tokenizer)
+def _ranked(sets: dict[Experiment, ScoredSet]) -> Ranking:
+    """Put the best first. A set whose BLEU has another tokenizer than the best's is scored again."""
+    ranked = sorted(sets.items(), key=lambda entry: _rank_score(entry[1]), reverse=True)
+    tokenizer = _bleu_tokenizer(ranked[0][1])
+    return {
+        one: scored if _bleu_tokenizer(scored) == tokenizer else _scored_again(scored, scored.seen_lines, tokenizer)
+        for one, scored in ranked
+    }
 
 
-def scored_sentences(scored: ScoredSet) -> Hashable:
-    """Return what two sets share if their scores are on the same sentences, and so can be ranked."""
-    return scored.identity, scored.seen_lines
+def _rank_score(scored: ScoredSet) -> float:
+    return value_of(scored.scores, task_of(scored.scores).metrics[0].name)
 
 
-def _rank_score(experiment: Experiment) -> float | None:
-    """There is none without a test set, and where all of that was seen in training."""
-    estimate = estimate_of(experiment.scores.get("test"), experiment.task.metrics[0].name)
-    return estimate.value if estimate else None
-
-
-def _test_sentences(experiment: Experiment) -> Hashable:
-    return scored_sentences(experiment.sets["test"]) if "test" in experiment.sets else None
+def _first_test_sentences(experiment: Experiment) -> Hashable:
+    return experiment.sets["test"].scored_sentences if "test" in experiment.sets else None
 
 
 def _scored_again(scored: ScoredSet, seen: Collection[int], tokenizer: str, more: Collection[str] = ()) -> ScoredSet:
@@ -205,8 +213,10 @@ def _all_but_the_seed(experiment: Experiment, keys: Sequence[str]) -> str:
     return repr([steps, [experiment.settings.get(key) for key in keys if key != "seed"]])
 
 
-def _grouped(experiments: Sequence[Experiment], key: Callable[[Experiment], Hashable]) -> list[list[Experiment]]:
+def _grouped(
+    experiments: Sequence[Experiment], key: Callable[[Experiment], Hashable]
+) -> dict[Hashable, list[Experiment]]:
     groups = defaultdict(list)
     for experiment in experiments:
         groups[key(experiment)].append(experiment)
-    return list(groups.values())
+    return groups

@@ -4,12 +4,13 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
+
+import yaml
 
 from regraft.base.errors import InputError
 from regraft.base.migrations import metrics_from_format_1
@@ -18,8 +19,8 @@ from regraft.base.stems import by_stem
 from regraft.base.step_folder import STATS, read_stats
 from regraft.config.migrations import STORED_CONFIG, read_stored
 from regraft.config.schema import DEFAULTS
-from regraft.inference.decoded_sets import without_tag
-from regraft.inference.metrics import TRANSLATION, Scoring, task_of
+from regraft.inference.decoded_sets import read_texts, without_tag
+from regraft.inference.metrics import TRANSLATION, References, Scoring, task_of
 from regraft.reports.records import Metrics, ReportStats, SetScores, counts_by_stem
 
 METRICS: RecordFile[Metrics] = RecordFile("metrics.json", format=2, upgrades={1: metrics_from_format_1})
@@ -43,9 +44,9 @@ class ScoredSet(NamedTuple):
     stem: str
     """The start of its files' names: `test`, `test.NAME`, `dev` or `dev.NAME`."""
     scores: SetScores
-    sources: list[str]
-    outputs: list[str]
-    references: list[list[str]]
+    sources: Sequence[str]
+    outputs: Sequence[str]
+    references: References
     tags: tuple[str, ...]
     """Those of all the experiment's sets. One may stand before each source."""
 
@@ -55,6 +56,11 @@ class ScoredSet(NamedTuple):
         sources = [without_tag(source, self.tags) for source in self.sources]
         texts = [[normalize("NFC", text) for text in column] for column in (sources, *self.references)]
         return hashlib.sha256(json.dumps(texts).encode()).hexdigest()
+
+    @property
+    def scored_sentences(self) -> tuple[str, tuple[int, ...]]:
+        """Equal for two sets whose scores are on the same sentences, and so can be ranked."""
+        return self.identity, self.seen_lines
 
     @property
     def seen_lines(self) -> tuple[int, ...]:
@@ -75,7 +81,7 @@ class Experiment:
     @cached_property
     def settings(self) -> Record:
         """The values that it ran with, by dotted key."""
-        return DEFAULTS | dict(_flat(read_stored(self.folder / STORED_CONFIG)))
+        return DEFAULTS | dict(_flat(_read_config(self.folder / STORED_CONFIG)))
 
     @cached_property
     def sets(self) -> dict[str, ScoredSet]:
@@ -88,10 +94,9 @@ class Experiment:
         return [(entry["step"], entry[name]) for entry in entries if name in entry]
 
     def _set(self, stem: str, scores: SetScores) -> ScoredSet:
-        further = takewhile(Path.exists, (self.folder / f"{stem}.ref{number}" for number in count(2)))
-        paths = [*(self.folder / f"{stem}.{suffix}" for suffix in ("src", "hyp", "ref")), *further]
-        sources, outputs, *references = (path.read_text(encoding="utf-8").splitlines() for path in paths)
-        if {len(texts) for texts in (sources, outputs, *references)} != {scores["sentences"] + scores["seen"]}:
+        sources, outputs, references = read_texts(self.folder, stem)
+        line_counts = {len(texts) for texts in (sources, outputs, *references)}
+        if not references or line_counts != {scores["sentences"] + scores["seen"]}:
             raise InputError(f"{self.folder}: the {stem} files have been edited. Delete them and run it again.")
         return ScoredSet(stem, scores, sources, outputs, references, self._tags())
 
@@ -150,6 +155,13 @@ def added_by_user(experiment: Path) -> list[Path]:
 def made_by(experiment: Path) -> str | None:
     """Return the key of the report step that wrote an experiment's folder."""
     return METRICS.read(experiment)["steps"]["report"] if (experiment / METRICS).exists() else None
+
+
+def _read_config(path: Path) -> Record:
+    """Read a stored config with libyaml. OmegaConf takes 15 times as long, and only the escapes of `${` need it."""
+    if b"${" in (text := path.read_bytes()) or not yaml.__with_libyaml__:
+        return read_stored(path)
+    return STORED_CONFIG.upgraded({"format": 1} | yaml.load(text, yaml.CSafeLoader), path)
 
 
 def _flat(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

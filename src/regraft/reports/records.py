@@ -11,6 +11,7 @@ from regraft.inference.metrics import Estimates
 from regraft.inference.unseen import UnseenScores
 from regraft.models.graft.stats import RowCounts, RowExample
 from regraft.realtext.measures import Measures
+from regraft.training.stats import TranslationTrainingStats
 from regraft.vocabulary.stats import SideCoverage
 
 Stats = TypeVar("Stats")
@@ -126,21 +127,6 @@ TokenizeStats = dict[str, TokenizedSetStats]
 """The counts by stem: `train`, `dev`, `test` and `test.NAME`."""
 
 
-class TrainingStats(TypedDict):
-    """What the reports read of a training's statistics. Only a translation's training counts pairs."""
-
-    steps: int
-    best_step: int
-    seconds: float
-    precision: str
-    dev_loss: float
-    dev_chrf: NotRequired[float]
-    start: dict[str, float] | None
-    """The same dev figures before the first update. None where they were not measured."""
-    pairs: NotRequired[int]
-    pairs_per_epoch: NotRequired[dict[str, int]]
-
-
 class DeliveredScores(Estimates):
     real_text: NotRequired[Measures]
     flagged: float
@@ -207,7 +193,7 @@ class Metrics(Splits[SetScores]):
     vocab: VocabStats
     remap: RemapStats
     tokenize: TokenizeStats
-    train: TrainingStats
+    train: TranslationTrainingStats
     export: NotRequired[ExportStats]
     warnings: list[str]
     outputs: list[str]

@@ -1,14 +1,13 @@
 """The scores of all experiments on every test set, as one table for a page, for Markdown and for LaTeX."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import count
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from regraft.base.stems import is_dev
 from regraft.inference.metrics import task_of, value_of
-from regraft.reports.comparison import scored_like, scored_sentences, with_seen_count
-from regraft.reports.experiments import Experiment, ScoredSet
+from regraft.reports.comparison import rankings, with_seen_count
+from regraft.reports.experiments import Experiment
 
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -33,17 +32,14 @@ class Column(NamedTuple):
 
 def columns(experiments: Sequence[Experiment]) -> list[Column]:
     """Return a column for each metric on each test set. Different sets of one name are numbered."""
-    by_sentences: dict[Hashable, dict[str, ScoredSet]] = {}
-    for experiment in experiments:
-        for scored in experiment.sets.values():
-            if not is_dev(scored.stem) and scored.scores["sentences"]:
-                by_sentences.setdefault(scored_sentences(scored), {})[experiment.name] = scored
-    table, labels = [], set()
-    for by_experiment in by_sentences.values():
-        first = next(iter(by_experiment.values()))
-        name = with_seen_count(first.scores["name"], first.scores["seen"])
-        labels.add(label := next(label for label in _numbered(name) if label not in labels))
-        scores = {name: scored_like(first, scored).scores for name, scored in by_experiment.items()}
+    table, sets_named = [], Counter[str]()
+    for ranking in rankings(experiments).values():
+        first = next(iter(ranking.values()))
+        label = with_seen_count(first.scores["name"], first.scores["seen"])
+        sets_named[label] += 1
+        if sets_named[label] > 1:
+            label += f" ({sets_named[label]})"
+        scores = {experiment.name: scored.scores for experiment, scored in ranking.items()}
         table += [
             Column(f"{label} {metric.title}", {name: value_of(own, metric.name) for name, own in scores.items()})
             for metric in task_of(first.scores).metrics
@@ -70,8 +66,3 @@ def _cells(names: Sequence[str], table: Sequence[Column], escape: Callable[[str]
 
     head = ["Experiment", *(escape(column.title) for column in table)]
     return [head, *([escape(name), *(cell(name, column) for column in table)] for name in names)]
-
-
-def _numbered(name: str) -> Iterator[str]:
-    yield name
-    yield from (f"{name} ({number})" for number in count(2))

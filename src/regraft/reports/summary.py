@@ -10,7 +10,8 @@ from regraft.inference.metrics import TRANSLATION, Estimates, chosen, estimate_o
 from regraft.inference.unseen import UnseenScores, without_lines
 from regraft.reports.comparison import LEVEL, with_seen_count
 from regraft.reports.experiments import PAGE, Experiment, titles_of
-from regraft.reports.records import DeliveredScores, Metrics, SetScores, TestedChange, TrainingStats
+from regraft.reports.records import DeliveredScores, Metrics, SetScores, TestedChange
+from regraft.training.stats import TrainingStats
 
 SAMPLES = 3
 BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before training"}
@@ -58,19 +59,16 @@ def seen_note(scores: UnseenScores) -> str:
 
 def change_from_start(train: TrainingStats) -> str:
     """Describe what training did on dev."""
-    if not train["start"] or not train["steps"]:
+    if not (start := train["start"]) or not train["steps"]:
         return ""
     if not train["best_step"]:
         return f"no better on dev than the start, which is kept (dev loss {train['dev_loss']:.3f})"
-    layouts = {
-        "dev_loss": "dev loss from {:.3f} to {:.3f} ({:+.3f})",
-        "dev_chrf": "chrF from {:.1f} to {:.1f} ({:+.1f})",
-    }
-    return ", ".join(
-        layouts[name].format(start, value_of(train, name), value_of(train, name) - start)
-        for name, start in train["start"].items()
-        if name in layouts
-    )
+    before, after = start["dev_loss"], train["dev_loss"]
+    change = f"dev loss from {before:.3f} to {after:.3f} ({after - before:+.3f})"
+    if "dev_chrf" in start:
+        before, after = start["dev_chrf"], train["dev_chrf"]
+        change += f", chrF from {before:.1f} to {after:.1f} ({after - before:+.1f})"
+    return change
 
 
 def verdict(changes: Mapping[str, TestedChange]) -> str:

@@ -53,9 +53,9 @@ BASELINE_ROLES = {f"{step}_{name}" for step in ("evaluate", "score") for name in
 log = logging.getLogger(__name__)
 
 
-def report(name: str, config: Record, more: dict[str, Path], folder: Path, results: Path, out: Path) -> ReportStats:
-    """`more` are the folders of the experiment's other steps. Another experiment's `report` only has to exist."""
-    steps = {role: path for role, path in more.items() if not role.startswith("report")}
+def report(name: str, config: Record, inputs: dict[str, Path], folder: Path, results: Path, out: Path) -> ReportStats:
+    """`inputs` are the folders of the experiment's other steps. Another experiment's `report` only has to exist."""
+    steps = {role: path for role, path in inputs.items() if not role.startswith("report")}
     return publish(
         name, partial(_write_files, steps=steps, config=config, metrics=_metrics(steps, folder)), folder, results
     )

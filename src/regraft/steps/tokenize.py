@@ -42,7 +42,7 @@ TOO_LONG = "over tokenize.max_length"
 log = logging.getLogger(__name__)
 
 
-class Work(NamedTuple):
+class Task(NamedTuple):
     """The work of one process: about `CHUNK_BYTES` of one set."""
 
     corpus: Path
@@ -82,45 +82,33 @@ def tokenize(
         weighted = any(part.weighted for part in parts)
         chunks = [chunk for part in parts for chunk in _split_into_chunks(corpus, part)]
         plans = plan_augmentation(augment, corpus) if augment and stem == "train" else {}
-        tasks = [Work(corpus, vocab, chunk, prefix, max_length, weighted, plans.get(chunk.name)) for chunk in chunks]
-        pairs_by_set = Counter({part.name: 0 for part in parts})
-        too_long = Counter(dropped=0, cut=0)
-        changed = Counter(dict.fromkeys(augment.shares if augment else (), 0))
-        lengths = write_tokens(out, stem, _encode_and_count(tasks, pairs_by_set, too_long, changed, out / DROPPED))
+        tasks = [Task(corpus, vocab, chunk, prefix, max_length, weighted, plans.get(chunk.name)) for chunk in chunks]
+        counts = stats[stem] = TokenizedSetStats(
+            pairs=0, dropped=0, cut=0, source_tokens=0, target_tokens=0, buckets={}
+        )
+        if stem == "train":
+            counts["corpora"] = {part.name: 0 for part in parts}
+        if augment and plans:
+            counts["augmented"] = dict.fromkeys(augment.shares, 0)
+        write_tokens(out, stem, _encode_and_count(tasks, counts, out / DROPPED))
 
-        dropped, cut = too_long["dropped"], too_long["cut"]
-        total = len(lengths) + dropped
-        if not len(lengths) or dropped > max_dropped * total:
+        dropped, total = counts["dropped"], counts["pairs"] + counts["dropped"]
+        if not counts["pairs"] or dropped > max_dropped * total:
             raise InputError(
                 f"{dropped:,} of {total:,} training pairs are longer than "
                 f"tokenize.max_length={max_length}. Raise it, or clean.max_dropped to go on with the rest."
             )
         if dropped:
             log.warning("Training pairs dropped as longer than tokenize.max_length=%d: %d.", max_length, dropped)
-        if cut:
+        if cut := counts["cut"]:
             log.warning("Pairs of %s of which the model sees only %d pieces: %d.", stem, model_max_length, cut)
-        stats[stem] = _set_stats(lengths, TokenizedPairs(out, stem), dropped, cut)
-        if stem == "train":
-            stats[stem]["corpora"] = dict(pairs_by_set)
-        if plans:
-            stats[stem]["augmented"] = dict(changed)
+        if changed := counts.get("augmented"):
             log.info("training pairs changed: %s", ", ".join(f"{count:,} ({kind})" for kind, count in changed.items()))
+        pairs_by_width = np.bincount(TokenizedPairs(out, stem).widths)
+        counts["buckets"] = {str(width): int(pairs_by_width[width]) for width in np.flatnonzero(pairs_by_width)}
     for side in SIDES:  # the rule declares these files, and synthetic pairs come without a test set
         (out / f"test.{side}.ids").touch()
     return stats
-
-
-def _set_stats(lengths: NDArray[np.int32], pairs: TokenizedPairs, dropped: int, cut: int) -> TokenizedSetStats:
-    source_tokens, target_tokens = lengths.sum(axis=0).tolist()
-    pairs_by_width = np.bincount(pairs.widths)
-    return {
-        "pairs": len(lengths),
-        "dropped": dropped,
-        "cut": cut,
-        "source_tokens": source_tokens,
-        "target_tokens": target_tokens,
-        "buckets": {str(width): int(pairs_by_width[width]) for width in np.flatnonzero(pairs_by_width)},
-    }
 
 
 def _split_into_chunks(corpus: Path, part: StoredSet) -> Iterator[StoredSet]:
@@ -133,23 +121,25 @@ def _split_into_chunks(corpus: Path, part: StoredSet) -> Iterator[StoredSet]:
             start = end
 
 
-def _encode_and_count(
-    tasks: list[Work], pairs_by_set: Counter[str], too_long: Counter[str], changed: Counter[str], dropped: Path
-) -> Iterator[PackedPairs]:
-    """Yield each task's ids in order. On the way, update the counters and append to the file of `dropped` pairs."""
+def _encode_and_count(tasks: list[Task], counts: TokenizedSetStats, dropped: Path) -> Iterator[PackedPairs]:
+    """Yield each task's ids in order. On the way, add to the `counts` and to the file of `dropped` pairs."""
     with dropped.open("ab") as file:
-        for task, (chunk, long_lines, changed_in_chunk) in zip(tasks, in_parallel(_encode, tasks), strict=True):
-            changed.update(changed_in_chunk)
-            pairs_by_set[task.part.name] += len(chunk.lengths)
+        for task, (chunk, long_lines, changed) in zip(tasks, in_parallel(_encode, tasks), strict=True):
+            counts["pairs"] += len(chunk.lengths)
+            counts["source_tokens"] += int(chunk.lengths[:, 0].sum())
+            counts["target_tokens"] += int(chunk.lengths[:, 1].sum())
+            for kind, count in changed.items():
+                counts["augmented"][kind] += count
             if task.part.stem == "train":
-                too_long["dropped"] += len(long_lines)
+                counts["corpora"][task.part.name] += len(chunk.lengths)
+                counts["dropped"] += len(long_lines)
                 file.writelines(long_lines)
             else:
-                too_long["cut"] += len(long_lines)
+                counts["cut"] += len(long_lines)
             yield chunk
 
 
-def _encode(task: Work) -> Encoded:
+def _encode(task: Task) -> Encoded:
     """Encode a task's pairs. Those that are too long are left out of train, and truncated in dev and test."""
     part = task.part
     text = part.read(task.corpus)
@@ -181,13 +171,13 @@ def _encode(task: Work) -> Encoded:
     return Encoded(PackedPairs(source_ids, target_ids, lengths, line_numbers.tobytes(), weights), long_lines, changed)
 
 
-def _encode_pairs(task: Work, sources: Any, targets: Any) -> list[Any]:
+def _encode_pairs(task: Task, sources: Any, targets: Any) -> list[Any]:
     """Encode Arrow arrays of texts as Arrow arrays of packed ids."""
     source_encoder, target_encoder = _encoders(task.vocab, task.prefix, task.part.tag, *task.part.languages)
     return [source_encoder.encode_batch(sources), target_encoder.encode_batch(targets)]
 
 
-def _with_changes(task: Work, sides: list[Any], changes: list[Change]) -> tuple[list[Any], Counter[str]]:
+def _with_changes(task: Task, sides: list[Any], changes: list[Change]) -> tuple[list[Any], Counter[str]]:
     """Put changed pairs in the place of their originals, and count them by kind.
 
     The original stays where the changed pair is too long, or has text that the vocabulary cannot spell.
@@ -201,13 +191,10 @@ def _with_changes(task: Work, sides: list[Any], changes: list[Change]) -> tuple[
     for side in new_sides:
         is_usable &= [unknown not in np.frombuffer(ids, ID) for ids in side.to_pylist()]
     is_replaced = pa.array(np.isin(np.arange(len(sides[0])), np.array(rows)[is_usable]))
-    return (
-        [
-            pc.replace_with_mask(old, is_replaced, new.filter(is_usable))
-            for old, new in zip(sides, new_sides, strict=True)
-        ],
-        Counter(chain.from_iterable(compress(kinds, is_usable))),
-    )
+    replaced = [
+        pc.replace_with_mask(old, is_replaced, new.filter(is_usable)) for old, new in zip(sides, new_sides, strict=True)
+    ]
+    return replaced, Counter(chain.from_iterable(compress(kinds, is_usable)))
 
 
 def _truncated(ids: bytes, max_length: int) -> bytes:

@@ -56,10 +56,10 @@ def trials(
     tokenize: Path,
     folder: Path,
     out: Path,
-    more: dict[str, Path] | None = None,
+    further: dict[str, Path] | None = None,
 ) -> TrialsStats:
     """The arguments are those of `train`. Every rank calls this, and the first writes."""
-    data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, more or {})
+    data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
     steps = min(data.total, cfg.trial_steps or min(max(30, data.total // 5), 500))
     ranks = join_ranks()
     stored = FINISHED.read(folder)["trials"] if ranks.is_first and (folder / FINISHED).exists() else []

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class Checkpoints:
-    """Every rank calls these methods. The first writes in a background thread, which is joined on leaving `with`."""
+    """Every rank calls these methods. The first writes in a background thread, which `close` joins."""
 
     PARAMETERS, OPTIMIZER = "weights.safetensors", "optimizer.safetensors"
 
@@ -44,10 +44,7 @@ class Checkpoints:
         self._tensors_written = threading.Event()
         trainer.optimizer.register_step_pre_hook(self._before_optimizer_step)
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *error: object) -> None:
+    def close(self) -> None:
         self._writer.shutdown()
         self.wait()
 
@@ -158,26 +155,18 @@ class Checkpoints:
             return progress
         return Progress()
 
-    def _damaged_file(self, step: int, *names: str) -> Path | None:
-        """Return the first of these files that is not as it was saved. Without checksums, each only has to parse."""
-        path = self._path(step) / CHECKSUMS
+    def _damaged_file(self, step: int, *parts: str) -> Path | None:
+        """Return the first file of these parts that is not as it was saved. A part is a file, or a folder of them."""
+        folder = self._path(step)
         try:
-            checksums = json.loads(path.read_bytes()) if path.exists() else {}
-            for file in (file for name in names for file in self._files(name, checksums)):
-                path = self._path(step) / file
-                if file == PROGRESS.name:
-                    json.loads(path.read_bytes())
-                else:
-                    safe_open(path, "pt")
-                if checksums and checksums[file] != checksum(path):
-                    return path
-        except (FileNotFoundError, SafetensorError, ValueError, KeyError):
-            return path
+            checksums: dict[str, int] = json.loads((folder / CHECKSUMS).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return folder / CHECKSUMS
+        for name, expected in checksums.items():
+            path = folder / name
+            if name.partition("/")[0] in parts and (not path.exists() or checksum(path) != expected):
+                return path
         return None
-
-    def _files(self, name: str, checksums: dict[str, int]) -> list[str]:
-        """Return the files in which one part of a checkpoint is stored."""
-        return [name]
 
     def _prune(self, progress: Progress) -> None:
         """Keep the newest checkpoints, and those that were best when they were saved, which a resume would need."""

@@ -2,27 +2,32 @@
 
 import logging
 import math
+import shutil
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
-from typing import Generic
+from typing import Generic, cast
 
 import numpy as np
 import torch
 
 from regraft.base import signals
 from regraft.base.errors import InputError
+from regraft.base.records import RecordFile
 from regraft.base.step_folder import CHECKPOINTS
 from regraft.batches.batching import Integers, Updates
 from regraft.models.ranks import Ranks
 from regraft.training.checkpoints import Checkpoints
-from regraft.training.monitor import Monitor
+from regraft.training.monitor import JOURNAL, Monitor
 from regraft.training.optimizer import schedule
-from regraft.training.progress import Measure
-from regraft.training.selection import Selected, load_best
+from regraft.training.progress import Measure, StepLayerStats, describe, ranking_key
+from regraft.training.selection import load_best
+from regraft.training.stats import Selected, TrainingStats
 from regraft.training.updater import Data, Update, Updater
 
 MAX_FAILURES_IN_A_ROW = 5
+LAYERS: RecordFile[dict[str, StepLayerStats]] = RecordFile("layers.json")
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +47,7 @@ class Loop(Generic[Data]):
     ) -> None:
         """`unit` says in the log what a row of the data is."""
         self.trainer, self.data, self.updates, self.total, self.measure = trainer, data, updates, total, measure
-        self.cfg, self.ranks = trainer.cfg, trainer.ranks
+        self.cfg, self.ranks, self.folder = trainer.cfg, trainer.ranks, folder
         self.validate_steps = self.cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
         self.checkpoints = _open_checkpoints(folder / CHECKPOINTS, trainer)
         self.progress = self.checkpoints.newest_progress()
@@ -56,10 +61,43 @@ class Loop(Generic[Data]):
         )
         self._unread: deque[Callable[[], Update]] = deque()
 
-    def run(self) -> Selected:
-        """Train to the end, and leave the model with the trained parameters that were best on dev."""
+    def run(self, remedies: str) -> TrainingStats:
+        """Train to the end, and leave the model with the trained parameters that were best on dev.
+
+        If the start was better still, `best_step` is 0, and the caller must use that model instead. The user is then
+        advised a lower rate, and the task's own `remedies`.
+        """
+        self._train()
+        progress, selected = self.progress, load_best(self.trainer, self.checkpoints, self.measure, self.progress)
+        if ranking_key(self.start) < ranking_key(selected):
+            log.warning(
+                "Training made the model worse (%s at the start, and at best %s after it), so the result is the model "
+                "without any update. Try %s.",
+                describe(self.start),
+                describe(selected),
+                f"train.lr={self.trainer.peak_rate / 10:.2g}, {remedies}",
+            )
+            selected = cast(Selected, {**self.start, "best_step": 0})
+        return {
+            **selected,
+            "start": self.start,
+            "steps": progress.step,
+            "skipped_steps": progress.skipped_updates,
+            "seconds": round(progress.seconds, 1),
+            "padding_share": round(1 - progress.tokens / progress.padded_tokens, 4) if progress.padded_tokens else 0.0,
+            "device": self.ranks.device.type,
+            "ranks": self.ranks.count,
+            "precision": self.trainer.precision,
+        }
+
+    def save_logs(self, out: Path) -> None:
+        """Write the log and the layers' statistics among a step's outputs. Only the first rank may call this."""
+        LAYERS.write(out, self.progress.layers)
+        shutil.copyfile(self.folder / JOURNAL, out / JOURNAL)
+
+    def _train(self) -> None:
         step, batches = self.progress.step, self.updates.after(self.progress.step)
-        with self.monitor, signals.deferred(), self.checkpoints:
+        with closing(self.monitor), signals.deferred(), closing(self.checkpoints):
             while not self._is_over():
                 step += 1
                 validates = step % self.validate_steps == 0 or step == self.total
@@ -76,7 +114,6 @@ class Loop(Generic[Data]):
                     self._stop()
             if self.progress.best_loss is None:  # there were no updates, or the best checkpoint was lost
                 self._validate()
-        return load_best(self.trainer, self.checkpoints, self.measure, self.progress)
 
     def _start_update(self, step: int, rows: Integers, watched: bool) -> None:
         done = step - 1

@@ -6,7 +6,7 @@ import time
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Self
+from typing import Any
 
 from regraft.base.logs import PROGRESS, bar
 from regraft.base.records import RecordFile
@@ -14,7 +14,6 @@ from regraft.base.step_folder import POSITION
 from regraft.base.storage import remove, write_text
 from regraft.config.schema import TrainConfig
 from regraft.training.progress import (
-    DevFigures,
     HistoryEntry,
     LossEntry,
     Progress,
@@ -23,6 +22,7 @@ from regraft.training.progress import (
     describe,
     ranking_key,
 )
+from regraft.training.stats import DevFigures
 from regraft.training.updater import NOT_FINITE, Update
 
 JOURNAL: RecordFile[HistoryEntry] = RecordFile("log.jsonl")
@@ -54,10 +54,7 @@ class Monitor:
                 self.tensorboard = SummaryWriter(str(folder / "tensorboard"), flush_secs=10)
             self._write(progress.history)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
+    def close(self) -> None:
         self.bar.close()
         if self.tensorboard:
             self.tensorboard.close()

@@ -3,20 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NotRequired, TypedDict, cast
+from typing import TypedDict, cast
 
 from regraft.base.records import Record
 from regraft.training.layer_stats import LayerStats
+from regraft.training.stats import DevFigures
 from regraft.training.updater import NOT_FINITE, Update
-
-
-class DevFigures(TypedDict):
-    dev_loss: float
-    """With several dev sets, this is the mean of their losses."""
-    dev_chrf: NotRequired[float]
-    dev_losses: NotRequired[dict[str, float]]
-    """With several dev sets, this has the loss of each by its stem."""
-
 
 Measure = Callable[[int], DevFigures]
 """Measures the model on dev. It is given the number of updates so far, for its messages."""
@@ -101,6 +93,10 @@ class Progress:
         if self.best_chrf is None:
             return {"dev_loss": self.best_loss}
         return {"dev_loss": self.best_loss, "dev_chrf": self.best_chrf}
+
+    @property
+    def tokens_per_second(self) -> float:
+        return self.tokens / self.seconds if self.step else 0.0
 
     def best_steps(self, count: int, until: float = math.inf) -> list[int]:
         """Return the `count` updates with the best validations up to the update `until`, best first."""

@@ -1,8 +1,8 @@
 """Checkpoints of `train.shard`, in which each rank writes its own rows, and which any number of ranks can read."""
 
 import time
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
@@ -67,28 +67,24 @@ class ShardedCheckpoints(Checkpoints):
                 self.trainer.optimizer.state[parameter] = new_state(parameter)
         self._read_tensors(self._optimizer_state(), folder)
 
-    def _files(self, name: str, checksums: dict[str, int]) -> list[str]:
-        """Return the files of one part. Only the checksums can tell that no rank's file is missing."""
-        return [file for file in checksums if file.partition("/")[0] == name] if checksums else [CHECKSUMS.name]
-
     def _write_tensors(self, tensors: Mapping[str, torch.Tensor], folder: Path) -> None:
         file_numbers, size = {}, 0
         for name, tensor in tensors.items():
             file_numbers[name] = 1 + size // FILE_BYTES
             size += tensor.numel() * tensor.element_size()
         writer = HuggingFaceStorageWriter(str(folder), file_numbers, save_distributed=True)
-        try:
+        with _raising_first_cause():
             save(dict(tensors), storage_writer=writer, process_group=self.ranks.group)
-        except CheckpointException as error:
-            raise _first_cause(error) from None
 
     def _read_tensors(self, tensors: Mapping[str, torch.Tensor], folder: Path) -> None:
-        try:
+        with _raising_first_cause():
             load(dict(tensors), storage_reader=HuggingFaceStorageReader(str(folder)), process_group=self.ranks.group)
-        except CheckpointException as error:
-            raise _first_cause(error) from None
 
 
-def _first_cause(error: CheckpointException) -> BaseException:
-    """Return the error of the first rank that failed. torch gives every rank all of them, in a BaseException."""
-    return error.failures[min(error.failures)][0]
+@contextmanager
+def _raising_first_cause() -> Iterator[None]:
+    """Raise the error of the first rank that failed. torch gives every rank all of them, in a BaseException."""
+    try:
+        yield
+    except CheckpointException as error:
+        raise error.failures[min(error.failures)][0] from None

@@ -12,15 +12,15 @@ import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
+from regraft.base.errors import InputError
 from regraft.batches.batching import Integers, make_batches
-from regraft.batches.token_store import TokenizedPairs, TrainingPairs
+from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import TrainConfig
 from regraft.models.hardware import (
     DTYPES,
     cache_few_kernels,
     choose_precision,
     keep_freed_memory,
-    out_of_memory_as,
     read_later,
     room_for_model,
     to_device,
@@ -33,7 +33,7 @@ from regraft.training.forward import Batch, choose_forward
 from regraft.training.freezing import Freezing
 from regraft.training.layer_stats import LayerRecorder
 from regraft.training.lora import add_adapters
-from regraft.training.memory import tokens_that_fit, try_largest_batches
+from regraft.training.memory import fits, tokens_that_fit
 from regraft.training.optimizer import adamw, clip_and_step, default_rate
 from regraft.training.sharding import gather_parameters, local, local_rows, shard_parameters
 from regraft.training.updater import NOT_FINITE, OVERFLOW, Update
@@ -83,7 +83,7 @@ class Trainer:
         self._one = torch.ones((), device=self.device)
 
     @without_cudnn_attention()
-    def prepare(self, pairs: TrainingPairs, dev: TokenizedPairs) -> None:
+    def prepare(self, pairs: TokenizedPairs, dev: TokenizedPairs) -> None:
         """Find how many tokens fit on the device, and set up DDP. Call this before the optimizer has any state."""
         if advice := batch_advice(self.cfg.batch_tokens, len(pairs.widths), self.ranks):
             log.info("%s", advice)
@@ -106,7 +106,7 @@ class Trainer:
             self.ddp_model = _wrap_in_ddp(self.forward)
 
     @without_cudnn_attention()
-    def update(self, pairs: TrainingPairs, rows: Integers, rate: float, watched: bool = False) -> Callable[[], Update]:
+    def update(self, pairs: TokenizedPairs, rows: Integers, rate: float, watched: bool = False) -> Callable[[], Update]:
         """Start an update on `rows`, and return a function that gives its result. Only that one waits for a GPU."""
         recorder = LayerRecorder(self.model) if watched and (self.ranks.is_first or self.is_sharded) else None
         loss_scale = self.scaler.scale(self._one)
@@ -137,11 +137,11 @@ class Trainer:
         idle_turns = [pairs.rows[:1]] * self._idle_turns(len(shard))
         losses = [self._summed_loss(pairs, rows).double() for rows in shard + idle_turns]
         [total] = self.ranks.sum(float(sum(losses[: len(shard)])))
-        return total / len(pairs.target.ids)
+        return total / int(pairs.target.lengths(pairs.rows).sum())
 
     @torch.no_grad()
     @without_cudnn_attention()
-    def explain_failure(self, pairs: TrainingPairs, rows: Integers) -> str:
+    def explain_failure(self, pairs: TokenizedPairs, rows: Integers) -> str:
         """Name the pairs whose loss is not finite, or all of `rows` if no single one is at fault, and the remedy."""
         self.forward.eval()
         failing = [row for row in rows if not self._summed_loss(pairs, np.array([row])).isfinite()]
@@ -172,11 +172,11 @@ class Trainer:
             self.max_tokens = max(self.max_tokens, min(largest_shard, cfg.batch_tokens))
         wanted = min(self.max_tokens, largest_shard)
         if self.is_sharded:  # a rank cannot try again, while the others wait for it in the middle of a forward
-            with out_of_memory_as(
-                f"{wanted} tokens at once do not fit into the device's memory. Lower train.max_tokens, "
-                "set train.gradient_checkpointing=true, or use more GPUs."
-            ):
-                try_largest_batches(self._try_batch, widths, wanted, cfg.max_sentences)
+            if not fits(self._try_batch, widths, wanted, cfg.max_sentences):
+                raise InputError(
+                    f"{wanted} tokens at once do not fit into the device's memory. Lower train.max_tokens, "
+                    "set train.gradient_checkpointing=true, or use more GPUs."
+                )
             return
         fitting = min(self.ranks.gather(tokens_that_fit(self._try_batch, widths, wanted, cfg.max_sentences)))
         if fitting < wanted:
@@ -187,7 +187,7 @@ class Trainer:
         """Count the forwards that this rank must add to its own, so that the others get its rows of the parameters."""
         return max(self.ranks.gather(micro_batches)) - micro_batches if self.is_sharded else 0
 
-    def _accumulate_gradients(self, pairs: TrainingPairs, rows: Integers, loss_scale: torch.Tensor) -> torch.Tensor:
+    def _accumulate_gradients(self, pairs: TokenizedPairs, rows: Integers, loss_scale: torch.Tensor) -> torch.Tensor:
         """Run this rank's shard backward, and return its part of the loss and its count of padded tokens."""
         self.forward.train()
         micro_batches = self._micro_batches(pairs, rows[self.ranks.shard])
@@ -223,14 +223,12 @@ class Trainer:
         self._run_forward(Batch(ids, ids, np.ones(ids.shape, np.float32)), self._one).backward()
         del reserved
 
-    def _micro_batches(self, pairs: TrainingPairs, rows: Integers) -> list[Integers]:
+    def _micro_batches(self, pairs: TokenizedPairs, rows: Integers) -> list[Integers]:
         return make_batches(rows, pairs.widths, self.max_tokens, self.cfg.max_sentences)
 
-    def _summed_loss(self, pairs: TrainingPairs, rows: Integers, scale: torch.Tensor | None = None) -> torch.Tensor:
-        source, labels = (
-            pairs.source.padded(rows, self.model.config.pad_token_id),
-            pairs.target.padded(rows, IGNORED_LABEL),
-        )
+    def _summed_loss(self, pairs: TokenizedPairs, rows: Integers, scale: torch.Tensor | None = None) -> torch.Tensor:
+        source = pairs.source.padded(rows, self.model.config.pad_token_id)
+        labels = pairs.target.padded(rows, IGNORED_LABEL)
         return self._run_forward(Batch(source, labels, pairs.loss_weights(rows)), scale)
 
     def _run_forward(self, batch: Batch, scale: torch.Tensor | None) -> torch.Tensor:
@@ -253,7 +251,7 @@ def batch_advice(batch_tokens: int, pair_count: int, ranks: Ranks) -> str | None
     )
 
 
-def _padded_tokens(pairs: TrainingPairs, rows: Integers) -> int:
+def _padded_tokens(pairs: TokenizedPairs, rows: Integers) -> int:
     return len(rows) * int(pairs.source.lengths(rows).max() + pairs.target.lengths(rows).max())
 
 

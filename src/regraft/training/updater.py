@@ -43,6 +43,7 @@ class Updater(Protocol[Data]):
     optimizer: AdamW
     scaler: torch.amp.GradScaler
     peak_rate: float
+    precision: str
 
     def enter_phase(self, done: int) -> None:
         """Freeze and unfreeze parameters for the update that follows `done` others."""

@@ -1,7 +1,6 @@
 """Measures a translation model on dev during its training."""
 
 import math
-from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from regraft.inference.backend import Backend
 from regraft.inference.metrics import chrf
 from regraft.inference.torch_backends import Generate, fastest_backend
 from regraft.inference.torch_engine import engine_with
-from regraft.training.progress import DevFigures
+from regraft.training.stats import DevFigures
 from regraft.training.trainer import Trainer
 from regraft.vocabulary.hf_tokenizer import StockTokenizer, load_tokenizer
 
@@ -22,21 +21,16 @@ class Validator:
     """Measures the dev loss, and also chrF if it is given the `corpus` that has the references."""
 
     def __init__(
-        self,
-        trainer: Trainer,
-        dev: TokenizedPairs,
-        model_folder: Path,
-        corpus: Path | None,
-        further: Mapping[str, TokenizedPairs] | None = None,
+        self, trainer: Trainer, dev_sets: dict[str, TokenizedPairs], model_folder: Path, corpus: Path | None
     ) -> None:
-        """`further` dev sets, by their stems, count in the loss as much as `dev` does. chrF is that of `dev` alone."""
-        self.trainer, self.dev, self.further = trainer, dev, further or {}
+        """The `dev_sets`, by their stems, count equally in the loss. chrF is that of `dev` alone."""
+        self.trainer, self.dev_sets = trainer, dev_sets
         self.references = read_references(corpus / "dev.jsonl") if corpus else None
         self.tokenizer = StockTokenizer(load_tokenizer(model_folder)) if corpus else None
 
     def measure(self, step: int) -> DevFigures:
         """Measure the model as it is after `step` updates. Every rank must call this."""
-        losses = {stem: self.trainer.loss(pairs) for stem, pairs in {"dev": self.dev, **self.further}.items()}
+        losses = {stem: self.trainer.loss(pairs) for stem, pairs in self.dev_sets.items()}
         loss = sum(losses.values()) / len(losses)
         if not math.isfinite(loss):
             if not step and self.trainer.precision != "fp16":
@@ -45,13 +39,13 @@ class Validator:
         figures: DevFigures = {"dev_loss": loss}
         if self.references and self.tokenizer:
             figures["dev_chrf"] = chrf(self._translate(self.tokenizer), self.references)
-        if self.further:
+        if len(losses) > 1:
             figures["dev_losses"] = losses
         return figures
 
     def _translate(self, tokenizer: StockTokenizer) -> list[str]:
         """Translate dev by greedy search, with a tight length limit because a barely trained model may never stop."""
-        trainer, dev = self.trainer, self.dev
+        trainer, dev = self.trainer, self.dev_sets["dev"]
         max_length = min(int(dev.target.lengths(dev.rows).max()) + 2, tokenizer.max_length)
         engine = engine_with(self._backend(), trainer.model, tokenizer)
         engine = replace(engine, settings=replace(engine.settings, max_length=max_length))

@@ -1,19 +1,18 @@
 """The HTML reports. Each is one file that loads nothing, and in which all of a user's text is escaped."""
 
 from datetime import timedelta
-from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    return _ENVIRONMENT.get_template(template).render(values)
 
 
 def render_text(template: str, **values: Any) -> str:
     """Render a template of another package. It can extend and import those of this one."""
-    return _environment().from_string(template).render(values)
+    return _ENVIRONMENT.from_string(template).render(values)
 
 
 def _counted(number: float, noun: str) -> str:
@@ -22,19 +21,16 @@ def _counted(number: float, noun: str) -> str:
     return f"{figure} {noun}{'' if figure == '1' else 's'}"
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__name__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "thousands": "{:,}".format,
-        "counted": _counted,
-        "share": "{:.1%}".format,
-        "duration": lambda seconds: timedelta(seconds=round(seconds)),
-    }
-    return environment
+_ENVIRONMENT = Environment(
+    loader=PackageLoader(__name__, "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_ENVIRONMENT.filters |= {
+    "thousands": "{:,}".format,
+    "counted": _counted,
+    "share": "{:.1%}".format,
+    "duration": lambda seconds: timedelta(seconds=round(seconds)),
+}

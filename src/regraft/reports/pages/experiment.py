@@ -20,12 +20,20 @@ MOST_SENTENCES = 5000
 LENGTH_GROUPS = 5
 
 
-class System(NamedTuple):
-    """Whatever gave the outputs that a row of scores is about."""
+class ScoreRow(NamedTuple):
+    """A row of the page's tables of scores. Its title says what gave the outputs."""
 
     title: str
     scores: Estimates
     is_baseline: bool = False
+
+
+class Sentence(NamedTuple):
+    line: int
+    source: str
+    output: str
+    references: list[str]
+    chrf: float
 
 
 def experiment_page(experiment: Experiment, tokenize: Path) -> str:
@@ -52,16 +60,16 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
     )
 
 
-def _systems(scored: ScoredSet, baselines: dict[str, dict[str, SetScores]]) -> list[System]:
+def _systems(scored: ScoredSet, baselines: dict[str, dict[str, SetScores]]) -> list[ScoreRow]:
     of_child: dict[str, Estimates | None] = {
         "the child": scored.scores,
         "the child, choosing among samples": scored.scores.get("mbr"),
         "the child, through regraft translate": scored.scores.get("delivered"),
     }
     return [
-        *(System(title, scores) for title, scores in of_child.items() if scores),
-        *(System(BASELINES[name], by_stem[scored.stem], is_baseline=True) for name, by_stem in baselines.items()),
-        System("copying the source", scored.scores["copying_the_source"], is_baseline=True),
+        *(ScoreRow(title, scores) for title, scores in of_child.items() if scores),
+        *(ScoreRow(BASELINES[name], by_stem[scored.stem], is_baseline=True) for name, by_stem in baselines.items()),
+        ScoreRow("copying the source", scored.scores["copying_the_source"], is_baseline=True),
     ]
 
 
@@ -110,17 +118,10 @@ def _by_length(test: ScoredSet, sources: Sentences) -> list[Record]:
     return table
 
 
-def _worst_first(scored: ScoredSet) -> list[Record]:
+def _worst_first(scored: ScoredSet) -> list[Sentence]:
+    texts = zip(scored.sources, scored.outputs, *scored.references, strict=True)
     rows = [
-        {
-            "line": line,
-            "source": source,
-            "output": output,
-            "references": references,
-            "chrf": chrf([output], [*zip(references)]),
-        }
-        for line, (source, output, *references) in enumerate(
-            zip(scored.sources, scored.outputs, *scored.references, strict=True), 1
-        )
+        Sentence(line, source, output, references, chrf([output], [*zip(references)]))
+        for line, (source, output, *references) in enumerate(texts, 1)
     ]
-    return sorted(without_lines(rows, scored.seen_lines), key=lambda row: row["chrf"])[:MOST_SENTENCES]
+    return sorted(without_lines(rows, scored.seen_lines), key=lambda row: row.chrf)[:MOST_SENTENCES]

@@ -36,22 +36,22 @@ Layer = list[tuple[Module, Attention | FeedForward]]
 
 
 class Stack(NamedTuple):
-    """Describes an encoder or a decoder."""
+    """Describes an encoder or a decoder. The parts with a default are those that a family may lack."""
 
     table: Module
-    table_scale: float
-    positions: Callable[[int], torch.Tensor] | None
-    """[length, width], added to the embeddings."""
-    relative_bias: Callable[[int, int], torch.Tensor] | None
-    """[1, heads, length, length], added to the scores of every self-attention."""
-    first_norm: Module | None
     layers: list[Layer]
     heads: int
     pre_norm: bool
-    last_norm: Module | None
     dropout: float
-    last_dropout: float
-    output_scale: float
+    table_scale: float = 1.0
+    positions: Callable[[int], torch.Tensor] | None = None
+    """[length, width], added to the embeddings."""
+    relative_bias: Callable[[int, int], torch.Tensor] | None = None
+    """[1, heads, length, length], added to the scores of every self-attention."""
+    first_norm: Module | None = None
+    last_norm: Module | None = None
+    last_dropout: float = 0.0
+    output_scale: float = 1.0
 
 
 def read_stacks(model: Model) -> tuple[Stack, Stack]:
@@ -76,10 +76,7 @@ def _t5(stack: Module, config: Any) -> Stack:
         layers.append([*sublayers, (block.layer[-1].layer_norm, FeedForward(up, gate, dense.act, dense.wo, rate))])
     return Stack(
         table=stack.embed_tokens,
-        table_scale=1.0,
-        positions=None,
         relative_bias=stack.block[0].layer[0].SelfAttention.compute_bias,
-        first_norm=None,
         layers=layers,
         heads=config.num_heads,
         pre_norm=True,
@@ -105,15 +102,12 @@ def _bart(stack: Module, config: Any) -> Stack:
         table=stack.embed_tokens,
         table_scale=config.d_model**0.5 if config.scale_embedding else 1.0,
         positions=partial(_positions, stack.embed_positions),
-        relative_bias=None,
         first_norm=getattr(stack, "layernorm_embedding", None),
         layers=layers,
         heads=stack.layers[0].self_attn.num_heads,
         pre_norm=bool(FAMILIES[config.model_type].config["normalize_before"]),
         last_norm=getattr(stack, "layer_norm", None),
         dropout=config.dropout,
-        last_dropout=0.0,
-        output_scale=1.0,
     )
 
 
