@@ -10,8 +10,7 @@ from regraft.base.errors import InputError
 from regraft.config.read_options import ReadOptions
 from regraft.documents.filling import translate_messages
 from regraft.documents.json_catalogue import JsonCatalogue
-from regraft.documents.json_catalogue_plurals import UNINFLECTED, UNKNOWN_FORMS, plural_categories
-from regraft.documents.plurals import plural_forms_of
+from regraft.documents.plurals import UNINFLECTED, UNKNOWN_FORMS, plural_categories, plural_forms_of
 from regraft.formats.po import plural_rule
 from regraft.realtext.spans import DEEPEST_CHOICE
 from regraft.realtext.translation import Translation
@@ -389,6 +388,7 @@ def test_an_output_gets_the_translations_that_the_input_has(merged):
     [
         (b'{"a": ', "out.json", "out.json, line 1: not valid JSON"),
         (b"[]", "out.json", "a catalogue is one object"),
+        (b"1", "out.json", "a catalogue is one object"),
         ({"@@locale": "fr"}, "out.json", "is for fr, and the model translates into cs"),
         ({"@@locale": "en", "a": {"b": "Jdi"}}, "out.json", "is for en"),
         ({"a": {"b": "Va"}}, "app_fr.json", "is for fr"),

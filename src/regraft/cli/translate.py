@@ -16,17 +16,17 @@ from regraft.base.errors import InputError
 from regraft.base.paths import nearest
 from regraft.cli.outputs import check_distinct, has_content, refuse_to_replace, state_of, whole_file
 from regraft.cli.parser import Parser
-from regraft.cli.translator_options import add_translator_options, files_read, load_translator
+from regraft.cli.translator_options import add_translator_options, files_read, load_translator, search_options
 from regraft.config.read_options import ReadOptions
-from regraft.documents.document import Document, Mergeable, Message
-from regraft.documents.filling import Translate, batch_sizes, in_batches, translate_messages
+from regraft.documents.document import Document, Message
+from regraft.documents.filling import batch_sizes, in_batches, translate_messages
 from regraft.documents.journal import Journal, journal_path
 from regraft.documents.kinds import HIDES_UNREVIEWED, KIND_OF_SUFFIX, LINES, kind_of, open_document
 from regraft.documents.review import RANKING_START, Review
 from regraft.formats.reading import sample_key
 from regraft.formats.text import OPENERS, line_chunks, open_bytes
 from regraft.parents.model_folder import open_model
-from regraft.realtext.translation import Translation
+from regraft.realtext.translation import Translate, Translation
 
 READING_KEYS = (
     *("format", "encoding", "source_column", "target_column", "where"),
@@ -154,13 +154,13 @@ def _document(args: argparse.Namespace, kind: str, data: ReadOptions) -> Documen
         )
     if args.overwrite or not has_content(args.output):
         return document
-    if not isinstance(document, Mergeable):
-        refuse_to_replace(args.output)
-        return document
     try:
-        return document.merged_into(args.output)
+        if document and (merged := document.merged_into(args.output)):
+            return merged
     except InputError as error:
         raise InputError(f"{error} Or add --overwrite, which discards all that {args.output} holds.") from None
+    refuse_to_replace(args.output)
+    return document
 
 
 @contextmanager
@@ -170,8 +170,7 @@ def _resumable(args: argparse.Namespace, files: list[Path]) -> Iterator[Translat
         yield load_translator(args).translate_checked
         return
     translator = cache(lambda: load_translator(args))  # there may be nothing left to translate
-    options = args.source_lang, args.target_lang, args.tag, args.raw, args.beam, args.samples, args.precision
-    settings = version("regraft"), options, [(file.name, state_of(file)) for file in files]
+    settings = version("regraft"), search_options(args), [(file.name, state_of(file)) for file in files]
     with Journal(path, repr(settings), lambda texts: translator().translate_checked(texts)) as journal:
         if saved := len(journal):
             print(f"regraft: going on with the {saved:,} translations that were saved", file=sys.stderr)

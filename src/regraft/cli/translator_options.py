@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from regraft.config.schema import SEARCH_PRECISIONS
 from regraft.realtext.glossary import locate_glossary
@@ -44,18 +44,13 @@ def files_read(args: argparse.Namespace, source_lang: str | None, target_lang: s
     return {"a part of the model": args.model.files(), "the glossary": glossary_files}
 
 
+def search_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the options that decide on a translation, apart from the files that are read."""
+    names = "source_lang", "target_lang", "tag", "raw", "beam", "samples", "precision"
+    return {name: getattr(args, name) for name in names}
+
+
 def load_translator(args: argparse.Namespace) -> "Translator":
     from regraft.inference.translator import Translator  # slow, so it waits until the arguments have been checked
 
-    return Translator(
-        args.model,
-        beam=args.beam,
-        precision=args.precision,
-        raw=args.raw,
-        glossary=args.glossary,
-        source_lang=args.source_lang,
-        target_lang=args.target_lang,
-        tag=args.tag,
-        samples=args.samples,
-        results=args.results,
-    )
+    return Translator(args.model, glossary=args.glossary, results=args.results, **search_options(args))

@@ -1,13 +1,15 @@
 """What every kind of file that `regraft translate` fills has in common."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 from regraft.config.read_options import ReadOptions
 from regraft.realtext.translation import Translation
 
+TRANSLATED = "already translated"
 ONLY_IN_OUTPUT, DIFFERS_FROM_INPUT = "only in the output", "translated differently in the input"
 """Reasons for which a merge leaves a text of the output as it is."""
 
@@ -28,27 +30,25 @@ class Message(NamedTuple):
     counted: Count | None = None
 
 
-class Document(Protocol):
-    messages: list[Message]
-    skipped: Counter[str]
-    """Counts the texts that are left as they are, by reasons such as `already translated`."""
+class Document(ABC):
+    """Reads a whole file, and refuses a bad one. `data` has the keys that say how; a language may be None."""
 
     def __init__(self, path: Path, data: ReadOptions) -> None:
-        """Read the whole file, and refuse a bad one. `data` has the keys that say how; a language may be None."""
+        self.path, self.data = path, data
+        self.messages: list[Message] = []
+        self.skipped: Counter[str] = Counter()
+        """Counts the texts that are left as they are, by reasons such as `already translated`."""
 
+    @abstractmethod
     def filled(self, translations: Sequence[Translation | None]) -> bytes:
         """Return the whole file, given a translation for each of `messages`, or None for one that is withheld.
 
         That leaves its gap, or its source where a gap would break the file.
         """
 
+    def merged_into(self, output: Path) -> "Document | None":
+        """Return the document to fill instead: all that an earlier `output` holds, and the messages that it lacks.
 
-@runtime_checkable
-class Mergeable(Protocol):
-    """A document whose messages can be found again in an output that people have edited."""
-
-    def merged_into(self, output: Path) -> Document:
-        """Return the document to fill instead: all that `output` holds, and this one's messages that it lacks.
-
-        The lines of its messages are those of this document.
+        Their lines are those of this document. A kind whose messages cannot be found again in an output returns None.
         """
+        return None

@@ -1,14 +1,12 @@
 """Translates a document's messages."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from regraft.documents.document import Message
 from regraft.realtext.checks import NOT_INFLECTED
 from regraft.realtext.spans import find_spans, is_unnumbered
-from regraft.realtext.translation import Translation
-
-Translate = Callable[[list[str]], list[Translation]]
+from regraft.realtext.translation import Translate, Translation
 
 FIRST_BATCH, LARGEST_BATCH = 500, 16_000
 """Batches double in characters from the one size to the other: the first outputs come soon, and the rest fast."""

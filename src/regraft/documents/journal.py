@@ -11,15 +11,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from regraft.base.errors import InputError
-from regraft.documents.filling import Translate
-from regraft.realtext.translation import Translation
+from regraft.realtext.translation import Translate, Translation
 
 FORMAT = 1
 SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS translations (settings, source, translation, PRIMARY KEY (settings, source));
     PRAGMA user_version = {FORMAT};
 """
-
 
 log = logging.getLogger(__name__)
 

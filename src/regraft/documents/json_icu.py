@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from regraft.documents.document import Message
-from regraft.documents.json_catalogue_plurals import UNINFLECTED, UNKNOWN_FORMS, form_messages, plural_categories
-from regraft.documents.text_file import Edit, spliced
-from regraft.realtext.spans import DEEPEST_CHOICE, choice_bodies, find_spans
+from regraft.documents.plurals import UNINFLECTED, UNKNOWN_FORMS, cldr_messages, plural_categories
+from regraft.realtext.edits import Edit, spliced
+from regraft.realtext.spans import CHOICE_HEAD, DEEPEST_CHOICE, choice_bodies, find_spans
 
-HEAD = re.compile(r"\{\s*(?P<argument>\w+)\s*,\s*(?P<kind>plural|selectordinal|select)\s*,")
 ARB_CATEGORIES = {"=0": "zero", "=1": "one", "=2": "two"}
 """Flutter takes these selectors for the categories themselves. In ICU each stands for one number."""
 
@@ -55,7 +54,7 @@ class IcuText:
 
     def _plan(self, place: Place, choice: Choice) -> list[Form]:
         """Note the forms to translate with a number. Return those that are translated as they stand."""
-        head = HEAD.match(choice.head)
+        head = CHOICE_HEAD.match(choice.head)
         forms = {self._aliases.get(form.selector, form.selector): form for form in choice.forms}
         if not head or head["kind"] == "select" or "other" not in forms:
             return choice.forms
@@ -66,7 +65,7 @@ class IcuText:
         counter = re.compile("#" if has_offset else rf"#|\{{\s*{head['argument']}\s*(?:,\s*number[^{{}}]*)?\}}")
         texts = {category: form.body for category, form in forms.items()}
         replaced = set()
-        for category, message in form_messages(self._line, texts, categories, counter).items():
+        for category, message in cldr_messages(self._line, texts, categories, counter).items():
             if all(f"={count}" in forms and not has_offset for count in categories[category]):
                 continue  # no small number would reach this form
             is_own = message.text == texts.get(category)
@@ -85,7 +84,7 @@ def is_too_deep(text: str) -> bool:
     depths = [0]  # for each open brace, the number of choices around what follows it
     for brace in re.finditer("[{}]", text):
         if brace[0] == "{":
-            depths.append(depths[-1] + bool(HEAD.match(text, brace.start())))
+            depths.append(depths[-1] + bool(CHOICE_HEAD.match(text, brace.start())))
             if depths[-1] > DEEPEST_CHOICE:
                 return True
         elif len(depths) > 1:
@@ -94,7 +93,7 @@ def is_too_deep(text: str) -> bool:
 
 
 def _has_plural(text: str) -> bool:
-    return any(head["kind"] != "select" for head in HEAD.finditer(text))
+    return any(head["kind"] != "select" for head in CHOICE_HEAD.finditer(text))
 
 
 def _with_forms(choice: Choice, bodies: dict[str, str]) -> list[Form]:
@@ -111,7 +110,7 @@ def _with_choices_changed(text: str, new_forms: Callable[[Place, Choice], list[F
     """Give each choice in a text, at any depth, the forms that `new_forms` returns for it."""
     seen: Counter[str] = Counter()
     edits = []
-    for span in find_spans(text) if HEAD.search(text) else []:
+    for span in find_spans(text) if CHOICE_HEAD.search(text) else []:
         if span.kind == "choice" and (choice := _parse(span.text)):
             seen[choice.head] += 1
             place = (*around, choice.head, seen[choice.head])

@@ -1,13 +1,13 @@
 """Tells the parts of a JSON catalogue apart: its language, its notes, and the values that are no text for a reader."""
 
 import re
-from enum import Enum, auto
-from typing import NamedTuple
+from typing import Literal
 
 from regraft.base.language_codes import arb_code, bcp47_code
 from regraft.base.languages import fit, language_of
 from regraft.config.read_options import ReadOptions
 from regraft.documents.json_tree import JsonTree, Node
+from regraft.realtext.edits import Edit, spliced
 from regraft.realtext.spans import find_spans
 
 MESSAGE_FIELDS = {"message", "defaultMessage", "string"}
@@ -27,32 +27,30 @@ DATE_LITERAL = re.compile(r"'[^']{1,20}'|\[[^\[\]]{1,20}\]")
 WORD = re.compile(r"[^\W\d_]+")
 
 
-class Locale(NamedTuple):
-    """Where a catalogue states its language: in Flutter's `@@locale`, Angular's `locale`, or its only key."""
+def find_locale(root: Node, wrapper_language: str | None) -> Node | None:
+    """Return where a catalogue states its language: in Flutter's `@@locale`, Angular's `locale`, or its only key.
 
-    node: Node
-
-    @property
-    def code(self) -> str:
-        return self.node.key if self.node.text is None else self.node.text
-
-    def change(self, tree: JsonTree, language: str) -> None:
-        code = arb_code(language) if self.node.key == "@@locale" else bcp47_code(language)
-        if self.node.text is None:
-            tree.rename(self.node, code)
-        else:
-            self.node.text, self.node.token = code, tree.quoted(code)
-
-
-def find_locale(root: Node, wrapper_language: str | None) -> Locale | None:
-    """An only key, as in Rails' `{"en": {...}}`, counts if it is a code of `wrapper_language`."""
+    An only key, as in Rails' `{"en": {...}}`, counts if it is a code of `wrapper_language`.
+    """
     node = root.child("@@locale") or (root.child("translations") and root.child("locale"))
     if node and node.text is not None:
-        return Locale(node)
+        return node
     match root.children:
         case [only] if only.token == "{" and LANGUAGE_CODE.fullmatch(only.key) and wrapper_language:
-            return Locale(only) if fit(only.key, wrapper_language) else None
+            return only if fit(only.key, wrapper_language) else None
     return None
+
+
+def language_in(locale: Node) -> str:
+    return locale.key if locale.text is None else locale.text
+
+
+def set_language(tree: JsonTree, locale: Node, language: str) -> None:
+    code = arb_code(language) if locale.key == "@@locale" else bcp47_code(language)
+    if locale.text is None:
+        tree.rename(locale, code)
+    else:
+        locale.text, locale.token = code, tree.quoted(code)
 
 
 def is_arb(tree: JsonTree) -> bool:
@@ -66,7 +64,7 @@ def find_notes(tree: JsonTree) -> dict[Node, Node | None]:
     in_arb = is_arb(tree)
 
     def search(parent: Node) -> None:
-        siblings = {node.key: node for node in parent.children}
+        siblings = parent.members()
         for node in parent.children:
             subject = siblings.get(node.key[1:]) if node.token == "{" else None
             if node.key.startswith("@") and (in_arb or subject or node.key.startswith(("@@", "@metadata"))):
@@ -83,7 +81,7 @@ def find_notes(tree: JsonTree) -> dict[Node, Node | None]:
         node: message
         for entry, message in entries.items()
         for node in entry.children
-        if node.key in NOTE_FIELDS and (node.key == "placeholders" or not _holds_any(node, entries))
+        if node.key in NOTE_FIELDS and (node.key == "placeholders" or entries.keys().isdisjoint(node.walk()))
     }
     # Beside `message`, a `description` is a note in Chrome's catalogues, and a text in i18next's: most entries decide.
     explained = {node for note in (*notes, *fields) for node in note.walk()} | {*entries.values()}
@@ -92,34 +90,23 @@ def find_notes(tree: JsonTree) -> dict[Node, Node | None]:
     return notes | {node: text for node, text in fields.items() if text in certain or len(entries) > plain_texts}
 
 
-def _holds_any(node: Node, entries: dict[Node, Node]) -> bool:
-    return any(below in entries for below in node.walk())
+def find_sources(tree: JsonTree, texts: list[Node], data: ReadOptions) -> Literal["values", "keys", "values or keys"]:
+    """Tell where the source texts stand: with `values or keys`, a key is the source only where its value is empty.
 
-
-class Sources(Enum):
-    """Where a catalogue's source texts stand."""
-
-    VALUES = auto()
-    KEYS = auto()
-    """The values are their translations."""
-    VALUES_OR_KEYS = auto()
-    """A key is the source where its value is empty."""
-
-
-def find_sources(tree: JsonTree, texts: list[Node], data: ReadOptions) -> Sources:
-    """Decide by the look of the keys, the words that the values share with them, and the file's name."""
+    The look of the keys decides, the words that the values share with them, and the file's name.
+    """
     wordy = sum(" " in node.key or bool(re.fullmatch(r"[A-Z][a-z]+\W*", node.key)) for node in texts)
     values = [_words(node.text) for node in texts if node.text]
     if not values:
-        return Sources.KEYS if wordy else Sources.VALUES
+        return "keys" if wordy else "values"
     is_mostly_empty = 2 * len(values) < len(texts)
     if wordy < len(texts) * (1 / 2 if is_mostly_empty else 3 / 4):
-        return Sources.VALUES
+        return "values"
     key_words = {word for node in texts for word in _words(node.key)}
     if 2 * sum(bool(words & key_words) for words in values) > len(values) or _is_named_for(tree, data.source_lang):
-        return Sources.VALUES_OR_KEYS if is_mostly_empty else Sources.VALUES
+        return "values or keys" if is_mostly_empty else "values"
     has_gaps = is_mostly_empty or any(" " in node.key and not node.text for node in texts)
-    return Sources.KEYS if has_gaps or _is_named_for(tree, data.target_lang) else Sources.VALUES
+    return "keys" if has_gaps or _is_named_for(tree, data.target_lang) else "values"
 
 
 def _words(text: str) -> set[str]:
@@ -151,12 +138,7 @@ def _is_language_code(text: str, source_language: str | None) -> bool:
 
 def prose_of(text: str) -> str:
     """Return a text without its placeholders, tags and addresses. An ICU plural or select stays."""
-    parts, position = [], 0
-    for span in find_spans(text):
-        if span.kind != "choice":
-            parts.append(text[position : span.start])
-            position = span.end
-    return " ".join([*parts, text[position:]])
+    return spliced(text, (Edit(span.start, span.end, " ") for span in find_spans(text) if span.kind != "choice"))
 
 
 def _is_date_pattern(text: str) -> bool:

@@ -30,7 +30,11 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
     def child(self, key: str) -> "Node | None":
-        return next((node for node in reversed(self.children) if node.key == key), None)
+        return self.members().get(key)
+
+    def members(self) -> dict[str, "Node"]:
+        """Of a key that is repeated, parsers take the last value."""
+        return {node.key: node for node in self.children}
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -69,12 +73,12 @@ class JsonTree:
         self._escapes = text.isascii() and bool(re.search(r"\\u(?!00[0-7])\w{4}", text))
         self._spellings: dict[Node, Spelling] = {}
         self.root = self._parse() if text.strip() else Node("", 1)
-        self._comma, self._colon = ", ", ": "
-        self._indent: str | None = "  "
-        """None for a file on one line."""
-        self._line_end = self._file.line_end
+        # New nodes are written as the first member is. A file on one line has no indent.
+        self._line_end, self._colon, opening = self._file.line_end, ": ", self._file.line_end + "  "
         if self.root.children:
-            self._learn_style()
+            self._colon, opening = self._spellings[self.root.children[0]].colon, self._spellings[self.root].opening
+        self._comma = ", " if self._colon.endswith(" ") else ","
+        self._indent = opening.rpartition(self._line_end)[2] if self._line_end in opening else None
 
     def __contains__(self, node: Node) -> bool:
         """Tell whether the node was read from this file."""
@@ -114,16 +118,11 @@ class JsonTree:
     def _margin(self, depth: int) -> str:
         return "" if self._indent is None else self._line_end + self._indent * depth
 
-    def _learn_style(self) -> None:
-        opening = self._spellings[self.root].opening
-        self._colon = self._spellings[self.root.children[0]].colon
-        self._comma = ", " if self._colon.endswith(" ") else ","
-        self._indent = opening.rpartition(self._line_end)[2] if self._line_end in opening else None
-
     def _parse(self) -> Node:
         tokens, top = TOKEN.finditer(self._file.text), Node("", 1)
         stack, key, key_token, before_key = [top], "", "", ""
-        for (line, _, _, event, value), match in zip(json_events(self.path, [self._file.text]), tokens, strict=False):
+        events = json_events(self.path, [self._file.text + " "])  # a number has no event until something follows it
+        for (line, _, _, event, value), match in zip(events, tokens, strict=False):
             parent, (before, token) = stack[-1], match.groups()
             if parent is top and (event != "start_map" or top.children):
                 raise InputError(

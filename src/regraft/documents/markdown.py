@@ -2,17 +2,18 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+
+from markdown_it.utils import EnvType
 
 from regraft.base.errors import InputError
 from regraft.config.read_options import ReadOptions
-from regraft.documents.document import Message
+from regraft.documents.document import Document, Message
 from regraft.documents.markdown_inline import PARSER, Passage, passages
-from regraft.documents.text_file import Edit, TextFile
+from regraft.documents.text_file import TextFile
 from regraft.formats.columns import LETTER
+from regraft.realtext.edits import Edit
 from regraft.realtext.translation import Translation
 
 FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*[\r\n]+[\w\"'#{\[].*?[\r\n](?:\1|\.\.\.)[ \t]*(?=[\r\n]|\Z)", re.DOTALL)
@@ -21,16 +22,16 @@ LONGEST_BLOCK = 20_000
 """The most characters in a paragraph, a heading or a cell."""
 
 
-class Markdown:
+class Markdown(Document):
     def __init__(self, path: Path, data: ReadOptions) -> None:
+        super().__init__(path, data)
         self._file = TextFile(path, data)
         text = self._file.text
         self._line_starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", text))]
-        self.skipped: Counter[str] = Counter()
         if front_matter := FRONT_MATTER.match(text):
             text = re.sub(r"[^\r\n]", " ", front_matter[0]) + text[front_matter.end() :]
         self._passages = list(self._read(text))
-        self.messages = [Message(self._line_at(passage.start), passage.text) for passage in self._passages]
+        self.messages = [Message(bisect_right(self._line_starts, each.start), each.text) for each in self._passages]
 
     def filled(self, translations: Sequence[Translation | None]) -> bytes:
         return self._file.edited(
@@ -40,7 +41,7 @@ class Markdown:
         )
 
     def _read(self, text: str) -> Iterator[Passage]:
-        definitions: dict[str, Any] = {}
+        definitions: EnvType = {}
         tokens, cursor = PARSER.parse(text, definitions), 0
         for index, token in enumerate(tokens):
             if token.type == "html_block" and LETTER.search(HTML_MARKUP.sub("", token.content)):
@@ -48,7 +49,7 @@ class Markdown:
             if token.type != "inline" or not token.map:
                 continue
             if len(token.content) > LONGEST_BLOCK:
-                place = f"{self._file.path}, line {token.map[0] + 1}"
+                place = f"{self.path}, line {token.map[0] + 1}"
                 raise InputError(f"{place}: over {LONGEST_BLOCK:,} characters. Divide the paragraph.")
             # The parser gives the lines of a block without their margins, and a cell without the escapes of its bars.
             block = tokens[index - 1].type.removesuffix("_open")
@@ -60,6 +61,3 @@ class Markdown:
                 cursor = start + len(line)
                 offsets += range(start, cursor + 1)
             yield from passages("\n".join(lines), offsets, text, block, definitions)
-
-    def _line_at(self, offset: int) -> int:
-        return bisect_right(self._line_starts, offset)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
+from markdown_it.utils import EnvType
 
 from regraft.formats.columns import LETTER
 
@@ -46,7 +47,7 @@ class Passage:
     text: str
     codes: dict[str, Piece]
     block: str
-    definitions: dict[str, Any]
+    definitions: EnvType
 
     def as_markdown(self, translation: str) -> str:
         """Write a translation with the passage's markup, and so that its text does not add any."""
@@ -80,7 +81,7 @@ class Passage:
 
 
 def passages(
-    content: str, offsets: Sequence[int], file_text: str, block: str, definitions: dict[str, Any]
+    content: str, offsets: Sequence[int], file_text: str, block: str, definitions: EnvType
 ) -> Iterator[Passage]:
     """Divide a block at the line breaks that must stay. `offsets` has the place in the file of each character."""
     pieces: list[Piece] = []
@@ -97,7 +98,7 @@ def passages(
     yield from _passage(pieces, block, definitions)
 
 
-def _passage(pieces: list[Piece], block: str, definitions: dict[str, Any]) -> Iterator[Passage]:
+def _passage(pieces: list[Piece], block: str, definitions: EnvType) -> Iterator[Passage]:
     """Yield the passage that some pieces make, if they have any words."""
     if not any(piece.token.type == "text" and LETTER.search(piece.written) for piece in pieces):
         return
@@ -130,7 +131,7 @@ def _passage(pieces: list[Piece], block: str, definitions: dict[str, Any]) -> It
     yield Passage(start, end, text.strip(), codes, block, definitions)
 
 
-def _tokens(content: str, definitions: dict[str, Any]) -> list[Token]:
+def _tokens(content: str, definitions: EnvType) -> list[Token]:
     return PARSER.inline.parse(content, PARSER, definitions, [])
 
 

@@ -2,15 +2,15 @@
 
 import re
 import textwrap
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from regraft.config.read_options import ReadOptions
-from regraft.documents.document import Message
-from regraft.documents.text_file import Edit, TextFile
+from regraft.documents.document import Document, Message
+from regraft.documents.text_file import TextFile
 from regraft.formats.columns import LETTER
+from regraft.realtext.edits import Edit
 from regraft.realtext.translation import Translation
 
 LINE = re.compile(
@@ -40,10 +40,11 @@ class Paragraph:
         return re.sub(rf"(?<=[{UNSPACED}])\n(?=[{UNSPACED}])", "", "\n".join(self.lines)).replace("\n", " ")
 
 
-class Paragraphs:
+class Paragraphs(Document):
     """A paragraph ends at a line without letters, after a short line, and before an item of a list."""
 
     def __init__(self, path: Path, data: ReadOptions) -> None:
+        super().__init__(path, data)
         self._file = TextFile(path, data)
         lines = list(LINE.finditer(self._file.text))
         lengths = sorted(len(line[0].rstrip()) for line in lines if LETTER.search(line["text"]))
@@ -66,7 +67,6 @@ class Paragraphs:
                 self._paragraphs.append(Paragraph(number, start, start + len(text), [text], column, margin))
             last_length = column + len(text)
         self.messages = [Message(paragraph.line, paragraph.text) for paragraph in self._paragraphs]
-        self.skipped: Counter[str] = Counter()
 
     def filled(self, translations: Sequence[Translation | None]) -> bytes:
         is_wrapped = any(len(paragraph.lines) > 1 for paragraph in self._paragraphs)

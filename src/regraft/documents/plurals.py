@@ -1,7 +1,7 @@
 """Which plural forms a language has, and which text each form is translated from."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -11,12 +11,15 @@ from regraft.realtext.spans import find_spans
 if TYPE_CHECKING:
     from babel import Locale
 
+CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 COUNTS = (*range(1, 200), 0)
 NAMES_A_COUNT = re.compile(r"%[^(%]*[diu]$|%\(\w+\)[^a-z%]*[diu]$|(?<![a-z])(count(er)?|num(ber)?|n)(?![a-z])")
+UNKNOWN_FORMS = "plurals whose forms in the target language are not known"
+UNINFLECTED = "plural forms that read as `other` does"
 
 
 @cache
-def cldr_locale(label: str) -> "Locale | None":
+def _cldr_locale(label: str) -> "Locale | None":
     """Return the locale whose plural rules CLDR has: that of the region, the language, or its macrolanguage."""
     from babel import Locale, localedata  # these are slow to load, and most catalogues state their own rule
     from babel.messages.plurals import PLURALS
@@ -33,13 +36,26 @@ def cldr_locale(label: str) -> "Locale | None":
     return next((locale for locale in locales if locale.plural_form.rules or locale.language in PLURALS), None)
 
 
+@cache
+def plural_categories(language: str | None, is_ordinal: bool = False) -> dict[str, list[int]]:
+    """Return a language's categories, each with the small numbers that are in it. An unknown language has none."""
+    if not (locale := _cldr_locale(language or "")):
+        return {}
+    rule = locale.ordinal_form if is_ordinal else locale.plural_form
+    return {
+        category: [count for count in COUNTS if rule(count) == category]
+        for category in CATEGORIES
+        if category in {*rule.tags, "other"}
+    }
+
+
 def plural_forms_of(language: str) -> str:
     """Return the value of a PO header's `Plural-Forms`. It is empty if CLDR lacks the language."""
     from babel import Locale
     from babel.messages.plurals import PLURALS
     from babel.plural import to_gettext
 
-    if not (locale := cldr_locale(language)):
+    if not (locale := _cldr_locale(language)):
         return ""
     for code, rule in PLURALS.items():  # by rules and not by region, since Angola follows Portugal
         if code.split("_")[0] == locale.language and Locale.parse(code).plural_form.rules == locale.plural_form.rules:
@@ -47,7 +63,7 @@ def plural_forms_of(language: str) -> str:
     return to_gettext(locale.plural_form)
 
 
-def plural_messages(
+def gettext_messages(
     line: int, singular: str, plural: str, form_count: int, rule: Callable[[int], int]
 ) -> list[Message]:
     """Return the message to translate for each form of a PO catalogue's language."""
@@ -57,18 +73,36 @@ def plural_messages(
     singular_shows_count = form_count > 1 and placeholders_in(singular) == placeholders
     return [
         Message(line, singular)
-        if 1 in counts and (singular_shows_count or not needs_count(counts))
-        else Message(line, plural, fitting_count(plural, counters, counts, forms))
+        if 1 in counts and (singular_shows_count or not _needs_count(counts))
+        else Message(line, plural, _fitting_count(plural, counters, counts, forms))
         for counts in forms
     ]
 
 
-def needs_count(counts: Sequence[int]) -> bool:
+def cldr_messages(
+    line: int, texts: Mapping[str, str], categories: Mapping[str, Sequence[int]], counter: re.Pattern[str] | None
+) -> dict[str, Message]:
+    """Return the message for each of the target's categories, given the source's text for each of its own.
+
+    `counter` finds the count's placeholder. Without one, no number is put in its place.
+    """
+    messages = {}
+    for category, counts in categories.items():
+        text = texts.get(category, texts["other"])
+        if counter and _needs_count(counts) and not counter.search(text) and counter.search(texts["other"]):
+            text = texts["other"]
+        is_inflected = text != texts["other"] and (1 in counts or not _needs_count(counts))
+        counters = counter.findall(text) if counter and not is_inflected else []
+        messages[category] = Message(line, text, _fitting_count(text, counters, counts, categories.values()))
+    return messages
+
+
+def _needs_count(counts: Sequence[int]) -> bool:
     """Tell whether a form must show its count. That of 1 is also that of 21 in Russian: "one file" would not do."""
     return len(counts) > 1 and max(counts) > 1
 
 
-def fitting_count(
+def _fitting_count(
     text: str, counters: Sequence[str], counts: Sequence[int], forms: Collection[Sequence[int]]
 ) -> Count | None:
     """Return the number that shows a model which form is wanted, if it needs one and the text can take it.

@@ -3,7 +3,6 @@
 import codecs
 import logging
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,12 +12,13 @@ from regraft.base.errors import InputError
 from regraft.base.language_codes import gettext_code
 from regraft.base.languages import fit, serves
 from regraft.config.read_options import ReadOptions
-from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, Document, Message
-from regraft.documents.plurals import plural_forms_of, plural_messages
+from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, TRANSLATED, Document, Message
+from regraft.documents.plurals import gettext_messages, plural_forms_of
 from regraft.documents.po_merging import blocks_of, key_of, merged_text
-from regraft.documents.text_file import Edit, TextFile, read_document, spliced
+from regraft.documents.text_file import TextFile, read_document
 from regraft.formats.po import ESCAPED, PoMessage, charset_of, parse_po, plural_rule
 from regraft.formats.text import CHUNK
+from regraft.realtext.edits import Edit, spliced
 from regraft.realtext.translation import Translation
 
 WIDTH = 79
@@ -29,24 +29,24 @@ UTF_8 = "text/plain; charset=UTF-8"
 log = logging.getLogger(__name__)
 
 
-class PoCatalogue:
-    def __init__(self, path: Path, data: ReadOptions) -> None:
+class PoCatalogue(Document):
+    def __init__(self, path: Path, data: ReadOptions, given: "PoCatalogue | None" = None) -> None:
+        """An earlier output gets the messages of the `given` input, and waits only for those."""
+        super().__init__(path, data)
         self._charset = charset_of(read_document(path)[:CHUNK])
-        self._file = TextFile(path, data, self._charset)
-        self._data = data
+        if given and given._charset != self._charset:  # `data.encoding` corrects only the charset that the input states
+            data = replace(data, encoding=None)
+        self._file = file = TextFile(path, data, self._charset)
         self._read()
-        self._find_gaps(self._entries)
+        if given:
+            file.text = merged_text(file, blocks_of(file, self._entries), blocks_of(given._file, given._entries))
+            file.encoded(file.text)  # refuses a new message that the output's charset cannot hold
+            self._read()
+        self._gaps: list[tuple[PoMessage, list[str]]] = []  # an entry, and its keywords that get a text
+        self._find_gaps((given or self)._entries)
 
     def merged_into(self, output: Path) -> Document:
-        # `data.encoding` corrects the input's header, and so that of an output that repeats it.
-        has_same_charset = charset_of(read_document(output)[:CHUNK]) == self._charset
-        merged = PoCatalogue(output, self._data if has_same_charset else replace(self._data, encoding=None))
-        file = merged._file
-        file.text = merged_text(file, blocks_of(file, merged._entries), blocks_of(self._file, self._entries))
-        file.encoded(file.text)  # refuses a new message that the output's charset cannot hold
-        merged._read()
-        merged._find_gaps(self._entries)
-        return merged
+        return PoCatalogue(output, self.data, given=self)
 
     def filled(self, translations: Sequence[Translation | None]) -> bytes:
         remaining, edits = iter(translations), []
@@ -66,22 +66,19 @@ class PoCatalogue:
         return spliced(self._file.text, [*header, *edits]).encode()
 
     def _read(self) -> None:
-        path, lines = self._file.path, self._file.text.split(self._file.line_end[-1])
-        self._entries = list(parse_po(path, lines, replace(self._data, encoding=self._file.encoding)))
+        lines = self._file.text.split(self._file.line_end[-1])
+        self._entries = list(parse_po(self.path, lines, replace(self.data, encoding=self._file.encoding)))
         if not self._entries:
-            raise InputError(f"{path} has no messages. Check the file.")
+            raise InputError(f"{self.path} has no messages. Check the file.")
         self._header = next((entry for entry in self._entries if entry.is_header), PoMessage(1))
         self._wraps = not any(len(line) > WIDTH + 1 and re.match(r'msg\S+ ".* .* ', line) for line in lines)
-        self._new_fields = self._language_fields([entry for entry in self._entries if not entry.is_header], self._data)
+        self._new_fields = self._language_fields([entry for entry in self._entries if not entry.is_header], self.data)
 
     def _find_gaps(self, given: Sequence[PoMessage]) -> None:
         """Find what is untranslated among the `given` messages, which are the input's."""
         plural_forms = self._new_fields.get("Plural-Forms") or self._header.header_field("Plural-Forms")
         rule, form_count = plural_rule(plural_forms), _form_count(plural_forms)
         originals = {key_of(entry): entry for entry in given if not entry.obsolete}
-        self.messages: list[Message] = []
-        self.skipped: Counter[str] = Counter()
-        self._gaps: list[tuple[PoMessage, list[str]]] = []  # an entry, and its keywords that get a text
         for entry in self._entries:
             if entry.is_header:
                 continue
@@ -91,13 +88,13 @@ class PoCatalogue:
                 continue
             wanted = {"msgstr": Message(original.line, entry.texts["msgid"])}
             if rule and (plural := entry.texts.get("msgid_plural")) is not None:
-                forms = plural_messages(original.line, entry.texts["msgid"], plural, form_count, rule)
+                forms = gettext_messages(original.line, entry.texts["msgid"], plural, form_count, rule)
                 wanted = {f"msgstr[{form}]": message for form, message in enumerate(forms)}
             if keywords := [keyword for keyword in wanted if not entry.texts.get(keyword)]:
                 self._gaps.append((entry, keywords))
                 self.messages += [wanted[keyword] for keyword in keywords]
             else:
-                self.skipped["already translated"] += 1
+                self.skipped[TRANSLATED] += 1
 
     def _language_fields(self, entries: list[PoMessage], data: ReadOptions) -> dict[str, str]:
         """Return the header's `Language` and `Plural-Forms` where they must be set. Refuse another language."""
@@ -107,7 +104,7 @@ class PoCatalogue:
             is_source_template = is_empty and fit(stated, data.source_lang or "")  # as Django keeps one under `en`
             if not is_source_template:
                 raise InputError(
-                    f"{self._file.path} is a catalogue for {stated}, and the model translates into {target}. "
+                    f"{self.path} is a catalogue for {stated}, and the model translates into {target}. "
                     f"Check both, or add {data.option('target_column')}={stated} to fill it all the same."
                 )
             stated = ""
@@ -120,12 +117,12 @@ class PoCatalogue:
             fields["Plural-Forms"] = plural_forms_of(language)
             if has_plurals and not fields["Plural-Forms"]:
                 raise InputError(
-                    f"{self._file.path} has plurals, and the plural forms of {language} are not known. State them in "
+                    f"{self.path} has plurals, and the plural forms of {language} are not known. State them in "
                     f'its header, as in "Language: {gettext_code(language)}\\n" and '
                     '"Plural-Forms: nplurals=2; plural=(n != 1);\\n".'
                 )
         elif needs_rule:
-            raise InputError(f"{self._file.path} has plurals, whose forms depend on the language. Give --target-lang.")
+            raise InputError(f"{self.path} has plurals, whose forms depend on the language. Give --target-lang.")
         return fields
 
     def _header_edit(self, fields: dict[str, str]) -> Iterator[Edit]:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from regraft.documents.text_file import Edit, TextFile, spliced
+from regraft.documents.text_file import TextFile
 from regraft.formats.po import PoMessage
+from regraft.realtext.edits import Edit, spliced
 
 Key = tuple[str | None, str]
 """A message's context and its `msgid`."""

@@ -3,47 +3,38 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from pathlib import Path
 
-from regraft.config.read_options import ReadOptions
-from regraft.documents.document import Document
-from regraft.documents.table_gaps import Cells, Gaps
-from regraft.documents.text_file import Edit, TextFile
+from regraft.documents.table_document import Cells, TableDocument
+from regraft.documents.text_file import TextFile
 from regraft.formats.delimited import Delimited
 from regraft.formats.tables import Row
+from regraft.realtext.edits import Edit
 from regraft.realtext.translation import Translation
 
 
-class Table:
-    def __init__(self, path: Path, data: ReadOptions) -> None:
-        self._file = TextFile(path, data)
+class Table(TableDocument):
+    def _read_rows(self) -> list[Row]:
+        self._file = TextFile(self.path, self.data)
         lines = self._file.text.split(self._file.line_end[-1])
         self._line_starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
-        self._parser = Delimited(path, lambda: iter(lines), data)
+        self._parser = Delimited(self.path, lambda: iter(lines), self.data)
         self._rows = {row.line: row for row in self._parser.rows()}
-        self._gaps = Gaps(path, [*self._rows.values()], data, "line")
-        self.messages, self.skipped = self._gaps.messages, self._gaps.skipped
-
-    def merged_into(self, output: Path) -> Document:
-        merged = Table(output, self._gaps.keys_for(output))
-        merged._gaps.merge(self._gaps)
-        merged.messages, merged.skipped = merged._gaps.messages, merged._gaps.skipped
-        return merged
+        return [*self._rows.values()]
 
     def filled(self, translations: Sequence[Translation | None]) -> bytes:
-        self._gaps.fill(
+        self._fill(
             _not_a_formula(new.text, message.text) if new else ""
             for message, new in zip(self.messages, translations, strict=True)
         )
         return self._file.edited([*self._cell_edits(), *self._new_rows()])
 
     def _cell_edits(self) -> Iterator[Edit]:
-        changed = {line: cells for line, cells in self._gaps.changed.items() if cells}
+        changed = {line: cells for line, cells in self.changed.items() if cells}
         # A new column reaches the rows that get no text too, so that all stay equally wide.
-        widths = {self._rows[line].width for line in changed if self._gaps.adds_column}
+        widths = {self._rows[line].width for line in changed if self.adds_column}
         for row in self._rows.values():
             is_widened = row.width in widths and not row.is_broken
-            if not (cells := changed.get(row.line) or ({self._gaps.target: ""} if is_widened else {})):
+            if not (cells := changed.get(row.line) or ({self.target: ""} if is_widened else {})):
                 continue
             start, written = self._written(row)
             spans, encloses_all = self._parser.cell_spans(written), self._encloses_all(row)
@@ -55,13 +46,11 @@ class Table:
 
     def _new_rows(self) -> Iterator[Edit]:
         """Write each added row as its neighbour is written."""
-        for line, cells in self._gaps.added:
+        for line, cells in self.added:
             neighbour = self._rows[line] if line else next(iter(self._rows.values()))
-            columns = range(max(neighbour.width, self._gaps.target + 1, max(cells, default=0) + 1))
-            text, (start, written) = (
-                self._joined(cells, columns, self._encloses_all(neighbour)),
-                self._written(neighbour),
-            )
+            columns = range(max(neighbour.width, self.target + 1, max(cells, default=0) + 1))
+            text = self._joined(cells, columns, self._encloses_all(neighbour))
+            start, written = self._written(neighbour)
             if line:
                 yield Edit(start + len(written), start + len(written), self._file.line_end + text)
             else:
@@ -78,7 +67,7 @@ class Table:
         spans = self._parser.cell_spans(written)
         return any(
             written.startswith('"', spans[column][0]) and not self._needs_quotes(row.cells.get(column, ""))
-            for column in (self._gaps.source, self._gaps.target)
+            for column in (self.source, self.target)
             if column < len(spans)
         )
 

@@ -4,22 +4,14 @@ import io
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from regraft.base.errors import InputError
 from regraft.config.read_options import ReadOptions
 from regraft.formats.text import BOM, decoded, encoding_of
+from regraft.realtext.edits import Edit, spliced
 
 LARGEST_DOCUMENT = 100_000_000
 """The most bytes in a file that is translated."""
-
-
-class Edit(NamedTuple):
-    """Replaces the characters from `start` to `end`. Where the two are equal, it inserts."""
-
-    start: int
-    end: int
-    text: str
 
 
 class TextFile:
@@ -34,12 +26,11 @@ class TextFile:
         first_end = re.search(r"\r{0,3}\n", self.text) or re.search("\r", self.text)
         self.line_end = first_end[0] if first_end else "\n"
 
-    def edited(self, edits: Iterable[Edit], errors: str = "strict") -> bytes:
-        """Return the file's bytes after edits that do not overlap. `errors` is as for `str.encode`."""
-        return self.encoded(spliced(self.text, edits), errors)
+    def edited(self, edits: Iterable[Edit]) -> bytes:
+        return self.encoded(spliced(self.text, edits))
 
     def encoded(self, text: str, errors: str = "strict") -> bytes:
-        """Return a text in the file's encoding, after the file's byte-order mark if it has one."""
+        """Return a text in the file's encoding, after its byte-order mark if any. `errors` is as for `str.encode`."""
         try:
             return self._mark + text.encode(self.encoding, errors)
         except UnicodeEncodeError as error:
@@ -47,14 +38,6 @@ class TextFile:
                 f"{self.path} is in {self.encoding}, which cannot hold the {error.object[error.start]!r} of a "
                 "translation. Save the file as UTF-8."
             ) from None
-
-
-def spliced(text: str, edits: Iterable[Edit]) -> str:
-    parts, position = [], 0
-    for edit in sorted(edits, key=lambda edit: edit[:2]):
-        parts += [text[position : edit.start], edit.text]
-        position = edit.end
-    return "".join(parts) + text[position:]
 
 
 def read_document(path: Path) -> bytes:

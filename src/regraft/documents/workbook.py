@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,10 @@ from openpyxl.utils.cell import get_column_letter, range_boundaries
 
 from regraft.base.errors import InputError
 from regraft.config.read_options import ReadOptions
-from regraft.documents.document import Document
-from regraft.documents.table_gaps import Gaps
+from regraft.documents.table_document import TableDocument
 from regraft.documents.text_file import read_document
 from regraft.formats.columns import as_text
+from regraft.formats.tables import Row
 from regraft.formats.workbook import Book, Element, numbered_cells, numbered_rows, refusing_damage
 from regraft.realtext.translation import Translation
 
@@ -26,63 +26,54 @@ LONGEST_CELL = 32_767
 NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-class Workbook:
-    def __init__(self, path: Path, data: ReadOptions) -> None:
-        content = io.BytesIO(read_document(path))
-        with refusing_damage(path):
-            self._book = book = Book(path, content)
-            if any(name.startswith("_xmlsignatures/") for name in book.archive.namelist()):
-                raise InputError(f"{path} is signed, and filling it would break the signature. Save an unsigned copy.")
-            self._part = book.choose_sheet(data, sides=["source"])
-            self._sheet = book.tree(self._part)
-            self._elements = dict(numbered_rows(self._sheet.iterfind("{*}sheetData/{*}row")))
-            rows = [row for number, element in self._elements.items() if (row := book.row(number, element))]
-            self._gaps = gaps = Gaps(path, rows, data, "row", ragged=True)
-            if gaps.target >= LAST_COLUMN:
-                raise InputError(
-                    f"{path} has no free column. Name the one to fill with {data.option('target_column')}."
-                )
-            gaps.leave(set(self._taken_rows()), "with a formula or a merged cell as target")
-        self.messages, self.skipped = gaps.messages, gaps.skipped
+class Workbook(TableDocument):
+    unit, is_ragged = "row", True
 
-    def merged_into(self, output: Path) -> Document:
-        merged = Workbook(output, self._gaps.keys_for(output))
-        merged._gaps.merge(self._gaps)
-        merged.messages, merged.skipped = merged._gaps.messages, merged._gaps.skipped
-        return merged
+    def __init__(self, path: Path, data: ReadOptions) -> None:
+        self._content = io.BytesIO(read_document(path))
+        with refusing_damage(path):
+            super().__init__(path, data)
+        if self.target >= LAST_COLUMN:
+            raise InputError(f"{path} has no free column. Name the one to fill with {data.option('target_column')}.")
+
+    def _read_rows(self) -> list[Row]:
+        self._book = book = Book(self.path, self._content)
+        if any(name.startswith("_xmlsignatures/") for name in book.archive.namelist()):
+            raise InputError(f"{self.path} is signed, and filling it would break the signature. Save an unsigned copy.")
+        self._part = book.choose_sheet(self.data, sides=["source"])
+        self._sheet = book.tree(self._part)
+        self._elements = dict(numbered_rows(self._sheet.iterfind("{*}sheetData/{*}row")))
+        return [row for number, element in self._elements.items() if (row := book.row(number, element))]
 
     def filled(self, translations: Sequence[Translation | None]) -> bytes:
-        self._gaps.fill(new.text if new else "" for new in translations)
+        self._fill(new.text if new else "" for new in translations)
         # New rows go to the end, since moving the others would break the formulas that name them.
-        rows = {number: cells for number, cells in self._gaps.changed.items() if any(cells.values())}
-        rows |= {self._append_row(): cells for _, cells in self._gaps.added}
+        rows = {number: cells for number, cells in self.changed.items() if any(cells.values())}
+        rows |= {self._append_row(): cells for _, cells in self.added}
         for number, cells in rows.items():
             for column, value in sorted(cells.items()):
                 self._write(number, column, value)
         for size in self._sheet.findall("{*}dimension"):
             first, _, last = size.get("ref", "A1").partition(":")
             *_, right, bottom = range_boundaries(last or first)
-            size.set("ref", f"{first}:{get_column_letter(max(right, self._gaps.target + 1))}{max([bottom, *rows])}")
+            size.set("ref", f"{first}:{get_column_letter(max(right, self.target + 1))}{max([bottom, *rows])}")
         changed = {self._part: self._sheet} if rows else {}
-        with refusing_damage(self._book.path):
+        with refusing_damage(self.path):
             if changed and self._sheet.find(".//{*}f") is not None:  # a formula's saved result may be out of date now
                 changed[self._book.main_part] = main = self._book.tree(self._book.main_part)
                 for settings in main.findall("{*}calcPr"):
                     settings.set("fullCalcOnLoad", "1")
             return self._archive_with(changed)
 
-    def _taken_rows(self) -> Iterator[int]:
-        """Yield the rows in which the target's cell has a formula, or is hidden under another cell."""
-        target = self._gaps.target
-        for number, row in self._elements.items():
-            cell = dict(numbered_cells(row)).get(target)
-            if cell is not None and cell.find("{*}f") is not None:
-                yield number
-        last_row = max(self._elements, default=0)
+    def _blocked_rows(self) -> dict[int, str]:
+        targets = {number: dict(numbered_cells(row)).get(self.target) for number, row in self._elements.items()}
+        rows = {number for number, cell in targets.items() if cell is not None and cell.find("{*}f") is not None}
+        last_row = max(self._elements)
         for merged in self._sheet.iterfind("{*}mergeCells/{*}mergeCell"):
             left, top, right, bottom = range_boundaries(merged.get("ref"))
-            if left <= target + 1 <= right:
-                yield from range(top + 1 if left == target + 1 else top, min(bottom, last_row) + 1)
+            if left <= self.target + 1 <= right:  # only the top left cell of a merged range shows
+                rows.update(range(top + 1 if left == self.target + 1 else top, min(bottom, last_row) + 1))
+        return dict.fromkeys(rows, "with a formula or a merged cell as target")
 
     def _append_row(self) -> int:
         """Return the number of a free row after the last. An empty one that stands there keeps its style."""
@@ -96,14 +87,12 @@ class Workbook:
     def _write(self, number: int, column: int, value: Any) -> None:
         """Put a value into a cell. A text is stored as an inline string, which is never taken for a formula."""
         if len(text := value if isinstance(value, str) else as_text(value)) > LONGEST_CELL:
-            raise InputError(
-                f"{self._book.path}, row {number}: the translation is too long for a cell. Divide the source."
-            )
+            raise InputError(f"{self.path}, row {number}: the translation is too long for a cell. Divide the source.")
         row = self._elements[number]
         namespace, cells = row.tag.removesuffix("row"), dict(numbered_cells(row))
         if (cell := cells.get(column)) is None:
             cell = etree.Element(f"{namespace}c", r=f"{get_column_letter(column + 1)}{number}")
-            if style := self._style_of_new_cell(row, column, cells.get(self._gaps.source)):
+            if style := self._style_of_new_cell(row, column, cells.get(self.source)):
                 cell.set("s", style)
             row.insert(sum(other < column for other in cells), cell)
             row.attrib.pop("spans", None)  # an optional hint at the row's width

@@ -1,23 +1,22 @@
 """Fills an XLIFF file. It changes only targets, their states and a missing target language."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
 from regraft.base.errors import InputError
 from regraft.base.language_codes import bcp47_code
 from regraft.base.languages import serves
 from regraft.config.read_options import ReadOptions
-from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, Document, Message
-from regraft.documents.text_file import Edit, TextFile, read_document, spliced
+from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, TRANSLATED, Document, Message
+from regraft.documents.text_file import TextFile, read_document
 from regraft.documents.xliff_merging import Merge, Units, targets_of
 from regraft.documents.xml_source import XmlSource, escaped
 from regraft.formats.inline_codes import TAG, Code, InlineCodes
 from regraft.formats.xliff import ROOTS, UNITS, Segment, segments_of, with_directions
 from regraft.formats.xml_units import Element, UnitParser, declared_encoding
+from regraft.realtext.edits import Edit
 from regraft.realtext.translation import Translation
 
 NEEDS_REVIEW = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
@@ -27,45 +26,22 @@ MEMOQ_DRAFT = {"mq:status": "MachineTranslated"}
 INDENTED_LINE = re.compile(r"(?<![ \t])[ \t]*\n[ \t]+")
 
 
-class Gap(NamedTuple):
-    """A segment to fill, and the codes of its source by their tags."""
-
-    segment: Segment
-    codes: dict[str, Code]
-
-
-class XliffFile:
-    def __init__(self, path: Path, data: ReadOptions) -> None:
+class XliffFile(Document):
+    def __init__(self, path: Path, data: ReadOptions, given: "XliffFile | None" = None) -> None:
+        """An earlier output gets the units of the `given` input, and waits only for those."""
+        super().__init__(path, data)
         self._file = TextFile(path, None, declared_encoding(path, read_document(path)))  # data.encoding is not for XML
-        self._data = data
         self._language = bcp47_code(data.target_column or data.target_lang or "")
-        self._read()
-        self._find_gaps({unit: unit for unit in self._directions})
+        self._read(self._file.text)
+        self._gaps: dict[Segment, dict[str, Code]] = {}  # the segments to fill, with their source's codes by tag
+        self._find_gaps(self._merge(given) if given else {unit: unit for unit in self._directions})
 
     def merged_into(self, output: Path) -> Document:
-        merged = XliffFile(output, self._data)
-        both = self._directions, merged._directions
-        if not all(both) or len({unit.tag for units in both for unit in units}) > 1:
-            raise InputError(f"{output} and {self._file.path} do not have units of one kind. Name another file.")
-        by_file_name = any(len({_holder(unit, "file") for unit in units}) > 1 for units in both)
-        given = Units(self._source, [*self._directions], by_file_name)
-        edits = Merge(Units(merged._source, [*merged._directions], by_file_name), given).edits()
-        file = merged._file
-        file.text = spliced(
-            file.text,
-            merged._source.in_characters(e._replace(text=re.sub(r"\r?\n", file.line_end, e.text)) for e in edits),
-        )
-        merged._read()
-        own = Units(merged._source, [*merged._directions], by_file_name)
-        merged._find_gaps({unit: given.by_key[key] for key, unit in own.by_key.items() if key in given.by_key})
-        return merged
+        return XliffFile(output, self.data, given=self)
 
     def filled(self, translations: Sequence[Translation | None]) -> bytes:
-        contents = {
-            gap.segment: self._content(translation.text, gap)
-            for gap, translation in zip(self._gaps, translations, strict=True)
-            if translation
-        }
+        found = zip(self._gaps, translations, strict=True)
+        contents = {segment: self._content(new.text, segment) for segment, new in found if new}
         edits: list[Edit] = []
         attributes: dict[Element, dict[str, str]] = {}
         for unit, segments in groupby(contents, key=lambda segment: segment.unit):
@@ -74,10 +50,10 @@ class XliffFile:
             attributes |= self._attributes(unit, unit_contents)
         for element, values in attributes.items():
             edits += self._source.set_attributes(element, values)
-        return self._file.edited(self._source.in_characters(edits), errors="xmlcharrefreplace")
+        return self._file.encoded(self._source.edited(edits), errors="xmlcharrefreplace")
 
-    def _read(self) -> None:
-        path, data, self._source = self._file.path, self._data, XmlSource(self._file.text)
+    def _read(self, text: str) -> None:
+        path, data, self._source = self.path, self.data, XmlSource(text)
         units = UnitParser(path, ROOTS, UNITS, data, self._file.encoding).parse(self._source.chunks())
         self._directions = dict(with_directions(path, units, data, allow_backward=False))
         stated = {unit: unit.inherited("target-language", "trgLang") for unit, way in self._directions.items() if way}
@@ -95,11 +71,19 @@ class XliffFile:
         if not self._language and any(u.name == "unit" and not u.inherited("trgLang") for u in self._directions):
             raise InputError(f"{path} must name its target language once it has targets. Give --target-lang.")
 
+    def _merge(self, given: "XliffFile") -> dict[Element, Element]:
+        """Bring in the input's units. Return for each unit the same one in the input, if that has it."""
+        both = given._directions, self._directions
+        if not all(both) or len({unit.tag for units in both for unit in units}) > 1:
+            raise InputError(f"{self.path} and {given.path} do not have units of one kind. Name another file.")
+        by_file_name = any(len({_holder(unit, "file") for unit in units}) > 1 for units in both)
+        originals = Units(given._source, given._directions, by_file_name)
+        edits = Merge(Units(self._source, self._directions, by_file_name), originals).edits()
+        self._read(self._source.edited(e._replace(text=re.sub(r"\r?\n", self._file.line_end, e.text)) for e in edits))
+        own = Units(self._source, self._directions, by_file_name)
+        return {unit: originals.by_key[key] for key, unit in own.by_key.items() if key in originals.by_key}
+
     def _find_gaps(self, originals: Mapping[Element, Element]) -> None:
-        """`originals` has for each unit the same one in the input, if that has it."""
-        self.messages: list[Message] = []
-        self.skipped: Counter[str] = Counter()
-        self._gaps: list[Gap] = []
         for unit, direction in self._directions.items():
             segments, original = list(segments_of(unit)), originals.get(unit)
             if unit.broken:
@@ -124,7 +108,7 @@ class XliffFile:
             if segment.source.inherited("xml:space") != "preserve":
                 text = INDENTED_LINE.sub(" ", text)  # the layout of the XML, which is no part of the sentence
             self.messages.append(Message(segment.source.line + line_offset, text))
-            self._gaps.append(Gap(segment, codes.codes))
+            self._gaps[segment] = codes.codes
 
     def _targets(self, unit: Element, contents: dict[Segment, str]) -> Iterator[Edit]:
         new_marks = {}
@@ -139,7 +123,7 @@ class XliffFile:
             # The target repeats all that stands between the source's segments.
             marks = (segment.source for segment in segments_of(unit))
             edits = [self._source.set_content(mark, new_marks.get(mark, "")) for mark in marks]
-            content, target = self._source.edited_content(segmented, edits), unit.child("target")
+            content, target = self._source.markup(segmented, "content", edits), unit.child("target")
             yield self._source.set_content(target, content) if target else self._new_target(unit, segmented, content)
 
     def _new_target(self, unit: Element, source: Element, content: str) -> Edit:
@@ -162,20 +146,20 @@ class XliffFile:
             attributes[holder] = {attribute: self._language}
         return attributes
 
-    def _content(self, text: str, gap: Gap) -> str:
+    def _content(self, text: str, segment: Segment) -> str:
         """Write a translation as XML, with the source's own codes in place of their tags."""
-        if not _has_tags_intact(text, gap.codes):  # the bare model may lose them, and the file must stay valid
-            text = TAG.sub(lambda tag: "" if tag[0] in gap.codes else tag[0], text) + "".join(gap.codes)
+        codes, source = self._gaps[segment], segment.source
+        if not _has_tags_intact(text, codes):  # the bare model may lose them, and the file must stay valid
+            text = TAG.sub(lambda tag: "" if tag[0] in codes else tag[0], text) + "".join(codes)
         parts = TAG.split(text)  # texts and tags in turn
         for place in range(1, len(parts), 2):
-            if code := gap.codes.get(parts[place]):
+            if code := codes.get(parts[place]):
                 parts[place - 1] = parts[place - 1].removesuffix(" " * code.spaces[0])
                 parts[place + 1] = parts[place + 1].removeprefix(" " * code.spaces[1])
-        source = gap.segment.source
-        control = f'<{source.tag.removesuffix("source")}cp hex="{{:04X}}"/>' if gap.segment.unit.name == "unit" else " "
+        control = f'<{source.tag.removesuffix("source")}cp hex="{{:04X}}"/>' if segment.unit.name == "unit" else " "
         return "".join(
             self._source.markup(code.element, code.part)
-            if (code := gap.codes.get(part))
+            if (code := codes.get(part))
             else escaped(part, control).replace("\n", self._file.line_end)
             for part in parts
         )
@@ -194,7 +178,7 @@ def _reason_to_skip(segment: Segment, unit_has_targets: bool) -> str:
     if {unit.get("mq:locked"), unit.get("m:locked"), status and status.get("locked")} & {"locked", "true"}:
         return "locked"
     if target or segment.state in ("final", "signed-off"):
-        return "already translated"
+        return TRANSLATED
     if segment.source.name == "mrk" and not segment.target and unit_has_targets:
         return "missing from a segmented target"
     return "" if source else "empty"

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from regraft.documents.text_file import Edit
 from regraft.documents.xml_source import XmlSource
 from regraft.formats.xliff import segments_of
 from regraft.formats.xml_units import Element
+from regraft.realtext.edits import Edit
 
 Place = tuple[tuple[str, str], ...]
 """The name and the id of each of an element's ancestors, and its own."""
@@ -18,7 +18,7 @@ Key = tuple[Place, str, int]
 class Units:
     """The units of one XLIFF file. Without `by_file_name`, it does not matter what their `<file>` is called."""
 
-    def __init__(self, xml: XmlSource, units: Sequence[Element], by_file_name: bool) -> None:
+    def __init__(self, xml: XmlSource, units: Iterable[Element], by_file_name: bool) -> None:
         self.xml, self._by_file_name = xml, by_file_name
         self.by_key: dict[Key, Element] = {}
         seen = Counter[tuple[Place, str]]()
@@ -64,7 +64,7 @@ class Merge:
                 continue
             if twin in self._outdated or (targets_of(unit) and not targets_of(twin)):
                 has_own_work = twin not in moved and (targets_of(twin) or _notes(twin) - _notes(unit))
-                old = _as_comment(self._own.xml.markup(twin, "whole")) if has_own_work else ""
+                old = _as_comment(self._own.xml.markup(twin)) if has_own_work else ""
                 yield self._own.xml.replace(twin, old + self._markup(unit))
 
     def _insertions(self) -> Iterator[Edit]:
@@ -90,12 +90,11 @@ class Merge:
         """Write an element of the input. A unit whose translation stood under another id gets that translation."""
         own, given = self._own.xml, self._given.xml
         if old := self._moved.get(element):
-            return own.edited_whole(old, own.set_attributes(old, {"id": element.get("id")}))
+            return own.markup(old, edits=own.set_attributes(old, {"id": element.get("id")}))
         inside = (unit for unit in self._units_in[element] if unit is not element)
         # A unit that the output has already stays where it is.
-        return given.edited_whole(
-            element, (given.replace(u, "" if self._twins[u] else self._markup(u)) for u in inside)
-        )
+        edits = (given.replace(unit, "" if self._twins[unit] else self._markup(unit)) for unit in inside)
+        return given.markup(element, edits=edits)
 
 
 def source_of(unit: Element) -> str:

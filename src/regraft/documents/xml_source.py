@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from regraft.documents.text_file import Edit
 from regraft.formats.text import CHUNK
 from regraft.formats.xml_units import Element
+from regraft.realtext.edits import Edit
 
 ATTRIBUTE = re.compile(rb"""(?<!\s)\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
 START_TAG = re.compile(rb"<[^\s/>]+(?:%b)*(?P<close>\s*(?P<empty>/?)>)" % ATTRIBUTE.pattern)
@@ -22,10 +22,20 @@ class XmlSource:
     def chunks(self) -> Iterator[bytes]:
         return (self._bytes[start : start + CHUNK] for start in range(0, len(self._bytes), CHUNK))
 
-    def markup(self, element: Element, part: str) -> str:
-        """Return an element's `start` tag, its `end` tag or the `whole` of it, as the file has it."""
-        start = element.content_end if part == "end" else element.start
-        return self._text(start, self._start_tag(element).end() if part == "start" else self._end(element))
+    def edited(self, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+        """Return the whole text, or that from `start` to `end`, after edits within it."""
+        parts = []
+        for edit in sorted(edits, key=lambda edit: edit[:2]):
+            parts += [self._bytes[start : edit.start].decode(), edit.text]
+            start = edit.end
+        return "".join(parts) + self._bytes[start:end].decode()
+
+    def markup(self, element: Element, part: str = "whole", edits: Iterable[Edit] = ()) -> str:
+        """Return an element's `start` tag, its `content`, its `end` tag or the `whole` of it, after edits within."""
+        start, end = element.start, self._end(element)
+        first, last = self._start_tag(element).end(), element.content_end
+        spans = {"start": (start, first), "content": (first, last), "end": (last, end), "whole": (start, end)}
+        return self.edited(edits, *spans[part])
 
     def set_attributes(self, element: Element, values: Mapping[str, str]) -> Iterator[Edit]:
         close = self._start_tag(element).start("close")
@@ -53,32 +63,6 @@ class XmlSource:
         tag = sibling.tag.removesuffix(sibling.name) + name
         written = "".join(_written(*attribute) for attribute in attributes.items())
         return self.insert(sibling, f"<{tag}{written}>{content}</{tag}>")
-
-    def edited_content(self, element: Element, edits: Iterable[Edit]) -> str:
-        """Return a copy of an element's content, after edits within it that come in order."""
-        return self._edited(self._start_tag(element).end(), element.content_end, edits)
-
-    def edited_whole(self, element: Element, edits: Iterable[Edit]) -> str:
-        """Do the same for an element with its tags."""
-        return self._edited(element.start, self._end(element), edits)
-
-    def in_characters(self, edits: Iterable[Edit]) -> Iterator[Edit]:
-        """Yield the edits with offsets that count characters."""
-        position = end = 0
-        for edit in sorted(edits, key=lambda edit: edit[:2]):
-            start = end + len(self._text(position, edit.start))
-            position, end = edit.end, start + len(self._text(edit.start, edit.end))
-            yield Edit(start, end, edit.text)
-
-    def _edited(self, position: int, end: int, edits: Iterable[Edit]) -> str:
-        parts = []
-        for edit in edits:
-            parts += [self._text(position, edit.start), edit.text]
-            position = edit.end
-        return "".join(parts) + self._text(position, end)
-
-    def _text(self, start: int, end: int) -> str:
-        return self._bytes[start:end].decode()
 
     def _start_tag(self, element: Element) -> re.Match[bytes]:
         tag = START_TAG.match(self._bytes, element.start)

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from regraft.realtext import checks
 from regraft.realtext.capitals import lower, with_capital_first
 from regraft.realtext.checks import IN_PIECES, TERM_MISSING
+from regraft.realtext.edits import Edit, spliced
 from regraft.realtext.glossary import Term, uses_term
 from regraft.realtext.notation import marked_term
 from regraft.realtext.numbers import NUMBER_IN_WORDS, NUMBER_LOST, without_numbers_missing_from
 from regraft.realtext.sentence_translator import Hypothesis, SentenceTranslator
-from regraft.realtext.sentences import CLAUSE_END, SENTENCE_END, SPACE, Cut, break_near_middle, join, spliced, trimmed
+from regraft.realtext.sentences import CLAUSE_END, SENTENCE_END, SPACE, Cut, break_near_middle, join, trimmed
 from regraft.realtext.shield import MARK, Shield, has_letters, marks_in
 from regraft.realtext.stand_ins import LETTERS, NUMBERS, Notation, StandIns
 from regraft.realtext.translation import Translation, combined
@@ -161,7 +162,7 @@ def _shown(sentence: Sentence, attempt: Attempt) -> StandIns:
         return shield.hide(target) if attempt.terms == "hidden" else target
 
     if attempt.terms != "plain":
-        text = spliced(text, [term[:2] for term in terms], [*map(written, terms)])
+        text = spliced(text, [Edit(term.start, term.end, written(term)) for term in terms])
     return StandIns(text, shield, attempt.notation)
 
 

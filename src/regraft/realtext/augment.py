@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
-from typing import NamedTuple, Self
+from typing import Self
 
 from regraft.realtext.augment_lexicon import Lexicon, Phrase
 from regraft.realtext.capitals import upper, with_capital_first
+from regraft.realtext.edits import Edit, spliced
 from regraft.realtext.notation import marked_term, stand_in
-from regraft.realtext.sentences import spliced
 from regraft.realtext.spans import find_spans
 
 MARKS = marked_term(stand_in(0), string.digits)
@@ -42,11 +42,6 @@ _SLOT = re.compile("\ufdd2(\\d+)\ufdd3")
 """A stand-in that has no number yet, between two noncharacters."""
 
 
-class Edit(NamedTuple):
-    place: slice
-    text: str
-
-
 @dataclass
 class Draft:
     """A pair with the edits that are planned for it. They refer to the unedited texts, and never overlap."""
@@ -67,8 +62,8 @@ class Draft:
 
     def free_phrase(self) -> Phrase | None:
         """Draw aligned words that no protected span and no edit touches. Rare words are likelier."""
-        in_source = [*self.spans[0], *(edit.place for edit, _ in self.edits)]
-        in_target = [*self.spans[1], *(edit.place for _, edit in self.edits)]
+        in_source = [*self.spans[0], *(slice(edit.start, edit.end) for edit, _ in self.edits)]
+        in_target = [*self.spans[1], *(slice(edit.start, edit.end) for _, edit in self.edits)]
         free = [
             phrase
             for phrase in self._phrases
@@ -77,13 +72,15 @@ class Draft:
         return self.rng.choices(free, [phrase.rarity for phrase in free])[0] if free else None
 
     def replace(self, phrase: Phrase, in_source: str, in_target: str) -> None:
-        self.edits.append((Edit(phrase.source, in_source), Edit(phrase.target, in_target)))
+        source, target, _ = phrase
+        self.edits.append((Edit(source.start, source.stop, in_source), Edit(target.start, target.stop, in_target)))
 
     def surround(self, phrase: Phrase, before: str, after: str) -> None:
         self.replace(phrase, before + self.source[phrase.source] + after, before + self.target[phrase.target] + after)
 
     def append(self, text: str) -> None:
-        self.replace(Phrase(_end_of(self.source), _end_of(self.target), 0.0), f" {text}", f" {text}")
+        source, target = (Edit(len(side), len(side), f" {text}") for side in (self.source, self.target))
+        self.edits.append((source, target))
 
     def slot(self, offset: int = 0) -> str:
         """Return a new stand-in for the next edit. `offset` tells two in one edit apart."""
@@ -91,8 +88,8 @@ class Draft:
 
     def edited(self) -> tuple[str, str]:
         """Make the edits, and number the stand-ins from left to right in the source."""
-        source = _edited(self.source, (edit for edit, _ in self.edits))
-        target = _edited(self.target, (edit for _, edit in self.edits))
+        source = spliced(self.source, (edit for edit, _ in self.edits))
+        target = spliced(self.target, (edit for _, edit in self.edits))
         words = {slot: stand_in(index) for index, slot in enumerate(_SLOT.findall(source))}
         return _with_stand_ins(source, words), _with_stand_ins(target, words)
 
@@ -201,15 +198,6 @@ def _touches(place: slice, others: Iterable[slice]) -> bool:
     return any(place.start < other.stop and other.start < place.stop for other in others)
 
 
-def _end_of(text: str) -> slice:
-    return slice(len(text), len(text))
-
-
-def _edited(text: str, edits: Iterable[Edit]) -> str:
-    ordered = sorted(edits, key=lambda edit: (edit.place.start, edit.place.stop))
-    return spliced(text, [(place.start, place.stop) for place, _ in ordered], [edit.text for edit in ordered])
-
-
 def _with_stand_ins(text: str, words: dict[str, str]) -> str:
     def spaced(slot: re.Match[str]) -> str:
         before, after = text[slot.start() - 1 : slot.start()], text[slot.end() : slot.end() + 1]
@@ -221,8 +209,8 @@ def _with_stand_ins(text: str, words: dict[str, str]) -> str:
 def _in_capitals(text: str, language: str | None) -> str:
     """Leave the protected spans as they are."""
     bounds = [0, *(bound for span in find_spans(text) for bound in (span.start, span.end)), len(text)]
-    between = (slice(start, end) for start, end in zip(bounds[::2], bounds[1::2], strict=True))
-    return _edited(text, (Edit(place, upper(text[place], language)) for place in between))
+    between = zip(bounds[::2], bounds[1::2], strict=True)
+    return spliced(text, (Edit(start, end, upper(text[start:end], language)) for start, end in between))
 
 
 def _ends_sentence(text: str) -> bool:

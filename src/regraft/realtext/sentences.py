@@ -82,15 +82,6 @@ def join(marked: str, cuts: Sequence[Cut], outputs: Sequence[str]) -> str:
     return "".join(parts) + marked[position:]
 
 
-def spliced(text: str, cuts: Sequence[Cut], replacements: Sequence[str]) -> str:
-    """Replace parts of a text. The cuts are in order."""
-    parts, position = [], 0
-    for (start, end), replacement in zip(cuts, replacements, strict=True):
-        parts += [text[position:start], replacement]
-        position = end
-    return "".join(parts) + text[position:]
-
-
 def _is_break(mark: str, shield: Shield) -> bool:
     name = (shield.tag_name(mark) or "").strip("/").lower()
     return name in BLOCK_TAGS or name.rstrip("0123456789") == "br" or shield[mark].text in (r"\n", r"\t")

@@ -32,29 +32,23 @@ class Hidden(NamedTuple):
     """The kind of a span, or `character` for what the model cannot read, or `word` for any other text."""
 
 
-class Shield:
-    """Holds the hidden parts of one text. A text with marks is cut, cased and searched like any other."""
+class Shield(dict[str, Hidden]):
+    """Maps the marks of one text to its hidden parts. A text with marks is cut, cased and searched like any other."""
 
     def __init__(self) -> None:
-        self._hidden: list[Hidden] = []
-        self._kinds: set[str] = set()
+        self.kinds: set[str] = set()
         self.partners: dict[str, str] = {}
         """Maps the mark of each closing tag to that of its opening tag."""
         self.openers: set[str] = set()
 
-    def __getitem__(self, mark: str) -> Hidden:
-        return self._hidden[ord(mark) - FIRST_MARK]
-
     def hide(self, text: str, kind: str = "word") -> str:
         """Return a new mark for the text."""
-        if FIRST_MARK + len(self._hidden) > LAST_MARK:
+        if FIRST_MARK + len(self) > LAST_MARK:
             raise OverLimit("too many placeholders and numbers in one text")
-        self._hidden.append(Hidden(text, kind))
-        self._kinds.add(kind)
-        return chr(FIRST_MARK + len(self._hidden) - 1)
-
-    def rewrite(self, mark: str, text: str) -> None:
-        self._hidden[ord(mark) - FIRST_MARK] = self[mark]._replace(text=text)
+        mark = chr(FIRST_MARK + len(self))
+        self[mark] = Hidden(text, kind)
+        self.kinds.add(kind)
+        return mark
 
     def protect(self, text: str, can_read: Callable[[str], bool], in_plural: bool = False) -> str:
         """Hide the spans and what the model cannot read. In the body of an ICU plural, `#` is a placeholder."""
@@ -74,9 +68,6 @@ class Shield:
         """Put back all that is hidden, or only that of one kind."""
         return re.sub(MARK, lambda mark: self[mark[0]].text if only in (None, self[mark[0]].kind) else mark[0], marked)
 
-    def has(self, kind: str) -> bool:
-        return kind in self._kinds
-
     def tag_name(self, mark: str) -> str | None:
         """Return the name of the tag behind a mark, with a slash before it if the tag closes."""
         hidden = self[mark]
@@ -94,7 +85,7 @@ class Shield:
             elif opened.get(match[2]):
                 partner = self.partners[mark] = opened[match[2]].pop()
                 self.openers.add(partner)
-                self._hidden[ord(partner) - FIRST_MARK] = self[partner]._replace(kind="tag")
+                self[partner] = self[partner]._replace(kind="tag")
 
     def _readable(self, text: str, can_read: Callable[[str], bool]) -> str:
         """Hide each word or symbol with a character that the model cannot read, unless a plainer spelling will do."""

@@ -50,7 +50,7 @@ _SPAN = re.compile(
     "|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in PATTERNS.items()),
     re.ASCII,  # in a script without spaces, a name ends where the script starts
 )
-_CHOICE = re.compile(r"\{\s*\w+\s*,\s*(plural|selectordinal|select)\s*,")
+CHOICE_HEAD = re.compile(r"\{\s*(?P<argument>\w+)\s*,\s*(?P<kind>plural|selectordinal|select)\s*,")
 _UNNUMBERED = re.compile(rf"%{_PRINTF}|\{{(?:[:!][^{{}}]*)?\}}")
 _DEEPEST_BRACES = 40
 """The search for a closing brace gives up here, so that many open ones do not each scan the whole text."""
@@ -69,7 +69,7 @@ def find_spans(text: str) -> list[Span]:
     spans, position = [], 0
     while match := _SPAN.search(text, position):
         start, position, kind = match.start(), match.end(), str(match.lastgroup)
-        if _CHOICE.match(text, start) and (end := _closing_brace(text, start)):
+        if CHOICE_HEAD.match(text, start) and (end := _closing_brace(text, start)):
             position, kind = end, "choice"
         spans.append(Span(start, position, text[start:position], kind))
     return spans
@@ -84,7 +84,7 @@ def choice_bodies(choice: str) -> Iterator[tuple[int, int]]:
 
 def is_plural(choice: str) -> bool:
     """Tell whether `#` stands for a number in the bodies of this ICU choice."""
-    return bool((match := _CHOICE.match(choice)) and match[1] != "select")
+    return bool((match := CHOICE_HEAD.match(choice)) and match["kind"] != "select")
 
 
 def is_unnumbered(placeholder: str) -> bool:

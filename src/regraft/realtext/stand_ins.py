@@ -115,7 +115,7 @@ class StandIns:
         """Return some syntax in an output that the model was not shown."""
         spans = [span.text for span in find_spans(output) if span.kind in ("placeholder", "tag", "choice", "code")]
         names = re.findall(self._notation.pattern, output)
-        signs = "{}<>`\ufffd" + "%" * self._shield.has("placeholder")
+        signs = "{}<>`\ufffd" + "%" * ("placeholder" in self._shield.kinds)
         made_up = chain(
             (span for span in spans if span not in self.text and not re.search(self._notation.pattern, span)),
             (name for name in names if name not in self._groups),

@@ -8,14 +8,16 @@ from itertools import islice
 
 from regraft.realtext.attempts import Sentence, search
 from regraft.realtext.capitals import as_ordinary_sentence, is_in_capitals, upper
+from regraft.realtext.edits import Edit, spliced
 from regraft.realtext.glossary import Glossary
 from regraft.realtext.sentence_translator import SentenceTranslator
-from regraft.realtext.sentences import find_sentences, join, spliced
-from regraft.realtext.shield import MARK, OverLimit, Shield, has_letters, marks_in
+from regraft.realtext.sentences import find_sentences, join
+from regraft.realtext.shield import MARK, Hidden, OverLimit, Shield, has_letters, marks_in
 from regraft.realtext.spans import DEEPEST_CHOICE, choice_bodies, is_plural
 from regraft.realtext.translation import Translation, combined
 
 UNREADABLE = "the model cannot read it"
+NO_TERMS = Glossary()
 _APOSTROPHES = re.compile(rf"(?<!')('++)(?:({MARK})('(?!'|{MARK}))?|\Z)")
 """Apostrophes at the end, or before a mark. The groups are they, the mark, and an apostrophe that closes a quote."""
 
@@ -42,27 +44,25 @@ class TextTranslator:
 
     def _translate(self, texts: Sequence[str]) -> list[Translation]:
         messages = [_Message(text, self.model, self.language) for text in texts]
-        sentences = [self._with_terms(sentence) for message in messages for sentence in message.sentences()]
-        found = search(self.model, [*map(self._for_search, sentences)], self.taught_terms, self.may_copy)
+        sentences = [self._with_terms(text, shield) for message in messages for text, shield in message.sentences()]
+        found = search(self.model, [*map(self._without_capitals, sentences)], self.taught_terms, self.may_copy)
         results = (
             result._replace(text=upper(result.text, self.target_language)) if is_in_capitals(sentence.text) else result
             for sentence, result in zip(sentences, found, strict=True)
         )
         return [message.translation(results) for message in messages]
 
-    def _for_search(self, sentence: Sentence) -> Sentence:
+    def _without_capitals(self, sentence: Sentence) -> Sentence:
         """Write a sentence in capitals as an ordinary one, which is what models have seen."""
-        text = as_ordinary_sentence(sentence.text, self.language) if is_in_capitals(sentence.text) else sentence.text
-        return sentence._replace(text=text, target_language=self.target_language)
+        text = sentence.text
+        return sentence._replace(text=as_ordinary_sentence(text, self.language)) if is_in_capitals(text) else sentence
 
-    def _with_terms(self, sentence: Sentence) -> Sentence:
+    def _with_terms(self, text: str, shield: Shield) -> Sentence:
         """Hide the terms that are not to be translated, and note the others."""
-        if self.glossary is None:
-            return sentence
-        text, shield, *_ = sentence
-        kept = [term[:2] for term in self.glossary.find(text) if term.is_kept]
-        text = spliced(text, kept, [shield.hide(text[start:end]) for start, end in kept])
-        return Sentence(text, shield, self.glossary.find(text))
+        find = (self.glossary or NO_TERMS).find
+        kept = [Edit(start, end, shield.hide(text[start:end])) for start, end, _, is_kept in find(text) if is_kept]
+        text = spliced(text, kept)
+        return Sentence(text, shield, find(text), self.target_language)
 
 
 class _Message:
@@ -82,8 +82,8 @@ class _Message:
                 bodies = [choice[start:end] for start, end in choice_bodies(choice)]
                 self._bodies[mark] = [_Message(body, model, language, [*choices, choice]) for body in bodies]
 
-    def sentences(self) -> Iterator[Sentence]:
-        yield from (Sentence(self._marked[start:end], self._shield) for start, end in self._cuts)
+    def sentences(self) -> Iterator[tuple[str, Shield]]:
+        yield from ((self._marked[start:end], self._shield) for start, end in self._cuts)
         for bodies in self._bodies.values():
             for body in bodies:
                 yield from body.sentences()
@@ -93,11 +93,11 @@ class _Message:
         if not self._cuts and not self._bodies:
             return self._copy()
         parts = [*islice(results, len(self._cuts))]
-        marked = join(self._marked, self._cuts, [part.text for part in parts])
-        marked = self._with_safe_apostrophes(marked)
+        marked = self._with_safe_apostrophes(join(self._marked, self._cuts, [part.text for part in parts]))
         for mark, bodies in self._bodies.items():
             choice, filled = self._shield[mark].text, [body.translation(results) for body in bodies]
-            self._shield.rewrite(mark, spliced(choice, [*choice_bodies(choice)], [body.text for body in filled]))
+            edits = [Edit(*place, body.text) for place, body in zip(choice_bodies(choice), filled, strict=True)]
+            self._shield[mark] = Hidden(spliced(choice, edits), "choice")
             parts += filled
         return combined(self._shield.reveal(marked), parts)
 

@@ -1,6 +1,6 @@
 """What the translator gives back for one text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -18,6 +18,9 @@ class Translation(NamedTuple):
     def is_broken(self) -> bool:
         """Whether the text is known to be wrong, and not merely in doubt."""
         return not all(map(is_doubt, self.problems))
+
+
+Translate = Callable[[list[str]], list[Translation]]
 
 
 def combined(text: str, parts: Sequence[Translation]) -> Translation:

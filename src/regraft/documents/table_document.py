@@ -1,28 +1,32 @@
 """Finds the rows of a table that wait for a translation, whatever the table's format."""
 
+from abc import abstractmethod
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from regraft.base.errors import InputError
 from regraft.config.read_options import ReadOptions
-from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, Message
+from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, TRANSLATED, Document, Message
 from regraft.formats.columns import as_text
 from regraft.formats.reading import NOT_RECORDS
 from regraft.formats.tables import Row, Table, first_rows
 
 Cells = dict[int, Any]
 """Values by their column, counted from 0."""
-TRANSLATED, NO_SOURCE = "already translated", "without a source text"
+NO_SOURCE = "without a source text"
 
 
-class Gaps:
-    """The rows that have a source and no target, and the changes that fill them. `unit` is `line` or `row`."""
+class TableDocument(Document):
+    """Each row that has a source and no target is a message. A subclass reads the rows, and writes the changes."""
 
-    def __init__(self, path: Path, rows: Sequence[Row], data: ReadOptions, unit: str, ragged: bool = False) -> None:
-        self._path, self._data, self._unit = path, data, unit
+    unit, is_ragged = "line", False
+    """What the format calls a row's place, and whether a row may be wider than the header."""
+
+    def __init__(self, path: Path, data: ReadOptions) -> None:
+        super().__init__(path, data)
         self.source = self.target = 0
         self.adds_column = False
         self.changed: dict[int, Cells] = defaultdict(dict)
@@ -32,42 +36,40 @@ class Gaps:
         self._header: Row | None = None
         self._records: list[Row] = []
         self._reasons: dict[int, str] = {}  # why a row stays as it is, by its line
-        if rows:
-            self._read(rows, ragged)
-        self.skipped = Counter(self._reasons.values())
-        # Each message comes with the cells that get its translation.
-        self._gaps = [(self._message(r), self.changed[r.line]) for r in self._records if r.line not in self._reasons]
+        if rows := self._read_rows():
+            self._sort_out(rows)
+        self.skipped.update(self._reasons.values())
+        waiting = [row for row in self._records if row.line not in self._reasons]
+        self.messages = [Message(row.line, row.cells[self.source]) for row in waiting]
+        self._gaps = [self.changed[row.line] for row in waiting]  # for each message, the cells that get its translation
 
-    @property
-    def messages(self) -> list[Message]:
-        return [message for message, _ in self._gaps]
+    def merged_into(self, output: Path) -> Self:
+        data = replace(self.data, path=str(output))
+        if self._records and not self._header:  # so the output has no header either, and has this table's columns
+            data = replace(data, header=False, source_column=str(self.source + 1), target_column=str(self.target + 1))
+        merged = type(self)(output, data)
+        merged._merge(self)
+        return merged
 
-    def leave(self, lines: Collection[int], reason: str) -> None:
-        """Keep the gaps in some rows from being filled."""
-        left = {message.line: reason for message in self.messages if message.line in lines}
-        self._gaps = [gap for gap in self._gaps if gap[0].line not in left]
-        self._reasons |= left
-        self.skipped.update(left.values())
+    @abstractmethod
+    def _read_rows(self) -> list[Row]: ...
 
-    def fill(self, texts: Iterable[str]) -> None:
+    def _blocked_rows(self) -> dict[int, str]:
+        """Return by their lines the rows whose target must not be written, each with the reason."""
+        return {}
+
+    def _fill(self, texts: Iterable[str]) -> None:
         """Put a text for each message into `changed` or `added`."""
-        for (_, cells), text in zip(self._gaps, texts, strict=True):
+        for cells, text in zip(self._gaps, texts, strict=True):
             cells[self.target] = text
 
-    def keys_for(self, output: Path) -> ReadOptions:
-        """Return the keys by which to read an earlier output. Without a header, it has this table's columns."""
-        data = replace(self._data, path=str(output))
-        if self._header or not self._records:
-            return data
-        return replace(data, header=False, source_column=str(self.source + 1), target_column=str(self.target + 1))
-
-    def merge(self, given: "Gaps") -> None:
+    def _merge(self, given: Self) -> None:
         """Make this table, an earlier output, wait for just those rows of the `given` input that it lacks."""
         if not self._records and not self._header:
-            raise InputError(f"{self._path} has no rows to merge with. Name another file.")
+            raise InputError(f"{self.path} has no rows to merge with. Name another file.")
         columns = self._columns_of(given)
         twins = self._twins_of(given, columns)
-        self._gaps, self.skipped = [], Counter({ONLY_IN_OUTPUT: len(self._records) - len(twins)})
+        self.messages, self._gaps, self.skipped = [], [], Counter({ONLY_IN_OUTPUT: len(self._records) - len(twins)})
         previous = self._header.line if self._header else 0
         for row in given._records:
             reason = given._reasons.get(row.line)
@@ -80,16 +82,18 @@ class Gaps:
             if reason:
                 self.skipped[reason] += 1
             else:
-                self._gaps.append((given._message(row), cells))
-        self.skipped = +self.skipped
+                self.messages.append(Message(row.line, row.cells[given.source]))
+                self._gaps.append(cells)
 
-    def _read(self, rows: Sequence[Row], ragged: bool) -> None:
+    def _sort_out(self, rows: Sequence[Row]) -> None:
+        """Find the header, the two columns, the records, and why some rows stay as they are."""
         spare_column = 1 + max(max(row.cells) for row in rows)
-        table = Table(self._path, first_rows(self._path, rows), self._data, self._unit, ragged, spare_column)
+        table = Table(self.path, first_rows(self.path, rows), self.data, self.unit, self.is_ragged, spare_column)
         self._header = table.header_row
         self.source, self.target = int(table.columns.source), int(table.columns.target)
         if self._header and table.new_name:
             self.adds_column, self.changed[self._header.line] = True, {self.target: table.new_name}
+        blocked = self._blocked_rows()
         for row in rows:
             if row is self._header:
                 continue
@@ -104,19 +108,18 @@ class Gaps:
                 self._reasons[row.line] = NO_SOURCE
             elif entry.source != as_text(source):
                 self._reasons[row.line] = "other languages"
+            elif row.line in blocked:
+                self._reasons[row.line] = blocked[row.line]
 
-    def _message(self, row: Row) -> Message:
-        return Message(row.line, row.cells[self.source])
-
-    def _update(self, twin: Row, given: "Gaps", row: Row) -> str | None:
+    def _update(self, twin: Row, given: Self, row: Row) -> str | None:
         """Give a row without a translation the input's source and target. Return why it needs none, if so."""
         source, target = row.cells.get(given.source, ""), row.cells.get(given.target)
         has_new_source = as_text(source) != as_text(twin.cells.get(self.source))
         if self.target in twin.cells:
             if has_new_source:
                 raise InputError(
-                    f"{self._path}, {self._unit} {twin.line}: the source differs from that in {given._path}, "
-                    f"{self._unit} {row.line}. Copy the new source there, and correct or delete its translation."
+                    f"{self.path}, {self.unit} {twin.line}: the source differs from that in {given.path}, "
+                    f"{self.unit} {row.line}. Copy the new source there, and correct or delete its translation."
                 )
             is_same = as_text(target) in ("", as_text(twin.cells[self.target]))
             return TRANSLATED if is_same else DIFFERS_FROM_INPUT
@@ -128,7 +131,7 @@ class Gaps:
             self.changed[twin.line][self.target] = target
         return None
 
-    def _columns_of(self, given: "Gaps") -> dict[int, int]:
+    def _columns_of(self, given: Self) -> dict[int, int]:
         """Map the input's columns to this table's, which people may have moved or deleted."""
         if self._header and given._header:
             named = {as_text(name): column for column, name in self._header.cells.items()}
@@ -138,7 +141,7 @@ class Gaps:
             columns = {column: column for row in given._records for column in row.cells}
         return columns | {given.source: self.source, given.target: self.target}
 
-    def _twins_of(self, given: "Gaps", columns: Mapping[int, int]) -> dict[int, Row]:
+    def _twins_of(self, given: Self, columns: Mapping[int, int]) -> dict[int, Row]:
         """Find the input's rows here: by all cells but the target, and the rest by their id or else their source."""
         shared = [column for column in sorted(columns) if column != given.target]
         identifier = next(filter(given._identifies_rows, shared), given.source)

@@ -1,13 +1,12 @@
 """The gaps of a JSON catalogue, and what is written into each: a translation, nothing, or the source."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from regraft.documents.document import Message
+from regraft.config.read_options import ReadOptions
+from regraft.documents.document import Document
 from regraft.documents.json_icu import IcuText
 from regraft.documents.json_tree import JsonTree, Node
 from regraft.realtext.translation import Translation
@@ -21,26 +20,27 @@ class Gap(NamedTuple):
     text: IcuText
 
 
-@dataclass
-class Plan:
+class JsonDocument(Document):
     """A tree with the keys of the output, and what is to become of each of its texts."""
 
-    tree: JsonTree
-    gaps: dict[Node, Gap] = field(default_factory=dict)
-    kept: dict[Node, str] = field(default_factory=dict)
-    """The texts that stay as they are, each with the reason."""
-    notes: dict[Node, Node | None] = field(default_factory=dict)
-    required: set[Node] = field(default_factory=set)
-    """The nodes without which their parent would be wrong, such as the items of a list."""
+    def __init__(self, tree: JsonTree, data: ReadOptions) -> None:
+        super().__init__(tree.path, data)
+        self.tree = tree
+        self.locale: Node | None = None
+        """Where the catalogue states its language."""
+        self.gaps: dict[Node, Gap] = {}
+        self.kept: dict[Node, str] = {}
+        """The texts that stay as they are, each with the reason."""
+        self.notes: dict[Node, Node | None] = {}
+        self.required: set[Node] = set()
+        """The nodes without which their parent would be wrong, such as the items of a list."""
 
-    def messages(self) -> list[Message]:
-        return [message for gap in self.gaps.values() for message in gap.text.messages]
-
-    def skipped(self) -> Counter[str]:
-        skipped = Counter(self.kept.values())
+    def _count(self) -> None:
+        """Set `messages` and `skipped`, once `gaps` and `kept` are complete."""
+        self.skipped.update(self.kept.values())
         for gap in self.gaps.values():
-            skipped.update(gap.text.shortfalls)
-        return skipped
+            self.messages += gap.text.messages
+            self.skipped.update(gap.text.shortfalls)
 
     def filled(self, translations: Sequence[Translation | None]) -> bytes:
         """A text is withheld whole if one of its messages is. An empty value then stays, and any other is left out."""
