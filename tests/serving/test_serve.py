@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 import signal
 import socket
 import sys
@@ -20,11 +21,16 @@ from starlette.testclient import TestClient
 
 from regraft.base.errors import InputError
 from regraft.cli import main
+from regraft.inference.engine import Engine
+from regraft.parents.direction import Direction
+from regraft.realtext.about import ABOUT
 from regraft.realtext.checks import LOOP, TOO_SHORT
+from regraft.realtext.sentence_translator import Hypothesis
 from regraft.realtext.translation import Translation
 from regraft.serving.access import WebPageGuard
 from regraft.serving.api import Api
-from regraft.serving.batcher import BATCH_CHARACTERS, Abandoned, Batcher
+from regraft.serving.batcher import BATCH_CHARACTERS, Abandoned, Batcher, PendingRequest
+from regraft.serving.directions import ServedDirection
 from regraft.serving.html_text import HtmlText
 from regraft.serving.limits import Limits
 from regraft.translate import Translator
@@ -41,6 +47,7 @@ import resource, sys
 from regraft.cli.arguments import show_log
 from regraft.realtext.translation import Translation
 from regraft.serving.api import Api
+from regraft.serving.directions import ServedDirection
 from regraft.serving.limits import Limits
 from regraft.serving.server import listen, serve
 
@@ -53,7 +60,8 @@ def translate(texts):
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
 show_log()
 limits = Limits(queue=2, seconds_for_header=0.5, seconds_to_send=3600)
-serve(Api(translate, "en", "pt", limits, *sys.argv[1:]), listen("127.0.0.1", 0, may_be_public=False))
+api = Api([ServedDirection("en", "pt", translate)], limits, *sys.argv[1:])
+serve(api, listen("127.0.0.1", 0, may_be_public=False))
 """
 
 
@@ -80,9 +88,13 @@ def model():
     return Shouting()
 
 
+def api_of(model, source="en", target="pt", limits=LIMITS, **options):
+    return Api([ServedDirection(source, target, model)], limits, **options)
+
+
 @pytest.fixture
 def client(model):
-    return TestClient(Api(model, "eng_Latn", "pt_PT", LIMITS).app)
+    return TestClient(api_of(model, "eng_Latn", "pt_PT").app)
 
 
 def async_client(api):
@@ -123,7 +135,7 @@ def test_a_list_gives_lists(client, encoding):
     [("es_ES", "es"), ("zh_TW", "zh-Hant"), ("zh", "zh-Hans"), ("tl", "tl"), ("kmr_Latn", "kmr"), ("plain", "plain")],
 )
 def test_a_language_is_listed_as_weblate_knows_it(model, code, listed):
-    client = TestClient(Api(model, "en", code, LIMITS).app)
+    client = TestClient(api_of(model, "en", code).app)
     assert [language["code"] for language in client.get("/languages").json()] == ["en", listed]
     for target in (listed, listed.split("-")[0]):  # as Weblate asks, and as OmegaT does
         assert client.post("/translate", data={"q": "a", "source": "en", "target": target}).status_code == 200
@@ -132,10 +144,57 @@ def test_a_language_is_listed_as_weblate_knows_it(model, code, listed):
 @pytest.mark.parametrize(("own", "other"), [("pt-BR", "pt-PT"), ("es_ES", "es-MX"), ("zh", "zh-TW"), ("sr", "sr-Latn")])
 def test_another_region_or_script_is_read_and_not_written(model, own, other):
     def status(languages, source, target):
-        client = TestClient(Api(model, *languages, LIMITS).app)
+        client = TestClient(api_of(model, *languages).app)
         return client.post("/translate", data={"q": "a", "source": source, "target": target}).status_code
 
     assert (status(("en", own), "en", other), status((own, "en"), other, "en")) == (400, 200)
+
+
+def test_each_request_finds_its_direction_among_several_or_is_refused():
+    def named(source, target):
+        return ServedDirection(source, target, lambda _: [Translation(f"{source}>{target}", 1)])
+
+    def answer(source, target, q="a"):
+        found = client.post("/translate", json={"q": q, "source": source, "target": target}).json()
+        return found.get("translatedText") or found["error"]
+
+    pairs = ("en", "pt-BR"), ("en", "pt-PT"), ("de", "en"), ("cs", "en"), ("en", "de"), ("de-CH", "en"), ("en", "de-CH")
+    client = TestClient(Api([named(*pair) for pair in pairs], LIMITS).app)
+    listed = {language["code"]: language["targets"] for language in client.get("/languages").json()}
+    assert (listed["en"], listed["cs"], listed["pt-BR"]) == (["de", "de-CH", "pt-BR", "pt-PT"], ["en"], [])
+    assert [answer(*pair) for pair in pairs] == [">".join(pair) for pair in pairs]
+    assert (answer("auto", "de"), answer("en", "de", ["test"])) == ("en>de", ["en>de"])
+    for unclear in ("auto", "en"), ("en", "pt"), ("de", "cs"):
+        assert "from source=de to target=en or from source=cs to target=en" in answer(*unclear)
+
+
+@pytest.mark.parametrize(
+    ("flags", "served"),
+    [
+        ([], [("en", "el", "<el>"), ("el", "en", "<en>"), ("en", "de", "<de>")]),
+        (["--source-lang", "en"], [("en", "el", "<el>"), ("en", "de", "<de>")]),
+        (["--target-lang", "de-AT"], [("en", "de-AT", "<de>")]),
+        (["--tag", "<en>"], [("el", "en", "<en>")]),
+    ],
+)
+def test_the_command_serves_each_direction_that_the_flags_leave_open(monkeypatch, parents, tmp_path, flags, served):
+    trained = ("en", "el", "<el>"), ("el", "en", "<en>"), ("en", "de", "<de>")
+    shutil.copytree(parents["t5"], folder := tmp_path / "model")
+    ABOUT.write(folder, {"directions": [Direction(*direction)._asdict() for direction in trained], "taught": []})
+    apis, asked = [], []
+
+    def translate(engine, sentences, **_):
+        asked.append((engine.prompt.tag, id(engine.backend)))
+        return [[Hypothesis("ok", 0)] for _ in sentences]
+
+    monkeypatch.setattr(Engine, "translate", translate)
+    monkeypatch.setattr("regraft.cli.serve.show_log", lambda: None)
+    monkeypatch.setattr("regraft.serving.server.serve", lambda api, *_: apis.append(api))
+    assert main(["serve", str(folder), "--port", "0", *flags]) == 0
+    assert [direction[:2] for direction in apis[0].directions] == [direction[:2] for direction in served]
+    for direction, (*_, tag) in zip(apis[0].directions, served, strict=True):
+        direction.translate(["dog"])
+        assert asked[-1] == (tag, asked[0][1])
 
 
 def test_a_broken_translation_is_withheld_and_the_others_are_delivered(client, model):
@@ -145,7 +204,7 @@ def test_a_broken_translation_is_withheld_and_the_others_are_delivered(client, m
     assert response.json()["withheld"] == [False, True, False]
     answer = client.post("/translate", json=DIRECTION | {"q": "loop"}).json()
     assert answer == {"translatedText": "", "withheld": True, "confidence": 0.25, "problems": [LOOP]}
-    bare = TestClient(Api(model, "en", "pt", LIMITS, raw=True).app)
+    bare = TestClient(api_of(model, raw=True).app)
     assert bare.post("/translate", json=DIRECTION | {"q": "loop"}).json()["translatedText"] == "LOOP"
 
 
@@ -183,14 +242,14 @@ def test_a_bad_request_is_refused_with_its_cause(client, model, body, status, me
 
 
 def test_every_error_has_one_shape():
-    client = TestClient(Api(lambda _: 1 / 0, "en", "pt", LIMITS).app, raise_server_exceptions=False)
+    client = TestClient(api_of(lambda _: 1 / 0).app, raise_server_exceptions=False)
     responses = client.get("/translate"), client.post("/detect"), client.post("/translate", data=DIRECTION | {"q": "a"})
     assert [response.status_code for response in responses] == [405, 404, 500]
     assert all(response.json().keys() == {"error"} for response in responses)
 
 
 def test_the_key_guards_translating_alone(model):
-    client = TestClient(Api(model, "en", "pt", LIMITS, key="clé").app)
+    client = TestClient(api_of(model, key="clé").app)
     for key in (None, "", "cle", "clés", ["clé"], 1):
         assert client.post("/translate", json=DIRECTION | {"q": "a", "api_key": key}).status_code == 403
     assert model.batches == []
@@ -208,7 +267,7 @@ def test_a_large_body_is_not_read_to_its_end(model, headers, chunks):
             sent.append(chunk := b"a" * 1000)
             yield chunk
 
-    client = async_client(Api(model, "en", "pt", LIMITS))
+    client = async_client(api_of(model))
     assert asyncio.run(client.post("/translate", content=endless(), headers=headers)).status_code == 413
     assert len(sent) == chunks
 
@@ -219,13 +278,13 @@ async def stalled_body():
 
 
 def test_a_body_that_stalls_is_given_up(model):
-    client = async_client(Api(model, "en", "pt", Limits(seconds_to_send=0.01)))
+    client = async_client(api_of(model, limits=Limits(seconds_to_send=0.01)))
     assert asyncio.run(client.post("/translate", content=stalled_body())).status_code == 408
 
 
 def test_the_oldest_stalled_body_makes_room_for_a_new_request(model):
     async def statuses():
-        client = async_client(Api(model, "en", "pt", Limits(queue=1, arriving=2, seconds_to_send=3600)))
+        client = async_client(api_of(model, limits=Limits(queue=1, arriving=2, seconds_to_send=3600)))
         oldest, newer = (asyncio.create_task(client.post("/translate", content=stalled_body())) for _ in range(2))
         ordinary = await asyncio.create_task(client.post("/translate", data=DIRECTION | {"q": "a"}))
         return ordinary.status_code, (await asyncio.wait_for(oldest, 60)).status_code, newer.done()
@@ -235,7 +294,7 @@ def test_the_oldest_stalled_body_makes_room_for_a_new_request(model):
 
 def test_a_full_queue_refuses_until_the_model_is_free(model):
     async def statuses():
-        client = async_client(Api(model, "en", "pt", Limits(queue=1)))
+        client = async_client(api_of(model, limits=Limits(queue=1)))
         ask = partial(client.post, "/translate", data=DIRECTION | {"q": "a"})
         first = asyncio.create_task(ask())
         await until(lambda: model.batches)
@@ -247,17 +306,18 @@ def test_a_full_queue_refuses_until_the_model_is_free(model):
     assert asyncio.run(statuses()) == [200, 429, 200]
 
 
-def outcomes_behind_a_busy_model(model, requests, gone=()):
+def outcomes_behind_a_busy_model(model, requests, gone=(), other=None, for_other=()):
     """Send all the other requests while the model works on the first."""
 
     async def send(batcher, texts):
         async def is_abandoned():
             return texts in gone
 
-        return [translation.text for translation in await batcher.translate(texts, is_abandoned)]
+        request = PendingRequest(other if texts in for_other else model, texts, is_abandoned)
+        return [translation.text for translation in await batcher.translate(request)]
 
     async def send_all():
-        batcher = Batcher(model)
+        batcher = Batcher()
         outcomes = asyncio.gather(*(send(batcher, texts) for texts in requests), return_exceptions=True)
         await until(lambda: model.batches)
         model.free.set()
@@ -272,6 +332,12 @@ def test_requests_that_wait_share_a_batch_of_bounded_size(model):
     requests = [["a"], ["b", "c"], [long, long], [], ["d"]]
     assert outcomes_behind_a_busy_model(model, requests) == [[text.upper() for text in texts] for texts in requests]
     assert model.batches == [["a"], ["b", "c", "d"], [long, long]]
+
+
+def test_a_batch_holds_one_direction(model):
+    other, requests = Shouting(), [["a"], ["b"], ["c"], ["d"], ["e"]]
+    outcomes_behind_a_busy_model(model, requests, other=other, for_other=[["b"], ["d"]])
+    assert (model.batches, other.batches) == ([["a"], ["c", "e"]], [["b", "d"]])
 
 
 @pytest.mark.parametrize("order", [["fail", "b", "c"], ["b", "fail", "c"]])
@@ -374,7 +440,7 @@ def test_other_machines_are_served_only_with_a_key_or_when_that_is_meant(monkeyp
     ],
 )
 def test_without_a_key_no_web_page_is_answered(model, headers, statuses):
-    clients = [TestClient(WebPageGuard(Api(model, "en", "pt", LIMITS).app, anyone)) for anyone in (False, True)]
+    clients = [TestClient(WebPageGuard(api_of(model).app, anyone)) for anyone in (False, True)]
     responses = [client.post("/translate", data=DIRECTION | {"q": "a"}, headers=headers) for client in clients]
     assert [response.status_code for response in responses] == statuses
     assert len(model.batches) == statuses.count(200)

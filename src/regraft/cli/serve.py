@@ -2,12 +2,15 @@
 
 import argparse
 import os
+from contextlib import suppress
 from importlib.util import find_spec
 
 from regraft.base.errors import InputError
 from regraft.cli.arguments import show_log
 from regraft.cli.parser import Parser
 from regraft.cli.translator_options import add_translator_options, load_translator
+from regraft.parents.direction import Direction, choose_direction
+from regraft.parents.model_folder import open_model
 from regraft.serving.limits import Limits
 
 KEY_VARIABLE = "REGRAFT_API_KEY"
@@ -22,17 +25,32 @@ def main(arguments: list[str]) -> int:
         raise InputError(f"The API key is empty. Give one, or leave out --api-key and {KEY_VARIABLE}.")
     limits = Limits(args.max_characters, args.max_queue)
     from regraft.serving.api import Api
+    from regraft.serving.directions import ServedDirection
     from regraft.serving.server import listen, serve
 
     show_log()
     with listen(args.host, args.port, may_be_public=bool(args.api_key or args.allow_anyone)) as listener:
-        translator = load_translator(args)
-        source, target = translator.languages
-        if not source or not target:
-            raise InputError(f"{args.model} does not name its languages. Give --source-lang and --target-lang.")
-        api = Api(translator.translate_checked, source, target, limits, args.api_key, args.raw)
-        serve(api, listener, args.allow_anyone)
+        args.model = open_model(name := args.model, args.results)
+        first, *others = _directions(args.model.directions, Direction(args.source_lang, args.target_lang, args.tag))
+        args.source_lang, args.target_lang = first.source, first.target
+        loaded, served = load_translator(args), []
+        for translator in (loaded, *map(loaded.for_direction, others)):
+            source, target = translator.languages
+            if not source or not target:
+                raise InputError(f"{name} does not name its languages. Give --source-lang and --target-lang.")
+            served.append(ServedDirection(source, target, translator.translate_checked))
+        serve(Api(served, limits, args.api_key, args.raw), listener, args.allow_anyone)
     return 0
+
+
+def _directions(trained: list[Direction], wanted: Direction) -> list[Direction]:
+    """Return a direction for each pair of languages that the model was trained in, and that the flags leave open."""
+    pairs = []
+    for direction in trained:
+        with suppress(InputError):  # the flags name other languages
+            pairs.append(choose_direction([direction], wanted)[:2])
+    directions = [Direction(*pair, wanted.tag) for pair in dict.fromkeys(pairs) if all(pair)]
+    return directions if len(directions) > 1 else [wanted]
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -5,69 +5,71 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from itertools import islice
 
-from regraft.realtext.translation import Translation
+from regraft.realtext.translation import Translate, Translation
 
 BATCH_CHARACTERS = 5000
 """No further request joins a batch beyond this, because the batch's first request waits for its last."""
 
-Translate = Callable[[list[str]], list[Translation]]
-
 
 class Abandoned(Exception):
-    """The request was not translated, as its client has gone or the server is stopping."""
+    """The request was not translated, as its client has gone or was too slow, or the server is stopping."""
 
 
 @dataclass(eq=False)
-class _Job:
+class PendingRequest:
+    translate: Translate
     texts: list[str]
     is_abandoned: Callable[[], Awaitable[bool]]
     translations: list[Translation] | None = None
 
 
 class Batcher:
-    def __init__(self, translate: Translate) -> None:
-        self._translate = translate
+    def __init__(self) -> None:
+        self.unanswered = 0
         self._model_turn = asyncio.Lock()
-        self._waiting: list[_Job] = []
+        self._waiting: list[PendingRequest] = []
 
-    async def translate(self, texts: list[str], is_abandoned: Callable[[], Awaitable[bool]]) -> list[Translation]:
-        """Wait for the model. Then translate the texts and those that wait behind them, unless an earlier turn has."""
-        self._waiting.append(job := _Job(texts, is_abandoned))
+    async def translate(self, request: PendingRequest) -> list[Translation]:
+        """Wait for the model. Then translate this request and those that wait behind it, unless an earlier turn has."""
+        self._waiting.append(request)
+        self.unanswered += 1
         try:
             async with self._model_turn:
-                if job.translations is None and not await is_abandoned():
-                    await self._run(await self._batch_of(job))
+                if request.translations is None and not await request.is_abandoned():
+                    await self._run(await self._batch_of(request))
         finally:
-            if job in self._waiting:
-                self._waiting.remove(job)
-        if job.translations is None:
+            self.unanswered -= 1
+            if request in self._waiting:
+                self._waiting.remove(request)
+        if request.translations is None:
             raise Abandoned
-        return job.translations
+        return request.translations
 
     async def finish(self) -> None:
         """Wait until every request so far has had its turn."""
         async with self._model_turn:
             pass
 
-    async def _batch_of(self, first: _Job) -> list[_Job]:
-        """Take `first` out of the queue, and with it the waiting jobs that fit."""
+    async def _batch_of(self, first: PendingRequest) -> list[PendingRequest]:
+        """Take `first` out of the queue, and with it the waiting requests of its direction that fit."""
         batch, room = [first], BATCH_CHARACTERS - sum(map(len, first.texts))
-        for job in self._waiting.copy():
-            size = sum(map(len, job.texts))
-            if job is not first and size <= room and not await job.is_abandoned():
-                batch.append(job)
+        for request in self._waiting.copy():
+            size, is_alike = sum(map(len, request.texts)), request.translate == first.translate
+            if request is not first and is_alike and size <= room and not await request.is_abandoned():
+                batch.append(request)
                 room -= size
-        self._waiting = [job for job in self._waiting if job not in batch]
+        self._waiting = [request for request in self._waiting if request not in batch]
         return batch
 
-    async def _run(self, batch: list[_Job]) -> None:
+    async def _run(self, batch: list[PendingRequest]) -> None:
+        texts = [text for request in batch for text in request.texts]
         try:
-            translations = iter(await asyncio.to_thread(self._translate, [text for job in batch for text in job.texts]))
+            translations = iter(await asyncio.to_thread(batch[0].translate, texts))
         except Exception:
             if len(batch) == 1:
                 raise
             # One request must not fail the others. Each of them is tried again when its own turn comes.
             await self._run(batch[:1])
         else:
-            for job in batch:
-                job.translations = list(islice(translations, len(job.texts)))
+            for request in batch:
+                request.translations = list(islice(translations, len(request.texts)))

@@ -1,5 +1,6 @@
 """Reads a request's fields from its JSON, form or multipart body, and from its address."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Iterable
 from typing import Any
 from urllib.parse import parse_qsl
@@ -7,20 +8,43 @@ from urllib.parse import parse_qsl
 import orjson
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
+from regraft.serving.batcher import Abandoned
 from regraft.serving.limits import Limits
 
 
-async def read_fields(request: Request, limits: Limits) -> dict[str, Any]:
-    try:
-        return _form(request.scope["query_string"]) | await _body_fields(request, limits)
-    except UnicodeDecodeError:
-        raise HTTPException(400, "The request is not in UTF-8.") from None
-    except orjson.JSONDecodeError as error:
-        raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
-    except MultiPartException as error:
-        raise HTTPException(400, f"The multipart body cannot be read: {error.message}") from None
+class FieldReader:
+    """Of too many bodies on their way, the oldest is given up. So clients that stall keep out none that does not."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._deadlines: list[asyncio.Timeout] = []
+
+    async def read(self, request: Request) -> dict[str, Any]:
+        """Raise `Abandoned` if the body takes too long, or is given up."""
+        self.give_up(keep=self._limits.arriving - 1)
+        self._deadlines.append(deadline := asyncio.timeout(self._limits.seconds_to_send))
+        try:
+            async with deadline:
+                return _form(request.scope["query_string"]) | await _body_fields(request, self._limits)
+        except (TimeoutError, ClientDisconnect):
+            raise Abandoned from None
+        except UnicodeDecodeError:
+            raise HTTPException(400, "The request is not in UTF-8.") from None
+        except orjson.JSONDecodeError as error:
+            raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
+        except MultiPartException as error:
+            raise HTTPException(400, f"The multipart body cannot be read: {error.message}") from None
+        finally:
+            if deadline in self._deadlines:
+                self._deadlines.remove(deadline)
+
+    def give_up(self, keep: int = 0) -> None:
+        """Stop waiting for all bodies but the newest `keep`."""
+        while len(self._deadlines) > keep:
+            if not (oldest := self._deadlines.pop(0)).expired():
+                oldest.reschedule(0)
 
 
 async def _body_fields(request: Request, limits: Limits) -> dict[str, Any]:

@@ -3,11 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from enum import Enum, auto
 from html import escape, unescape
 from html.parser import HTMLParser
 from itertools import accumulate, groupby, pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from regraft.realtext.translation import Translation
 
@@ -23,11 +22,7 @@ CODE = re.compile(r"(</?g\d+>|<x\d+/>)")
 """Stands for inline markup in a text, as for the inline codes of XLIFF."""
 SPACES = " \t\n\r\f"
 
-
-class _Kind(Enum):
-    TEXT = auto()
-    INLINE = auto()
-    BLOCK = auto()
+_Kind = Literal["text", "inline", "block"]
 
 
 class _Token(NamedTuple):
@@ -39,7 +34,7 @@ class _Token(NamedTuple):
 
 class HtmlText:
     def __init__(self, html: str) -> None:
-        groups = groupby(_Tokenizer(html).tokens(), lambda token: token.kind is _Kind.BLOCK)
+        groups = groupby(_Tokenizer(html).tokens(), lambda token: token.kind == "block")
         self._runs = [_Run(list(tokens)) for _, tokens in groups]
         self.texts = [run.text for run in self._runs if run.text]
 
@@ -71,7 +66,7 @@ class _Run:
         return before + "".join(parts) + after
 
     def _as_text(self, token: _Token) -> str:
-        if token.kind is _Kind.TEXT:  # text that looks like a code becomes one, and so stays text
+        if token.kind == "text":  # text that looks like a code becomes one, and so stays text
             return CODE.sub(lambda match: self._code("<x{}/>", escape(match[0])), unescape(token.html))
         if token.opener not in self._paired:
             return self._code("<x{}/>", token.html)
@@ -98,14 +93,14 @@ class _Tokenizer(HTMLParser):
     def __init__(self, html: str) -> None:
         super().__init__()
         self._html, self._line_starts = html, [0, *accumulate(len(line) + 1 for line in html.split("\n"))]
-        self._starts: list[tuple[int, _Kind, int | None]] = [(0, _Kind.BLOCK, None)]
+        self._starts: list[tuple[int, _Kind, int | None]] = [(0, "block", None)]
         self._open = [_Element("", 0, False)]
         self._open_counts = Counter[str]()
 
     def tokens(self) -> list[_Token]:
         self.feed(self._html)
         self.close()
-        spans = pairwise([*self._starts, (len(self._html), _Kind.BLOCK, None)])
+        spans = pairwise([*self._starts, (len(self._html), "block", None)])
         return [_Token(kind, self._html[start:end], opener) for (start, kind, opener), (end, *_) in spans]
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -131,16 +126,16 @@ class _Tokenizer(HTMLParser):
         self._start_tag(tag, None if element.is_verbatim else element.opener)
 
     def handle_data(self, data: str) -> None:
-        self._start(_Kind.INLINE if self._open[-1].is_verbatim else _Kind.TEXT)
+        self._start("inline" if self._open[-1].is_verbatim else "text")
 
     def handle_comment(self, data: str) -> None:
-        self._start(_Kind.INLINE)
+        self._start("inline")
 
     def handle_decl(self, decl: str) -> None:
-        self._start(_Kind.BLOCK)
+        self._start("block")
 
     def handle_pi(self, data: str) -> None:
-        self._start(_Kind.BLOCK)
+        self._start("block")
 
     def parse_html_declaration(self, i: int) -> int:
         """Read `<![…>` as a comment, as browsers do. Python's parser fails on most kinds of it."""
@@ -156,7 +151,7 @@ class _Tokenizer(HTMLParser):
         return self._open.pop()
 
     def _start_tag(self, tag: str, opener: int | None) -> None:
-        self._start(_Kind.INLINE if INLINE.fullmatch(tag) else _Kind.BLOCK, opener)
+        self._start("inline" if INLINE.fullmatch(tag) else "block", opener)
 
     def _start(self, kind: _Kind, opener: int | None = None) -> None:
         """Begin a token, unless it only continues the last, as the text and the end of a `code` element do."""

@@ -67,7 +67,8 @@ async def _serve_until_signal(api: Api, app: Any, listener: socket.socket) -> No
     await anyio.sleep(0)  # Starlette would import its backend on first use, when no file may be free
     host, port, *_ = listener.getsockname()
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    log.info("translating %s to %s at http://%s (Ctrl-C stops)", api.source, api.target, address)
+    directions = " and ".join(" to ".join(direction.codes) for direction in api.directions)
+    log.info("translating %s at http://%s (Ctrl-C stops)", directions, address)
 
     server = loop.create_task(hypercorn.asyncio.serve(app, _settings(listener, api), shutdown_trigger=stopping.wait))
     server.add_done_callback(lambda _: stopping.set())
