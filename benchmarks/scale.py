@@ -16,7 +16,7 @@ import sentencepiece
 from generate import LANGUAGES, write_corpus
 
 from regraft import PIPELINE
-from regraft.config.compose import compose
+from regraft.config.compose import compose_translation
 from regraft.planning.graph import Step
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
 from regraft.vocabulary.spm import to_spm
@@ -69,7 +69,7 @@ def measure(folder: Path, pairs: int, parent: str) -> float:
     if not stem.with_suffix(".cs").exists():
         write_corpus(stem, pairs)
     shutil.rmtree(results, ignore_errors=True)
-    cfg = compose(
+    cfg = compose_translation(
         ["data.source_lang=en", "data.target_lang=cs", "train.log_steps=1"],
         {"data.train": str(stem), "parent.model": parent},
     )

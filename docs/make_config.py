@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from regraft.config.data_schema import ScoringKeys, TrainingKeys, keys_for
-from regraft.config.schema import KEYS
+from regraft.config.keys import KEYS
 from regraft.config.validate import types_of
 
 COMMON = {

@@ -19,7 +19,7 @@ from transformers.utils.logging import disable_progress_bar
 from regraft.base.errors import InputError
 from regraft.base.step_folder import CHECKPOINTS, STATS
 from regraft.batches.batching import Integers
-from regraft.config.compose import compose
+from regraft.config.compose import compose_translation
 from regraft.config.schema import Config
 from regraft.models.io import load_model
 from regraft.planning.graph import Step
@@ -91,7 +91,7 @@ def _suspended() -> Iterator[None]:
 
 
 def measure(overrides: list[str], turn: float) -> None:
-    cfg = compose(overrides)
+    cfg = compose_translation(overrides)
     step = plan(cfg, RESULTS)["train"]
     folder = RESULTS / step.folder
     if step.inputs.keys() - {"remap", "tokenize", "corpus"}:

@@ -1,6 +1,4 @@
 # An LSTM that labels acoustic frames, in place of a translation model. See docs/frames.md.
-parent:
-  model: null
 train:
   epochs: 6
   lr: 0.003

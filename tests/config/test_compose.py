@@ -13,7 +13,8 @@ from regraft.base.errors import InputError
 from regraft.cli import main
 from regraft.config.compose import compose
 from regraft.config.datasets import sets_of
-from regraft.config.schema import DEFAULTS, KEYS
+from regraft.config.keys import DEFAULTS, KEYS_OF
+from regraft.config.schema import Config
 from regraft.config.validate import validate
 from regraft.workflow.options import read_options
 from regraft.workflow.profiles import with_profiles
@@ -40,8 +41,11 @@ VARIANTS = [path for path in sorted((PIPELINE / "config").glob("*/*.yaml")) if O
 
 @pytest.mark.parametrize("path", VARIANTS, ids=lambda path: path.stem)
 def test_every_shipped_variant_composes(path):
-    needed = {"student": ["distill.teacher=big"], "frames": ["frames.symbols=phones.txt"]}.get(path.stem, [])
-    assert compose([*DATA, *needed, f"{path.parent.name}={path.stem}"]).data.train.path == "corpus"
+    chosen = f"{path.parent.name}={path.stem}"
+    if path.stem in ("frames", "digits"):
+        assert compose(["frames.symbols=phones.txt", chosen]).task == "frames"
+    else:
+        assert compose([*DATA, "distill.teacher=big", chosen]).data.train.path == "corpus"
 
 
 @pytest.mark.parametrize(
@@ -187,13 +191,13 @@ def test_slurm_refuses_an_environment_with_a_space_in_its_path(monkeypatch, caps
 
 def test_each_default_is_the_schemas_and_no_shipped_file_overrules_it():
     cfg = compose(needs_data=False)
-    assert {key: attrgetter(key)(cfg) for key in KEYS} == DEFAULTS
+    assert {key: attrgetter(key)(cfg) for key in KEYS_OF[Config]}.items() <= DEFAULTS.items()
     assert compose(["parent=t5_small", "train=base"]).parent.model == "google-t5/t5-small"
 
 
 def test_each_default_is_a_value_that_its_key_takes():
     """A default of another type, such as 3 for 3.0, would give another step key than the same value typed in."""
-    typed_in = validate(DEFAULTS, lambda _: "", needs_data=False)
+    typed_in = validate(Config, DEFAULTS, lambda _: "", needs_data=False)
     assert repr(typed_in) == repr(compose(needs_data=False))
 
 

@@ -11,9 +11,9 @@ from omegaconf import OmegaConf
 from regraft.base.errors import InputError
 from regraft.config.compose import compose, flatten
 from regraft.config.data_schema import CHECKS, SetConfig
+from regraft.config.keys import KEYS
 from regraft.config.migrations import read_stored
 from regraft.config.saving import as_yaml, plain, read_saved
-from regraft.config.schema import KEYS
 
 STORED = Path(__file__).with_name("stored")
 RELEASES = ("defb815", "113f38e")
@@ -43,7 +43,7 @@ def test_a_releases_config_runs_and_resumes_with_its_own_values(run_from, releas
     cfg = run_from(text_of(release))
     assert cfg == read_saved(STORED / f"{release}.yaml")
     written = dict(flatten(OmegaConf.to_container(OmegaConf.create(text_of(release)), resolve=True), str))
-    changed = {key for key, value in written.items() if plain(attrgetter(key)(cfg)) != value}
+    changed = {key for key in written if not key.startswith("frames.") and plain(attrgetter(key)(cfg)) != written[key]}
     assert changed <= {"data.skip_bad_rows", "data.keep_unreviewed"}, "there, null has become false"
     assert (cfg.train.clip_norm, cfg.parent.prefix, cfg.data.skip_bad_rows) == (None, "${a}: ", False)
     assert (cfg.data.as_written, cfg.data.skip_checks) == (True, list(CHECKS))
@@ -78,9 +78,13 @@ def test_a_file_that_inherits_from_a_stored_one_gets_its_migrated_values(run_fro
     assert (cfg.seed, cfg.train.adapting_factor) == (7, 1.0)
 
 
-def test_frames_get_no_keys_for_texts(run_from):
-    cfg = run_from(text_of("113f38e").replace("symbols: null", "symbols: phones.txt"))
-    assert (cfg.data.as_written, cfg.data.skip_checks) == (False, None)
+def test_a_stored_config_keeps_only_the_keys_of_its_task(run_from):
+    """So no value of translation's, whatever its default is now, stops a run of frames."""
+    assert "frames" not in read_stored(STORED / "113f38e.yaml")
+    text = text_of("113f38e").replace("symbols: null", "symbols: phones.txt")
+    stored = plain(run_from(text.replace("adam_beta1: 0.9", "adam_beta1: 0.123")))
+    assert stored.keys() == {"name", "seed", "pins", "data", "parent", "train", "slurm", "frames"}
+    assert (stored["frames"]["symbols"], stored["train"]["clip_norm"]) == ("phones.txt", None)
 
 
 def test_todays_config_has_a_format_and_is_not_migrated(run_from):

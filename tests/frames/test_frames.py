@@ -314,9 +314,10 @@ def test_a_script_that_points_beyond_its_data_is_refused(tmp_path, place):
     [
         ("train.lora_rank=4", "train.lora_rank has no effect on frames"),
         ("vocab.mode=keep", "vocab.mode has no effect on frames"),
+        ("data.train=pairs.tsv", "data.train has no effect on frames"),
         ("train.lr=auto", "Sweep the rate"),
-        ("parent.model=google-t5/t5-small", "or add recipe=frames"),
-        ("parent.experiment=example", "one translates and one labels frames"),
+        ("parent.model=google-t5/t5-small", "or none for a new network"),
+        ("parent.experiment=example", "example is for translation, and this experiment for frames"),
         ("frames.dev.posteriors=dev.ali", "one of frames.dev.alignments and frames.dev.posteriors"),
         ("frames.train.features=null", "Set frames.train.features"),
         ("frames.symbols=null", "frames.symbols is not set"),
@@ -326,6 +327,14 @@ def test_a_faulty_setting_is_refused_before_any_step(settings, tmp_path, overrid
     kept = [setting for setting in settings if not setting.startswith(override.partition("=")[0])]
     with pytest.raises(InputError, match=message):
         plan(compose([*kept, override]), tmp_path)
+
+
+def test_a_file_that_replaces_a_default_may_hold_keys_of_translation(settings, tmp_path):
+    (tmp_path / "train").mkdir()
+    (tmp_path / "train" / "base.yaml").write_text("batch_tokens: 77\nwarmup_steps: 7\n")
+    assert compose(settings, config_dir=tmp_path).train.warmup_steps == 7
+    with pytest.raises(InputError, match="batch_tokens has no effect on frames"):
+        compose([*settings, "train=gpu"], config_dir=tmp_path)
 
 
 def test_a_key_follows_the_settings_and_the_archives_behind_a_script(settings, data, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 from regraft.base.errors import InputError
 from regraft.config.fields import setting
-from regraft.config.schema import KEYS
+from regraft.config.keys import KEYS
 from regraft.planning.graph import Step
 from regraft.workflow.catalog import KINDS
 from regraft.workflow.named_paths import named_paths

@@ -1,4 +1,4 @@
-from regraft.config.schema import TrainConfig
+from regraft.config.shared_schema import LoopConfig
 from regraft.frames.catalog import FRAMES_TRAIN
 from regraft.workflow.call import Call, Stats, quick_import
 from regraft.workflow.script import main
@@ -9,7 +9,7 @@ def run(call: Call) -> Stats:
         from regraft.frames.train import train_frames
 
     return train_frames(
-        cfg=TrainConfig(**call.settings["cfg"]),
+        cfg=LoopConfig(**call.settings["cfg"]),
         seed=call.settings["seed"],
         streams=call.settings["streams"],
         max_frames=call.settings["max_frames"],

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from regraft.cli.parser import Parser
-from regraft.config.compose import compose
+from regraft.config.compose import compose_translation
 from regraft.config.data_schema import HUB, DataConfig
 from regraft.config.overrides import check_repeats
 
@@ -44,7 +44,7 @@ def parse_with_set(parser: argparse.ArgumentParser, arguments: list[str]) -> tup
     flags = {key: value for key, value in flags.items() if value}
     check_repeats(args.overrides, flags)
     show_log()
-    return args, compose(args.overrides, flags).data
+    return args, compose_translation(args.overrides, flags).data
 
 
 def show_log() -> None:

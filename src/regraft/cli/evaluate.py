@@ -12,7 +12,7 @@ from regraft.cli.outputs import check_distinct, refuse_to_replace, whole_file
 from regraft.cli.parser import Parser
 from regraft.cli.preview import opened
 from regraft.cli.translator_options import add_translator_options, files_read, load_translator
-from regraft.config.compose import compose
+from regraft.config.compose import compose_translation
 from regraft.config.datasets import DataSet, sets_of
 from regraft.config.overrides import check_repeats
 from regraft.config.schema import Config
@@ -79,7 +79,7 @@ def _config(args: argparse.Namespace) -> Config:
         raise InputError("The model does not say which languages to read. Give --source-lang and --target-lang.")
     flags = {"data.source_lang": args.source_lang, "data.target_lang": args.target_lang, "data.test": args.file}
     check_repeats(args.overrides, flags)
-    return compose(args.overrides, flags, needs_data=False)
+    return compose_translation(args.overrides, flags, needs_data=False)
 
 
 def _read_pairs(data: DataSet, root: str | None) -> list[Entry]:

@@ -14,15 +14,17 @@ from regraft.base.errors import InputError, suggest
 from regraft.config.data_schema import NAMED, SET_KEY, ReadConfig
 from regraft.config.files import Files, config_files, merge, origin
 from regraft.config.inheritance import inherited_values, is_update
+from regraft.config.keys import DEFAULTS, KEYS, is_of_another_task, schema_for
 from regraft.config.overrides import DELETED, Flags, as_text, check_repeats, parse_override, say_once
 from regraft.config.pins import read_pins
 from regraft.config.read_options import ReadOptions
-from regraft.config.schema import DEFAULTS, KEYS, Config
+from regraft.config.schema import Config
 from regraft.config.set_flags import further_sets
+from regraft.config.shared_schema import RunConfig
 from regraft.config.validate import validate
 
-DATA_KEYS = re.compile(r"data(\.(root|source_lang|target_lang|(train|dev|test)(\.path)?|corpora\..*))?|frames\..*")
-"""With any of these on the command line, the example is not the default experiment."""
+DATA_KEYS = re.compile(r"data(\.(root|source_lang|target_lang|(train|dev|test)(\.path)?|corpora\..*))?")
+"""With any of these on the command line, or another task's files, the example is not the default experiment."""
 
 
 def compose(
@@ -31,17 +33,18 @@ def compose(
     config_dir: Path | None = None,
     needs_data: bool = True,
     results: Path = Path("results"),
-) -> Config:
+    schema: type[RunConfig] | None = None,
+) -> RunConfig:
     """`flags` win over `overrides`, and those over the files. A script that reads no pairs needs no data keys.
 
-    `results` is where an update finds the experiment that it inherits from.
+    `results` is where an update finds the experiment that it inherits from. Without a `schema`, the keys tell the task.
     """
     files = config_files(config_dir)
     groups = sorted({path.parent.name for path in files} - {""})
     paths = {key: value for key, value in (flags or {}).items() if isinstance(value, list)}
     flags = {**(flags or {}), **{key: several[0] for key, several in paths.items()}}
     given: dict[str, Any] = dict(parse_override(override, groups) for override in overrides) | flags
-    if needs_data and not any(map(DATA_KEYS.fullmatch, given)):
+    if needs_data and schema_for(given) is Config and not any(map(DATA_KEYS.fullmatch, given)):
         given.setdefault("experiment", "example")
     if _is_set(given.get("parent.model")) and _is_set(given.setdefault("parent.experiment", None)):
         raise InputError("Both parent.model and parent.experiment are given. Choose one.")
@@ -64,31 +67,32 @@ def compose(
         values["pins"] = read_pins(files[Path("experiment", f"{choices['experiment']}.yaml")]) or None
     values = with_overrides(values, given)
     values |= {key: values.pop(key) for key in flags if key in values}  # last, to win over KEY.path
-    if needs_data and is_update(values):
+    schema = schema or schema_for(values)
+    for key in [key for key in values if key not in given and is_of_another_task(key, schema)]:
+        if place_of(key) and place_of(key) == origin(key, files, {}):  # a file that replaces a default serves all tasks
+            del values[key]
+    if needs_data and schema is Config and is_update(values):
         inherited = inherited_values(str(values["parent.experiment"]), results)
         inherited["name"] = choices.get("experiment") or inherited["name"]
         unset = [key for key in inherited if key not in given and not place_of(key)]
         values |= {key: inherited[key] for key in unset} | {"parent.inherit": True}
     for key, several in paths.items():
         values |= further_sets(key, several, values, given)
-    config = validate(values, lambda key: "" if key in given else place_of(key), needs_data)
-    config.name = config.name or choices.get("experiment") or default_name(config)
+    config = validate(schema, values, lambda key: "" if key in given else place_of(key), needs_data)
+    config.name = config.name or choices.get("experiment") or config.default_name
     return config
+
+
+def compose_translation(overrides: Sequence[str], flags: Flags | None = None, needs_data: bool = True) -> Config:
+    return cast(Config, compose(overrides, flags, needs_data=needs_data, schema=Config))
 
 
 def read_options(overrides: Sequence[str]) -> ReadOptions:
     """Return how to read one file outside any experiment, from overrides such as `data.encoding=cp1252`."""
     check_repeats(overrides)
     given = dict(parse_override(override, groups=()) for override in overrides)
-    data = validate(with_overrides({}, given), lambda _: "", needs_data=False).data
+    data = validate(Config, with_overrides({}, given), lambda _: "", needs_data=False).data
     return ReadOptions(**{entry.name: getattr(data, entry.name) for entry in fields(ReadConfig)})
-
-
-def default_name(config: Config) -> str | None:
-    if config.frames.is_used:
-        return "frames"
-    data = config.data
-    return f"{data.source_lang}-{data.target_lang}" if data.source_lang else None
 
 
 def experiment_files(config_dir: Path | None) -> list[str]:

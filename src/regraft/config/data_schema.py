@@ -7,6 +7,7 @@ from typing import Any
 
 from regraft.config.fields import LANGUAGE, SIZE, Allowed, at_least, between, one_of, setting, some_of
 from regraft.config.file_formats import FORMATS
+from regraft.config.shared_schema import DataRoot
 
 SPLITS = ("train", "dev", "test")
 NAMED = ("corpora", "tests", "devs")
@@ -154,7 +155,7 @@ class SplitConfig:
 
 
 @dataclass(kw_only=True)
-class DataConfig(SplitConfig, ReadConfig):
+class DataConfig(DataRoot, SplitConfig, ReadConfig):
     train: SetConfig | None = setting("The training pairs (`--train`).", counts=False)
     dev: SetConfig | None = setting(
         "The pairs that choose the best checkpoint (`--dev`). Split off when absent.", counts=False
@@ -179,10 +180,6 @@ class DataConfig(SplitConfig, ReadConfig):
     language_tags: bool | None = setting(
         "Give each set without a `tag` one that names its target language, such as `<2cs>`. "
         "Unset: where [several directions](scarce.md#several-directions) need it."
-    )
-    root: str | None = setting(
-        "The folder that relative paths of data and vocabulary files start from, unless they come from a flag.",
-        counts=False,
     )
 
 

@@ -47,7 +47,7 @@ def reversed_sets(cfg: Config, sets: Sequence[DataSet]) -> list[DataSet]:
     return made
 
 
-def untold_targets(sets: Sequence[DataSet]) -> tuple[DataSet, DataSet] | None:
+def find_ambiguous_corpora(sets: Sequence[DataSet]) -> tuple[DataSet, DataSet] | None:
     """Find two corpora whose sources look alike, and whose targets differ in language, script or region."""
     seen: dict[tuple[str | None, str | None], DataSet] = {}
     for data in (data for data in sets if data.is_trained_on):

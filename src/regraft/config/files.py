@@ -17,8 +17,8 @@ from omegaconf import DictConfig
 
 from regraft import PIPELINE
 from regraft.base.errors import InputError
+from regraft.config.keys import KEYS
 from regraft.config.migrations import as_experiment_file
-from regraft.config.schema import KEYS
 
 SHIPPED = PIPELINE / "config"
 GROUPS = sorted(path.name for path in SHIPPED.iterdir() if path.is_dir())
@@ -28,6 +28,8 @@ Files = Mapping[Path, Path]
 """Each YAML file by its place in the config tree."""
 Choices = Mapping[str, str]
 """The name of the chosen file by its group."""
+Contents = tuple[tuple[Path, Path, bytes], ...]
+"""Each file's place, path and bytes, as the key of a cache."""
 
 
 def config_files(config_dir: Path | None) -> Files:
@@ -43,12 +45,20 @@ def config_files(config_dir: Path | None) -> Files:
 
 def merge(files: Files, choices: Choices) -> DictConfig:
     """Hydra takes a fifth of a second for this, so the points of a sweep share one merge."""
-    contents = tuple((place, path, path.read_bytes()) for place, path in files.items())
-    return deepcopy(_merged(contents, tuple(choices.items())))
+    return deepcopy(_merged(_contents(files), tuple(choices.items())))
+
+
+def origin(key: str, files: Files, choices: Choices) -> str:
+    """Return the file and line of the user's that set `key`, as the start of a message."""
+    return _origins(_contents(files), tuple(choices.items())).get(key.partition("[")[0], "")
+
+
+def _contents(files: Files) -> Contents:
+    return tuple((place, path, path.read_bytes()) for place, path in files.items())
 
 
 @lru_cache(64)
-def _merged(contents: tuple[tuple[Path, Path, bytes], ...], chosen: tuple[tuple[str, str], ...]) -> DictConfig:
+def _merged(contents: Contents, chosen: tuple[tuple[str, str], ...]) -> DictConfig:
     files, choices = {place: path for place, path, _ in contents}, dict(chosen)
     with _hydra_reading(files) as folder:
         try:
@@ -65,18 +75,17 @@ def _merged(contents: tuple[tuple[Path, Path, bytes], ...], chosen: tuple[tuple[
             raise InputError(f"{_at_fault(files, choices)}: {message}") from None
 
 
-def origin(key: str, files: Files, choices: Choices) -> str:
-    """Return the file and line of the user's that set `key`, as the start of a message. Later files win."""
+@lru_cache(64)
+def _origins(contents: Contents, chosen: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    files, origins = {place: path for place, path, _ in contents}, dict[str, str]()
     with _hydra_reading(files):
         loader = GlobalHydra.instance().config_loader()
-        merged = loader.compute_defaults_list("config", _as_overrides(choices), RunMode.RUN).defaults
-    for default in reversed(merged):
-        if not (path := files.get(Path(f"{default.config_path}.yaml"))):
-            continue
-        lines = dict(_key_lines(yaml.compose(path.read_bytes()), f"{default.package}." if default.package else ""))
-        if line := lines.get(key.partition("[")[0]):
-            return "" if path.is_relative_to(SHIPPED) else f"{path}, line {line}: "
-    return ""
+        merged = loader.compute_defaults_list("config", _as_overrides(dict(chosen)), RunMode.RUN).defaults
+    for default in merged:  # later files win
+        if path := files.get(Path(f"{default.config_path}.yaml")):
+            lines = _key_lines(yaml.compose(path.read_bytes()), f"{default.package}." if default.package else "")
+            origins |= {key: "" if path.is_relative_to(SHIPPED) else f"{path}, line {line}: " for key, line in lines}
+    return origins
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from regraft.base.errors import InputError
 from regraft.config.data_schema import SPLITS
 from regraft.config.fields import at_least, between, setting
+from regraft.config.shared_schema import RunConfig
 
 
 @dataclass(kw_only=True)
@@ -17,7 +18,7 @@ class FrameSet:
 
 
 @dataclass(kw_only=True)
-class FramesConfig:
+class FrameSettings:
     symbols: str | None = setting(
         "The symbol table of the [classes of frames](frames.md), such as `phones.txt`.", names="file"
     )
@@ -46,10 +47,6 @@ class FramesConfig:
         for split in SPLITS:
             yield from ((f"frames.{split}.{kind}", path) for kind, path in vars(getattr(self, split)).items() if path)
 
-    @property
-    def is_used(self) -> bool:
-        return bool(self.symbols or any(self.tables()))
-
     def check(self, has_parent: bool) -> None:
         if not self.symbols:
             raise InputError("frames.symbols is not set. Name a symbol table, such as phones.txt.")
@@ -60,3 +57,11 @@ class FramesConfig:
                 continue
             if not tables.features or bool(tables.alignments) == bool(tables.posteriors):
                 raise InputError(f"Set {key}.features, and one of {key}.alignments and {key}.posteriors.")
+
+
+@dataclass(kw_only=True)
+class FramesConfig(RunConfig):
+    task = "frames"
+    manual = "docs/frames.md"
+
+    frames: FrameSettings

@@ -12,7 +12,7 @@ LANGUAGES = ("data.source_lang", "data.target_lang")
 
 def is_update(values: Mapping[str, Any]) -> bool:
     """Tell whether a config, by dotted key, updates its parent. Without any language it can mean nothing else."""
-    names_no_language = not any(values.get(key) for key in (*LANGUAGES, "frames.symbols"))
+    names_no_language = not any(values.get(key) for key in LANGUAGES)
     return bool(values.get("parent.experiment")) and (values.get("parent.inherit") is True or names_no_language)
 
 

@@ -15,6 +15,8 @@ import yaml
 from omegaconf import OmegaConf
 
 from regraft.base.records import Record, RecordFile
+from regraft.config.keys import by_dotted_key, is_of_another_task, schema_for
+from regraft.config.shared_schema import RunConfig
 
 FORMAT_LINE = re.compile(rb"^format: \d+\b", re.MULTILINE)
 SECTIONS_OF_FORMAT_1 = b"data clean mix fetch parent network vocab remap tokenize train evaluate baselines export slurm"
@@ -34,12 +36,21 @@ def _add_keys_of_format_2(config: Record) -> Record:
         "evaluate": {"no_repeat_ngram": None, "samples": None, "delivered": False},
         "score": {"metrics": None, "bleu_tokenizer": None},
     }
-    if not config.get("frames", {}).get("symbols"):  # frames refuse the keys for texts
-        without_the_key["data"] |= {"as_written": True, "skip_checks": ["filler", "keys", "language", "shift", "tag"]}
+    without_the_key["data"] |= {"as_written": True, "skip_checks": ["filler", "keys", "language", "shift", "tag"]}
     config = config | {name: values | config.get(name, {}) for name, values in without_the_key.items()}
     for flag in ("as_written", "skip_bad_rows", "keep_unreviewed"):  # null stood for false
         config["data"][flag] = config["data"].get(flag) or False
-    return config
+    return _only_keys_of(schema_for(dict(by_dotted_key(config))), config)
+
+
+def _only_keys_of(schema: type[RunConfig], tree: Record, prefix: str = "") -> Record:
+    """Format 1 has the keys of every task."""
+    kept = {
+        name: _only_keys_of(schema, value, f"{prefix}{name}.") if isinstance(value, dict) else value
+        for name, value in tree.items()
+        if not is_of_another_task(f"{prefix}{name}", schema)
+    }
+    return {name: value for name, value in kept.items() if value != {}}
 
 
 STORED_CONFIG: RecordFile[Record] = RecordFile("config.yaml", format=2, upgrades={1: _add_keys_of_format_2})

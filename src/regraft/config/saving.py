@@ -1,4 +1,4 @@
-"""A config as plain values and as YAML, and a saved one back as a `Config`."""
+"""A config as plain values and as YAML, and a saved one back as a checked config."""
 
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
@@ -11,9 +11,10 @@ from regraft.base.errors import InputError
 from regraft.base.records import Record
 from regraft.config.compose import flatten, with_overrides
 from regraft.config.data_schema import SetConfig
+from regraft.config.keys import KEYS, schema_for
 from regraft.config.migrations import STORED_CONFIG, read_stored
 from regraft.config.overrides import as_text, check_repeats, parse_override
-from regraft.config.schema import KEYS, Config
+from regraft.config.shared_schema import RunConfig
 from regraft.config.validate import validate
 
 
@@ -33,7 +34,7 @@ def as_yaml(config: Record) -> str:
     return OmegaConf.to_yaml(as_text(STORED_CONFIG.stamped(config)))
 
 
-def read_saved(path: Path, overrides: Sequence[str] = ()) -> Config:
+def read_saved(path: Path, overrides: Sequence[str] = ()) -> RunConfig:
     """Read a stored config. The `overrides` may only rename the experiment, or say where and how it runs."""
     check_repeats(overrides)
     given = dict(parse_override(override, groups=()) for override in overrides)
@@ -41,4 +42,5 @@ def read_saved(path: Path, overrides: Sequence[str] = ()) -> Config:
         if key != "name" and (key not in KEYS or KEYS[key].metadata["counts"]):
             raise InputError(f"{key} cannot change in a run that is resumed. Leave it out, or start a new run.")
     values = dict(flatten(read_stored(path), lambda _: f"{path}: "))
-    return validate(with_overrides(values, given), lambda key: "" if key in given else f"{path}: ")
+    schema = schema_for(values)
+    return validate(schema, with_overrides(values, given), lambda key: "" if key in given else f"{path}: ", True)

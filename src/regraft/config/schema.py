@@ -1,30 +1,16 @@
-"""Every config key, with its type, its limits and its meaning. `docs/config.md` is made from this file.
-The keys under `data` are in `data_schema.py`, and those under `frames` in `frames_schema.py`.
+"""Translation's config keys, each with its type, its limits and its meaning. `docs/config.md` is made from them.
+Those under `data` are in `data_schema.py`, and those that every task has in `shared_schema.py`.
 
-Each key has its one default here, and that may change. A new key needs a line in `migrations.py`, for the configs
-that were stored without it.
+Each key has one default, and that may change. A new key needs a line in `migrations.py`, for the configs that were
+stored without it.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import Field, dataclass, fields, is_dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from regraft.config.data_schema import DataConfig
-from regraft.config.fields import (
-    FOLDER_NAME,
-    LANGUAGE,
-    POSITIVE,
-    SHARE,
-    Allowed,
-    Auto,
-    at_least,
-    between,
-    one_of,
-    setting,
-    some_of,
-)
-from regraft.config.frames_schema import FramesConfig
+from regraft.config.fields import LANGUAGE, POSITIVE, SHARE, Allowed, at_least, between, one_of, setting, some_of
+from regraft.config.shared_schema import LoopConfig, ModelName, RunConfig
 
 MOST_SAMPLES = 256
 LONGEST_SENTENCE = 4096
@@ -32,7 +18,6 @@ LONGEST_SENTENCE = 4096
 COMPETENT_LOSS = 4.0
 """A model whose dev loss starts below this can do the task already. See docs/training.md."""
 SEARCH_PRECISIONS = ("fp32", "bf16", "int8")
-SLURM_NAME = Allowed("a name of letters, digits and -_.,", re.compile(r"\w[\w.,-]*").fullmatch)
 
 
 @dataclass(kw_only=True)
@@ -78,17 +63,6 @@ class FetchConfig:
 
 
 @dataclass(kw_only=True)
-class ModelName:
-    """The one way to name a model: a hub name, a folder or an experiment."""
-
-    model: str | None = setting("A folder, or a name on the Hugging Face hub.", names="model")
-    revision: str | None = setting("The hub's branch, tag or commit. Unset: the newest at first use.")
-    experiment: str | None = setting(
-        "Start from another experiment instead: the name of an experiment file, or else of a finished run.", FOLDER_NAME
-    )
-
-
-@dataclass(kw_only=True)
 class ParentConfig(ModelName):
     model: str | None = setting(
         "The model to start from (`--parent`): a folder, an experiment, a name on the Hugging Face hub, or a "
@@ -96,6 +70,7 @@ class ParentConfig(ModelName):
         default="google-t5/t5-small",
         names="model",
     )
+    revision: str | None = setting("The hub's branch, tag or commit. Unset: the newest at first use.")
     prefix: str = setting("Text put before each source.", default="")
     inherit: bool = setting(
         "[Update](parents.md#updating-a-child) the finished run `parent.experiment`: take its languages, prefix, tag, "
@@ -201,14 +176,7 @@ class AugmentConfig:
 
 
 @dataclass(kw_only=True)
-class TrainConfig:
-    epochs: float = setting("Passes over the training pairs.", POSITIVE, default=3.0)
-    max_steps: int | None = setting(
-        "The number of updates, in place of `train.epochs`. 0 gives the remapped model untrained.", at_least(0)
-    )
-    step_limit: int | None = setting(
-        "Make fewer passes where `train.epochs` would take more updates than this.", at_least(1)
-    )
+class TrainConfig(LoopConfig):
     batch_tokens: int = setting(
         "Tokens per update: pairs times the longer side's padded length.", at_least(1), default=1024
     )
@@ -219,11 +187,6 @@ class TrainConfig:
         counts=False,
     )
     max_sentences: int | None = setting("The most pairs that the device takes at once.", at_least(1), counts=False)
-    lr: float | Auto | None = setting(
-        "The peak learning rate, or `auto` to [choose it by trials](training.md#the-learning-rate). "
-        "Unset: 0.01 where it is relative, and else 0.1 divided by the model's width.",
-        POSITIVE,
-    )
     adapting_factor: float = setting(
         "Multiplies an unset `train.lr` where the parent [can do the task already](training.md#the-learning-rate).",
         POSITIVE,
@@ -243,16 +206,6 @@ class TrainConfig:
         default=1.0,
     )
     adam_beta1: float = setting("Adam's momentum: the decay of its mean gradient.", SHARE, default=0.9)
-    warmup_steps: int = setting("Updates over which the rate rises, up to half of the run.", at_least(0), default=15)
-    decay_share: float = setting(
-        "The last share of the run, over which the rate falls to zero.", between(0, 1), default=0.5
-    )
-    weight_decay: float = setting(
-        "Each update shrinks the matrices by this times the learning rate.", at_least(0), default=0.0
-    )
-    clip_norm: float | None = setting("The largest gradient norm. `null` turns clipping off.", POSITIVE, default=1.0)
-    dropout: float = setting("The dropout rate, in place of the parent's.", SHARE, default=0.05)
-    label_smoothing: float = setting("Label smoothing of the training loss.", SHARE, default=0.0)
     precision: str = setting(
         "`auto` is bf16 on hardware that computes in it, and fp32 elsewhere.",
         one_of("auto", "fp32", "bf16", "fp16"),
@@ -281,31 +234,6 @@ class TrainConfig:
         one_of("loss", "chrf"),
         default="loss",
     )
-    average_best: int = setting(
-        "The model is the mean of this many best checkpoints, unless the best alone is better on dev.",
-        between(1, 100),
-        default=1,
-    )
-    validate_steps: int | None = setting(
-        "Updates between validations. Unset: a quarter of an epoch, and at least 50. The last update is validated too.",
-        at_least(1),
-    )
-    patience: int | None = setting(
-        "Stop after this many validations in a row that are no better. `null` never stops early.",
-        at_least(1),
-        default=5,
-    )
-    checkpoint_steps: int | None = setting(
-        "Updates between checkpoints. Unset: 50 on a CPU, and on a GPU only `train.checkpoint_minutes` counts.",
-        at_least(1),
-        counts=False,
-    )
-    checkpoint_minutes: float = setting("The most minutes between checkpoints.", POSITIVE, default=10.0, counts=False)
-    keep_checkpoints: int = setting(
-        "The newest checkpoints to keep, beside the best one.", at_least(1), default=2, counts=False
-    )
-    log_steps: int = setting("Updates between lines in the log.", at_least(1), default=10, counts=False)
-    tensorboard: bool = setting("Write TensorBoard events too. It needs that package.", default=False, counts=False)
     gradient_checkpointing: bool = setting(
         "Compute activations again in place of keeping them: less memory, more time.", default=False, counts=False
     )
@@ -314,13 +242,6 @@ class TrainConfig:
         "(cluster.md#a-model-that-is-too-large-for-one-gpu).",
         default=False,
     )
-    devices: int = setting(
-        "Ranks on each node, for training and evaluation: GPUs, or else processes.",
-        between(1, 64),
-        default=1,
-        counts=False,
-    )
-    nodes: int = setting("Nodes of a Slurm cluster, for the same.", between(1, 1024), default=1, counts=False)
 
 
 @dataclass(kw_only=True)
@@ -433,32 +354,12 @@ class ExportConfig:
 
 
 @dataclass(kw_only=True)
-class SlurmConfig:
-    partition: str | None = setting("For all jobs. Unset: the cluster's default.", SLURM_NAME, counts=False)
-    gpu_partition: str | None = setting("For the jobs with GPUs, if it is another.", SLURM_NAME, counts=False)
-    account: str | None = setting("The account to charge.", SLURM_NAME, counts=False)
-    gpus: bool = setting("Ask for a GPU for each rank.", default=True, counts=False)
-    gpu_type: str | None = setting(
-        "Their type, as the cluster names it.",
-        Allowed("a name such as a100", re.compile(r"[\w.]+", re.ASCII).fullmatch),
-        counts=False,
-    )
-    warning_seconds: int = setting(
-        "How long before its time limit a training saves and stops.", between(1, 65535), default=300, counts=False
-    )
+class Config(RunConfig):
+    """The config of an experiment that translates."""
 
+    task = "translation"
+    manual = "docs/config.md"
 
-@dataclass(kw_only=True)
-class Config:
-    name: str | None = setting(
-        "The experiment's folder. Unset: the experiment file's name, or else the language pair.", FOLDER_NAME
-    )
-    seed: int = setting("The seed of everything random but the data split and `augment`.", at_least(0), default=1)
-    pins: list[str] | None = setting(
-        "The commits and digests that the run should find, each as `NAME = VALUE`. They are read from a published "
-        "`config.yaml`; see [repeating a run](results.md#repeating-a-run).",
-        counts=False,
-    )
     data: DataConfig
     clean: CleanConfig
     mix: MixConfig
@@ -478,18 +379,7 @@ class Config:
     score: ScoreConfig
     baselines: BaselinesConfig
     export: ExportConfig
-    slurm: SlurmConfig
-    frames: FramesConfig
 
-
-def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]:
-    for entry in fields(section):
-        if is_dataclass(entry.type):
-            yield from _walk(entry.type, f"{prefix}{entry.name}.")
-        else:
-            yield prefix + entry.name, entry
-
-
-KEYS = dict(_walk(Config))
-"""Each field by its dotted key."""
-DEFAULTS = {key: entry.default for key, entry in KEYS.items()}
+    @property
+    def default_name(self) -> str | None:
+        return f"{self.data.source_lang}-{self.data.target_lang}" if self.data.source_lang else None

@@ -13,7 +13,7 @@ from hydra.errors import HydraException
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
 from regraft.config.overrides import Flags, check_repeats
-from regraft.config.schema import Config
+from regraft.config.shared_schema import RunConfig
 from regraft.config.validate import field_of, is_text
 
 MOST_POINTS = 500
@@ -25,7 +25,7 @@ def compose_sweep(
     flags: Flags | None = None,
     config_dir: Path | None = None,
     results: Path = Path("results"),
-) -> list[Config]:
+) -> list[RunConfig]:
     """A point's name has its swept values, so it stays the same when the sweep grows."""
     check_repeats(overrides, flags)
     by_key = {override.lstrip("+").partition("=")[0]: override for override in overrides}
@@ -75,5 +75,5 @@ def _shortened(text: str, size: int) -> str:
 
 
 def _marked(part: bytes, whole: str) -> str:
-    """The hash keeps two names apart that have lost what they differed in."""
+    """Append a hash, so that shortened names stay unique."""
     return f"{part.decode(errors='ignore')}-{hashlib.sha256(ascii(whole).encode()).hexdigest()[:8]}"

@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, fields, is_dataclass
 from functools import reduce
 from importlib.util import find_spec
-from operator import attrgetter
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from regraft.base.errors import InputError, suggest
 from regraft.config.data_schema import COLUMN, MONOLINGUAL, NAMED, SET_KEY, SET_NAME, SPLITS, SetConfig, keys_for
-from regraft.config.datasets import check_set, check_sets, sets_of
 from regraft.config.fields import Auto
+from regraft.config.keys import DEFAULTS, KEYS, is_of_another_task
 from regraft.config.pins import PIN
-from regraft.config.schema import DEFAULTS, KEYS, Config, VocabConfig
+from regraft.config.schema import Config
+from regraft.config.shared_schema import RunConfig
+from regraft.config.translation_checks import check_translation
+
+Schema = TypeVar("Schema", bound=RunConfig)
 
 TYPE_NAMES = {
     str: "text",
@@ -25,20 +28,11 @@ TYPE_NAMES = {
     dict[str, Any]: "a section with keys under it",
     dict[str, SetConfig]: "a path or keys for each name",
 }
-NEEDS = {
-    "train.freeze_steps": "train.freeze",
-    "train.lora_layers": "train.lora_rank",
-    "backtranslate.model": "data.monolingual",
-    "backtranslate.prefix": "backtranslate.model",
-    "distill.prefix": "distill.teacher",
-    "tune.lr": "tune.epochs",
-}
-"""The keys that do nothing without another."""
 OWN_CLEANING = re.compile(r"data\.(?:train|(?:source_)?monolingual|corpora\.[^.]+)\.(clean\.(?!max_dropped$).+)")
 """A rule of `clean` for one corpus. `max_dropped` is no rule, but a limit for the whole run."""
 
 
-def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data: bool = True) -> Config:
+def validate(schema: type[Schema], values: Mapping[str, Any], origin: Callable[[str], str], needs_data: bool) -> Schema:
     """Build the config from values by dotted key. `origin` gives the start of a message about a key."""
     tree: dict[str, Any] = {}
     for key, value in values.items():
@@ -46,6 +40,10 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data
             checked = _check(key, value)
         except InputError as error:
             raise InputError(f"{origin(key)}{error}") from None
+        if is_of_another_task(key, schema):
+            if checked in (None, DEFAULTS.get(key)):
+                continue
+            raise InputError(f"{origin(key)}{key} has no effect on {schema.task}. Unset it; see {schema.manual}.")
         # A null must be kept where it overrules something: a default, or for one corpus a rule of `clean`.
         if checked is not None or DEFAULTS.get(key) is not None or OWN_CLEANING.fullmatch(key):
             *sections, name = _path(key)
@@ -55,65 +53,13 @@ def validate(values: Mapping[str, Any], origin: Callable[[str], str], needs_data
     data |= {kind: {name: SetConfig(**keys) for name, keys in data[kind].items()} for kind in NAMED if kind in data}
     if values.get("parent.experiment") or values.get("network.layers"):
         tree.setdefault("parent", {}).setdefault("model", None)
-    config: Config = _build(Config, tree)
+    config: Schema = _build(schema, tree)
 
     if config.train.tensorboard and not find_spec("tensorboard"):
         raise InputError("train.tensorboard=true needs a package. Run: pip install tensorboard")
-    if not config.frames.is_used:  # the keys of frames are checked with their files
-        _check_translation(config, needs_data)
+    if isinstance(config, Config):
+        check_translation(config, needs_data)
     return config
-
-
-def _check_translation(config: Config, needs_data: bool) -> None:
-    fetched = all(vars(config.fetch).values())
-    if config.data.train or config.data.corpora or fetched:
-        check_sets(config.data, fetched)
-    elif needs_data:
-        raise InputError("There are no training pairs. Name them with --train PATH, or choose an experiment=NAME.")
-    elif config.data.source_lang and config.data.target_lang:
-        for data in sets_of(config.data):
-            check_set(data)
-    for key, needs in NEEDS.items():
-        if attrgetter(key)(config) and not attrgetter(needs)(config):
-            raise InputError(f"{key} does nothing without {needs}. Set that too.")
-    _check_generation(config, fetched)
-    _check_parent(config)
-    _check_vocab(config.vocab)
-
-
-def _check_generation(config: Config, fetched: bool) -> None:
-    if not config.distill.real_pairs and not config.distill.teacher:
-        raise InputError("A student needs a teacher. Name an experiment, a folder or a hub model in distill.teacher.")
-    if config.tune.epochs:
-        languages = config.data.source_lang, config.data.target_lang
-        corpora = [data for data in sets_of(config.data, fetched) if data.is_trained_on]
-        if corpora and all(data.languages != languages for data in corpora):
-            raise InputError("tune.epochs: no corpus is from {} to {}. Add one, or unset it.".format(*languages))
-
-
-def _check_parent(config: Config) -> None:
-    parent, network = config.parent, config.network
-    if not (parent.model or parent.experiment or network.layers or config.distill.teacher):
-        raise InputError("There is no parent. Name one with --parent MODEL, or choose parent=scratch_tiny.")
-    if parent.inherit and not parent.experiment:
-        raise InputError("parent.inherit needs a finished run to inherit from. Name it with parent.experiment=NAME.")
-    if not network.layers:
-        return
-    if parent.model or parent.experiment:
-        raise InputError("A new network has no parent.model or parent.experiment. Choose one kind of parent.")
-    if network.width % network.heads or network.width % 2:
-        raise InputError(f"network.width={network.width} must be even, and a multiple of network.heads.")
-    if config.vocab.mode != "replace" or config.vocab.side != "both":
-        raise InputError("A new network has no vocabulary to keep. Use vocab.mode=replace and vocab.side=both.")
-
-
-def _check_vocab(vocab: VocabConfig) -> None:
-    for key, side in {"file": vocab.side, "source_file": "source", "target_file": "target"}.items():
-        if getattr(vocab, key) and (vocab.mode in ("keep", "trim") or vocab.side not in ("both", side)):
-            raise InputError(f"vocab.{key} is not read where that side is kept or trimmed. Use replace or merge.")
-    extra = len(vocab.extra_tokens.split())
-    if vocab.mode in ("replace", "merge") and vocab.size < 280 + 2 * extra:
-        raise InputError(f"vocab.size={vocab.size} leaves no room beside {extra} extra tokens. Raise it.")
 
 
 def field_of(key: str) -> Field[Any] | None:

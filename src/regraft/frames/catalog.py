@@ -5,14 +5,15 @@ from pathlib import Path
 from regraft.base.errors import InputError
 from regraft.base.paths import existing_file
 from regraft.base.records import Record
-from regraft.config.schema import Config
+from regraft.config.frames_schema import FramesConfig
 from regraft.frames.specifiers import is_script, table_files
 from regraft.planning.graph import Setup, StepKind
 
+Kind = StepKind[Setup[FramesConfig]]
 MODEL_FILES = ("network.json", "symbols.txt", "model.safetensors")
 
 
-def _data_settings(setup: Setup) -> Record:
+def _data_settings(setup: Setup[FramesConfig]) -> Record:
     frames = setup.cfg.frames
     return {
         "tables": {key: "scp" if is_script(specifier) else "ark" for key, specifier in frames.tables()},
@@ -21,7 +22,8 @@ def _data_settings(setup: Setup) -> Record:
     }
 
 
-def _data_files(cfg: Config) -> dict[str, Path]:
+def _data_files(setup: Setup[FramesConfig]) -> dict[str, Path]:
+    cfg = setup.cfg
     cfg.frames.check(_has_parent(cfg))
     files = {"frames.symbols": existing_file("frames.symbols", cfg.data.root, str(cfg.frames.symbols))}
     for key, specifier in cfg.frames.tables():
@@ -29,29 +31,30 @@ def _data_files(cfg: Config) -> dict[str, Path]:
     return files
 
 
-def _has_parent(cfg: Config) -> bool:
+def _has_parent(cfg: FramesConfig) -> bool:
     return bool(cfg.parent.model or cfg.parent.experiment)
 
 
-def _remap_settings(setup: Setup) -> Record:
+def _remap_settings(setup: Setup[FramesConfig]) -> Record:
     shape = {name: getattr(setup.cfg.frames, name) for name in ("layers", "cells", "projection", "bidirectional")}
     return {} if _has_parent(setup.cfg) else {"shape": shape, "seed": setup.cfg.seed}
 
 
-def _parent_files(cfg: Config) -> dict[str, Path]:
-    if cfg.parent.experiment or not cfg.parent.model:
+def _parent_files(setup: Setup[FramesConfig]) -> dict[str, Path]:
+    parent = setup.cfg.parent
+    if parent.experiment or not parent.model:
         return {}
-    folder = Path(cfg.parent.model).expanduser().absolute()
+    folder = Path(parent.model).expanduser().absolute()
     files = {name: folder / "model" / name if (folder / "model").is_dir() else folder / name for name in MODEL_FILES}
     if not all(map(Path.is_file, files.values())):
         raise InputError(
-            f"The parent {cfg.parent.model} is not a model of frames, which has {', '.join(MODEL_FILES)}. "
-            "Name one, or add recipe=frames for a new network."
+            f"The parent {parent.model} is not a model of frames, which has {', '.join(MODEL_FILES)}. "
+            "Name one, or none for a new network."
         )
     return files
 
 
-FRAMES_DATA = StepKind(
+FRAMES_DATA = Kind(
     name="frames_data",
     summary="Match Kaldi's features to their targets, and store each set.",
     version=2,
@@ -59,7 +62,7 @@ FRAMES_DATA = StepKind(
     files=_data_files,
     main_output="symbols.txt",
 )
-FRAMES_REMAP = StepKind(
+FRAMES_REMAP = Kind(
     name="frames_remap",
     summary="Make a new LSTM, or move the parent's to the child's symbols.",
     version=1,
@@ -69,7 +72,7 @@ FRAMES_REMAP = StepKind(
     optional_inputs={"frames_train": lambda setup: setup.cfg.parent.experiment},
     main_output="model/network.json",
 )
-FRAMES_TRAIN = StepKind(
+FRAMES_TRAIN = Kind(
     name="frames_train",
     summary="Train the LSTM by frame-level cross-entropy.",
     version=2,
@@ -84,7 +87,7 @@ FRAMES_TRAIN = StepKind(
     uses_ranks=True,
     trains=True,
 )
-FRAMES_SCORE = StepKind(
+FRAMES_SCORE = Kind(
     name="frames_score",
     summary="Measure the loss and the frame accuracy on dev and test, and write their posteriors.",
     version=2,
@@ -94,7 +97,7 @@ FRAMES_SCORE = StepKind(
     uses_one_gpu=True,
 )
 
-FRAMES_REPORT = StepKind(
+FRAMES_REPORT = Kind(
     name="report",
     own_script="run_frames_report.py",
     summary="Gather the network, its outputs and all statistics in experiments/NAME, and write the pages.",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from regraft.base.step_folder import STATS
 from regraft.batches.batching import Updates, bucket_widths
-from regraft.config.schema import TrainConfig
+from regraft.config.shared_schema import LoopConfig
 from regraft.frames.network import Network
 from regraft.frames.store import Utterances
 from regraft.frames.trainer import FrameTrainer
@@ -23,7 +23,7 @@ class FrameTrainStats(TrainingStats):
 
 
 def train_frames(
-    cfg: TrainConfig,
+    cfg: LoopConfig,
     seed: int,
     streams: int,
     max_frames: int,

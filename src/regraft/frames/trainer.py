@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from regraft.batches.batching import Integers, bucket_widths, make_batches
-from regraft.config.schema import TrainConfig
+from regraft.config.shared_schema import LoopConfig
 from regraft.frames.network import Network
 from regraft.frames.store import Batch, Utterances
 from regraft.models.hardware import keep_freed_memory, read_later, to_device
@@ -25,9 +25,9 @@ SCORED_FRAMES = 8000
 class FrameTrainer:
     """Implements `Updater` with frame-level cross-entropy. Each rank takes a shard of an update's streams."""
 
-    def __init__(self, network: Network, cfg: TrainConfig) -> None:
+    def __init__(self, network: Network, cfg: LoopConfig) -> None:
         keep_freed_memory()
-        self.cfg, self.ranks = cfg, join_ranks()
+        self.cfg, self.ranks, self.is_sharded = cfg, join_ranks(), False
         self.network = network.to(self.ranks.device)
         self.parameters = dict(network.named_parameters())
         self.optimizer = adamw(network, cfg.weight_decay, relative=False)

@@ -6,42 +6,33 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Generic, TypeVar
 
 from regraft.base.digests import InputFile
 from regraft.base.records import Record
 from regraft.base.step_folder import STATS
 from regraft.config.datasets import DataSet
-from regraft.config.directions import reversed_sets
-from regraft.config.schema import Config
+from regraft.config.shared_schema import RunConfig
 
-Generator = Literal["teacher", "reverse_model", "child", "child_reversed"]
-"""Which model makes synthetic pairs. `child_reversed` is the child, for pairs in its other direction."""
+TaskConfig = TypeVar("TaskConfig", bound=RunConfig)
 
 
 @dataclass(frozen=True)
-class Setup:
+class Setup(Generic[TaskConfig]):
     """What the settings of an experiment's steps are taken from."""
 
-    cfg: Config
-    """The config, in which each setting that another one overrules is blank."""
-    sets: Sequence[DataSet]
+    cfg: TaskConfig
     files: Mapping[str, Mapping[str, InputFile]] = field(default_factory=dict)
     """The user's files, by the name of the step that reads them and then by their role."""
     baseline: str | None = None
     """The baseline that the steps belong to: `parent` or `remapped`."""
-    trains_on: Callable[[DataSet], bool] = lambda data: True
-    """Chooses the corpora of the training that is being planned."""
-    generator: Generator | None = None
-    """Of the generation that is being planned. A script that is run by hand goes by the config."""
 
-    @property
-    def reversed_sets(self) -> list[DataSet]:
-        return reversed_sets(self.cfg, self.sets)
+
+TaskSetup = TypeVar("TaskSetup", bound=Setup[Any])
 
 
 @dataclass(frozen=True, kw_only=True)
-class StepKind:
+class StepKind(Generic[TaskSetup]):
     """What the plan needs to lay out a step and to make its key."""
 
     name: str
@@ -51,12 +42,12 @@ class StepKind:
     """For a step that shares its rule, and so its name, with a step of another task."""
     version: int
     """Raise it when the same inputs come to give another output."""
-    settings: Callable[[Setup], Record] = lambda setup: {}
-    files: Callable[[Config], Mapping[str, Path]] = lambda cfg: {}
+    settings: Callable[[TaskSetup], Record] = lambda setup: {}
+    files: Callable[[TaskSetup], Mapping[str, Path]] = lambda setup: {}
     """Finds the user's files that it reads, by role, where the config alone names them."""
     inputs: Sequence[str] = ()
     """The roles of the inputs that it always needs. Unless the plan says otherwise, the step of that name fills one."""
-    optional_inputs: Mapping[str, Callable[[Setup], object]] = field(default_factory=dict)
+    optional_inputs: Mapping[str, Callable[[TaskSetup], object]] = field(default_factory=dict)
     """Further roles, each with the condition under which it is needed."""
     inputs_if_present: Sequence[str] = ()
     """Further roles that it can do without. It gets those that the experiment has."""
@@ -64,7 +55,7 @@ class StepKind:
     """Whether it accepts inputs under any other roles too."""
     main_output: str = STATS.name
     """The file by which a script that is run by hand knows that an input folder is of this step."""
-    is_wanted: Callable[[Setup], object] = lambda setup: True
+    is_wanted: Callable[[TaskSetup], object] = lambda setup: True
     uses_ranks: bool = False
     """Such a step runs on `train.devices` GPUs, where the machine has any."""
     uses_one_gpu: bool = False
@@ -79,28 +70,28 @@ class StepKind:
     def uses_gpus(self) -> bool:
         return self.uses_ranks or self.uses_one_gpu
 
-    def roles(self, setup: Setup) -> list[str]:
+    def roles(self, setup: TaskSetup) -> list[str]:
         """Return the roles of the inputs that it needs in this setup."""
         return [*self.inputs, *(role for role, is_needed in self.optional_inputs.items() if is_needed(setup))]
 
-    def inputs_among(self, steps: Mapping[str, "Step"], setup: Setup) -> dict[str, "Step"]:
+    def inputs_among(self, steps: Mapping[str, "Step"], setup: TaskSetup) -> dict[str, "Step"]:
         """Fill its roles with the steps that have the same roles in the experiment."""
         roles = [*self.roles(setup), *(role for role in self.inputs_if_present if role in steps)]
         return {role: steps[role] for role in roles}
 
-    def step(self, setup: Setup, inputs: Mapping[str, "Step"]) -> "Step":
+    def step(self, setup: TaskSetup, inputs: Mapping[str, "Step"]) -> "Step":
         return Step(self, self.settings(setup), inputs, setup.files.get(self.name, {}), setup.cfg, setup.baseline)
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    kind: StepKind
+    kind: StepKind[Any]
     settings: Record = field(default_factory=dict)
     inputs: Mapping[str, "Step"] = field(default_factory=dict)
     """By role."""
     files: Mapping[str, InputFile] = field(default_factory=dict)
     """The user's files, by role."""
-    cfg: Config | None = None
+    cfg: RunConfig | None = None
     """The experiment's config. It says where the step runs, and is not part of the key."""
     baseline: str | None = None
     parameter_count: int = 0

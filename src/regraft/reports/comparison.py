@@ -12,7 +12,7 @@ from typing import NamedTuple
 from regraft.base.errors import InputError
 from regraft.base.records import RecordFile
 from regraft.base.stems import is_dev
-from regraft.config.schema import KEYS
+from regraft.config.keys import KEYS
 from regraft.inference import metrics
 from regraft.inference.metrics import Estimate, estimate_of, task_of, value_of
 from regraft.inference.unseen import score_unseen, without_lines

@@ -4,10 +4,10 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from unicodedata import normalize
 
 import yaml
@@ -17,8 +17,8 @@ from regraft.base.migrations import metrics_from_format_1
 from regraft.base.records import Record, RecordFile
 from regraft.base.stems import by_stem
 from regraft.base.step_folder import STATS, read_stats
+from regraft.config.keys import by_dotted_key
 from regraft.config.migrations import STORED_CONFIG, read_stored
-from regraft.config.schema import DEFAULTS
 from regraft.inference.decoded_sets import read_texts, without_tag
 from regraft.inference.metrics import TRANSLATION, References, Scoring, task_of
 from regraft.reports.records import Metrics, ReportStats, SetScores, counts_by_stem
@@ -81,7 +81,7 @@ class Experiment:
     @cached_property
     def settings(self) -> Record:
         """The values that it ran with, by dotted key."""
-        return DEFAULTS | dict(_flat(_read_config(self.folder / STORED_CONFIG)))
+        return dict(by_dotted_key(_read_config(self.folder / STORED_CONFIG)))
 
     @cached_property
     def sets(self) -> dict[str, ScoredSet]:
@@ -162,11 +162,3 @@ def _read_config(path: Path) -> Record:
     if b"${" in (text := path.read_bytes()) or not yaml.__with_libyaml__:
         return read_stored(path)
     return STORED_CONFIG.upgraded({"format": 1} | yaml.load(text, yaml.CSafeLoader), path)
-
-
-def _flat(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in tree.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from filelock import FileLock
 
@@ -49,6 +49,12 @@ COPIED = {"log.jsonl": "train", "layers.json": "train", "rows.jsonl": "remap"}
 """The files that are published as they are, each with its step."""
 BASELINE_ROLES = {f"{step}_{name}" for step in ("evaluate", "score") for name in BASELINES}
 """Of these steps, only the scores are published."""
+MODEL_KEYS = {
+    "parent": ("parent", "model"),
+    "teacher": ("distill", "teacher"),
+    "reverse_model": ("backtranslate", "model"),
+}
+"""The config key that names the model of each role."""
 
 log = logging.getLogger(__name__)
 
@@ -109,13 +115,10 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: M
 def _commits(config: Record, metrics: Metrics) -> dict[str, str]:
     """Return the commit of all that the experiment itself took from the hub, by the name of its pin."""
     commits = dict(metrics.get("fetch", {}).get("revisions", {}))
-    for model, name in (
-        (metrics.get("parent"), config["parent"]["model"]),
-        (metrics.get("teacher"), config["distill"]["teacher"]),
-        (metrics.get("reverse_model"), config["backtranslate"]["model"]),
-    ):
-        if model and model["revision"] and model["model"] == name:
-            commits[name] = model["revision"]
+    for role, (section, key) in MODEL_KEYS.items():
+        model: Any = metrics.get(role)
+        if model and model["revision"] and model["model"] == config[section][key]:
+            commits[model["model"]] = model["revision"]
     return {commit_pin(source): commit for source, commit in commits.items()}
 
 

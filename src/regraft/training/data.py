@@ -11,6 +11,7 @@ from regraft.batches.batching import Updates
 from regraft.batches.mixing import draws_per_epoch, epoch_rows
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig, TrainConfig
+from regraft.config.shared_schema import LoopConfig
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ def open_training_data(
     return TrainingData(pairs, TokenizedPairs(tokenize, "dev"), updates, update_count(cfg, updates), by_name)
 
 
-def update_count(cfg: TrainConfig, updates: Updates) -> int:
+def update_count(cfg: LoopConfig, updates: Updates) -> int:
     total = updates.in_epochs(cfg.epochs) if cfg.max_steps is None else cfg.max_steps
     return min(total, cfg.step_limit or total)
 

@@ -12,7 +12,7 @@ from regraft.base.logs import PROGRESS, bar
 from regraft.base.records import RecordFile
 from regraft.base.step_folder import POSITION
 from regraft.base.storage import remove, write_text
-from regraft.config.schema import TrainConfig
+from regraft.config.shared_schema import LoopConfig
 from regraft.training.progress import (
     HistoryEntry,
     LossEntry,
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 class Monitor:
     def __init__(
-        self, progress: Progress, total: int, cfg: TrainConfig, start: DevFigures, folder: Path | None, unit: str
+        self, progress: Progress, total: int, cfg: LoopConfig, start: DevFigures, folder: Path | None, unit: str
     ) -> None:
         """Rewrite the logs in `folder` from the history, which ends at the checkpoint. Only the first rank has one."""
         self.progress, self.total, self.log_steps, self.folder = progress, total, cfg.log_steps, folder

@@ -11,6 +11,7 @@ from torch.nn.utils import get_total_norm
 from torch.optim.adamw import adamw as adamw_step
 
 from regraft.config.schema import TrainConfig
+from regraft.config.shared_schema import LoopConfig
 from regraft.training.sharding import local, whole
 
 ADAM: dict[str, Any] = {"beta2": 0.98, "eps": 1e-8, "amsgrad": False, "maximize": False}
@@ -138,7 +139,7 @@ def clip_and_step(optimizer: AdamW, loss: Tensor, rate: float, clip_norm: float 
     return failed
 
 
-def schedule(cfg: TrainConfig, done: int, total: int) -> float:
+def schedule(cfg: LoopConfig, done: int, total: int) -> float:
     """Return the share of the peak rate after `done` updates: a linear warm-up, a plateau, and a linear decay."""
     warmup = (done + 1) / max(1, min(cfg.warmup_steps, total // 2))
     decay = (total - done) / max(1, cfg.decay_share * total)

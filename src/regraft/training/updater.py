@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import torch
 
 from regraft.batches.batching import Integers
-from regraft.config.schema import TrainConfig
+from regraft.config.shared_schema import LoopConfig
 from regraft.models.ranks import Ranks
 from regraft.training.layer_stats import LayerStats
 from regraft.training.optimizer import AdamW
@@ -36,7 +36,6 @@ class Update(NamedTuple):
 class Updater(Protocol[Data]):
     """Holds a model and its optimizer on one rank, and makes its updates."""
 
-    cfg: TrainConfig
     ranks: Ranks
     parameters: dict[str, torch.nn.Parameter]
     """A checkpoint stores these, so they include every parameter that is trained at any time."""
@@ -44,6 +43,10 @@ class Updater(Protocol[Data]):
     scaler: torch.amp.GradScaler
     peak_rate: float
     precision: str
+    is_sharded: bool
+
+    @property
+    def cfg(self) -> LoopConfig: ...
 
     def enter_phase(self, done: int) -> None:
         """Freeze and unfreeze parameters for the update that follows `done` others."""

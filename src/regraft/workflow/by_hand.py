@@ -5,40 +5,37 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 
 from regraft.base.errors import InputError, suggest
 from regraft.base.paths import nearest
 from regraft.base.step_folder import CHECKPOINTS, LOG, STATS, saved_updates
-from regraft.config.compose import compose, default_name
-from regraft.config.datasets import DataSet, sets_of
+from regraft.config.compose import compose
 from regraft.config.overrides import check_repeats
 from regraft.config.schema import Config
-from regraft.corpus.store import main_languages, read_parts
-from regraft.parents.families import read_config
-from regraft.planning.graph import Setup, Step, StepKind
+from regraft.config.shared_schema import RunConfig
+from regraft.planning.graph import Step, StepKind
 from regraft.planning.planner import Planner
 from regraft.workflow import frozen, job
 from regraft.workflow.call import Run
-from regraft.workflow.catalog import CORPUS, FETCH, MONOLINGUAL, PARENT, REPORT, VOCAB
+from regraft.workflow.catalog import CORPUS, FETCH, PARENT, REPORT, VOCAB
 from regraft.workflow.launch import Job, Launch
 from regraft.workflow.plan import ALL_KINDS, TASKS
-from regraft.workflow.plan_model import check_against_parent, fitted_to, stored_model
-from regraft.workflow.plan_translation import planned_parent, setup_for
+from regraft.workflow.plan_translation import planned_parent
 
 INPUTS, OUT = "inputs.", "out"
 
 
 @dataclass(frozen=True)
 class HandRun:
-    kind: StepKind
-    cfg: Config
+    kind: StepKind[Any]
+    cfg: RunConfig
     inputs: dict[str, Path]
     out: Path | None
     planner: Planner
 
     @classmethod
-    def parse(cls, kind: StepKind, arguments: Sequence[str], config_dir: Path | None) -> Self:
+    def parse(cls, kind: StepKind[Any], arguments: Sequence[str], config_dir: Path | None) -> Self:
         folders, overrides = dict[str, Path](), []
         for argument in arguments:
             key, _, value = argument.lstrip("+").partition("=")
@@ -53,8 +50,9 @@ class HandRun:
         out = folders.pop(OUT, None)
         inputs = {key.removeprefix(INPUTS): folder for key, folder in folders.items()}
         check_repeats(overrides)
-        cfg = compose(overrides, config_dir=config_dir, needs_data=kind in (FETCH, CORPUS))
-        return cls(kind, cfg, inputs, out, Planner(TASKS, Path("results"), config_dir))
+        schema = next(schema for schema, task in TASKS.items() if kind in task.kinds)
+        cfg = compose(overrides, config_dir=config_dir, needs_data=kind in (FETCH, CORPUS), schema=schema)
+        return cls(kind, cfg, inputs, out, Planner(Path("results"), config_dir))
 
     def run(self, run_step: Run) -> None:
         _check_inputs(self.kind, self.inputs)
@@ -77,36 +75,21 @@ class HandRun:
         inputs = {role: Step(CORPUS, stored_key=_identity(folder)) for role, folder in self.inputs.items()}
         if self.kind is PARENT:
             return Step(PARENT, inputs=inputs, cfg=self.cfg) if inputs else self._named_parent()
-        setup = self._setup()
-        if not self.kind.is_wanted(setup) and self.kind is FETCH:
-            raise InputError("The config names no data to fetch. Give a path such as data.train=hf:NAME.")
-        if not self.kind.is_wanted(setup) and self.kind is MONOLINGUAL:
-            raise InputError("The config names no text. Give data.monolingual=FILE.")
+        setup = TASKS[type(self.cfg)].setup_by_hand(self.planner, self.cfg, self.kind, self.inputs)
         for role in (role for role in self.kind.roles(setup) if role not in inputs):
             raise InputError(f"inputs.{role}=FOLDER is missing. It is the out folder of run_{role}.py.")
         return self.kind.step(setup, inputs)
 
     def _named_parent(self) -> Step:
-        if (step := planned_parent(self.planner, self.cfg).step).inputs:
+        if (step := planned_parent(self.planner, cast(Config, self.cfg)).step).inputs:
             raise InputError(
                 f"The parent {self.cfg.parent.experiment or self.cfg.parent.model} is an experiment file. "
                 "Give the folders of its steps as inputs.corpus, inputs.parent and inputs.train."
             )
         return step
 
-    def _setup(self) -> Setup:
-        setup = setup_for(self.planner, _with_facts_of_inputs(self.cfg, self.inputs), [self.kind])
-        if not setup.sets and "corpus" in self.inputs:
-            setup = replace(setup, sets=_stored_corpora(self.inputs["corpus"]))
-        parent = stored_model(Step(PARENT), self.inputs["parent"]) if "parent" in self.inputs else None
-        if parent:
-            check_against_parent(setup.cfg, parent, setup.sets)
-        if "remap" in self.inputs and "remap" in self.kind.optional_inputs:
-            setup = replace(setup, baseline="remapped")
-        return setup if self.kind.name == REPORT.name else fitted_to(parent, setup)
 
-
-def _check_inputs(kind: StepKind, inputs: dict[str, Path]) -> None:
+def _check_inputs(kind: StepKind[Any], inputs: dict[str, Path]) -> None:
     declared = [*kind.inputs, *kind.optional_inputs, *kind.inputs_if_present]
     roles = ["corpus", "parent", "train"] if kind is PARENT else declared
     for role, folder in inputs.items():
@@ -146,35 +129,6 @@ def _vocabulary_of(folder: Path) -> str | None:
 
 def _is_step(folder: Path) -> bool:
     return (folder / frozen.STEP_CONFIG).exists() and (folder / STATS).exists()
-
-
-def _with_facts_of_inputs(cfg: Config, inputs: dict[str, Path]) -> Config:
-    """The languages and the prefix were settled by earlier steps, so they need not be given again."""
-    if "corpus" in inputs:
-        source, target = main_languages(inputs["corpus"])
-        data = replace(cfg.data, source_lang=source, target_lang=target)
-        swapped = [part for part in read_parts(inputs["corpus"], "train") if part.is_reversed]
-        if swapped and not sets_of(data):  # a config that names the sets says this itself
-            tags = data.language_tags if swapped[0].tag else False
-            data = replace(data, both_directions=True, language_tags=tags)
-        cfg = replace(cfg, name=cfg.name or default_name(replace(cfg, data=data)), data=data)
-    if "vocab" in inputs:
-        prefix = read_config(inputs["vocab"] / "tokenizer").get("prefix") or ""
-        if cfg.parent.prefix not in ("", prefix):
-            raise InputError(f"parent.prefix: inputs.vocab was made with {prefix!r}. Give that, or leave the key out.")
-        cfg = replace(cfg, parent=replace(cfg.parent, prefix=prefix))
-    return cfg
-
-
-def _stored_corpora(corpus: Path) -> list[DataSet]:
-    """Describe the training corpora as far as later steps ask about them."""
-    return [
-        DataSet(
-            key=f"data.corpora.{part.name}", source_lang=part.languages[0], target_lang=part.languages[1], tag=part.tag
-        )
-        for part in read_parts(corpus, "train")
-        if not part.is_reversed
-    ]
 
 
 def _identity(folder: Path) -> str:

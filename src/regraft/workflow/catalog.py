@@ -11,8 +11,9 @@ from regraft.config.datasets import monolingual_texts
 from regraft.config.schema import Config, TrainConfig
 from regraft.formats.locate import locate_text
 from regraft.parents.files import vocab_files
-from regraft.planning.graph import Setup, StepKind
+from regraft.planning.graph import StepKind
 from regraft.workflow.plan_sets import (
+    Setup,
     corpus_settings,
     dev_stems,
     fetch_settings,
@@ -21,6 +22,8 @@ from regraft.workflow.plan_sets import (
     monolingual_settings,
     needs_fetch,
 )
+
+Kind = StepKind[Setup]
 
 
 def _has_trials(setup: Setup) -> bool:
@@ -36,13 +39,13 @@ def _has_monolingual_text(setup: Setup) -> bool:
     return bool(setup.cfg.data.monolingual or setup.cfg.data.source_monolingual)
 
 
-def _monolingual_files(cfg: Config) -> dict[str, Path]:
-    return {text.key: locate_text(text, cfg.data.root) for text in monolingual_texts(cfg.data)}
+def _monolingual_files(setup: Setup) -> dict[str, Path]:
+    return {text.key: locate_text(text, setup.cfg.data.root) for text in monolingual_texts(setup.cfg.data)}
 
 
-def _glossary_file(cfg: Config) -> dict[str, Path]:
-    path = cfg.evaluate.glossary
-    return {"glossary": existing_file("evaluate.glossary", cfg.data.root, path)} if path else {}
+def _glossary_file(setup: Setup) -> dict[str, Path]:
+    path = setup.cfg.evaluate.glossary
+    return {"glossary": existing_file("evaluate.glossary", setup.cfg.data.root, path)} if path else {}
 
 
 def _needs_marks(cfg: Config) -> bool:
@@ -50,14 +53,14 @@ def _needs_marks(cfg: Config) -> bool:
     return cfg.vocab.mode in ("replace", "trim") and bool(cfg.augment.placeholders or cfg.augment.terms)
 
 
-FETCH = StepKind(
+FETCH = Kind(
     name="fetch",
     summary="Download the data that is not on the disk.",
     version=1,
     settings=fetch_settings,
     is_wanted=needs_fetch,
 )
-CORPUS = StepKind(  # its files are found together with the sets' formats: see plan_translation.py
+CORPUS = Kind(  # its files are found together with the sets' formats: see plan_translation.py
     name="corpus",
     summary="Read, clean and split the pairs.",
     version=4,
@@ -65,7 +68,7 @@ CORPUS = StepKind(  # its files are found together with the sets' formats: see p
     optional_inputs={"fetch": needs_fetch},
     main_output="train.jsonl",
 )
-MONOLINGUAL = StepKind(
+MONOLINGUAL = Kind(
     name="monolingual",
     summary="Read and clean the text that has no translation.",
     version=2,
@@ -75,13 +78,13 @@ MONOLINGUAL = StepKind(
     main_output="train.jsonl",
     is_wanted=_has_monolingual_text,
 )
-PARENT = StepKind(  # its settings and inputs depend on how the model is named: see plan_model.py
+PARENT = Kind(  # its settings and inputs depend on how the model is named: see plan_model.py
     name="parent",
     summary="Check the parent model, and store it in fp32.",
     version=2,
     main_output="model/config.json",
 )
-VOCAB = StepKind(
+VOCAB = Kind(
     name="vocab",
     summary="Build the child's tokenizer.",
     version=2,
@@ -91,12 +94,12 @@ VOCAB = StepKind(
         "languages": {"source": setup.cfg.data.source_lang, "target": setup.cfg.data.target_lang},
         "spells_marks": _needs_marks(setup.cfg),
     },
-    files=lambda cfg: vocab_files(cfg.vocab, cfg.data.root),
+    files=lambda setup: vocab_files(setup.cfg.vocab, setup.cfg.data.root),
     inputs=["corpus", "parent"],
     optional_inputs={"monolingual": lambda setup: _has_monolingual_text(setup) and setup.cfg.vocab.mode != "keep"},
     main_output="tokenizer/tokenizer_config.json",
 )
-REMAP = StepKind(
+REMAP = Kind(
     name="remap",
     summary="Rewrite the parent's checkpoint for the child's vocabulary.",
     version=3,
@@ -107,7 +110,7 @@ REMAP = StepKind(
     inputs=["corpus", "parent", "vocab"],
     main_output="model/model.safetensors",
 )
-TOKENIZE = StepKind(
+TOKENIZE = Kind(
     name="tokenize",
     summary="Turn each set into token ids, in buckets by length.",
     version=3,
@@ -121,7 +124,7 @@ TOKENIZE = StepKind(
     inputs=["corpus", "vocab"],
     main_output="test.source.ids",
 )
-GENERATE = StepKind(  # this step, the trials and the trainings are laid out by plan_training.py
+GENERATE = Kind(  # this step, the trials and the trainings are laid out by plan_training.py
     name="generate",
     summary="Make synthetic pairs with the model of a parent or train step: a teacher, or else a reverse model.",
     version=2,
@@ -131,7 +134,7 @@ GENERATE = StepKind(  # this step, the trials and the trainings are laid out by 
     main_output="train.jsonl",
     uses_ranks=True,
 )
-TRIALS = StepKind(
+TRIALS = Kind(
     name="trials",
     summary="Choose the learning rate by short trainings, for train.lr=auto.",
     version=1,
@@ -141,7 +144,7 @@ TRIALS = StepKind(
     is_wanted=_has_trials,
     uses_ranks=True,
 )
-TRAIN = StepKind(
+TRAIN = Kind(
     name="train",
     summary="Train the model of remap, or of the train step `start`. Further inputs are more tokenized corpora.",
     version=2,
@@ -159,7 +162,7 @@ TRAIN = StepKind(
     uses_ranks=True,
     trains=True,
 )
-EVALUATE = StepKind(
+EVALUATE = Kind(
     name="evaluate",
     summary="Translate the test sets with the trained model, or with the remapped one as a baseline.",
     version=3,
@@ -170,7 +173,7 @@ EVALUATE = StepKind(
     main_output="test.hyp",
     uses_ranks=True,
 )
-SCORE = StepKind(
+SCORE = Kind(
     name="score",
     summary="Score the translations against their references.",
     version=1,
@@ -178,7 +181,7 @@ SCORE = StepKind(
     inputs=["corpus", "evaluate"],
     inputs_if_present=["parent", "teacher", "reverse_model"],
 )
-EXPORT = StepKind(
+EXPORT = Kind(
     name="export",
     summary="Convert the trained model for CTranslate2.",
     version=2,
@@ -187,7 +190,7 @@ EXPORT = StepKind(
     main_output="ctranslate2/model.bin",
     is_wanted=lambda setup: setup.cfg.export.enabled,
 )
-REPORT = StepKind(  # the plan gives it every other step of the experiment
+REPORT = Kind(  # the plan gives it every other step of the experiment
     name="report",
     summary="Gather the model, its outputs and all statistics in experiments/NAME, and write the pages.",
     version=3,

@@ -1,7 +1,6 @@
 """The tiny models and the made-up pairs on which `regraft doctor` tries a machine."""
 
 from copy import deepcopy
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
 from regraft.batches.batching import Updates
 from regraft.batches.token_store import ID, PackedPairs, TokenizedPairs, write_tokens
-from regraft.config.compose import compose
 from regraft.config.schema import TrainConfig
 from regraft.models.io import IGNORED_LABEL, Model
 from regraft.parents.families import FAMILIES
@@ -95,12 +93,6 @@ def train(model: Model, precision: str, pairs: TokenizedPairs) -> tuple[float, f
 
 
 def _prepared(model: Model, precision: str, pairs: TokenizedPairs) -> Trainer:
-    trainer = Trainer(model, _settings(precision))
+    trainer = Trainer(model, TrainConfig(forward="fast", batch_tokens=128, lr=0.005, precision=precision))
     trainer.prepare(pairs, pairs)
     return trainer
-
-
-@cache
-def _settings(precision: str) -> TrainConfig:
-    overrides = ["train.forward=fast", "train.batch_tokens=128", "train.lr=0.005", f"train.precision={precision}"]
-    return compose(overrides, needs_data=False).train

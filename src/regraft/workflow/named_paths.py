@@ -7,13 +7,14 @@ from pathlib import Path
 
 from regraft.config.datasets import sets_of
 from regraft.config.schema import Config
-from regraft.planning.planner import choose_task
+from regraft.config.shared_schema import RunConfig
 from regraft.workflow.plan import TASKS
 
 
-def named_paths(cfg: Config, is_wanted: Callable[[str], bool]) -> Iterator[str]:
+def named_paths(cfg: RunConfig, is_wanted: Callable[[str], bool]) -> Iterator[str]:
     """Yield the wanted ones. A set's path is the stem of two files, where one of those is wanted."""
-    path_in, languages = choose_task(TASKS, cfg).path_in, {data.path: data.languages for data in sets_of(cfg.data)}
+    path_in = TASKS[type(cfg)].path_in
+    languages = {data.path: data.languages for data in sets_of(cfg.data)} if isinstance(cfg, Config) else {}
     for names, value in _marked_values(cfg):
         path = os.path.normpath(value if names == "model" else Path(cfg.data.root or "", path_in(value)))
         sides = [side for language in languages.get(value, ()) if is_wanted(side := f"{path}.{language}")]

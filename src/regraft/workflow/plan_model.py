@@ -11,7 +11,7 @@ from regraft.base.language_tags import check_code
 from regraft.base.records import Record
 from regraft.base.step_folder import STATS, is_finished
 from regraft.config.datasets import DataSet
-from regraft.config.directions import back_translation_rounds, reversed_sets, untold_targets
+from regraft.config.directions import back_translation_rounds, find_ambiguous_corpora, reversed_sets
 from regraft.config.schema import Config, NetworkConfig, TrainConfig, VocabConfig
 from regraft.corpus.fingerprints import TRAINED_ON_FROM
 from regraft.parents.ct2_package import CT2Package
@@ -19,9 +19,10 @@ from regraft.parents.ct2_shape import stock_config
 from regraft.parents.families import FAMILIES, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.family import Family
 from regraft.parents.files import hub_config, model_files
-from regraft.planning.graph import Setup, Step
+from regraft.planning.graph import Step
 from regraft.steps.stats import is_new_network
 from regraft.workflow.catalog import PARENT
+from regraft.workflow.plan_sets import Setup
 
 
 class PlannedModel(NamedTuple):
@@ -127,7 +128,7 @@ def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataS
                 check_code(key, code)
     elif any(related.values()):
         raise InputError(f"{family.name} models have no language tags. Unset {' and '.join(related)}.")
-    elif clash := untold_targets([*sets, *reversed_sets(cfg, sets)]):
+    elif clash := find_ambiguous_corpora([*sets, *reversed_sets(cfg, sets)]):
         first, second = clash
         remedy = "Give them different tags" if first.tag else "Set data.language_tags=true"
         raise InputError(
@@ -147,7 +148,7 @@ def with_language_tags(cfg: Config, parent: PlannedModel, sets: Sequence[DataSet
         return cfg
     if parent.family.has_language_tokens:
         return replace(cfg, data=replace(cfg.data, language_tags=False)) if reversed_sets(cfg, sets) else cfg
-    return replace(cfg, data=replace(cfg.data, language_tags=True)) if untold_targets(sets) else cfg
+    return replace(cfg, data=replace(cfg.data, language_tags=True)) if find_ambiguous_corpora(sets) else cfg
 
 
 def fitted_to(parent: PlannedModel | None, given: Setup) -> Setup:

@@ -1,16 +1,35 @@
 """What each step gets to know of the data sets. A change to anything else does not rerun it."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from regraft.base.errors import InputError
 from regraft.base.records import Record
 from regraft.config.data_schema import CHECKS, SplitConfig
 from regraft.config.datasets import INHERITED_TEST, DataSet, monolingual_texts, splits_to_take
+from regraft.config.directions import reversed_sets
 from regraft.config.inheritance import LANGUAGES
 from regraft.config.schema import Config, MixConfig
-from regraft.planning.graph import Setup
+from regraft.planning import graph
 from regraft.reports.experiments import Experiment
+
+Generator = Literal["teacher", "reverse_model", "child", "child_reversed"]
+"""Which model makes synthetic pairs. `child_reversed` is the child, for pairs in its other direction."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup(graph.Setup[Config]):
+    sets: Sequence[DataSet]
+    trains_on: Callable[[DataSet], bool] = lambda data: True
+    """Chooses the corpora of the training that is being planned."""
+    generator: Generator | None = None
+    """Of the generation that is being planned. A script that is run by hand goes by the config."""
+
+    @property
+    def reversed_sets(self) -> list[DataSet]:
+        return reversed_sets(self.cfg, self.sets)
 
 
 def needs_fetch(setup: Setup) -> bool:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from regraft.config.datasets import DataSet
 from regraft.config.directions import back_translation_rounds
 from regraft.config.schema import Config, TrainConfig
-from regraft.planning.graph import Generator, Setup, Steps
+from regraft.planning.graph import Steps
 from regraft.workflow.catalog import GENERATE, TOKENIZE, TRAIN, TRIALS
+from regraft.workflow.plan_sets import Generator, Setup
 
 
 class Training(NamedTuple):

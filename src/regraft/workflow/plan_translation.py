@@ -4,19 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from regraft.base.step_folder import STATS, is_finished
-from regraft.config.datasets import DataSet, sets_of
 from regraft.config.directions import back_translation_rounds
 from regraft.config.pins import by_name, commit_pin
 from regraft.config.schema import BacktranslateConfig, Config, VocabConfig
-from regraft.formats.locate import locate_set
 from regraft.parents.ct2_package import CT2Package
-from regraft.planning.graph import Setup, StepKind, Steps
+from regraft.planning.graph import Steps
 from regraft.planning.planner import Planner, Task, compare_with_pins
 from regraft.workflow.catalog import (
     AFTER_TRAINING,
     BEFORE_TRAINING,
-    CORPUS,
     EVALUATE,
     FETCH,
     KINDS,
@@ -25,6 +21,7 @@ from regraft.workflow.catalog import (
     SCORE,
     TOKENIZE,
     VOCAB,
+    Kind,
 )
 from regraft.workflow.plan_model import (
     PlannedModel,
@@ -37,28 +34,16 @@ from regraft.workflow.plan_model import (
     with_language_tags,
     with_required_prefix,
 )
-from regraft.workflow.plan_sets import inherited_test_set
+from regraft.workflow.plan_sets import Setup
+from regraft.workflow.plan_setup import setup_by_hand, setup_for
 from regraft.workflow.plan_training import with_stages
 
 TRANSLATION = Task(
-    does="translates",
-    serves=lambda cfg: True,
+    schema=Config,
     kinds=list(KINDS.values()),
     plan=lambda planner, cfg: _experiment(planner, cfg)[0],
+    setup_by_hand=setup_by_hand,
 )
-
-
-def setup_for(planner: Planner, cfg: Config, kinds: Sequence[StepKind]) -> Setup:
-    """Find the sets, and the files that these steps read. No other file has to exist."""
-    sets = sets_of(cfg.data, bool(cfg.fetch.package))
-    if FETCH not in kinds and CORPUS not in kinds:
-        return Setup(cfg, sets, planner.files(cfg, kinds))
-    located = [locate_set(data, cfg.data.root) for data in sets]
-    if cfg.parent.inherit:
-        located.append(inherited_test_set(cfg, planner.results))
-    paths = {f"{data.key} {role}": path for data, files in located for role, path in files.items()}
-    sets = _at_pinned_commits(cfg, [data for data, _ in located], planner.results)
-    return Setup(cfg, sets, planner.files(cfg, kinds) | {"corpus": planner.described(paths)})
 
 
 def planned_parent(planner: Planner, cfg: Config) -> PlannedModel:
@@ -67,7 +52,9 @@ def planned_parent(planner: Planner, cfg: Config) -> PlannedModel:
     if not (cfg.parent.model or cfg.parent.experiment):
         return _translators(planner, cfg)["teacher"]
     key = "parent.experiment" if cfg.parent.experiment else "parent.model"
-    return _model(planner, cfg, key, planner.find_parent(cfg), cfg.parent.model, cfg.parent.revision)
+    return _model(
+        planner, cfg, key, planner.find_parent(cfg, cfg.parent.inherit), cfg.parent.model, cfg.parent.revision
+    )
 
 
 def _experiment(planner: Planner, cfg: Config) -> tuple[Steps, PlannedModel]:
@@ -89,19 +76,6 @@ def _experiment(planner: Planner, cfg: Config) -> tuple[Steps, PlannedModel]:
     reports = {"report": parent.report} | {f"report_{role}": model.report for role, model in translators.items()}
     steps["report"] = REPORT.step(setup, steps | {role: report for role, report in reports.items() if report})
     return steps, trained_model(parent, cfg, steps)
-
-
-def _at_pinned_commits(cfg: Config, sets: list[DataSet], results: Path) -> list[DataSet]:
-    """Give each set on the hub its pinned commit, unless it names a revision."""
-    pins = by_name(cfg.pins)
-    commits = {data.key: pins.get(commit_pin(data.key)) for data in sets if data.on_hub and not data.revision}
-    if not (pinned := {key: commit for key, commit in commits.items() if commit}):
-        return sets
-    # Where the pins were made, the newest revisions are stored and are those commits, so nothing runs again.
-    stored = results / FETCH.step(Setup(cfg, sets), {}).folder
-    if is_finished(stored) and pinned.items() <= STATS.read(stored)["revisions"].items():
-        return sets
-    return [replace(data, revision=pinned.get(data.key, data.revision)) for data in sets]
 
 
 def _translators(planner: Planner, cfg: Config) -> dict[str, PlannedModel]:
@@ -138,12 +112,14 @@ def _all_but_report(given: Setup, parent: PlannedModel, existing: Steps) -> Step
     if cfg.baselines.remapped:
         steps |= _baseline("remapped", [EVALUATE, SCORE], setup, steps)
     if (cfg.baselines.parent or any(data.parent_task for data in sets)) and not parent.is_new:
-        untouched = fitted_to(parent, Setup(_keeping_the_vocabulary(cfg), sets, {"evaluate": given.files["evaluate"]}))
+        untouched = fitted_to(
+            parent, Setup(_keeping_the_vocabulary(cfg), sets=sets, files={"evaluate": given.files["evaluate"]})
+        )
         steps |= _baseline("parent", [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched, steps)
     return steps
 
 
-def _laid_out(kinds: Iterable[StepKind], setup: Setup, existing: Steps) -> Steps:
+def _laid_out(kinds: Iterable[Kind], setup: Setup, existing: Steps) -> Steps:
     """Add each wanted kind to the `existing` steps, and put all in the order of the catalog."""
     steps = dict(existing)
     for kind in kinds:
@@ -152,7 +128,7 @@ def _laid_out(kinds: Iterable[StepKind], setup: Setup, existing: Steps) -> Steps
     return {name: steps[name] for name in KINDS if name in steps} | steps
 
 
-def _baseline(name: str, kinds: Sequence[StepKind], setup: Setup, child: Steps) -> Steps:
+def _baseline(name: str, kinds: Sequence[Kind], setup: Setup, child: Steps) -> Steps:
     """Lay out `kinds` again for an untrained model. It shares the child's other steps."""
     shared = {role: step for role, step in child.items() if step.kind not in kinds}
     steps = _laid_out(kinds, replace(setup, baseline=name), shared)

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 from regraft.base.errors import InputError, in_plain_words
 from regraft.config.saving import as_yaml, plain
@@ -12,7 +13,7 @@ from regraft.workflow.call import Run
 from regraft.workflow.launch import launch_of_job
 
 
-def main(kind: StepKind, run: Run) -> None:
+def main(kind: StepKind[Any], run: Run) -> None:
     args = _parser(kind).parse_intermixed_args()
     try:
         if args.job:
@@ -26,7 +27,7 @@ def main(kind: StepKind, run: Run) -> None:
         sys.exit(2)
 
 
-def _run_by_hand(kind: StepKind, run: Run, args: argparse.Namespace) -> None:
+def _run_by_hand(kind: StepKind[Any], run: Run, args: argparse.Namespace) -> None:
     from regraft.workflow.by_hand import HandRun  # a job plans nothing, and starts sooner without it
 
     config_dir, *others = dict.fromkeys(args.config_dir or [None])
@@ -40,7 +41,7 @@ def _run_by_hand(kind: StepKind, run: Run, args: argparse.Namespace) -> None:
         hand_run.run(run)
 
 
-def _parser(kind: StepKind) -> argparse.ArgumentParser:
+def _parser(kind: StepKind[Any]) -> argparse.ArgumentParser:
     inputs = [f"inputs.{role}=FOLDER" for role in kind.inputs]
     inputs += [f"[inputs.{role}=FOLDER]" for role in (*kind.optional_inputs, *kind.inputs_if_present)]
     inputs += ["[inputs.ROLE=FOLDER ...]"] if kind.takes_more_inputs else []

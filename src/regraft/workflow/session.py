@@ -14,7 +14,7 @@ from typing import Any
 from regraft import SNAKEFILE
 from regraft.base.errors import InputError, in_plain_words
 from regraft.base.step_folder import STATS
-from regraft.config.schema import Config
+from regraft.config.shared_schema import RunConfig
 from regraft.config.sweeps import compose_sweep
 from regraft.workflow.launch import LAUNCH_VARIABLE, Launch, launch_of_job
 from regraft.workflow.launcher import PLAN_VARIABLE, RESULTS_VARIABLE, announce, outcome
@@ -49,7 +49,7 @@ class Session:
             self.workflow.pass_to_jobs(LAUNCH_VARIABLE)
 
     @cached_property
-    def configs(self) -> list[Config]:
+    def configs(self) -> list[RunConfig]:
         with _exiting_on_bad_input():
             return compose_sweep(self.options.overrides, config_dir=self.options.config_dir, results=self.results)
 

@@ -9,7 +9,7 @@ import psutil
 
 from regraft.base import visible_gpus
 from regraft.base.errors import InputError
-from regraft.config.schema import Config
+from regraft.config.shared_schema import RunConfig
 from regraft.planning.graph import Step, with_inputs
 from regraft.reports.experiments import finished_folders
 from regraft.workflow.catalog import REPORT
@@ -21,7 +21,7 @@ BYTES_PER_PARAMETER, OVERHEAD_BYTES = 24, 2 * 2**30
 """The memory of a training on a CPU, with room to spare."""
 
 
-def plan_all(configs: Sequence[Config], results: Path, config_dir: Path | None = None) -> Launch:
+def plan_all(configs: Sequence[RunConfig], results: Path, config_dir: Path | None = None) -> Launch:
     _check_results_folder(results)
     reports = []
     for cfg in configs:
