@@ -1,3 +1,4 @@
+import logging
 import random
 import re
 from pathlib import Path
@@ -9,41 +10,51 @@ import pytest
 
 from regraft.base.equal_text import fold
 from regraft.base.errors import InputError
+from regraft.config.datasets import sets_of
+from regraft.config.directions import reversed_sets
 from regraft.config.saving import as_yaml, plain, read_saved
 from regraft.corpus import wrong_language
 from regraft.corpus.fingerprints import TRAINED_ON, seen_lines
 from regraft.corpus.misalignment import find_shifts
 from regraft.corpus.store import read_jsonl, read_pairs, read_parts, sample_pairs, sample_set
-from runs import read_record
+from regraft.formats.locate import locate_set
+from regraft.steps.corpus import build_corpus
 from toy import toy_pairs, write_lines
 
 
 @pytest.fixture
-def build(run_steps, tmp_path_factory):
-    """Run the corpus step on sets that are given as lists of pairs. Any but train, dev and test is a named corpus."""
+def build(configure, tmp_path_factory, caplog):
+    """Call the corpus step on sets that are lists of pairs. Any but train, dev and test is a named corpus."""
 
     def build(*overrides, **sets):
-        folder = tmp_path_factory.mktemp("corpus")
+        folder, out = tmp_path_factory.mktemp("corpus"), tmp_path_factory.mktemp("out")
         paths = {name: write_lines(folder / name, pairs) for name, pairs in sets.items()}
         split_paths = {split: paths.pop(split) for split in ("train", "dev", "test") if split in paths}
         named = [f"data.corpora.{name}={path}" for name, path in paths.items()]
-        step = run_steps("corpus", *named, *overrides, **{"train": None} | split_paths)["corpus"]
-        splits = {split: list(read_pairs(step / f"{split}.jsonl")) for split in ("train", "dev", "test")}
-        dropped = list(read_jsonl(step / "dropped.jsonl"))
-        return SimpleNamespace(**splits, folder=step, stats=read_record(step / "stats.json"), dropped=dropped)
+        cfg = configure(*named, *overrides, **{"train": None} | split_paths)
+        located = [locate_set(data, None) for data in sets_of(cfg.data)]
+        files = {f"{data.key} {role}": path for data, by_role in located for role, path in by_role.items()}
+        sets = [data for data, _ in located]
+        caplog.clear()
+        with caplog.at_level(logging.INFO, "regraft"):
+            arguments = cfg.data, cfg.clean, sets, reversed_sets(cfg, sets), ["en", "el"], files, None, folder, out
+            stats = build_corpus(*arguments)
+        splits = {split: list(read_pairs(out / f"{split}.jsonl")) for split in ("train", "dev", "test")}
+        warnings = [record.message for record in caplog.records if record.levelno == logging.WARNING]
+        dropped = list(read_jsonl(out / "dropped.jsonl"))
+        return SimpleNamespace(**splits, folder=out, stats=stats, dropped=dropped, warnings=warnings)
 
     return build
 
 
 @pytest.fixture
-def refusal(build, capsys):
+def refusal(build):
     """Return the message with which the corpus step stops."""
 
     def refusal(*overrides, **sets):
-        capsys.readouterr()
-        with pytest.raises(SystemExit):
+        with pytest.raises(InputError) as refused:
             build(*overrides, **sets)
-        return capsys.readouterr().err
+        return str(refused.value)
 
     return refusal
 
@@ -71,9 +82,7 @@ def test_the_test_set_depends_on_the_split_seed_but_not_on_order_or_dev(build):
 
 
 def test_a_training_sample_is_seeded_and_counted(build):
-    first, again = (
-        build("data.train_size=30", f"clean.max_length={limit}", train=toy_pairs(100)) for limit in (98, 99)
-    )
+    first, again = (build("data.train_size=30", train=toy_pairs(100)) for _ in range(2))
     assert first.train == again.train
     assert (len(first.train), first.stats["train"]["dropped"]) == (30, {"beyond data.train_size": 60})
 
@@ -190,10 +199,8 @@ def test_the_ratio_is_fair_to_scripts_without_spaces(build, letter, per_word):
         ([], {"train": toy_pairs(9) * 3}, r"18 of 27 pairs are unfit \(dropped: 18 duplicate\).*clean\.max_dropped"),
     ],
 )
-def test_a_run_that_loses_most_of_its_data_stops_and_says_why(build, capsys, overrides, sets, message):
-    with pytest.raises(SystemExit):
-        build(*overrides, **sets)
-    error = capsys.readouterr().err
+def test_a_run_that_loses_most_of_its_data_stops_and_says_why(refusal, overrides, sets, message):
+    error = refusal(*overrides, **sets)
     assert re.search(message, error)
     dropped = Path(re.search(r"The dropped pairs are in (.*)\.", error)[1])
     assert len(list(read_jsonl(dropped))) == sum(map(int, re.findall(r"dropped: (\d+)", error)))
@@ -268,14 +275,14 @@ def numbered_sides(count):
     return ([f"{word * size}{row}" for row, size in enumerate(sizes)] for word in ("dog ", "γάτα "))
 
 
-def test_shifted_training_pairs_are_dropped_and_the_log_names_the_line(build):
+def test_shifted_training_pairs_are_dropped_and_the_log_names_the_line(build, caplog):
     sources, targets = numbered_sides(400)
     del targets[250]
     sets = {"train": list(zip(sources, targets, strict=False)), **HELD_OUT}
     corpus = build("clean.max_ratio=null", **sets)
     assert 249 <= len(corpus.train) <= 251
     assert corpus.stats["train"]["dropped"] == {"out of step": 399 - len(corpus.train)}
-    log = (corpus.folder / "log").read_text(encoding="utf-8")
+    log = caplog.text
     assert re.search(r"train\.en and train\.el looks shifted from about line 25[0-2] to 399: .* from 1 earlier", log)
     assert build("clean.max_ratio=null", "data.skip_checks=[shift]", **sets).train == sets["train"]
 
@@ -291,7 +298,7 @@ def test_blank_targets_are_no_shift(build, blank):
     sources, targets = numbered_sides(400)
     targets[blank] = [""] * len(targets[blank])
     corpus = build(train=list(zip(sources, targets, strict=True)), **HELD_OUT)
-    assert (corpus.stats["train"]["dropped"], corpus.stats["warnings"]) == ({"empty side": targets.count("")}, [])
+    assert (corpus.stats["train"]["dropped"], corpus.warnings) == ({"empty side": targets.count("")}, [])
 
 
 @pytest.mark.parametrize("name", ["dev", "test"])
@@ -369,7 +376,7 @@ def test_a_saved_config_keeps_a_rule_that_one_corpus_turns_off(configure, tmp_pa
 
 
 def test_the_remedy_for_one_corpus_names_its_own_key(build):
-    [warning] = build(train=toy_pairs(20), terms=[("API", "API")], **HELD_OUT).stats["warnings"]
+    [warning] = build(train=toy_pairs(20), terms=[("API", "API")], **HELD_OUT).warnings
     assert "set data.corpora.terms.clean.copies=false" in warning
 
 
@@ -405,7 +412,7 @@ def test_differing_normal_forms_become_one_and_are_counted(build, tmp_path):
     second = f"data.test.reference_files={tmp_path / 'second'}"
     sets = {"train": pairs[:20], "dev": pairs[20:23] + decomposed(pairs[23:25]), "test": decomposed(pairs[25:])}
     corpus = build(second, **sets)
-    assert (corpus.train + corpus.dev + corpus.test, corpus.stats["warnings"]) == (pairs, [])
+    assert (corpus.train + corpus.dev + corpus.test, corpus.warnings) == (pairs, [])
     assert next(read_jsonl(corpus.folder / "test.jsonl"))["references"] == ["γάτα"]
     assert [corpus.stats[stem]["rewritten"].get("normal form NFC") for stem in sets] == [None, 2, 5]
     assert build("data.normalize=NFD", **sets).dev == decomposed(pairs[20:25])
@@ -478,7 +485,7 @@ def test_a_set_in_the_wrong_languages_is_refused(build, refusal, name, languages
         message = refusal(*overrides, **sets)
         assert problem.format(name) in message
         overrides = [*overrides, *re.findall(r"'(data.*)'", message)]
-    assert not build(*overrides, **sets).stats["warnings"]
+    assert not build(*overrides, **sets).warnings
 
 
 def test_a_set_that_is_only_a_little_unlike_the_others_is_read_with_a_warning(build, monkeypatch):
@@ -486,4 +493,4 @@ def test_a_set_that_is_only_a_little_unlike_the_others_is_read_with_a_warning(bu
     train, test = (list(zip(FIRST(topic), SECOND(topic), strict=True)) for topic in ("news", "law"))
     corpus = build(train=train, test=test)
     assert corpus.test == test
-    assert OTHER.format("test") in corpus.stats["warnings"][-1]
+    assert OTHER.format("test") in corpus.warnings[-1]

@@ -18,15 +18,12 @@ import pytest
 from hub import serving
 from regraft.base.errors import InputError
 from regraft.cli import main
-from regraft.config.datasets import DataSet
 from regraft.corpus.store import read_pairs
 from regraft.formats import hub, text, workbook
 from regraft.formats.entry import DEEPEST, LONGEST_RECORD
-from regraft.formats.locate import locate_set
-from regraft.formats.reading import read_set
 from runs import read_record
 from toy import toy_pairs
-from writers import CANNOT_HOLD, WRITERS, records, sheet_xml, text_cell
+from writers import BOMB, CANNOT_HOLD, LONG, WRITERS, entries, pairs_in, records, sheet_xml, text_cell
 
 AWKWARD = [
     *"\"'\t\n\r,;|\\<>&#=\u2028\x85\xa0 ž猫😀",
@@ -38,25 +35,6 @@ WORDFAST = (
     "%20240105\t%User ID\t%TU=2\t%EN-US\t%Wordfast TM\t%CS-CZ\t%---\n"
     "20240101\tAB\t0\tEN-US\ta b\tCS-CZ\tž\n20240102\tAB\t0\tEN-US\tc\tCS-CZ\td e\n"
 )
-LONG = "x" * (LONGEST_RECORD + 200_000)
-
-
-def entries(path, source_lang="en", target_lang="cs", key="data.train", **keys):
-    data = DataSet(key=key, path=str(path), source_lang=source_lang, target_lang=target_lang, **keys)
-    return list(read_set(*locate_set(data, None)))
-
-
-def pairs_in(path, *languages, **keys):
-    return [(entry.source, entry.target) for entry in entries(path, *languages, **keys) if not entry.skipped]
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def saved(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return saved
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -226,7 +204,6 @@ def test_a_workbook_gives_its_fitting_sheet_and_its_cells_as_typed(tmp_path):
     assert len(entries(path, subset="Pairs Copy")) == 3
 
 
-BOMB = "<!DOCTYPE tmx [<!ENTITY e0 'ha'>" + "".join(f"<!ENTITY e{n + 1} '{f'&e{n};' * 10}'>" for n in range(9)) + "]>"
 REFUSED = [
     ("a.en", "a\nb\nc\n", r"a\.en has 3 lines and .*a\.cs has 2\."),
     ("a.en", "a\n\nb\n", r"a\.en has 3 lines"),

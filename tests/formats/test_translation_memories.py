@@ -3,31 +3,9 @@
 import pytest
 
 from regraft.base.errors import InputError
-from regraft.config.datasets import DataSet
 from regraft.formats import xml_units
-from regraft.formats.entry import DEEPEST, LONGEST_RECORD
-from regraft.formats.locate import locate_set
-from regraft.formats.reading import read_set
-
-LONG = "x" * (LONGEST_RECORD + 200_000)
-
-
-def entries(path, source_lang="en", target_lang="cs", key="data.train", **keys):
-    data = DataSet(key=key, path=str(path), source_lang=source_lang, target_lang=target_lang, **keys)
-    return list(read_set(*locate_set(data, None)))
-
-
-def pairs_in(path, *languages, **keys):
-    return [(entry.source, entry.target) for entry in entries(path, *languages, **keys) if not entry.skipped]
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def saved(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return saved
+from regraft.formats.entry import DEEPEST
+from writers import BOMB, LONG, entries, pairs_in
 
 
 def tmx(*units):
@@ -273,8 +251,12 @@ PO_PAIRS = [
 
 @pytest.mark.parametrize(
     "content",
-    [PO, PO.lstrip().replace("\n", "\r\n").encode("utf-8-sig"), PO.replace("UTF-8", "CP1250").encode("cp1250")],
-    ids=["plain", "windows", "charset"],
+    [
+        PO,
+        PO.lstrip().replace("\n", "\r\n").encode("utf-8-sig"),
+        ("# A translator <one@example.org>, 2020.\n" * 500 + PO.replace("UTF-8", "CP1250")).encode("cp1250"),
+    ],
+    ids=["plain", "windows", "a charset after long credits"],
 )
 def test_po_gives_translated_messages_and_counts_the_rest(saved, content):
     assert pairs_in(path := saved("a.po", content)) == PO_PAIRS
@@ -325,7 +307,6 @@ def test_a_broken_message_is_refused_or_dropped_alone(saved, bad, cause):
     assert reasons(path, skip_bad_rows=True) == ["", "not valid PO", ""]
 
 
-BOMB = "<!DOCTYPE tmx [<!ENTITY e0 'ha'>" + "".join(f"<!ENTITY e{n + 1} '{f'&e{n};' * 10}'>" for n in range(9)) + "]>"
 REFUSED = [
     ("a.tmx", tmx({"en": "a", "de": "b"}), "no unit has both en and cs. Its languages are de, en"),
     ("a.tmx", tmx({"en": "a & b", "cs": "c"}), "line 2: not valid XML"),

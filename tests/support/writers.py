@@ -1,4 +1,4 @@
-"""Writes pairs of English and Czech in each format, as its usual tools do."""
+"""Writes pairs of English and Czech in each format, as its usual tools do, and reads a file's pairs back."""
 
 import csv
 import io
@@ -9,6 +9,23 @@ from xml.sax.saxutils import escape
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from regraft.config.datasets import DataSet
+from regraft.formats.entry import LONGEST_RECORD
+from regraft.formats.locate import locate_set
+from regraft.formats.reading import read_set
+
+LONG = "x" * (LONGEST_RECORD + 200_000)
+BOMB = "<!DOCTYPE tmx [<!ENTITY e0 'ha'>" + "".join(f"<!ENTITY e{n + 1} '{f'&e{n};' * 10}'>" for n in range(9)) + "]>"
+
+
+def entries(path, source_lang="en", target_lang="cs", key="data.train", **keys):
+    data = DataSet(key=key, path=str(path), source_lang=source_lang, target_lang=target_lang, **keys)
+    return list(read_set(*locate_set(data, None)))
+
+
+def pairs_in(path, *languages, **keys):
+    return [(entry.source, entry.target) for entry in entries(path, *languages, **keys) if not entry.skipped]
 
 
 def _text(path, text):

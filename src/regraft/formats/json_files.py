@@ -67,44 +67,37 @@ def _depth(line: str) -> int:
 
 def _document_records(path: Path, data: ReadOptions) -> Iterator[tuple[int, Any]]:
     """Stream the objects in a list at the top or under a key. A top object without such a list is a record itself."""
-    top_builder: Any = None
-    record_builder: Any = None
+    builder: Any = None
     list_keys: set[str] = set()
-    depth = top_line = record_line = start_offset = 0
+    depth = record_depth = record_line = record_offset = 0  # a record's depth is 0 while none is being built
     for line, offset, prefix, event, value in json_events(path, _texts(path, data)):
-        if event.startswith("start_"):
-            depth += 1
-        elif event.startswith("end_"):
-            depth -= 1
+        depth += event.startswith("start_") - event.startswith("end_")
         if depth > DEEPEST:
             raise InputError(f"{path}, line {line}: nested over {DEEPEST} deep. Flatten the record.")
 
         # ijson's prefix is `item` for an element of a list at the top, and `KEY.item` for one under a key.
-        if record_builder is None and event == "start_map":
-            if depth == 1:
-                top_builder, top_line, start_offset = ijson.ObjectBuilder(), line, offset
-            elif depth <= 3 and (prefix == "item" or (depth == 3 and prefix.endswith(".item"))):
-                top_builder, record_builder = None, ijson.ObjectBuilder()
-                record_line, record_depth, start_offset = line, depth, offset
-                list_key = prefix.removesuffix(".item")
-                list_keys.add(list_key)
-                if len(list_keys) > 1 and not data.subset:
-                    names = " and ".join(sorted(list_keys))
-                    raise InputError(f"{path} has the lists {names}. Choose one with {data.option('subset')}.")
-        elif record_builder is None and prefix == "item" and event != "end_map":
+        is_element = (depth <= 3 and prefix == "item") or (depth == 3 and prefix.endswith(".item"))
+        if record_depth <= 1 and event == "start_map" and (depth == 1 or is_element):
+            builder, record_depth, record_line, record_offset = ijson.ObjectBuilder(), depth, line, offset
+            if is_element:
+                list_keys.add(list_key := prefix.removesuffix(".item"))
+            if len(list_keys) > 1 and not data.subset:
+                names = " and ".join(sorted(list_keys))
+                raise InputError(f"{path} has the lists {names}. Choose one with {data.option('subset')}.")
+        elif record_depth <= 1 and prefix == "item" and event != "end_map":
             yield line, value  # not a record, which the caller reports
+        if not record_depth:
+            continue
 
-        if builder := record_builder or top_builder:
-            if offset - start_offset > LONGEST_RECORD:
-                raise _too_long(path, record_line if record_builder else top_line)
-            builder.event(event, value)
-        if record_builder and depth < record_depth:
-            if not data.subset or list_key in (data.subset, "item"):
-                yield record_line, record_builder.value
-            record_builder = None
-        elif top_builder and not depth:
-            yield from ((top_line, row) for row in _columns_to_rows(top_builder.value))
-            top_builder = None
+        if offset - record_offset > LONGEST_RECORD:
+            raise _too_long(path, record_line)
+        builder.event(event, value)
+        if depth < record_depth:
+            if record_depth == 1:
+                yield from ((record_line, row) for row in _columns_to_rows(builder.value))
+            elif not data.subset or list_key in (data.subset, "item"):
+                yield record_line, builder.value
+            record_depth = 0
     if data.subset and list_keys and not list_keys & {data.subset, "item"}:
         hint = suggest(data.subset, list_keys, f"There are {', '.join(sorted(list_keys))}.")
         raise InputError(f"{data.option('subset')}: {path} has no list {data.subset}. {hint}")
