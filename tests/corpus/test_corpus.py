@@ -1,3 +1,4 @@
+import json
 import logging
 import random
 import re
@@ -126,6 +127,36 @@ def test_dev_loses_the_sentences_of_any_test_set_and_test_stays_whole(build, tmp
     corpus = build(*more, train=pairs, dev=[(pairs[0][0].upper(), "άλλο"), *pairs[4:10]], test=pairs[:5])
     assert (corpus.test, corpus.dev, corpus.train) == (pairs[:5], pairs[5:9], pairs[11:])
     assert [corpus.stats[stem]["dropped"] for stem in ("dev", "dev.b")] == [{"also in test": 3}, {"also in test": 1}]
+
+
+def test_an_empty_test_source_takes_no_pair_from_dev(build):
+    dev = [("", "ένα"), ("one", "")]
+    assert build(train=toy_pairs(9), dev=dev, test=[("", "δύο")]).dev == dev
+
+
+def test_dev_is_not_split_off_the_test_sentences_that_train_keeps(build):
+    pairs = toy_pairs(30)
+    corpus = build("data.keep_overlap=true", "data.dev_size=4", train=pairs, test=pairs[5:])
+    assert len(corpus.dev) == 4
+    assert set(corpus.dev) < set(pairs[:5])
+
+
+def test_a_pair_is_no_duplicate_of_one_for_another_language(build, tmp_path):
+    (tmp_path / "more.tsv").write_text("en\tbg\ndog\tγάτα\n", encoding="utf-8")
+    more = f"data.corpora.b={tmp_path / 'more.tsv'}", "data.corpora.b.target_lang=bg", "data.language_tags=false"
+    assert build(*more, train=[("dog", "γάτα")], **HELD_OUT).train == [("dog", "γάτα")] * 2
+
+
+def test_what_a_training_pair_keeps_in_each_direction(build, tmp_path):
+    record = {"en": "dog", "el": ["σκύλος", "σκυλί"], "weight": 2, "words": [3, 4]}
+    (tmp_path / "a.jsonl").write_text(f"{json.dumps(record)}\n" * 2)
+    keys = f"path={tmp_path / 'a.jsonl'}", "sentence_weights_column=weight", "word_weights_column=words"
+    corpus = build(*(f"data.train.{key}" for key in keys), "data.both_directions=true", **HELD_OUT)
+    assert list(read_jsonl(corpus.folder / "train.jsonl")) == [
+        {"source": "<2el> dog", "target": "σκύλος", "line": 1, "weight": 2, "word_weights": [3], "fitted": True},
+        {"source": "<2en> σκύλος", "target": "dog", "line": 1, "weight": 2},
+    ]
+    assert corpus.stats["train"]["word_weights_fitted"] == 1, "the duplicate does not count"
 
 
 def test_dev_is_split_off_when_it_is_the_test_set_again(build):

@@ -162,6 +162,12 @@ def test_rows_that_state_their_languages_are_read_by_them(tmp_path, name):
     assert entries(tmp_path / name)[1].skipped == "other languages"
 
 
+def test_a_row_in_the_other_direction_is_not_swapped_away_from_its_references(saved):
+    path = saved("a.csv", "source,target,source_lang,other\na b,ž,en,z\nd e,c,cs,k\n")
+    assert pairs_in(path) == PAIRS
+    assert [entry.skipped for entry in entries(path, reference_columns=["other"])] == ["", "other languages"]
+
+
 def test_a_list_that_the_file_lacks_is_named(saved):
     with pytest.raises(InputError, match=r"data\.subset: .* has no list trian\. Did you mean train"):
         entries(saved("a.json", json.dumps({"train": records(PAIRS), "test": records(PAIRS)})), subset="trian")

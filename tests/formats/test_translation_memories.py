@@ -150,6 +150,11 @@ def test_another_region_will_do_for_a_source_but_never_for_a_target(saved):
     assert pairs_in(memory, "en-US", "pt-BR") == pairs_in(rows, "en-US", "pt-BR") == [("a", "b")]
 
 
+def test_another_region_is_not_read_from_a_memory_that_has_the_wanted_one(saved):
+    memory = saved("a.tmx", tmx({"en-US": "color", "cs": "barva"}, {"en-GB": "lorry", "cs": "náklaďák"}))
+    assert pairs_in(memory, "en-US", "cs") == [("color", "barva")]
+
+
 TBX_2 = """<martif><text><body>
 <termEntry><langSet xml:lang="en-US">
     <tig><term>hard
