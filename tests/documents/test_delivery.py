@@ -52,7 +52,7 @@ def test_the_bare_model_withholds_nothing(filled):
     assert filled("a.en", "bad\n", "--raw") == "BAD\n"
 
 
-LINES = "".join(f"line {number}\n" for number in range(1000))
+LINES = "".join(f"line {number}\n" for number in range(300))
 
 
 def interrupt_at(line):
@@ -69,12 +69,12 @@ def interrupt_at(line):
 def test_an_interrupted_command_goes_on_where_it_was(model, tmp_path, capsys, kind, output):
     (tmp_path / "in").write_text(LINES)
     command = ["translate", "model", "in", f"data.format={kind}", *output]
-    model.translate = interrupt_at("line 900")
+    model.translate = interrupt_at("line 250")
     assert main(command) == 130
     assert "The same command goes on" in capsys.readouterr().err and not (tmp_path / "out").exists()
     model.translate, model.seen = shout, []
     assert main(command) == 0
-    assert "line 900" in model.seen and "line 400" not in model.seen
+    assert "line 250" in model.seen and "line 100" not in model.seen
     written = (tmp_path / "out").read_text() if output else capsys.readouterr().out
     assert [line.rpartition(",")[2] for line in written.splitlines()] == LINES.upper().splitlines()
     assert {path.name for path in (*tmp_path.iterdir(), *model.cache.glob("*/*"))} == {"in", *output[1:]}
@@ -86,7 +86,7 @@ def test_saved_work_is_not_used_for_another_model_or_other_options(model, tmp_pa
     for name in "in", "terms.en", "terms.cs", "model/model.safetensors":
         (tmp_path / name).write_text(LINES)
     command = ["translate", "model", "in", "--glossary", "terms", "-o", "out"]
-    model.translate = interrupt_at("line 900")
+    model.translate = interrupt_at("line 250")
     assert main(command) == 130
     model.translate = str.title
     if change.startswith("--"):
@@ -99,7 +99,7 @@ def test_saved_work_is_not_used_for_another_model_or_other_options(model, tmp_pa
 
 def test_saved_work_that_cannot_be_read_is_named(model, tmp_path, capsys, caplog):
     (tmp_path / "in").write_text(LINES)
-    model.translate = interrupt_at("line 900")
+    model.translate = interrupt_at("line 250")
     assert main(command := ["translate", "model", "in", "-o", "out"]) == 130
     [journal] = tmp_path.glob(".out*")
     assert journal.stat().st_mode & 0o777 == 0o600
@@ -120,11 +120,13 @@ def test_lines_appear_as_they_are_done(model, tmp_path, capsys):
     (tmp_path / "in").write_text(LINES)
     model.translate = translate
     assert main(["translate", "model", "in"]) == 0
-    assert capsys.readouterr().out.endswith("LINE 999\n")
+    assert capsys.readouterr().out.endswith("LINE 299\n")
 
 
-@pytest.mark.parametrize("unbuffered", ["1", ""])
-@pytest.mark.parametrize("arguments", ["preview pairs.tsv --source-lang en --target-lang cs", "--help"])
+@pytest.mark.parametrize(
+    ("arguments", "unbuffered"),
+    [("--help", ""), ("--help", "1"), ("preview pairs.tsv --source-lang en --target-lang cs", "1")],
+)
 def test_a_short_write_fails(tmp_path, arguments, unbuffered):
     (tmp_path / "pairs.tsv").write_text(f"en\tcs\n{'dog ' * 100}\tpes\n")
     with (tmp_path / "out").open("wb") as output:

@@ -14,12 +14,7 @@ from regraft.documents.plurals import UNINFLECTED, UNKNOWN_FORMS, plural_categor
 from regraft.formats.po import plural_rule
 from regraft.realtext.spans import DEEPEST_CHOICE
 from regraft.realtext.translation import Translation
-
-
-def shout(text):
-    """Put all but placeholders in capitals."""
-    parts = re.split(r"(\{+\w+\}+)", text)
-    return "".join(part if index % 2 else part.upper() for index, part in enumerate(parts))
+from shouting import shout
 
 
 def inflect(text):

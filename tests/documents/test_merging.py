@@ -123,6 +123,23 @@ def test_flags_name_the_line_of_the_input(filled, caplog):
     assert "a.po, line 2: far too long" in caplog.text
 
 
+def po(charset, *messages):
+    header = f'msgid "" msgstr "Language: cs\\nContent-Type: text/plain; charset={charset}\\n"'
+    return "\n\n".join([header, *messages])
+
+
+def test_a_named_encoding_corrects_only_the_charset_that_the_input_states(filled):
+    given, own = po("latin1", 'msgid "ž" msgstr ""').encode("cp1250"), 'msgid "ž" msgstr "č"'
+    for before in po("UTF-8", own).encode(), po("latin1", own).encode("cp1250"):
+        assert filled("a.po", given, "data.encoding=cp1250", into=before) == before
+
+
+def test_a_new_message_that_the_output_cannot_hold_is_refused_before_the_model_loads(filled, model, capsys):
+    before = po("latin1", 'msgid "a" msgstr "b"')
+    assert filled("a.po", po("UTF-8", 'msgid "猫" msgstr ""'), into=before, status=2) == before
+    assert "cannot hold the '猫'" in capsys.readouterr().err and not model.loaded
+
+
 def test_overwrite_starts_anew(filled):
     assert filled("a.csv", "en\na\n", "--overwrite", into="en,cs\na,mine\n") == "en,cs\na,A\n"
     assert filled("a.md", "a\n", "--overwrite", into="mine\n") == "A\n"
@@ -210,6 +227,13 @@ def test_xliff_keeps_all_that_people_wrote(filled, given, before, after):
     before, after = (xliff(*parts, original="renamed") for parts in (before, after))
     assert filled("a.xlf", xliff(*given), into=before) == after
     assert filled("a.xlf", xliff(*given), into=after) == after
+
+
+def test_a_new_unit_gets_the_line_ends_of_the_output_and_is_flagged_at_its_line_in_the_input(filled, caplog):
+    given = xliff(unit("a", "a"), unit("b", "odd", "\n<note>why</note>"))
+    after = filled("a.xlf", given, into=("\n\n" + xliff(unit("a", "a", MINE))).replace("\n", "\r\n"))
+    assert "ODD" in after and after.count("\n") == after.count("\r\n")
+    assert "a.xlf, line 3: far too long" in caplog.text
 
 
 def test_xliff_2_gets_a_new_file(filled, capsys):

@@ -139,6 +139,12 @@ def test_a_number_shows_the_model_which_plural_form_is_wanted(filled, model, cap
     assert "1 flagged (1 plural form not inflected)" in capsys.readouterr().err
 
 
+def test_a_count_does_not_trade_places_with_another_unnumbered_placeholder(filled, model):
+    model.translate = lambda text: "v %s jsou 2 soubory" if text.startswith("2") else text
+    after = filled("a.pot", 'msgid "%d file in %s" msgid_plural "%d files in %s" msgstr[0] "" msgstr[1] ""')
+    assert re.findall(r'\] "(.*)"', after) == ["%d file in %s", "%d files in %s", "%d files in %s"]
+
+
 def test_plural_forms_that_are_not_known_are_asked_for(filled, model, tmp_path, capsys):
     model.languages = "en", "qu"
     plural = 'msgid "a dog" msgid_plural "%d dogs" msgstr[0] "" msgstr[1] ""'

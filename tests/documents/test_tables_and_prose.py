@@ -19,15 +19,10 @@ from regraft.documents.paragraphs import Paragraphs
 from regraft.documents.table import Table
 from regraft.documents.workbook import Workbook
 from regraft.realtext.translation import Translation
+from shouting import shout
 from writers import sheet_xml, text_cell
 
 KINDS = {"csv": Table, "tsv": Table, "xlsx": Workbook, "md": Markdown, "txt": Paragraphs}
-
-
-def shout(text):
-    """Put all but tags and placeholders in capitals."""
-    parts = re.split(r"(<[^<>]*>|\{\{.*?\}\})", text)
-    return "".join(part if index % 2 else part.upper() for index, part in enumerate(parts))
 
 
 @pytest.fixture
@@ -110,6 +105,7 @@ def test_a_workbook_changes_only_in_its_empty_targets(opened):
         sheet.append(row)
     sheet["A2"].data_type, sheet["B2"].font, sheet["A5"].font = "s", Font(italic=True), Font(bold=True)
     sheet.merge_cells("A4:B4")
+    book.calculation.fullCalcOnLoad = None
     book.save(before := io.BytesIO())
 
     document = opened("xlsx", before.getvalue())
@@ -124,6 +120,7 @@ def test_a_workbook_changes_only_in_its_empty_targets(opened):
     assert old.namelist() == new.namelist()
     changed = {name for name in old.namelist() if old.read(name) != new.read(name)}
     assert changed == {"xl/worksheets/sheet2.xml", "xl/workbook.xml"}
+    assert b"fullCalcOnLoad" not in old.read("xl/workbook.xml") and b'fullCalcOnLoad="1"' in new.read("xl/workbook.xml")
     assert not opened("xlsx", after.getvalue()).messages
 
 

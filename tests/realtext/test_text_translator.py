@@ -374,6 +374,12 @@ def test_terms_are_used(function, taught):
     assert translation[::2] == ("öffnen das Akte in Open Office", ())
 
 
+def test_a_term_that_is_kept_never_reaches_the_model():
+    model = Function(by_word)
+    TextTranslator(model, glossary=Glossary([("Open Office", "Open Office")])).translate(["Save it in Open Office"])
+    assert model.seen == ["Save it in X1"]
+
+
 def test_an_output_that_lacks_a_character_is_passed_over_or_flagged():
     assert translated("Open it", lambda _: ["<unk>ffne es", "Mach es auf"])[::2] == ("Mach es auf", ())
     assert translated("Open it", lambda _: "<unk>ffne es").problems == ("character that the model cannot write",)

@@ -35,6 +35,7 @@ from regraft.serving.html_text import HtmlText
 from regraft.serving.limits import Limits
 from regraft.translate import Translator
 from runs import finish, read_until, start
+from shouting import shout
 from toy import toy_pairs
 
 DIRECTION = {"source": "en", "target": "pt"}
@@ -77,7 +78,7 @@ class Shouting:
         self.free.wait()
         if "fail" in texts:
             raise InputError("Out of memory.")
-        shouted = (re.sub(r"(</?[gx]\d+/?>)|[^<]+", lambda match: match[1] or match[0].upper(), text) for text in texts)
+        shouted = map(shout, texts)
         return [
             Translation(text, 0.25, PROBLEMS[text]) if text in PROBLEMS else Translation(text, 0.5) for text in shouted
         ]
@@ -304,6 +305,24 @@ def test_a_full_queue_refuses_until_the_model_is_free(model):
 
     model.free.clear()
     assert asyncio.run(statuses()) == [200, 429, 200]
+
+
+def test_a_stopping_server_finishes_its_batch_and_refuses_the_rest(model):
+    async def statuses():
+        api = api_of(model)
+        ask = partial(async_client(api).post, "/translate", data=DIRECTION | {"q": "a"})
+        running = asyncio.create_task(ask())
+        await until(lambda: model.batches)
+        waiting = asyncio.create_task(ask())
+        await until(lambda: api._batcher.unanswered == 2)
+        stopped = asyncio.create_task(api.stop())
+        await asyncio.sleep(0)
+        model.free.set()
+        await stopped
+        return [response.status_code for response in (await running, await waiting, await ask())]
+
+    model.free.clear()
+    assert asyncio.run(statuses()) == [200, 503, 503]
 
 
 def outcomes_behind_a_busy_model(model, requests, gone=(), other=None, for_other=()):

@@ -13,7 +13,8 @@ from regraft.realtext.translation import Translation
 
 def shout(text):
     """Put the words in capitals, and leave placeholders and tags as they are."""
-    return re.sub(r"%\(\w+\)s|%\w|<[^<>]+>|(\w)", lambda match: match[0].upper() if match[1] else match[0], text)
+    parts = re.split(r"(%\(\w+\)s|%\w|<[^<>]+>|\{+\w+\}+)", text)
+    return "".join(part if index % 2 else part.upper() for index, part in enumerate(parts))
 
 
 def before_and_after(marked):
