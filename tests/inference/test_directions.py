@@ -12,7 +12,7 @@ from runs import read_record
 from stock import lines, translate
 from toy import LEARNS, toy_pairs, write_lines
 
-QUICK = "train.max_steps=2", "evaluate.max_length=5", "export.enabled=false"
+QUICK = "train.max_steps=2", "evaluate.max_length=5", "evaluate.beam=1", "export.enabled=false"
 
 
 @pytest.fixture
@@ -34,7 +34,8 @@ def shouted(tmp_path):
 
 def test_one_child_translates_both_ways_and_refuses_to_guess(run_steps, tmp_path):
     pairs = toy_pairs(900)
-    run_steps("report", *LEARNS, "data.both_directions=true", parent=None, train=write_lines(tmp_path / "a", pairs))
+    settings = *LEARNS, "data.both_directions=true", "data.dev_size=10", "data.test_size=20"
+    run_steps("report", *settings, parent=None, train=write_lines(tmp_path / "a", pairs))
     experiment = tmp_path / "results" / "experiments" / "en-el"
     metrics = read_record(experiment / "metrics.json")
     assert metrics["test"]["chrf"] > 70 < metrics["tests"]["reversed"]["chrf"]

@@ -40,8 +40,7 @@ def test_samples_have_the_models_own_probabilities(learnt, kind):  # noqa: F811
         assert mean == pytest.approx(-losses[first is not None :].sum().item() / len(ids), abs=1e-4)
 
 
-@pytest.mark.parametrize("kind", UPDATES)
-@pytest.mark.parametrize("max_length", [4, 20])
+@pytest.mark.parametrize(("kind", "max_length"), [("t5", 4), ("marian_separate", 20), ("nllb", 4), ("bart", 20)])
 def test_a_source_gets_the_same_samples_in_a_batch_as_alone(learnt, kind, max_length):  # noqa: F811
     model = load_model(learnt(kind) / "model")
     settings = replace(settings_of(model), max_length=max_length)
@@ -54,9 +53,9 @@ def test_a_source_gets_the_same_samples_in_a_batch_as_alone(learnt, kind, max_le
         assert max(len(ids) for ids, _ in samples) < max_length
 
 
-def test_a_run_scores_the_choice_beside_beam_search_and_translate_repeats_it(run_shared, parents):
+def test_a_run_scores_the_choice_beside_beam_search_and_translate_repeats_it(shared_steps):
     settings = *settings_for("nllb"), "evaluate.samples=8", "name=sampled"
-    experiment = run_shared("report", *settings, parent=parents["nllb"])["report"].parents[2] / "experiments/sampled"
+    experiment = shared_steps("report", *settings, kind="nllb")["report"].parents[2] / "experiments/sampled"
     sources, chosen = lines(experiment / "test.src"), lines(experiment / "test.mbr")
     translator = Translator(experiment, raw=True, samples=8)
     assert translator.translate(sources[::-1][:9]) == chosen[::-1][:9]

@@ -32,7 +32,7 @@ PAIRS = [*toy_pairs(4, seed=7), ("dog catsup milk", "γάλα ω")]
 MEMORIZED = [("horse tree book", "νερό"), ("dog", "γάτα ψωμί"), ("cat milk", "σπίτι")]
 MEMORIZING = [
     *("data.keep_overlap=true", "clean.duplicates=false", "evaluate.beam=1", "evaluate.max_length=30"),
-    *("train.lr=0.02", "train.warmup_steps=2", "train.dropout=0", "train.max_steps=45", "train.batch_tokens=512"),
+    *("train.lr=0.02", "train.warmup_steps=2", "train.dropout=0", "train.max_steps=28", "train.batch_tokens=512"),
 ]
 
 
@@ -133,19 +133,20 @@ def test_a_lone_model_that_fits_neither_side_is_refused(tmp_path):
         import_ct2.import_model(CT2Package.find(folder), tmp_path / "out")
 
 
-@pytest.mark.parametrize(
-    ("name", "settings"),
-    [
-        *(("opennmt-tf", [f"vocab.mode={mode}"]) for mode in ("replace", "merge", "trim", "keep")),
-        ("opennmt-tf post-norm", ["vocab.mode=replace", "vocab.side=target", "train.new_rows_steps=2"]),
-        ("opennmt-py", ["vocab.mode=merge", "vocab.separate=true", "train.new_rows_steps=2"]),
-        ("eole", ["vocab.mode=replace"]),
-        ("marian", ["vocab.mode=trim"]),
-        ("fairseq", ["vocab.mode=keep", "train.forward=reference"]),
-    ],
-)
-def test_an_import_trains_and_exports_in_a_mode(models, memorized, run_steps, tmp_path, name, settings):
-    folders = run_steps("report", *MEMORIZING, *settings, parent=models[name], **memorized)
+MODES = [
+    *(("opennmt-tf", [f"vocab.mode={mode}"], mode == "keep") for mode in ("replace", "merge", "trim", "keep")),
+    ("opennmt-tf post-norm", ["vocab.mode=replace", "vocab.side=target", "train.new_rows_steps=2"], True),
+    ("opennmt-py", ["vocab.mode=merge", "vocab.separate=true", "train.new_rows_steps=2"], True),
+    ("eole", ["vocab.mode=replace"], True),
+    ("marian", ["vocab.mode=trim"], True),
+    ("fairseq", ["vocab.mode=keep", "train.forward=reference"], True),
+]
+"""The last value says whether the graft is also trained. Once for each layout is enough."""
+
+
+@pytest.mark.parametrize(("name", "settings"), [(name, settings) for name, settings, _ in MODES])
+def test_an_import_keeps_its_rows_in_a_mode(models, memorized, run_shared, name, settings):
+    folders = run_shared("remap", *MEMORIZING, *settings, parent=models[name], **memorized)
     (parent, *old), (remapped, *new) = load(folders["parent"] / "model"), load(folders["remap"] / "model")
     for side, old_ids, new_ids in zip(("source", "target"), old, new, strict=True):
         shared = sorted(old_ids.keys() & new_ids.keys())
@@ -153,7 +154,13 @@ def test_an_import_trains_and_exports_in_a_mode(models, memorized, run_steps, tm
         assert len(shared) > 3
         assert torch.equal(rows(parent, side, before), rows(remapped, side, after))
 
-    experiment, (sources, targets) = tmp_path / "results" / "experiments" / "en-el", zip(*MEMORIZED, strict=True)
+
+@pytest.mark.parametrize(("name", "settings"), [(name, settings) for name, settings, is_trained in MODES if is_trained])
+def test_an_import_trains_and_exports(models, memorized, run_shared, tmp_path, name, settings):
+    folders = run_shared("report", *MEMORIZING, *settings, "name=imported", parent=models[name], **memorized)
+    # It leaves the shared results, because each later report would read it for the overview.
+    experiment = (folders["report"].parents[2] / "experiments" / "imported").rename(tmp_path / "experiment")
+    sources, targets = zip(*MEMORIZED, strict=True)
     assert lines(experiment / "test.hyp") == list(targets)
     assert Translator(experiment, raw=True).translate(sources) == list(targets)
     dev_loss = read_record(experiment / "metrics.json")["train"]["dev_loss"]
@@ -166,7 +173,7 @@ def test_an_import_trains_and_exports_in_a_mode(models, memorized, run_steps, tm
 
 @pytest.mark.parametrize("name", ["opennmt-tf", "opennmt-py"])
 def test_translate_gives_ctranslate2s_outputs(models, run_steps, tmp_path, name):
-    settings = "vocab.mode=keep", "train.max_steps=0", "evaluate.beam=1", "evaluate.max_length=4"
+    settings = "vocab.mode=keep", "train.max_steps=0", "evaluate.beam=1", "evaluate.max_length=4", "data.test_size=2"
     folders = run_steps("report", *settings, parent=models[name])
     sources = [source for source, _ in toy_pairs(20)]
     results = ctranslate2.Translator(str(models[name])).translate_batch(

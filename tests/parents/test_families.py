@@ -15,6 +15,7 @@ from regraft.base.language_tags import check_code, choose_tags, find_tag, new_ta
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import RemapConfig, VocabConfig
 from regraft.corpus.store import read_pairs
+from regraft.inference.export_engine import _load_tokenizer
 from regraft.parents.families import FAMILIES
 from regraft.steps.remap import remap
 from regraft.steps.vocab import build_vocab
@@ -24,6 +25,12 @@ from tiny import KINDS, M2M_CODES, MBART_CODES, NLLB_CODES, T5_KINDS
 from toy import toy_pairs, write_lines
 
 MODES = ["replace", "merge", "trim", "keep"]
+TRAINED = [
+    *(("t5", "replace"), ("flan", "keep"), ("mt5", "merge"), ("nllb", "replace"), ("mbart", "trim"), ("bart", "merge")),
+    *(("marian", "merge"), ("marian_untied", "trim"), ("marian_separate", "replace")),
+    *(("m2m100", "keep"), ("m2m100", "trim")),  # only `keep` leaves it its own class of tokenizer
+]
+"""The steps after `remap` do not know the mode, so each kind is trained with each class of tokenizer that it gets."""
 SHORT = "data.dev_size=4", "data.test_size=4", "evaluate.beam=1", "evaluate.max_length=60", "train.dropout=0"
 GREEK_TAGS = {"m2m100": "__el__", "nllb": "ell_Grek", "mbart": "el_XX"}
 REAL_TAGS = [[f"__{name}__" for name in M2M_CODES["m2m100"]], NLLB_CODES, MBART_CODES]
@@ -73,7 +80,26 @@ def step_folder(run_shared, finished):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_family_works_in_a_mode(run_shared, parents, memorized, tmp_path, kind, mode):
+def test_a_family_is_grafted_in_a_mode(step_folder, parents, memorized, tmp_path, kind, mode):
+    corpus = step_folder("corpus", "data.keep_overlap=true", "clean.duplicates=false", **memorized)
+    parent, folder = step_folder("parent", parent=parents[kind]), tmp_path / "model"
+    build_vocab(VocabConfig(mode=mode, size=8000), "", LANGUAGES, corpus, parent, tmp_path)
+    remap(RemapConfig(), None, corpus, parent, vocab=tmp_path, out=tmp_path)
+    child = load(folder)
+    assert_shares_rows_and_logits(load_parent(parents[kind]), child)
+    for name in ("config.json", "generation_config.json"):
+        assert not re.search("min_length|no_repeat", (folder / name).read_text())
+
+    tokenizer, tables = AutoTokenizer.from_pretrained(folder), [sorted(ids, key=ids.get) for ids in child[1:]]
+    without_torch = _load_tokenizer(folder, *tables)
+    for source, target in MEMORIZED:
+        assert without_torch.encode(source) == tokenizer(source).input_ids
+        assert without_torch.decode(tokenizer(source).input_ids, "source") == source
+        assert without_torch.decode(tokenizer(text_target=target).input_ids) == target
+
+
+@pytest.mark.parametrize(("kind", "mode"), TRAINED)
+def test_a_graft_learns_and_is_exported(run_shared, parents, memorized, tmp_path, kind, mode):
     updates = 18 if kind in T5_KINDS else 32  # the tiny T5s are larger, and need fewer
     settings = *MEMORIZING, f"vocab.mode={mode}", f"train.max_steps={updates}"
     folders = run_shared("report", *settings, "name=in-a-mode", parent=parents[kind], **memorized)
@@ -81,7 +107,6 @@ def test_a_family_works_in_a_mode(run_shared, parents, memorized, tmp_path, kind
     experiment = (folders["report"].parents[2] / "experiments" / "in-a-mode").rename(tmp_path / "experiment")
     metrics = read_record(experiment / "metrics.json")
     remapped = load(folders["remap"] / "model")
-    assert_shares_rows_and_logits(load_parent(parents[kind]), remapped)
 
     trained = AutoModelForSeq2SeqLM.from_pretrained(experiment / "model")
     dev = TokenizedPairs(folders["tokenize"], "dev")

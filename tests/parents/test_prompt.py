@@ -1,5 +1,7 @@
 """What a family puts around a text."""
 
+from dataclasses import dataclass
+
 import pytest
 import torch
 from torch.nn.functional import pad
@@ -29,16 +31,19 @@ def test_training_stores_the_ids_that_the_prompt_gives(run_shared, parents, tmp_
     assert prompt.target_token == (stored.target[0][0] if kind in ("m2m100", "nllb") else None)
 
 
+@dataclass(frozen=True)
 class Request(Prompt):
+    language: str | None = None
+
     def source_ids(self, text, context=()):
-        return self.encode(" ".join([*context, f"{self.tag} for {text} is"]))
+        return self.encode(" ".join([*context, f"{self.tag} for {text} in {self.language} is"]))
 
 
 class DecoderOnly(Family):
     """A made-up family, whose one stack reads the source and goes on with the target."""
 
     def prompt(self, tokenizer, prefix, direction, any_script=False):
-        return Request(tokenizer.encode, prefix, direction.tag)
+        return Request(tokenizer.encode, prefix, direction.tag, language=direction.target)
 
     def embeddings(self, model):
         return (model.get_input_embeddings().weight,) * 2
@@ -91,12 +96,15 @@ def test_a_decoder_only_family_goes_through_the_same_steps(run_steps, decoder_on
     folders = run_steps("report", *settings, parent=decoder_only, train=repeated, dev=once, test=once)
     experiment, (sources, targets) = tmp_path / "results" / "experiments" / "en-el", zip(*pairs, strict=True)
     tokenizer, stored = load_tokenizer(experiment / "model"), TokenizedPairs(folders["tokenize"], "test")
-    assert tokenizer.decode(stored.source[1]) == "law for dog is</s>"
-    assert lines(experiment / "test.hyp") == Translator(experiment, raw=True).translate(sources) == list(targets)
+    assert tokenizer.decode(stored.source[1]) == "law for dog in el is</s>"
+    assert lines(experiment / "test.hyp") == list(targets)
+    translator = Translator(experiment)
+    assert translator.translate(sources) == list(targets)
+    assert translator._engine.prompt.source_ids("dog") == stored.source[1]
 
 
 def test_the_prompt_gets_each_sentences_context(decoder_only, monkeypatch):
-    engine = load_engine(decoder_only, 1, "fp32").with_tag("law")
+    engine = load_engine(decoder_only, 1, "fp32").for_direction(Direction("en", "el", "law"))
     monkeypatch.setattr(engine.backend, "beams", lambda batches, _: ([(ids, 0.0)] for each in batches for ids in each))
     found = engine.translate(["dog", "cat"], contexts=[["a fox", "milk"], []])
-    assert [best.text for [best] in found] == ["a fox milk law for dog is", "law for cat is"]
+    assert [best.text for [best] in found] == ["a fox milk law for dog in el is", "law for cat in el is"]

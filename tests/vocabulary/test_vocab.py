@@ -77,10 +77,10 @@ def test_very_long_lines_are_learnt_from():
 
 
 @pytest.mark.parametrize(("bytes_per_piece", "low", "high"), [(1, 1900, 2000), (40, 1300, 1500), (9999, 950, 1050)])
-def test_the_size_can_follow_the_corpus(run_steps, tmp_path, bytes_per_piece, low, high):
+def test_the_size_can_follow_the_corpus(run_shared, tmp_path, bytes_per_piece, low, high):
     rng = random.Random(0)
     words = ["".join(rng.choices("abcdefghijklmnop", k=6)) for _ in range(3000)]
     pairs = [tuple(" ".join(rng.sample(words, 4)) for _ in "st") for _ in range(1150)]  # 54 bytes each
     settings = "vocab.size=2000", f"vocab.bytes_per_piece={bytes_per_piece}"
-    folder = run_steps("vocab", *settings, train=write_lines(tmp_path / "words", pairs))["vocab"]
+    folder = run_shared("vocab", *settings, train=write_lines(tmp_path / "words", pairs))["vocab"]
     assert low <= len(AutoTokenizer.from_pretrained(folder / "tokenizer")) <= high

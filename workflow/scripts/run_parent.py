@@ -17,7 +17,7 @@ def run(call: Call) -> Stats:
         train=call.inputs.get("train"),
         parent=call.inputs.get("parent"),
         corpus=call.inputs.get("corpus"),
-        more=call.inputs_except("train", "parent", "corpus"),
+        other_steps=call.inputs_except("train", "parent", "corpus"),
         folder=call.folder,
         out=call.out,
     )

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from regraft.base.errors import InputError
 from regraft.config.schema import MOST_SAMPLES, SEARCH_PRECISIONS
@@ -36,13 +36,15 @@ class EngineTranslator:
         self.glossary: Glossary | None = None if glossary is None else read_glossary(glossary, *self.languages)
         self._tag = "" if raw and not any(wanted) else direction.tag
         self._taught_terms = "terms" in about["taught"]
-        self._must_ask = all(trained.tag for trained in self._trained) and self._tag is None
-        if about.get("both_directions") and not raw and None in self.languages and not wanted.tag:
-            self._must_ask = True
+        lacks_tag = self._tag is None and all(trained.tag for trained in self._trained)
+        lacks_languages = about.get("both_directions") and not raw and None in self.languages and not wanted.tag
+        self._must_ask = self._trained and (lacks_tag or lacks_languages)
         self._may_copy = not direction.changes_language
         self._raw, self._lines_seen = raw, 0
         self._loaded, self._about, self._glossary_files = load(), about, glossary
-        self._engine = self._loaded.for_direction(direction if any(wanted) else wanted, is_trained=bool(self._trained))
+        if self._loaded.family.has_language_tokens and not any(wanted):
+            direction = wanted  # the tokenizer has the main languages' tokens already, and looking them up is slow
+        self._engine = self._loaded.for_direction(direction, is_trained=bool(self._trained))
 
     def for_direction(self, wanted: Direction) -> "EngineTranslator":
         """Return a translator for another direction, which shares the loaded model."""
@@ -53,7 +55,7 @@ class EngineTranslator:
 
         Warnings go to the logger `regraft`, and count lines over calls.
         """
-        translations = self._translate(_as_list(lines))
+        translations = self._translate(lines, keeps_breaks=False)
         for number, translation in enumerate(translations, self._lines_seen + 1):
             for problem in translation.problems:
                 log.warning("line %d%s%s", number, " " if problem.startswith("has ") else ": ", problem)
@@ -62,9 +64,11 @@ class EngineTranslator:
 
     def translate_checked(self, texts: Iterable[str]) -> list[Translation]:
         """Return each text's translation with its line breaks, its confidence and its problems. Log nothing."""
-        return self._translate(_as_list(texts), keeps_breaks=True)
+        return self._translate(texts, keeps_breaks=True)
 
-    def _translate(self, texts: Sequence[str], keeps_breaks: bool = False) -> list[Translation]:
+    def _translate(self, texts: Iterable[str], keeps_breaks: bool) -> list[Translation]:
+        if isinstance(texts, str):
+            raise TypeError("translate takes a list of lines, not one string")
         by_tag: dict[str, dict[int, str]] = {}
         for row, text in enumerate(texts):
             tag, rest = self._split_tag(text)
@@ -79,7 +83,7 @@ class EngineTranslator:
                 translator = TextTranslator(engine, source, self.glossary, self._taught_terms, self._may_copy, target)
                 found = translator.translate([*group.values()])
             translations |= zip(group, found, strict=True)
-        return [translations[row] for row in range(len(texts))]
+        return [translations[row] for row in range(len(translations))]
 
     def _split_tag(self, text: str) -> tuple[str, str]:
         """Return the tag for a text, and the text without. One at the text's start wins."""
@@ -87,7 +91,7 @@ class EngineTranslator:
         known = [*map(re.escape, sorted(tags, key=len, reverse=True)), *STOCK_TAGS]
         if match := re.match(rf"\s*((?:{'|'.join(known)}) ++)(?=\s*\S)", text):
             return match[1].removesuffix(" "), text[match.end() :]
-        if self._must_ask and self._trained and text.strip():
+        if self._must_ask and text.strip():
             choices = " and ".join(map(str, self._trained))
             raise InputError(f"The model translates {choices}. Give the target language or the tag.")
         return self._tag or "", text
@@ -133,9 +137,3 @@ class Translator(EngineTranslator):
             return load_engine(model.path, beam, precision, samples)
 
         super().__init__(load, model.about, Direction(source_lang, target_lang, tag), raw, glossary)
-
-
-def _as_list(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str):
-        raise TypeError("translate takes a list of lines, not one string")
-    return list(texts)

@@ -64,7 +64,7 @@ def _layer(variables: Variables, old: str, new: str) -> Iterator[tuple[str, Tens
     for sublayer, (norm, module, matrices) in SUBLAYERS.items():
         if sublayer == "attention" and old.startswith("encoder"):
             continue
-        yield from _norm(variables, f"{old}/{sublayer}/layer_norm", f"{new}.{norm}").items()
+        yield from _norm(variables, f"{old}/{sublayer}/layer_norm", f"{new}.{norm}")
         for number, parts in enumerate(matrices):
             weight = variables[f"{old}/{sublayer}/linear_{number}/weight"]
             bias = variables.get(f"{old}/{sublayer}/linear_{number}/bias", [0.0] * len(weight))
@@ -73,11 +73,9 @@ def _layer(variables: Variables, old: str, new: str) -> Iterator[tuple[str, Tens
                     yield f"{new}.{module}{part}.{kind}", tensor.clone()
 
 
-def _norm(variables: Variables, old: str, new: str) -> dict[str, Tensor]:
-    return {
-        f"{new}.weight": torch.tensor(variables[f"{old}/gamma"]),
-        f"{new}.bias": torch.tensor(variables[f"{old}/beta"]),
-    }
+def _norm(variables: Variables, old: str, new: str) -> Iterator[tuple[str, Tensor]]:
+    yield f"{new}.weight", torch.tensor(variables[f"{old}/gamma"])
+    yield f"{new}.bias", torch.tensor(variables[f"{old}/beta"])
 
 
 def _sinusoids(length: int, width: int) -> Tensor:

@@ -17,6 +17,7 @@ from regraft.base.errors import InputError, gist
 from regraft.base.records import Record
 from regraft.parents.families import FAMILIES, family_of, read_config
 from regraft.parents.family import Model as Model
+from regraft.vocabulary.hf_tokenizer import write_vocabulary
 from regraft.vocabulary.tables import Vocabulary
 
 WEIGHTS_FILE = "model.safetensors"
@@ -120,8 +121,8 @@ def logits_for(model: Model, source: torch.Tensor, labels: torch.Tensor) -> torc
     return logits
 
 
-def child_config(parent: Record, child: Vocabulary, prefix: str) -> Record:
-    """Rewrite the parent's `config.json` for the child's vocabulary, leaving out the settings of the parent's task."""
+def write_child_config(parent: Record, child: Vocabulary, prefix: str, folder: Path) -> None:
+    """Write the child's tokenizer, and the parent's `config.json` as it fits that, without the parent's task."""
     config = {key: value for key, value in parent.items() if key != "task_specific_params" and "_token_id" not in key}
     config["vocab_size"] = child.stored_rows["source"]
     if child.family.has_marian_tokenizer:
@@ -133,7 +134,9 @@ def child_config(parent: Record, child: Vocabulary, prefix: str) -> Record:
     if "forced_eos_token_id" in parent:
         # If these were left out, the family's config class would fill in its default ids.
         config |= {"bos_token_id": None, "forced_eos_token_id": None}
-    return config | _special_ids(child) | {"prefix": prefix, "tokenizer_class": child.tokenizer_class}
+    config |= _special_ids(child) | {"prefix": prefix, "tokenizer_class": child.tokenizer_class}
+    write_vocabulary(child, folder)
+    (folder / "config.json").write_text(json.dumps(config, indent=2))
 
 
 def write_checkpoint(tensors: dict[str, torch.Tensor], child: Vocabulary, folder: Path, **decoding: Any) -> None:

@@ -4,11 +4,12 @@ import json
 import math
 import struct
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,7 @@ HEADS_BY_OLD_SPEC = {"TransformerBase": 8, "TransformerBig": 16}
 MOST_PACKED = 20
 """A package may unpack to this many times its size. Weights hardly shrink at all."""
 
+Parsed = TypeVar("Parsed")
 Variables = dict[str, NDArray[Any]]
 """Tied variables are one object under several names."""
 
@@ -78,23 +80,27 @@ class CT2Package:
     @cached_property
     def config(self) -> Record:
         """Return the entries of `config.json`, which older models lack."""
-        file = self.model / "config.json"
-        return dict(self._json(file, dict)) if file.is_file() else {}
+        return self._json(self.model / "config.json", dict)
 
     @property
     def metadata(self) -> Record:
         """Return what an Argos package says of itself."""
-        file = self.root / "metadata.json"
-        return dict(self._json(file, dict)) if file.is_file() else {}
+        return self._json(self.root / "metadata.json", dict)
 
     @cached_property
     def outline(self) -> Variables:
         """Return the scalars, and zeros in the shape of each other variable. That reads little of the file."""
-        return self._read_variables(with_tensors=False)
+        return self.variables(with_tensors=False)
 
-    def variables(self) -> Variables:
+    def variables(self, with_tensors: bool = True) -> Variables:
         """Return all variables, with the weights in float32."""
-        return self._read_variables(with_tensors=True)
+        try:
+            with (self.model / WEIGHTS).open("rb") as file:
+                return _parse(file, with_tensors, self.path)
+        except (struct.error, ValueError, LookupError, EOFError, zipfile.BadZipFile):
+            raise InputError(
+                f"{self.path}: {WEIGHTS} is cut off, or no CTranslate2 model. Copy or convert the model again."
+            ) from None
 
     def tokens(self, side: str) -> list[str]:
         """List the tokens of the `source` or the `target`, in the order of their rows."""
@@ -106,22 +112,12 @@ class CT2Package:
                 return [line.removesuffix("\r") for line in lines]
         raise InputError(f"{self.path} has no {side}_vocabulary.json or .txt. Copy the whole CTranslate2 folder.")
 
-    def _json(self, file: Traversable, kind: type) -> Any:
-        try:
-            if isinstance(value := json.loads(file.read_bytes()), kind):
+    def _json(self, file: Traversable, kind: type[Parsed]) -> Parsed:
+        """Read a file that holds a list or a dict. A missing one gives an empty value."""
+        with suppress(ValueError):
+            if isinstance(value := json.loads(file.read_bytes()) if file.is_file() else kind(), kind):
                 return value
-        except ValueError:
-            pass
         raise InputError(f"{self.path}: {file.name} is damaged. Copy or convert the model again.")
-
-    def _read_variables(self, with_tensors: bool) -> Variables:
-        try:
-            with (self.model / WEIGHTS).open("rb") as file:
-                return _parse(file, with_tensors, self.path)
-        except (struct.error, ValueError, LookupError, EOFError, zipfile.BadZipFile):
-            raise InputError(
-                f"{self.path}: {WEIGHTS} is cut off, or no CTranslate2 model. Copy or convert the model again."
-            ) from None
 
 
 def _root_of_archive(path: Path) -> Traversable:

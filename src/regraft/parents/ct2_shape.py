@@ -95,10 +95,6 @@ def stock_config(package: CT2Package) -> Record:
         raise InputError(f"{package.path} lacks {error.args[0]}, which the usual Transformer has.") from None
 
 
-def layer_count(variables: Variables, stack: str) -> int:
-    return sum(bool(re.fullmatch(rf"{stack}/layer_\d+/ffn/linear_0/weight", name)) for name in variables)
-
-
 def _config(package: CT2Package) -> Record:
     variables = package.outline
     tables = Tables.among(variables)
@@ -141,8 +137,9 @@ def _config(package: CT2Package) -> Record:
         "prefix": START_TAG if read_marks(package).adds_source_start else "",
     }
     for stack in STACKS:
+        layers = [name for name in variables if re.fullmatch(rf"{stack}/layer_\d+/ffn/linear_0/weight", name)]
         config |= {
-            f"{stack}_layers": layer_count(variables, stack),
+            f"{stack}_layers": len(layers),
             f"{stack}_attention_heads": setting(stack, "num_heads"),
             f"{stack}_ffn_dim": len(variables[f"{stack}/layer_0/ffn/linear_0/weight"]),
         }

@@ -1,7 +1,7 @@
 """The `evaluate` step: translates each test set by beam search, and writes the text files that `score` reads."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regraft.base.errors import InputError
@@ -9,17 +9,9 @@ from regraft.base.logs import PROGRESS, bar
 from regraft.base.stems import by_split
 from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
-from regraft.corpus.store import StoredSet, main_languages, read_jsonl, read_pairs, read_parts, read_references
-from regraft.inference.decoded_sets import (
-    DecodedSet,
-    EvaluateStats,
-    Further,
-    Texts,
-    without_tag,
-    write_further,
-    write_terms,
-    write_texts,
-)
+from regraft.corpus.store import StoredSet, main_languages, read_pairs, read_parts, read_references
+from regraft.inference import decoded_sets
+from regraft.inference.decoded_sets import DecodedSet, EvaluateStats, Further, Texts
 from regraft.inference.engine import Engine, Output
 from regraft.inference.torch_engine import fastest_engine, load_with_tokenizer
 from regraft.inference.translator import EngineTranslator
@@ -28,8 +20,6 @@ from regraft.models.ranks import Ranks, join_ranks
 from regraft.parents.direction import Direction
 from regraft.realtext.about import About
 from regraft.realtext.glossary import read_glossary
-from regraft.realtext.measures import Terms
-from regraft.realtext.translation import Translation
 from regraft.reports.about import about_child
 
 log = logging.getLogger(__name__)
@@ -53,26 +43,24 @@ def evaluate(
     if not model_step or (train and remap):
         raise InputError("evaluate needs one model: give it the folder of either a train step or a remap step.")
     ranks = join_ranks(on_cpu=cfg.precision == "int8")
-    parts = [part for part in read_parts(corpus) if part.stem != "train" and (cfg.dev or not part.is_dev)]
-    glossary = (files or {}).get("glossary")
-    glossaries = {part.stem: glossary for part in parts if glossary and part.languages == main_languages(corpus)}
-    if ranks.is_first:
-        for part in (part for part in parts if part.stem in glossaries):
-            write_terms(out, part.stem, _find_terms(glossaries[part.stem], part, _sources(corpus, part)))
+    glossary, languages = (files or {}).get("glossary"), main_languages(corpus)
+    sets = {
+        part.stem: _Set(part, glossary if part.languages == languages else None, corpus, out, ranks)
+        for part in read_parts(corpus)
+        if part.stem != "train" and (cfg.dev or not part.is_dev)
+    }
+    for each in sets.values():  # first, so that a faulty glossary costs no translation
+        each.write_terms()
 
     engine = _load_engine(cfg, model_step / "model", out, ranks)
-    decoded = {part.stem: _decode_set(engine, cfg.max_tokens, part, corpus, tokenize, out, ranks) for part in parts}
+    decoded = {stem: each.decode(engine, tokenize, cfg.max_tokens) for stem, each in sets.items()}
     if cfg.delivered or cfg.samples:
         about = about_child(corpus, tokenize, train)
-        for part in parts:
-            sources = _sources(corpus, part)
+        for stem, each in sets.items():
             if cfg.samples:
-                _translate_again("mbr", engine, about, part, sources, None, out, ranks)
+                each.translate_again("mbr", engine, about)
             if cfg.delivered:
-                by_beam, glossary = replace(engine, sampler=None), glossaries.get(part.stem)
-                translations = _translate_again("delivered", by_beam, about, part, sources, glossary, out, ranks)
-                decoded[part.stem]["flagged"] = sum(bool(translation.problems) for translation in translations)
-
+                decoded[stem]["flagged"] = each.translate_again("delivered", replace(engine, sampler=None), about)
     return {**by_split(decoded), "search": engine.backend.name}
 
 
@@ -90,58 +78,59 @@ def _load_engine(cfg: EvaluateConfig, folder: Path, out: Path, ranks: Ranks) -> 
     return fastest_engine(model, tokenizer, cfg.precision, cfg.samples)
 
 
-def _decode_set(
-    engine: Engine, max_tokens: int | None, part: StoredSet, corpus: Path, tokenize: Path, out: Path, ranks: Ranks
-) -> DecodedSet:
-    """Write the bare model's outputs. Progress is estimated from the first rank's shard."""
-    sources, targets = Sentences(tokenize, f"{part.stem}.source"), Sentences(tokenize, f"{part.stem}.target")
-    own: list[Output] = []
-    total = len(sources)
-    with bar("evaluate", total, "sentences", shown=ranks.is_first) as shown:
-        for output in engine.translate_ids([sources[row] for row in range(total)], targets[0], max_tokens, ranks.shard):
-            own.append(output)
-            shown.update(min(ranks.count, total - shown.n))
-            if len(own) % max(100, total // 10) == 0:
-                log.log(PROGRESS, "%d/%d sentences", min(total, ranks.count * len(own)), total)
-    outputs = sorted(output for shard in ranks.gather(own) for output in shard)
-    cut = sum(not output.finished for output in outputs)
-    if ranks.is_first:
-        stored = corpus / f"{part.stem}.jsonl"
-        texts = [record["source"] for record in read_jsonl(stored)], [output.text for output in outputs]
-        write_texts(out, part.stem, Texts(*texts, read_references(stored)))
-        if cut:
-            log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", part.stem, engine.settings.max_length, cut)
-    return {"outputs_cut": cut}
+@dataclass(frozen=True)
+class _Set:
+    """A set of the `corpus`. All ranks decode it together, and the first writes its files to `out`."""
 
+    part: StoredSet
+    glossary: Path | None
+    corpus: Path
+    out: Path
+    ranks: Ranks
 
-def _sources(corpus: Path, part: StoredSet) -> list[str]:
-    """Return a set's sources as a user would give them, without the tag."""
-    tags = [f"{part.tag} "] if part.tag else []
-    return [without_tag(source, tags) for source, _ in read_pairs(corpus / f"{part.stem}.jsonl")]
+    def decode(self, engine: Engine, tokenize: Path, max_tokens: int | None) -> DecodedSet:
+        """Write the bare model's outputs. Progress is estimated from the first rank's shard."""
+        stem, ranks = self.part.stem, self.ranks
+        stored = Sentences(tokenize, f"{stem}.source")
+        sources, reference = [stored[row] for row in range(len(stored))], Sentences(tokenize, f"{stem}.target")[0]
+        own: list[Output] = []
+        total = len(sources)
+        with bar("evaluate", total, "sentences", shown=ranks.is_first) as shown:
+            for output in engine.translate_ids(sources, reference, max_tokens, ranks.shard):
+                own.append(output)
+                shown.update(min(ranks.count, total - shown.n))
+                if len(own) % max(100, total // 10) == 0:
+                    log.log(PROGRESS, "%d/%d sentences", min(total, ranks.count * len(own)), total)
+        outputs = sorted(output for shard in ranks.gather(own) for output in shard)
+        cut = sum(not output.finished for output in outputs)
+        if ranks.is_first:
+            path = self.corpus / f"{stem}.jsonl"
+            texts = [source for source, _ in read_pairs(path)], [output.text for output in outputs]
+            decoded_sets.write_texts(self.out, stem, Texts(*texts, read_references(path)))
+            if cut:
+                log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", stem, engine.settings.max_length, cut)
+        return {"outputs_cut": cut}
 
+    def translate_again(self, kind: Further, engine: Engine, about: About) -> int:
+        """Write what `regraft translate` gives, and return the number of translations that have a problem."""
+        part, ranks, sources, raw = self.part, self.ranks, self._sources(), kind == "mbr"
+        log.log(PROGRESS, "%s again, for %s.%s", part.stem, part.stem, kind)
+        direction = Direction(part.languages[0], part.languages[1], part.tag or "")
+        translator = EngineTranslator(lambda: engine, about, direction, raw, None if raw else self.glossary)
+        shards = ranks.gather(translator.translate_checked(sources[ranks.shard]))
+        translations = [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]
+        if ranks.is_first:
+            texts = [each.text if raw or not each.is_broken else "" for each in translations]
+            decoded_sets.write_further(self.out, part.stem, kind, texts)
+        return sum(bool(each.problems) for each in translations)
 
-def _find_terms(path: Path, part: StoredSet, sources: list[str]) -> list[Terms]:
-    glossary = read_glossary(path, *part.languages)
-    return [[term.targets for term in glossary.find(source)] for source in sources]
+    def write_terms(self) -> None:
+        if self.glossary and self.ranks.is_first:
+            glossary = read_glossary(self.glossary, *self.part.languages)
+            terms = [[term.targets for term in glossary.find(source)] for source in self._sources()]
+            decoded_sets.write_terms(self.out, self.part.stem, terms)
 
-
-def _translate_again(
-    kind: Further,
-    engine: Engine,
-    about: About,
-    part: StoredSet,
-    sources: list[str],
-    glossary: Path | None,
-    out: Path,
-    ranks: Ranks,
-) -> list[Translation]:
-    """Write and return what `regraft translate` gives, from all ranks in the sources' order."""
-    log.log(PROGRESS, "%s again, for %s.%s", part.stem, part.stem, kind)
-    direction = Direction(part.languages[0], part.languages[1], part.tag or "")
-    translator = EngineTranslator(lambda: engine, about, direction, raw=kind == "mbr", glossary=glossary)
-    shards = ranks.gather(translator.translate_checked(sources[ranks.shard]))
-    translations = [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]
-    if ranks.is_first:
-        texts = ["" if kind == "delivered" and each.is_broken else each.text for each in translations]
-        write_further(out, part.stem, kind, texts)
-    return translations
+    def _sources(self) -> list[str]:
+        """Return the sources as a user would give them, without the tag."""
+        tag = f"{self.part.tag} " if self.part.tag else ""
+        return [source.removeprefix(tag) for source, _ in read_pairs(self.corpus / f"{self.part.stem}.jsonl")]

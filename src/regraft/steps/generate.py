@@ -112,9 +112,8 @@ def _monolingual(folder: Path | None, language: str, tag: str | None) -> list[Te
 def _translate(generator: Generator, texts: Sequence[Text], folder: Path, ranks: Ranks) -> None:
     """Write the shards that no earlier attempt has. In each turn every rank takes one, and then they all may stop."""
     saved = folder / CHECKPOINTS
-    finished = ranks.broadcast(
-        {path.name: len(SHARD.named(path.name).read(saved)["outputs"]) for path in _shard_files(saved)}
-    )
+    names = [path.name for path in saved.glob("[!.]*.json")]  # a file with a dot in front is a draft
+    finished = ranks.broadcast({name: len(SHARD.named(name).read(saved)["outputs"]) for name in names})
     done, total = sum(finished.values()), sum(text.size for text in texts)
     if done:
         log.info("resuming after %s sentences", f"{done:,}")
@@ -132,11 +131,6 @@ def _translate(generator: Generator, texts: Sequence[Text], folder: Path, ranks:
                 POSITION.write(folder, {"done": done, "total": total})
             if stops and done < total:
                 raise signals.Stopped(f"saved and stopped after {done:,} of {total:,} sentences")
-
-
-def _shard_files(folder: Path) -> list[Path]:
-    """A file with a dot in front is a draft."""
-    return list(folder.glob("[!.]*.json"))
 
 
 def _entries(text: Text, folder: Path, backwards: bool, held_out: HeldOut) -> Iterator[Entry]:

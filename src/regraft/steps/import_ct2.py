@@ -5,18 +5,16 @@ from pathlib import Path
 from random import Random
 
 import ctranslate2
-import numpy as np
 from transformers import AutoConfig
 
 from regraft.base.errors import InputError
-from regraft.inference.ct2 import TOLERANCES, log_probabilities
+from regraft.inference.ct2 import TOLERANCES, TokenNames, log_probabilities, log_probability_difference
 from regraft.models.imported import stock_tensors
-from regraft.models.io import Model, child_config, explain_load_errors, load_model, write_checkpoint
+from regraft.models.io import Model, explain_load_errors, load_model, write_checkpoint, write_child_config
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.ct2_shape import START_TAG, read_marks, stock_config
-from regraft.vocabulary.hf_tokenizer import write_vocabulary
 from regraft.vocabulary.imported import Imported, import_vocabulary
-from regraft.vocabulary.tables import SIDES
+from regraft.vocabulary.tables import SIDES, Side
 
 CHECKED_LENGTHS = (1, 3, 8, 15, 30)
 
@@ -29,8 +27,8 @@ def import_model(package: CT2Package, folder: Path) -> int:
     with explain_load_errors(str(package.path)):
         imported = import_vocabulary(package, config)
         vocabulary = imported.vocabulary
-        write_vocabulary(vocabulary, folder)
-        AutoConfig.for_model(**child_config(config, vocabulary, config["prefix"])).save_pretrained(folder)
+        write_child_config(config, vocabulary, config["prefix"], folder)
+        AutoConfig.from_pretrained(folder).save_pretrained(folder)  # fills in the defaults
         write_checkpoint(stock_tensors(package.variables(), config, imported), vocabulary, folder)
         model = load_model(folder)
         distance = _distance(model, package, imported)
@@ -49,30 +47,23 @@ def import_model(package: CT2Package, folder: Path) -> int:
 def _distance(model: Model, package: CT2Package, imported: Imported) -> float:
     """Score pairs of random tokens with both models, and return the mean difference between log-probabilities."""
     (vocabulary, old_rows), marks, rng = imported, read_marks(package), Random(0)
-    source_side, target_side = (vocabulary.sides[side] for side in SIDES)
-    names = {side: package.tokens(side) for side in SIDES}
-    drawable = {
-        side: [table.ids[piece] for piece in table.segmenter.scores if piece in table.ids]
-        for side, table in vocabulary.sides.items()
-    }
+    source, target = (vocabulary.sides[side] for side in SIDES)
 
-    def draw(side: str, count: int) -> tuple[list[int], list[str]]:
-        """Return the same tokens as ids of the import, and by the names that CTranslate2 knows."""
-        ids = rng.choices(drawable[side], k=count)
-        return ids, [names[side][old_rows[side][index] or 0] for index in ids]
+    def draw(side: Side, count: int) -> list[int]:
+        rows = [side.ids[piece] for piece in side.segmenter.scores if piece in side.ids]
+        return rng.choices(rows, k=min(count, vocabulary.longest - 2))
 
-    start = [source_side.ids[START_TAG]] if marks.adds_source_start else []
-    end = [source_side.ids[marks.end]] if marks.ends_source else []
-    end_by_caller = [marks.end] if marks.ends_source and not marks.adds_source_end else []
-    pairs, sources, targets = [], [], []
-    for length in CHECKED_LENGTHS:
-        (source_ids, source), (target_ids, target) = (draw(side, min(length, vocabulary.longest - 2)) for side in SIDES)
-        pairs.append(([*start, *source_ids, *end], [*target_ids, target_side.ids[marks.end]]))
-        sources.append(source + end_by_caller)
-        targets.append(target)
+    def old_names(side: str) -> list[str]:
+        tokens = [*package.tokens(side), marks.unknown]  # older models do not list the unknown token
+        return [tokens[row or 0] for row in old_rows[side]]
+
+    pairs = [(draw(source, length), [*draw(target, length), target.ids[marks.end]]) for length in CHECKED_LENGTHS]
+    start = [source.ids[START_TAG]] if marks.adds_source_start else []
+    end = [source.ids[marks.end]] if marks.ends_source else []
+    expected = log_probabilities(model, [(start + ids + end, labels) for ids, labels in pairs])
+    if not marks.adds_source_end:  # CTranslate2 adds the start itself, but may leave the end to its caller
+        pairs = [(ids + end, labels) for ids, labels in pairs]
     files = {file.name: file.read_bytes() for file in package.model_files}
-    scored = ctranslate2.Translator(str(package.path), files=files, compute_type="float32").score_batch(
-        sources, targets
-    )
-    expected = np.concatenate([result.log_probs for result in scored])
-    return float(np.abs(log_probabilities(model, pairs) - expected).mean())
+    translator = ctranslate2.Translator(str(package.path), files=files, compute_type="float32")
+    names = TokenNames(old_names("source"), old_names("target"), marks.unknown)
+    return log_probability_difference(translator, names, pairs, expected)

@@ -37,20 +37,20 @@ def make_parent(
     parent: Path | None = None,
     corpus: Path | None = None,
     translates: bool = False,
-    more: dict[str, Path] | None = None,
+    other_steps: dict[str, Path] | None = None,
 ) -> ParentStats:
     """Store the parent in `out/model`.
 
     It comes from one of four places: the `hub`, the `files` of a transformers or CTranslate2 model, the shape of a new
     `network`, or the `train`, `parent` and `corpus` steps of another experiment. A model that `translates` for the
-    child, as a teacher or a reverse model, keeps the record of its directions and their tags. `more` are the other
-    steps whose sentences that experiment has learnt from.
+    child, as a teacher or a reverse model, keeps the record of its directions and their tags. That experiment has
+    also learnt from the sentences of the `other_steps`.
     """
     if network:
         write_shape(network, out / "model")
         return {"model": None, "revision": None, "licence": None}
     if train and parent and corpus:
-        merge_trained_on([parent, corpus, *(more or {}).values()], out)
+        merge_trained_on([parent, corpus, *(other_steps or {}).values()], out)
         parameter_count = copy_model(train / "model", out / "model", "the parent experiment")
         _share_weights(train, out)
         if translates:

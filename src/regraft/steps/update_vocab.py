@@ -12,14 +12,14 @@ from regraft.base.records import Record
 from regraft.base.storage import write_text
 from regraft.models.graft.rows import remap_tensors, rows_by_side
 from regraft.models.graft.stats import RowCounts
-from regraft.models.io import child_config, read_weights, write_checkpoint
+from regraft.models.io import read_weights, write_checkpoint, write_child_config
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.ct2_shape import START_TAG
 from regraft.parents.families import read_config
 from regraft.parents.files import model_files
 from regraft.steps.import_ct2 import import_model
 from regraft.steps.parent import copy_model
-from regraft.vocabulary.hf_tokenizer import read_vocabulary, write_vocabulary
+from regraft.vocabulary.hf_tokenizer import read_vocabulary
 from regraft.vocabulary.segmenter import SPACE, Segmenter
 from regraft.vocabulary.tables import Side, Vocabulary
 from regraft.vocabulary.user_files import MARKERS, is_spm, read_segmenter, read_tokens
@@ -65,9 +65,7 @@ def update_vocab(
         tables = {LIST_FILES[group]: rows[group[0]] for group in new_vocab.side_groups}
         for table in tables.values():
             table.borrow()
-        write_vocabulary(new_vocab, child)
-        new_config = child_config(config, new_vocab, config.get("prefix") or "")
-        write_text(child / "config.json", json.dumps(new_config, indent=2))
+        write_child_config(config, new_vocab, config.get("prefix") or "", child)
         tensors = remap_tensors(read_weights(parent), new_vocab, rows, seed=0)
         write_checkpoint(tensors, new_vocab, child, **_decoding_settings(parent if package else model))
         for group in new_vocab.side_groups:

@@ -1,6 +1,5 @@
 """The `vocab` step: the child's tokenizer, and how well it and the parent's fit the corpus."""
 
-import json
 import logging
 import re
 import string
@@ -13,13 +12,13 @@ from regraft.base.language_codes import are_one_target
 from regraft.base.language_tags import choose_tags, find_tag, tags_among
 from regraft.config.schema import VocabConfig
 from regraft.corpus.store import Pair, StoredSet, read_pairs, read_parts, sample_pairs, untagged_records
-from regraft.models.io import child_config
+from regraft.models.io import write_child_config
 from regraft.parents.families import read_config
 from regraft.realtext.augment import MARKS
 from regraft.reports.records import VocabStats
 from regraft.vocabulary import induce
 from regraft.vocabulary.coverage import compare_coverage
-from regraft.vocabulary.hf_tokenizer import read_vocabulary, write_vocabulary
+from regraft.vocabulary.hf_tokenizer import read_vocabulary
 from regraft.vocabulary.segmenter import BYTES, SPACE, Segmenter
 from regraft.vocabulary.tables import SIDES, Side, Vocabulary
 from regraft.vocabulary.user_files import read_segmenter
@@ -53,7 +52,7 @@ class TrainingTexts:
         """Yield the given sides of all pairs, and all monolingual text for them."""
         yield from self._texts(read_pairs(self.corpus / "train.jsonl"), sides)
         if self.monolingual:
-            for part in self._monolingual_parts(sides):
+            for part in self._monolingual_parts(self.monolingual, sides):
                 yield from (record["target"] for record in untagged_records(self.monolingual, part, []))
 
     def sample(self, sides: Sequence[str]) -> list[str]:
@@ -61,23 +60,14 @@ class TrainingTexts:
         # Where both sides are learnt together, reversed pairs would only make every word seem twice as common.
         parts = [part for part in read_parts(self.corpus, "train") if len(sides) == 1 or not part.is_reversed]
         texts = list(self._texts(sample_pairs(self.corpus, LEARNING_SAMPLE_BYTES, parts), sides))
-        if self.monolingual and (parts := self._monolingual_parts(sides)):
+        if self.monolingual and (parts := self._monolingual_parts(self.monolingual, sides)):
             texts += [pair.target for pair in sample_pairs(self.monolingual, LEARNING_SAMPLE_BYTES, parts)]
         return texts
 
-    def byte_count(self) -> int:
-        """Measure the pairs, up to the size of a sample. Only they can teach the model what a piece means."""
-        parts = [part for part in read_parts(self.corpus, "train") if not part.is_reversed]
-        return sum(
-            len(text.encode()) for pair in sample_pairs(self.corpus, LEARNING_SAMPLE_BYTES, parts) for text in pair
-        )
-
-    def _monolingual_parts(self, sides: Sequence[str]) -> list[StoredSet]:
+    def _monolingual_parts(self, folder: Path, sides: Sequence[str]) -> list[StoredSet]:
         """Return the monolingual texts in a language that some corpus has on one of these sides."""
-        if not self.monolingual:
-            return []
         languages = {part.languages[SIDES.index(side)] for part in read_parts(self.corpus, "train") for side in sides}
-        return [part for part in read_parts(self.monolingual) if part.languages[0] in languages]
+        return [part for part in read_parts(folder) if part.languages[0] in languages]
 
     def _texts(self, pairs: Iterable[Pair], sides: Sequence[str]) -> Iterator[str]:
         for pair in pairs:
@@ -123,8 +113,10 @@ def build_vocab(
     cfg = _with_tags_as_extra_tokens(cfg, corpus_tags, forbidden={*parent_vocab.specials, *reserved, *BYTES})
 
     texts = TrainingTexts(corpus, prefix, bool(opus_tags), spells_marks, monolingual)
-    if cfg.bytes_per_piece:
-        supported = texts.byte_count() // cfg.bytes_per_piece
+    corpora = [part for part in parts if part.stem == "train" and not part.is_reversed]
+    if cfg.bytes_per_piece:  # only the pairs count, since only they can teach the model what a piece means
+        lengths = (len(text.encode()) for pair in sample_pairs(corpus, LEARNING_SAMPLE_BYTES, corpora) for text in pair)
+        supported = sum(lengths) // cfg.bytes_per_piece
         cfg = replace(cfg, size=min(cfg.size, max(supported, FEWEST_PIECES + len(reserved))))
     sides: dict[str, Side] = {}
     for group in base.side_groups:
@@ -134,10 +126,7 @@ def build_vocab(
     child_vocab = base.with_sides(sides)
     _check_extra_tokens(cfg.extra_tokens.split(), child_vocab)
 
-    write_vocabulary(child_vocab, out / "tokenizer")
-    config = child_config(parent_config, child_vocab, prefix)
-    (out / "tokenizer" / "config.json").write_text(json.dumps(config, indent=2))
-    corpora = [part for part in parts if part.stem == "train" and not part.is_reversed]
+    write_child_config(parent_config, child_vocab, prefix, out / "tokenizer")
     sample = sample_pairs(corpus, COVERAGE_SAMPLE_BYTES, corpora)
     return {
         "separate": child_vocab.separate,
