@@ -1,7 +1,10 @@
 # Paths stay relative, so that the checkout's own may hold spaces and brackets.
 PYTHON ?= python3
 VENV_PYTHON = .venv/bin/python
-SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile
+# The files start in the order that tests/conftest.py gives them.
+SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+# Many container images set this. Each of the tests' hundreds of processes would then compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-network test-slow test-slurm test-browser test-conda gpu-report lint docs quality
 
@@ -12,7 +15,7 @@ test: .venv/installed-dev
 	$(VENV_PYTHON) -m pytest $(SIDE_BY_SIDE) $(ARGS)
 
 test-network: .venv/installed-dev
-	$(VENV_PYTHON) -m pytest -m network $(ARGS)
+	$(VENV_PYTHON) -m pytest $(SIDE_BY_SIDE) -m network $(ARGS)
 
 test-slow: .venv/installed-dev
 	$(VENV_PYTHON) -m pytest $(SIDE_BY_SIDE) -m slow $(ARGS)

@@ -4,22 +4,42 @@ import socket
 from functools import partial
 
 import pytest
-import torch
 
 from regraft.config.compose import compose
+from regraft.workflow.call import quick_import
 from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
 from runs import restoring_signals_and_logs, run_here
-from tiny import KINDS, write_parent
 from toy import toy_pairs, write_lines
 
-pytest_plugins = ["shouting", "trainings"]
+PLUGINS = ["shouting", "trainings"]
+LONGEST_FIRST = ["system", "workflow", "training"]
+"""The folders with the longest files. A worker that started one of these last would keep the others waiting."""
 
-torch.set_num_threads(1)  # tiny models gain nothing from more
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session):
+    """torch is imported no sooner than this, because the workers start only once xdist's controller has loaded."""
+    if session.config.pluginmanager.has_plugin("dsession"):
+        return (yield)
+    with quick_import():  # which also keeps every later garbage collection out of the imported modules
+        import torch
+
+        torch.set_num_threads(1)  # tiny models gain nothing from more
+        for name in PLUGINS:
+            session.config.pluginmanager.import_plugin(name)
+        return (yield)
+
+
+def pytest_collection_modifyitems(items):
+    places = {folder: place for place, folder in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
 
 
 @pytest.fixture(autouse=True)
 def offline(request, monkeypatch):
+    import torch
+
     if request.node.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
     monkeypatch.setattr(os, "fsync", lambda _: None)  # no test cuts the power, and waiting for the disk adds up
@@ -36,6 +56,8 @@ def only_warnings_logged():
 
 @pytest.fixture(scope="session")
 def parents(tmp_path_factory):
+    from tiny import KINDS, write_parent
+
     folder = tmp_path_factory.mktemp("parents")
     return {kind: write_parent(folder / kind, kind) for kind in KINDS}
 
