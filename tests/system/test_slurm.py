@@ -1,6 +1,7 @@
 """The workflow on real Slurm. `make test-slurm` starts the cluster."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -14,7 +15,7 @@ import torch
 from safetensors.torch import load_file
 from test_generation import learnt, write_text  # noqa: F401
 
-from regraft import SNAKEFILE
+from regraft import PIPELINE, SNAKEFILE
 from regraft.workflow.catalog import KINDS
 from runs import AWKWARD, finish, read_record, read_until, start
 from stock import lines, translate
@@ -46,6 +47,11 @@ def jobs(*options):
         ["squeue", "--noheader", "--sort=i", "--format=%i %k %T %D %P %b", *options], text=True
     )
     return [re.sub(r"rule_([a-z]+)\S*", r"\1", line).split() for line in listed.splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def steady_polling(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(PIPELINE / "tests" / "support" / "steady_polling"), prepend=os.pathsep)
 
 
 @pytest.fixture(scope="module")
