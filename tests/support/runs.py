@@ -7,11 +7,14 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 
 import psutil
 
+from regraft.config.compose import compose
 from regraft.workflow import job
+from regraft.workflow.plan import plan
+from regraft.workflow.sweep_plan import launch_for
 
 AWKWARD = '[CS] it\'s, "ž" ${x} {y}'
 
@@ -21,6 +24,14 @@ def run_here(launch, results, last=None):
     with launch.live(results):
         for pending in launch.pending(results, last and [str(last.folder)]):
             job.run(pending, launch, results)
+
+
+def run_ahead(folder, overrides, *last):
+    """Finish some steps of a command that is to start in `folder`. Each would take seconds to import torch there."""
+    with chdir(folder), restoring_signals_and_logs():
+        steps = plan(compose(overrides), folder / "results")
+        for name in last:
+            run_here(launch_for([steps["report"]]), folder / "results", steps[name])
 
 
 @contextmanager

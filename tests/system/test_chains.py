@@ -37,9 +37,10 @@ def weights(folder):
     return load_file(folder / "model" / "model.safetensors")
 
 
-@pytest.mark.parametrize("separate", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_new_network_learns_the_task(run_steps, tmp_path, separate):
-    settings = "parent=scratch_tiny", f"vocab.separate={separate}", "train.max_steps=200", "train.warmup_steps=30"
+@pytest.mark.slow
+def test_a_new_network_learns_the_task_with_a_vocabulary_for_each_side(run_steps, tmp_path):
+    """test_generation.py has one with a shared vocabulary."""
+    settings = "parent=scratch_tiny", "vocab.separate=true", "train.max_steps=200", "train.warmup_steps=30"
     run_steps(
         "report", *settings, "evaluate.max_length=9", parent=None, train=write_lines(tmp_path / "a", toy_pairs(900))
     )
@@ -47,7 +48,7 @@ def test_a_new_network_learns_the_task(run_steps, tmp_path, separate):
     assert read_record(experiment / "metrics.json")["test"]["chrf"] > 85
     assert translate(experiment / "model", lines(experiment / "test.src")) == lines(experiment / "test.hyp")
     model = AutoModelForSeq2SeqLM.from_pretrained(experiment / "model")
-    assert (model.get_encoder().embed_tokens.weight is not model.lm_head.weight) == separate
+    assert model.get_encoder().embed_tokens.weight is not model.lm_head.weight
 
 
 def test_the_seed_draws_the_network_but_not_its_vocabulary(run_steps):

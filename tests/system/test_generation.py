@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -23,8 +24,8 @@ from regraft.translate import Translator
 from regraft.workflow.plan import plan
 from regraft.workflow.resume import resumed
 from regraft.workflow.sweep_plan import launch_for
-from runs import finish, finished_steps, read_record, restoring_signals_and_logs, run_here, start
-from stock import lines, translate
+from runs import finish, finished_steps, read_record, restoring_signals_and_logs, run_ahead, run_here, start
+from stock import lines, load, translate
 from toy import LEARNS, toy_pairs, write_lines
 
 QUICK = "train.max_steps=2", "evaluate.max_length=5", "export.enabled=false", "generate.max_length=12"
@@ -148,6 +149,14 @@ def test_monolingual_text_helps_to_learn_the_vocabulary(run_steps, parents, tmp_
     assert not any(role.startswith("generate") for role in folders)
 
 
+def test_a_new_network_learns_the_task(learnt):
+    experiment = learnt["experiment"]
+    assert read_record(experiment / "metrics.json")["test"]["chrf"] > 85
+    assert translate(experiment / "model", lines(experiment / "test.src")) == lines(experiment / "test.hyp")
+    model = AutoModelForSeq2SeqLM.from_pretrained(experiment / "model")
+    assert model.get_encoder().embed_tokens.weight is model.lm_head.weight
+
+
 def test_back_translation_pairs_real_targets_with_tagged_translations(learnt):
     pairs = list(read_pairs(learnt["generate_round1"] / "train.jsonl"))
     assert {target for _, target in pairs} <= {target for _, target in PAIRS[840:940]}
@@ -206,12 +215,19 @@ def test_a_named_reverse_model_is_asked_with_its_own_tag(with_named_model, back,
 
 
 @pytest.mark.parametrize("kind", ["marian", "m2m100", "nllb", "bart"])
-def test_a_stock_model_translates_as_its_baseline_does(run_steps, parents, monkeypatch, kind):
+def test_a_stock_model_translates_as_its_baseline_does(run_steps, parents, monkeypatch, tmp_path, kind):
     monkeypatch.setattr(generation, "_problem", lambda *_: "")  # random weights give nothing but loops
+    # With its small weights, the parent would give one output whatever it is asked.
+    model, _, ids = load(parent := shutil.copytree(parents[kind], tmp_path / "parent"))
+    for name, weight in model.named_parameters():
+        weight.data *= 6 if name.endswith("proj.weight") else 1
+    model.lm_head.weight.data[len(ids) :] = 0  # spare rows, which no real parent chooses and no child has
+    model.save_pretrained(parent)
     settings = "train.max_steps=0", "vocab.mode=keep", "evaluate.beam=2", "evaluate.max_length=5"
-    folders = run_steps("evaluate", *settings, parent=parents[kind])
+    folders = run_steps("evaluate", *settings, parent=parent)
     generator = Generator(folders["parent"] / "model", GenerateConfig(beam=2, max_length=5), ["en", "el"], None)
     sources, outputs = (lines(folders["evaluate"] / f"test.{suffix}") for suffix in ("src", "hyp"))
+    assert len(set(outputs)) > 3
     assert [output.text for output in generator.translate(sources)] == [output.strip() for output in outputs]
 
 
@@ -252,14 +268,14 @@ def test_one_command_back_translates_distills_and_tunes(learnt, tmp_path):
     sets = [f"data.{split}={data / split}" for split in ("train", "dev", "test")]
     texts = f"data.monolingual={data / 'mono.el'}", f"distill.teacher={learnt['experiment']}"
     settings = "data.source_lang=en", "data.target_lang=el", "generate.max_length=12", "tune.epochs=1", *LEARNS
-    command = "regraft", "run", *sets, *texts, *settings, "recipe=low_resource"
-    finish(start(*command, cwd=tmp_path))
+    overrides = *sets, *texts, *settings, "recipe=low_resource"
+    finish(start("regraft", "run", *overrides, cwd=tmp_path))
     metrics = read_record(tmp_path / "results" / "experiments" / "en-el" / "metrics.json")
     assert {"distilled.train", "backtranslated.monolingual"} < metrics["train_all"]["pairs_per_epoch"].keys()
     assert metrics["test"]["chrf"] > 80
 
     before = finished_steps(tmp_path / "results")
-    finish(start(*command, "tune.epochs=2", cwd=tmp_path))
+    run_ahead(tmp_path, [*overrides, "tune.epochs=2"], "report")
     rerun = sorted(folder.parent.name for folder in finished_steps(tmp_path / "results") - before)
     assert rerun == ["evaluate", "report", "score", "train"]
 

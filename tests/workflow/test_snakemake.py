@@ -17,21 +17,10 @@ from regraft import PIPELINE, SNAKEFILE
 from regraft.config.compose import compose
 from regraft.workflow.plan import ALL_KINDS, plan
 from regraft.workflow.sweep_plan import launch_for
-from runs import (
-    AWKWARD,
-    finish,
-    finished_steps,
-    read_record,
-    read_until,
-    restoring_signals_and_logs,
-    run_here,
-    snapshot,
-    start,
-)
+from runs import AWKWARD, finish, finished_steps, read_record, read_until, run_ahead, snapshot, start
 from stock import lines, translate
 from toy import toy_pairs, write_lines
 
-SLOW = pytest.mark.slow
 SETTINGS = [
     "data.source_lang=en",
     "data.target_lang=el",
@@ -42,7 +31,9 @@ SETTINGS = [
     "train.dropout=0",
     "train.precision=fp32",
     "evaluate.max_length=12",
+    "data.test_size=40",
 ]
+PATHS = "data.train=data/toy", "parent.model=parent"
 
 
 def launch(folder, *arguments):
@@ -51,7 +42,7 @@ def launch(folder, *arguments):
 
 
 def snakemake(folder, *flags, overrides=(), snakefile=SNAKEFILE, config=()):
-    overrides = shlex.join([*SETTINGS, *overrides, "data.train=data/toy", "parent.model=parent"])
+    overrides = shlex.join([*SETTINGS, *overrides, *PATHS])
     return start("snakemake", "-s", snakefile, *flags, "--config", f"overrides={overrides}", *config, cwd=folder)
 
 
@@ -73,9 +64,7 @@ def trained(tmp_path_factory, parents):
     (folder / "data").mkdir(parents=True)
     write_lines(folder / "data" / "toy", toy_pairs(1500))
     shutil.copytree(parents["t5"], folder / "parent")
-    with chdir(folder), restoring_signals_and_logs():
-        steps = plan(compose([*SETTINGS, "data.train=data/toy", "parent.model=parent"]), folder / "results")
-        run_here(launch_for([steps["report"]]), folder / "results", steps["export"])
+    run_ahead(folder, [*SETTINGS, *PATHS], "export")
     output = finish(launch(folder))
     return SimpleNamespace(folder=folder, output=output, experiment=folder / "results" / "experiments" / "en-el")
 
@@ -85,6 +74,16 @@ def copied(trained, tmp_path):
     """Results and data in another place, with new modification times and no `.snakemake`."""
     ignore = shutil.ignore_patterns(".snakemake")
     return shutil.copytree(trained.folder, tmp_path / "copy", ignore=ignore, copy_function=shutil.copy)
+
+
+@pytest.fixture
+def code(copied, monkeypatch):
+    """A copy of regraft, in a folder with brackets, which the commands now use."""
+    for part in ("src", "config", "profiles", "workflow"):
+        shutil.copytree(PIPELINE / part, copied / AWKWARD / part)
+    shutil.copy(SNAKEFILE, copied / AWKWARD)
+    monkeypatch.setenv("PYTHONPATH", str(copied / AWKWARD / "src"))
+    return copied / AWKWARD
 
 
 def test_the_child_learns_the_task(trained):
@@ -103,14 +102,10 @@ def test_stock_transformers_gives_the_same_outputs(trained):
 
 
 @pytest.mark.slow
-def test_the_launcher_works_from_a_folder_with_brackets(copied, monkeypatch):
-    for part in ("src", "config", "profiles", "workflow"):
-        shutil.copytree(PIPELINE / part, copied / AWKWARD / part)
-    shutil.copy(SNAKEFILE, copied / AWKWARD)
-    monkeypatch.setenv("PYTHONPATH", str(copied / AWKWARD / "src"))
+def test_the_launcher_works_from_a_folder_with_brackets(copied, code):
     assert rerun(copied, "name=other") == {"report"}
 
-    (copied / AWKWARD / "Snakefile").write_text("raise SystemExit('this very Snakefile')")
+    (code / "Snakefile").write_text("raise SystemExit('this very Snakefile')")
     assert "this very Snakefile" in finish(launch(copied, "name=third"), code=1)
 
 
@@ -129,10 +124,11 @@ def test_what_reruns_and_what_does_not(copied):
     assert planned == ["corpus", "vocab", "remap", "tokenize", "train", "evaluate", "score", "export", "report"]
 
 
-def test_a_deleted_output_is_made_again_and_nothing_after_it(copied):
+def test_a_deleted_output_is_made_again_alone_and_a_forced_step_with_all_after_it(copied):
     next(copied.glob("results/steps/corpus/*/dropped.jsonl")).unlink()  # one that Snakemake does not know of
     shutil.rmtree(copied / "results" / "experiments")
-    assert rerun(copied) == {"corpus", "report"}
+    assert rerun(copied, "--", "--forcerun", "score") == {"corpus", "score", "report"}
+    assert "finished in" in next(copied.glob("results/steps/score/*/attempt.log")).read_text()
 
 
 @pytest.mark.slow
@@ -147,13 +143,13 @@ def test_snakemake_alone_shares_the_plan_and_reads_the_users_configs(copied):
     assert "Did you mean train.epochs?" in finish(snakemake(copied, overrides=["train.epoch=1"]), code=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "shown"),
     [
-        (["--dag"], r'label = "train\\nkey: \w{16}"'),
-        pytest.param(["--summary"], r"steps/train/\w{16}/history.json\t.*\ttrain\t.*\tmissing", marks=SLOW),
-        pytest.param(["--report", "run.html"], "Report created", marks=SLOW),
-        pytest.param(["-n", "--forceall"], r"train +1", marks=SLOW),
+        (["--summary"], r"steps/train/\w{16}/history.json\t.*\ttrain\t.*\tmissing"),
+        (["--report", "run.html"], "Report created"),
+        (["-n", "--forceall"], r"train +1"),
     ],
 )
 def test_snakemake_shows_the_workflow_and_changes_nothing(copied, flags, shown):
@@ -174,7 +170,7 @@ def test_the_rule_graph_in_the_docs_is_current(tmp_path, parents):
         for starts, end in re.findall(r"(?m)^ +([\w &]+) --> (\w+)$", docs)
         for start in starts.split(" & ")
     }
-    assert drawn == edges
+    assert edges and drawn == edges
     assert not (tmp_path / "results").exists()
 
 
@@ -187,10 +183,10 @@ def test_the_docs_give_each_rules_resources():
     assert {name for name, *_ in documented} == ALL_KINDS.keys() - {"fetch"}
 
 
-def test_the_rules_name_every_input_that_the_plan_gives(tmp_path, parents, toy):
+def test_the_dag_changes_nothing_and_shows_every_input_that_the_plan_gives(copied, parents, toy):
     """A rule that left one out could start before that input is made."""
-    (configs := tmp_path / "configs" / "experiment").mkdir(parents=True)
-    (tmp_path / "mono").write_text("νερό\n")
+    (configs := copied / "configs" / "experiment").mkdir(parents=True)
+    (copied / "mono").write_text("νερό\n")
     models = {"teacher": str(parents["marian"]), "reverse": str(parents["flan"])}
     data = {"train": str(toy), "source_lang": "en", "target_lang": "el", "monolingual": "mono"}
     first = {
@@ -198,16 +194,19 @@ def test_the_rules_name_every_input_that_the_plan_gives(tmp_path, parents, toy):
         "parent": {"model": str(parents["t5"])},
         "distill": {"teacher": models["teacher"]},
         "backtranslate": {"model": models["reverse"], "rounds": 2},
-        "train": {"lr": "auto", "best_by": "chrf"},
+        "train": {"lr": "auto", "best_by": "chrf", "devices": 2},
         "baselines": {"parent": True, "remapped": True},
     }
     (configs / "first.yaml").write_text(json.dumps(first))
     (configs / "second.yaml").write_text(json.dumps({"data": data, "parent": {"experiment": "first", "model": None}}))
     flags = "--dag", "--config", "experiment=second", "config_dir=configs"
-    graph = finish(start("snakemake", "-s", SNAKEFILE, *flags, cwd=tmp_path))
-    with chdir(tmp_path):
+    before = snapshot(copied / "results")
+    graph = finish(start("snakemake", "-s", SNAKEFILE, *flags, cwd=copied))
+    assert snapshot(copied / "results") == before
+    assert re.search(r'label = "train\\nkey: \w{16}"', graph)
+    with chdir(copied):
         cfg = compose(["experiment=second"], config_dir=configs.parent)
-        jobs = launch_for([plan(cfg, tmp_path / "results", configs.parent)["report"]]).jobs
+        jobs = launch_for([plan(cfg, copied / "results", configs.parent)["report"]]).jobs
     keys = dict(re.findall(r'(\d+)\[label = "\w+\\nkey: (\w+)"', graph))
     edges = {(keys[start], keys[end]) for start, end in re.findall(r"(\d+) -> (\d+)", graph) if end in keys}
     assert edges == {(jobs[folder].key, job.key) for job in jobs.values() for folder in job.inputs.values()}
@@ -228,11 +227,6 @@ def test_a_dry_run_with_flags_changes_nothing_and_obeys_the_sites_profile(copied
     assert snapshot(copied / "results") == before
     [job] = re.findall(r"rule train:.*?resources:[^\n]*", output, re.DOTALL)
     assert {"threads: 5", "runtime=7", "slurm_partition=theirs", "gres=gpu:2"} <= set(re.split(r"\n +|, ", job))
-
-
-def test_forcerun_does_the_work_again(copied):
-    assert rerun(copied, "--", "--forcerun", "score") == {"score", "report"}
-    assert "finished in" in next(copied.glob("results/steps/score/*/attempt.log")).read_text()
 
 
 @pytest.mark.slow
@@ -279,7 +273,7 @@ def test_a_users_rule_reads_an_experiment_and_keeps_its_retries_folder_and_confi
         return snakemake(copied, "count", "-c2", snakefile="Snakefile", overrides=["name=other"], config=["word=lines"])
 
     assert steps_run(copied, count) == {"report"}
-    assert (copied / "count.txt").read_text() == "lines 75\n"
+    assert (copied / "count.txt").read_text() == "lines 40\n"
     assert (copied / "tried").exists()
     assert (copied / "results" / "experiments" / "other" / "model" / "model.safetensors").exists()
 
@@ -302,6 +296,14 @@ def test_the_example_workflow_survives_a_kill_and_follows_a_change_in_its_data(t
     assert len(lines(folder / "mistakes.tsv")) <= 10
 
 
+def test_a_deleted_experiment_is_published_again(copied):
+    shutil.rmtree(copied / "results" / "experiments")
+    before = finished_steps(copied / "results")
+    run_ahead(copied, [*SETTINGS, *PATHS], "report")
+    assert [step.parent.name for step in finished_steps(copied / "results") - before] == ["report"]
+    assert (copied / "results" / "experiments" / "en-el" / "model" / "model.safetensors").exists()
+
+
 def test_bad_data_ends_the_run_with_its_message(copied):
     with (copied / "data" / "toy.el").open("a") as file:
         file.write("one more\n")
@@ -311,11 +313,7 @@ def test_bad_data_ends_the_run_with_its_message(copied):
 
 
 @pytest.mark.slow
-def test_the_docs_walk_through_adding_a_step_works(copied, monkeypatch):
-    for part in ("src", "config", "profiles", "workflow"):
-        shutil.copytree(PIPELINE / part, copied / "code" / part)
-    shutil.copy(SNAKEFILE, code := copied / "code")
-    monkeypatch.setenv("PYTHONPATH", str(code / "src"))
+def test_the_docs_walk_through_adding_a_step_works(copied, code):
     walk = (PIPELINE / "docs" / "architecture.md").read_text().partition("## Adding a step")[2]
     script, declaration, rule = map(dedent, re.findall(r"```\w+\n(.*?) *```", walk, re.DOTALL)[:3])
 
