@@ -27,7 +27,7 @@ class FrameTrainer:
 
     def __init__(self, network: Network, cfg: LoopConfig) -> None:
         keep_freed_memory()
-        self.cfg, self.ranks, self.is_sharded = cfg, join_ranks(), False
+        self.cfg, self.ranks, self.shards_checkpoints = cfg, join_ranks(), False
         self.network = network.to(self.ranks.device)
         self.parameters = dict(network.named_parameters())
         self.optimizer = adamw(network, cfg.weight_decay, relative=False)

@@ -151,7 +151,7 @@ class Loop(Generic[Data]):
 
 
 def _open_checkpoints(folder: Path, trainer: Updater[Data]) -> Checkpoints:
-    if not trainer.is_sharded:
+    if not trainer.shards_checkpoints:
         return Checkpoints(folder, trainer)
     from regraft.training.sharded_checkpoints import ShardedCheckpoints  # its part of torch is slow to import
 

@@ -52,7 +52,7 @@ class Trainer:
 
     def __init__(self, model: Model, cfg: TrainConfig, row_origins: Path | None = None, seed: int = 0) -> None:
         """Set up the training. `row_origins` is remap's `rows.jsonl`, and `seed` initializes any adapters."""
-        self.cfg, self.ranks, self.is_sharded = cfg, join_ranks(), cfg.shard
+        self.cfg, self.ranks, self.shards_checkpoints = cfg, join_ranks(), cfg.shard
         self.device = self.ranks.device
         if cfg.shard:  # FSDP2's passing copies of whole matrices would fragment the heap, and undo what it saves
             keep_freed_memory(largest_block=2**20)

@@ -43,7 +43,7 @@ class Updater(Protocol[Data]):
     scaler: torch.amp.GradScaler
     peak_rate: float
     precision: str
-    is_sharded: bool
+    shards_checkpoints: bool
 
     @property
     def cfg(self) -> LoopConfig: ...
