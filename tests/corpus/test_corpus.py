@@ -262,6 +262,12 @@ def test_a_test_sentence_is_kept_out_of_the_opposite_direction_too(build, tmp_pa
     assert corpus.train == pairs[2:] + [pair[::-1] for pair in pairs[2:]]
 
 
+def test_a_test_set_of_the_opposite_direction_is_kept_out_of_the_training_too(build):
+    pairs = toy_pairs(20)
+    corpus = build("data.test.source_lang=el", "data.test.target_lang=en", train=pairs, dev=pairs[:1], test=pairs[1:6])
+    assert corpus.train == pairs[6:]
+
+
 def test_a_sample_is_bounded_and_holds_a_small_corpus_whole(build):
     pairs = toy_pairs(3000)
     corpus = build(large=pairs[20:], small=pairs[:20], **HELD_OUT)

@@ -1,10 +1,11 @@
 """Keeps dev and test apart from the training pairs, and splits them off where the user gave none."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from regraft.base.errors import InputError
+from regraft.base.languages import reads
 from regraft.config.data_schema import SplitConfig
 from regraft.corpus.cleaning import OVERLAP
 from regraft.corpus.fingerprints import SHUFFLE, Fingerprints, is_among
@@ -13,12 +14,12 @@ from regraft.corpus.pool import Mask, Pairs, Pool
 BEYOND_TRAIN_SIZE = "beyond data.train_size"
 
 
-def drop_overlap(pool: Pool, held_out: Fingerprints, target_lang: str) -> None:
-    """Drop the pairs whose source is `held_out`. In a corpus with another `target_lang`, the target counts too."""
+def drop_overlap(pool: Pool, held_out: Fingerprints, languages: Collection[str]) -> None:
+    """Drop the pairs whose source is `held_out`, or whose target is, where that is in one of their `languages`."""
     held_out = np.sort(held_out)
     for each in pool.sets:
         each.pairs.assign(is_among(each.pairs.source_fingerprints, held_out), OVERLAP)
-        if each.data.target_lang != target_lang:
+        if any(reads(language, str(each.data.target_lang)) for language in languages):
             each.pairs.assign(is_among(each.pairs.target_fingerprints, held_out), OVERLAP)
 
 

@@ -59,7 +59,7 @@ def build_corpus(
         splits.append("dev")
     pool = Pool(corpora, clean, out)
     try:
-        _clean_and_split(pool, cfg, clean, held_out, splits, languages)
+        _clean_and_split(pool, cfg, clean, given, held_out, splits, languages)
     except InputError as error:
         pool.store(splits)
         move(out / DROPPED, folder / DROPPED)
@@ -132,9 +132,15 @@ def _store_dev_and_test(given: Sequence[OpenSet], keep_overlap: bool, out: Path)
 
 
 def _clean_and_split(
-    pool: Pool, cfg: SplitConfig, clean: CleanConfig, held_out: Fingerprints, splits: list[str], languages: list[str]
+    pool: Pool,
+    cfg: SplitConfig,
+    clean: CleanConfig,
+    given: Sequence[OpenSet],
+    held_out: Fingerprints,
+    splits: list[str],
+    languages: list[str],
 ) -> None:
-    """Decide the outcome of each training pair. `held_out` are the sources of the given dev and test sets."""
+    """Decide the outcome of each training pair. `held_out` are the sources of the `given` dev and test sets."""
     for corpus in pool.sets:
         outcomes = corpus.pairs.count()
         # Unfit pairs count as pairs here, because a later check has better advice for them.
@@ -146,13 +152,13 @@ def _clean_and_split(
         if corpus.data.checks("shift"):
             cleaning.drop_shifted(corpus)
     if not cfg.keep_overlap:
-        splitting.drop_overlap(pool, held_out, languages[1])
+        splitting.drop_overlap(pool, held_out, {each.data.languages[0] for each in given})
     cleaning.drop_by_ratio_and_duplicates(pool, clean)
     cleaning.check_dropped_shares(pool, clean.max_dropped)
     if splits:
         gives_splits = pool.per_pair(corpus.data.gives_splits(languages) for corpus in pool.sets)
         sources = splitting.split_off(pool, cfg, splits, gives_splits & ~is_among(pool.source_fingerprints, held_out))
-        splitting.drop_overlap(pool, sources, languages[1])
+        splitting.drop_overlap(pool, sources, languages[:1])
     for corpus in pool.sets:
         splitting.keep_sample(corpus.pairs, corpus.data.train_size, cfg.split_seed)
     splitting.keep_sample(pool, cfg.train_size, cfg.split_seed)
