@@ -7,11 +7,11 @@ import os
 from contextlib import chdir
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import pytest
 import torch
+from rank_entry import call_test_function
 from safetensors.torch import load_file
 
 from regraft.config.schema import MixConfig, TrainConfig
@@ -103,14 +103,6 @@ def on_ranks(tmp_path, monkeypatch):
             return run_on_ranks(call_test_function, job, tmp_path, out)
 
     return on_ranks
-
-
-def call_test_function(call):
-    """What each rank of `on_ranks` runs. An argument named `cfg` is the section `train`."""
-    arguments = call.settings["arguments"]
-    if "cfg" in arguments:
-        arguments["cfg"] = TrainConfig(**arguments["cfg"])
-    return resolve_name(call.settings["function"])(**arguments, out=call.out)
 
 
 def saved_parameters(step_folder):

@@ -71,14 +71,15 @@ def restore_signal_handlers():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGURG])
 def test_a_signal_saves_the_very_update_and_the_log_goes_on_from_it(
-    run_steps, parents, unbroken, monkeypatch, capsys, number
+    run_shared, parents, unbroken, monkeypatch, capsys, number
 ):
     settings = [f"train.{key}={value}" for key, value in SHORT.items()]
+    settings.append(f"train.patience={100 + number}")  # so that each signal has a training of its own
     signal_during(monkeypatch, 7, number)
     with pytest.raises(SystemExit) as ended:
-        run_steps("train", *settings, parent=parents["marian"])
+        run_shared("train", *settings, parent=parents["marian"])
     assert ended.value.code == job.STOPPED
-    resumed = run_steps("train", *settings, "train.checkpoint_steps=4", parent=parents["marian"])["train"]
+    resumed = run_shared("train", *settings, "train.checkpoint_steps=4", parent=parents["marian"])["train"]
     assert "resuming after update 7" in capsys.readouterr().err
     assert same(saved_parameters(resumed), unbroken.parameters)
     entries = [json.loads(line) for line in (resumed / "log.jsonl").read_text().splitlines()]
@@ -159,11 +160,11 @@ def test_several_in_a_row_stop_the_run_and_name_the_pairs(short, toy, monkeypatc
     assert {"dog" in sources[int(line) - 1] for line in re.findall(r"train line (\d+)", str(error.value))} == {True}
 
 
-def test_fp16_lowers_its_scale_until_the_gradients_fit_and_resumes_with_it(short, run_steps, parents, monkeypatch):
+def test_fp16_lowers_its_scale_until_the_gradients_fit_and_resumes_with_it(short, run_shared, parents, monkeypatch):
     settings = [f"train.{key}={value}" for key, value in SHORT.items()]
     settings += ["train.precision=fp16", "data.train.loss_weight=100"]
     resumed = short(precision="fp16")
-    unbroken = run_steps("train", *settings, parent=parents["marian"])["train"]
+    unbroken = run_shared("train", *settings, parent=parents["marian"])["train"]
     stats = read_record(unbroken / "stats.json")
     assert list(stats["skipped_pairs"]) == [OVERFLOW]
     assert 0 < stats["skipped_steps"] < 12

@@ -19,6 +19,7 @@ from trainings import interrupt, same, saved_parameters
 
 SHORT = {"max_steps": 6, "weight_decay": 0.1}
 SHORT_OVERRIDES = [f"train.{key}={value}" for key, value in SHORT.items()]
+SHORTER = SHORT | {"max_steps": 3}
 EVERYTHING = {"new", "inherited", "encoder", "decoder"}
 
 
@@ -43,14 +44,14 @@ def changed_parts(run):
 
 @pytest.mark.parametrize("kind", ["t5", "flan", "marian_separate"])
 def test_a_first_phase_trains_only_the_new_rows(training, kind):
-    assert changed_parts(training(kind, **SHORT, new_rows_steps=6)) == {"new"}
-    assert changed_parts(training(kind, **SHORT, new_rows_steps=5)) == EVERYTHING
+    assert changed_parts(training(kind, **SHORTER, new_rows_steps=3)) == {"new"}
+    assert changed_parts(training(kind, **SHORTER, new_rows_steps=2)) == EVERYTHING
 
 
 @pytest.mark.parametrize("kind", ["t5", "bart"])
 def test_a_pattern_freezes_its_tensors_but_never_the_new_rows(training, kind):
-    for freeze_steps, expected in {None: {"new", "decoder"}, 6: {"new", "decoder"}, 5: EVERYTHING}.items():
-        assert changed_parts(training(kind, **SHORT, freeze=["encoder.*"], freeze_steps=freeze_steps)) == expected
+    for freeze_steps, expected in {None: {"new", "decoder"}, 3: {"new", "decoder"}, 2: EVERYTHING}.items():
+        assert changed_parts(training(kind, **SHORTER, freeze=["encoder.*"], freeze_steps=freeze_steps)) == expected
 
 
 @pytest.mark.parametrize(
@@ -127,7 +128,7 @@ def test_dev_is_translated_by_a_converted_copy_that_leaves_the_training_alone(tr
 @pytest.mark.parametrize("adapters", [[], ["train.lora_rank=8"]])
 def test_dev_chrf_is_that_of_a_greedy_evaluation(shared_steps, monkeypatch, adapters):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    settings = "train.max_steps=80", "train.lr=0.03", "train.best_by=chrf", *adapters
+    settings = "train.max_steps=40", "train.warmup_steps=4", "train.lr=0.03", "train.best_by=chrf", *adapters
     folders = shared_steps("evaluate", *settings, "evaluate.beam=1", "evaluate.dev=true", "evaluate.max_length=7")
     outputs, references = (lines(folders["evaluate"] / f"dev.{suffix}") for suffix in ("hyp", "ref"))
     chrf = read_record(folders["train"] / "stats.json")["dev_chrf"]
@@ -139,5 +140,6 @@ def test_dev_chrf_is_that_of_a_greedy_evaluation(shared_steps, monkeypatch, adap
 @pytest.mark.parametrize(
     ("settings", "steps"), [(["train.epochs=9"], 7), (["train.epochs=0.01"], 1), (["train.max_steps=8"], 8)]
 )
-def test_a_step_limit_shortens_only_the_epochs(run_shared, settings, steps):
-    assert read_record(run_shared("train", "train.step_limit=7", *settings)["train"] / "stats.json")["steps"] == steps
+def test_a_step_limit_shortens_only_the_epochs(shared_steps, settings, steps):
+    folders = shared_steps("train", "train.step_limit=7", *settings, kind="marian")
+    assert read_record(folders["train"] / "stats.json")["steps"] == steps

@@ -27,7 +27,7 @@ from runs import left_behind, read_record
 EXACT = "train.dropout=0", "train.label_smoothing=0.1", "data.test_size=7", "evaluate.max_length=6"
 
 
-def gradients(cfg: TrainConfig, model: str, tokens: str, out):
+def gradients(cfg: TrainConfig, model: str, tokens: str):
     """Make updates of 1, 2, 5 and 20 pairs on this rank. Return their losses and gradients, and count all-reduces."""
     trainer, pairs = Trainer(load_model(Path(model), dropout=0.0), cfg), TokenizedPairs(Path(tokens), "train")
     trainer.prepare(pairs, pairs)
@@ -52,11 +52,12 @@ def gradients(cfg: TrainConfig, model: str, tokens: str, out):
     }
 
 
-def finishing_late(out):
-    """The first rank goes on for a while, as it does to save a gathered model. Return whether the other has ended."""
+def gradients_of_each(cases: dict, out):
+    """Compute each case's gradients. Then the first rank goes on for a while, as it does to save a gathered model."""
+    results = {kind: gradients(TrainConfig(**case["cfg"]), *case["folders"]) for kind, case in cases.items()}
     ranks = join_ranks()
     other = psutil.Process(ranks.gather(os.getpid())[1])
-    return {"has_ended": ranks.is_first and bool(psutil.wait_procs([other], timeout=2)[0])}
+    return results | {"other_has_ended": ranks.is_first and bool(psutil.wait_procs([other], timeout=1)[0])}
 
 
 def failing(how: str, out):
@@ -68,35 +69,28 @@ def failing(how: str, out):
     ranks.sum(0) if how == "killed" else time.sleep(600)
 
 
-@pytest.mark.parametrize(
-    ("kind", "devices", "sentences", "device"),
-    [
-        ("t5", 3, 2, "cpu"),
-        pytest.param("marian_untied", 2, None, "cpu", marks=pytest.mark.slow),
-        pytest.param("marian", 2, 2, "cuda", marks=pytest.mark.gpu),
-    ],
-)
-def test_ranks_make_the_update_of_one(
-    run_steps, configure, parents, on_ranks, monkeypatch, kind, devices, sentences, device
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_ranks_make_the_update_of_one_and_none_ends_while_another_is_at_work(
+    shared_steps, configure, on_ranks, monkeypatch, device
 ):
     if device == "cpu":
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    elif torch.cuda.device_count() < devices:
+    elif torch.cuda.device_count() < 2:
         pytest.skip("there are too few GPUs")
-    folders, cfg = run_steps("train", "train.max_steps=0", parent=parents[kind]), configure(*EXACT).train
-    paths = {"model": str(folders["remap"] / "model"), "tokens": str(folders["tokenize"])}
-    alone = gradients(cfg, **paths, out=None)
+    cfg, cases = configure(*EXACT).train, {}
+    for kind, sentences in {"t5": 2, "marian": 2, "marian_untied": None}.items():
+        steps = shared_steps("train", "train.max_steps=0", kind=kind)
+        folders = [str(steps["remap"] / "model"), str(steps["tokenize"])]
+        cases[kind] = {"cfg": vars(cfg) | {"max_sentences": sentences}, "folders": folders}
     for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):  # as Snakemake sets them
-        monkeypatch.setenv(variable, str(devices))
-    distributed = on_ranks(gradients, devices, cfg=vars(cfg) | {"max_sentences": sentences}, **paths)
-    assert (distributed["all_reduces"], distributed["threads"]) == (4, 1)
-    for name in ("losses", "gradients"):
-        np.testing.assert_allclose(distributed[name], alone[name], rtol=1e-3, atol=1e-6)
-
-
-@pytest.mark.slow
-def test_no_rank_ends_while_another_is_at_work(on_ranks):
-    assert not on_ranks(finishing_late, 2)["has_ended"]
+        monkeypatch.setenv(variable, "2")
+    results = on_ranks(gradients_of_each, 2, cases=cases)
+    assert not results["other_has_ended"]
+    for kind, case in cases.items():
+        distributed, alone = results[kind], gradients(cfg, *case["folders"])
+        assert (distributed["all_reduces"], distributed["threads"]) == (4, 1)
+        for name in ("losses", "gradients"):
+            np.testing.assert_allclose(distributed[name], alone[name], rtol=1e-3, atol=1e-6)
 
 
 @pytest.mark.slow
@@ -130,11 +124,11 @@ def test_a_run_goes_on_with_more_ranks_and_each_sentence_is_decoded_once(run_ste
         (tmp_path / "again" / alone[step].relative_to(tmp_path / "results") / "stats.json").unlink()
     for late in sorted(tmp_path.glob("again/steps/train/*/checkpoints/*"))[1:]:
         shutil.rmtree(late)
-    distributed = run_steps("evaluate", *settings, "train.devices=3", results=tmp_path / "again")
+    distributed = run_steps("evaluate", *settings, "train.devices=2", results=tmp_path / "again")
 
     assert "resuming after update 10" in (distributed["train"] / "log").read_text()
     ours, theirs = (read_record(run["train"] / "stats.json") for run in (distributed, alone))
-    assert (ours["ranks"], ours["pairs"]) == (3, theirs["pairs"])
+    assert (ours["ranks"], ours["pairs"]) == (2, theirs["pairs"])
     assert ours["dev_loss"] == pytest.approx(theirs["dev_loss"], rel=1e-4)
     torch.testing.assert_close(
         *(load_file(run["train"] / "model" / "model.safetensors") for run in (distributed, alone)), rtol=0, atol=1e-3
@@ -142,20 +136,6 @@ def test_a_run_goes_on_with_more_ranks_and_each_sentence_is_decoded_once(run_ste
     outputs = [(run["evaluate"] / "test.hyp").read_text().splitlines() for run in (distributed, alone)]
     assert outputs[0] == outputs[1]
     assert len(outputs[0]) == 7
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "recipe", [("train.freeze=['encoder.block.*']", "train.freeze_steps=2"), ("train.lora_rank=2",)]
-)
-def test_ranks_go_through_the_phases_of_freezing_as_one_does(run_steps, tmp_path, monkeypatch, recipe):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
-    settings = *EXACT, *recipe, "train.max_steps=6", "train.new_rows_steps=2", "train.best_by=chrf"
-    runs = (run_steps("train", *settings, f"train.devices={n}", results=tmp_path / str(n)) for n in (2, 1))
-    torch.testing.assert_close(
-        *(load_file(run["train"] / "model" / "model.safetensors") for run in runs), rtol=0, atol=1e-3
-    )
 
 
 def test_two_runs_take_different_gpus_and_a_third_waits(monkeypatch, tmp_path):

@@ -71,10 +71,11 @@ def test_a_trial_that_finished_is_not_repeated_after_a_fault(run_shared, monkeyp
     ],
 )
 def test_only_a_parent_that_can_do_the_task_gets_the_gentler_rate(
-    run_steps, monkeypatch, overrides, is_competent, rate
+    run_shared, monkeypatch, overrides, is_competent, rate
 ):
     monkeypatch.setattr(rate_search, "COMPETENT_LOSS", math.inf if is_competent else 0)
-    folders = run_steps("train", "train.max_steps=1", "train.adapting_factor=0.1", *overrides)
+    own_training = f"train.patience={100 + is_competent}"
+    folders = run_shared("train", "train.max_steps=1", "train.adapting_factor=0.1", own_training, *overrides)
     assert stats(folders["train"])["lr"] == pytest.approx(rate)
 
 

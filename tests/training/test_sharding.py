@@ -1,4 +1,7 @@
-"""`train.shard` against one process that holds the whole model. Each start of ranks runs many trainings."""
+"""`train.shard`, and DDP in the phases of freezing, against one process that holds the whole model.
+
+Each start of ranks runs many trainings.
+"""
 
 import errno
 import os
@@ -40,6 +43,11 @@ CASES = {
     "stopped": ("marian", PHASES),
     "trials": ("t5", {"lr": "auto", "max_trials": 2, "trial_steps": 2}),
 }
+UNSHARDED = {"shard": False, "forward": "fast", "new_rows_steps": 2, "best_by": "chrf", "validate_steps": 6}
+CASES |= {
+    "DDP in phases": ("t5", UNSHARDED | {"freeze": ["encoder.block.*"], "freeze_steps": 2}),
+    "DDP with adapters": ("t5", UNSHARDED | {"lora_rank": 2}),
+}
 
 
 def add_fault(name, patch):
@@ -68,7 +76,7 @@ def run_cases(cases: dict, with_faults: bool, out):
     """Run each case on this rank, and return its statistics, or else the message that ended it."""
     results = {}
     for name, case in cases.items():
-        paths = {role: Path(case[role]) for role in ("remap", "tokenize", "folder")}
+        paths = {role: Path(path) for role, path in case.items() if role != "cfg"}
         step, loss_weights = trials if name == "trials" else train, [1000.0] if name == "overflow" else []
         with pytest.MonkeyPatch.context() as patch:
             if with_faults:
@@ -90,8 +98,9 @@ def make_case(shared_steps, configure, tmp_path):
     def make_case(name, kind, settings, shard):
         inputs = shared_steps("train", "train.max_steps=0", kind=kind)
         (folder := tmp_path / f"{name}, shard={shard}").mkdir()
-        cfg = replace(defaults, **SHORT | settings, shard=shard)
-        return {"cfg": vars(cfg), "folder": str(folder)} | {role: str(inputs[role]) for role in ("remap", "tokenize")}
+        cfg = replace(defaults, **SHORT | {"shard": shard} | settings)
+        roles = ["remap", "tokenize", *(["corpus"] if cfg.best_by == "chrf" else [])]
+        return {"cfg": vars(cfg), "folder": str(folder)} | {role: str(inputs[role]) for role in roles}
 
     return make_case
 
@@ -125,7 +134,7 @@ def assert_same_training(sharded, alone, tolerance=1e-3):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("device", "devices"), [("cpu", 3), pytest.param("cuda", 2, marks=pytest.mark.gpu)])
-def test_sharded_ranks_train_as_one_process_and_resume_on_fewer(make_case, on_ranks, monkeypatch, device, devices):
+def test_ranks_train_as_one_process_and_resume_on_fewer(make_case, on_ranks, monkeypatch, device, devices):
     if device == "cpu":
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
         monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
@@ -141,6 +150,7 @@ def test_sharded_ranks_train_as_one_process_and_resume_on_fewer(make_case, on_ra
     assert list(results["not finite"]["skipped_pairs"]) == [NOT_FINITE]
     assert list(results["overflow"]["skipped_pairs"]) == [OVERFLOW]
     assert results["worse than the start"]["best_step"] == 0
+    assert [results[name]["best_step"] for name in ("DDP in phases", "DDP with adapters")] == [6, 6]
     assert (results["averaged"]["averaged_steps"], "averaged_steps" in results["relative rates"]) == ([2, 4], False)
     for trial, expected_trial in zip(results["trials"]["trials"], expected["trials"]["trials"], strict=True):
         assert trial == close_to(expected_trial, rel=1e-4)

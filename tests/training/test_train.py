@@ -205,9 +205,9 @@ def test_bf16_gives_nearly_the_gradient_of_fp32(new_trainer):
     ids=["first epoch", "end of an epoch", "second epoch", "during a save"],
 )
 def test_a_resumed_run_equals_an_unbroken_one(training, once, monkeypatch, interval, fault, saved):
-    unbroken = once("two epochs", training(epochs=2, dropout=0.2).run)
+    unbroken = once("two epochs", training("marian", epochs=2, dropout=0.2).run)
     assert "26 updates, 13 to an epoch" in unbroken.log
-    resumed = training(epochs=2, dropout=0.2, checkpoint_steps=interval)
+    resumed = training("marian", epochs=2, dropout=0.2, checkpoint_steps=interval)
     interrupt(monkeypatch, *fault)
     with pytest.raises(KeyboardInterrupt):
         resumed.run()
@@ -239,7 +239,7 @@ def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(training
 
 @pytest.mark.parametrize("recipe", [{}, {"lora_rank": 2}, {"average_best": 2}])
 def test_the_start_is_kept_if_training_makes_the_model_worse(training, recipe):
-    run = training(max_steps=4, validate_steps=2, lr=30.0, **recipe).run()
+    run = training("marian", max_steps=4, validate_steps=2, lr=30.0, **recipe).run()
     assert same(run.parameters, saved_parameters(run.inputs["train"]))  # those of no update
     assert (run.stats["steps"], run.stats["best_step"], "averaged_steps" in run.stats) == (4, 0, False)
     assert run.stats["dev_loss"] == run.stats["start"]["dev_loss"]
@@ -270,11 +270,13 @@ def test_a_loss_that_is_not_finite_stops_the_run(training):
 
 
 @pytest.mark.parametrize("terminal", [True, False])
-def test_a_terminal_gets_a_bar_and_the_log_plain_lines(run_steps, parents, monkeypatch, terminal):
+def test_a_terminal_gets_a_bar_and_the_log_plain_lines(run_shared, parents, monkeypatch, terminal):
     screen = io.StringIO()
     screen.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", screen)
-    log = (run_steps("train", "train.max_steps=20", parent=parents["marian"])["train"] / "log").read_bytes().decode()
+    own_training = f"train.patience={100 + terminal}"
+    folders = run_shared("train", "train.max_steps=20", own_training, parent=parents["marian"])
+    log = (folders["train"] / "log").read_bytes().decode()
     assert "update 10/20, loss" in log
     assert "\r" not in log
     assert ("20/20 updates, loss" in screen.getvalue()) == ("\r" in screen.getvalue()) == terminal
