@@ -339,7 +339,7 @@ class FrameClassifier:
         self.cfg, self.ranks, self.peak_rate, self.precision = cfg, Ranks(torch.device("cpu")), 0.1, "fp32"
         self.model = torch.nn.Linear(3, 2)
         self.parameters, self.optimizer = dict(self.model.named_parameters()), adamw(self.model, 0.0, relative=False)
-        self.scaler = torch.amp.GradScaler("cpu", enabled=False)
+        self.scaler, self.shards_checkpoints = torch.amp.GradScaler("cpu", enabled=False), False
 
     def loss(self, frames, dropout=0.0):
         logits = self.model(torch.nn.functional.dropout(frames, dropout))

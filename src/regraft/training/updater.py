@@ -44,6 +44,7 @@ class Updater(Protocol[Data]):
     peak_rate: float
     precision: str
     shards_checkpoints: bool
+    """If so, each rank saves its own rows. That holds on one rank too, so that any number of ranks can resume."""
 
     @property
     def cfg(self) -> LoopConfig: ...
