@@ -79,6 +79,14 @@ def test_a_search_without_repeats_gives_the_outputs_of_generate(shared_steps, ki
     assert outputs == translate(folders["train"] / "model", sources, generation_config=settings)
 
 
+def test_both_backends_give_mean_log_probabilities_whatever_the_length_penalty(learnt):
+    model = load_model(learnt("t5") / "model")
+    settings, batches = settings_of(model), [[[260, 261, model.config.eos_token_id]]]
+    [expected], [found] = (kind(model, "fp32").beams(batches, settings) for kind in (Generate, Converted))
+    assert settings.length_penalty != 1 and len(found[0][0]) > 1
+    assert found[0] == (expected[0][0], pytest.approx(expected[0][1], abs=1e-3))
+
+
 @pytest.mark.parametrize(("precision", "number_format"), [("fp32", "float32"), ("int8", "int8"), ("bf16", "bfloat16")])
 def test_a_search_computes_in_its_precision_and_keeps_most_outputs(
     learnt, shared_steps, computed_in, precision, number_format

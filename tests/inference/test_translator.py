@@ -90,9 +90,17 @@ def test_translate_answers_before_its_input_ends(experiment, echo, monkeypatch, 
 )
 def test_a_long_line_is_translated_in_parts_with_a_warning(experiment, echo, caplog, monkeypatch, line):
     monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
-    [output] = Translator(experiment, raw=True).translate([line])
+    translator = Translator(experiment, raw=True)
+    translator.translate(["dog", "cat"])
+    [output] = translator.translate([line])
     assert output.replace(" ", "") == line.replace(" ", "")
-    assert "line 1 has over 64 pieces" in caplog.text
+    assert "line 3 has over 64 pieces" in caplog.text, "lines are counted over calls"
+
+
+def test_an_output_with_the_unknown_piece_is_marked(parents, monkeypatch):
+    engine = load_engine(parents["t5"], 1, "fp32")
+    monkeypatch.setattr(engine.backend, "beams", lambda batches, _: ([(ids, 0.0)] for ids in chain(*batches)))
+    assert [best.has_unknown for [best] in engine.translate(["dog", "dog ж"])] == [False, True]
 
 
 def test_glossaries_are_combined(experiment, echo, tmp_path, capsys):
@@ -161,6 +169,10 @@ def test_a_multilingual_model_gets_the_tags_of_the_languages(parents):
     assert (engine.prompt.source_ids("dog")[0], engine.settings.forced_bos_token_id) == (ids["__fr__"], ids["__de__"])
     with pytest.raises(InputError, match="no tag for the language qaa"):
         engine.for_direction(Direction("en", "qaa"))
+    assert engine.for_direction(Direction("zh-Hant", "de")).prompt.source_token == ids["__zh__"]
+    assert engine.for_direction(Direction("en", "zh-Hant"), is_trained=True).prompt.target_token == ids["__zh__"]
+    with pytest.raises(InputError, match="no tag for the language zh-Hant"):  # it would write the other script
+        engine.for_direction(Direction("en", "zh-Hant"))
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def test_an_argos_package_from_opus_mt_needs_only_the_sources_model(run_steps, t
     assert ["".join(pieces).replace("▁", " ").strip() for pieces in targets] == [target for _, target in pairs]
     assert tokenizer.batch_decode(ids) == [target for _, target in pairs]
     sources = [converted.split(folder, "source", source) for source, _ in pairs]
-    scored = ctranslate2.Translator(str(folder)).score_batch(sources, targets)
+    scored = ctranslate2.Translator(str(folder), intra_threads=1).score_batch(sources, targets)
     expected = np.concatenate([result.log_probs for result in scored])
     np.testing.assert_allclose(stock_log_probabilities(model, pairs), expected, atol=1e-3)
 
@@ -176,7 +176,7 @@ def test_translate_gives_ctranslate2s_outputs(models, run_steps, tmp_path, name)
     settings = "vocab.mode=keep", "train.max_steps=0", "evaluate.beam=1", "evaluate.max_length=4", "data.test_size=2"
     folders = run_steps("report", *settings, parent=models[name])
     sources = [source for source, _ in toy_pairs(20)]
-    results = ctranslate2.Translator(str(models[name])).translate_batch(
+    results = ctranslate2.Translator(str(models[name]), intra_threads=1).translate_batch(
         [converted.split(models[name], "source", source) for source in sources],
         beam_size=1,
         max_decoding_length=3,

@@ -126,7 +126,7 @@ def log_probabilities(folder, layout, pairs):
     by_caller = layout.config.get("decoder_start_token") == "</s>" and not layout.config.get("add_source_eos")
     sources = [split(folder, "source", source) + ["</s>"] * by_caller for source, _ in pairs]
     targets = [split(folder, "target", target) for _, target in pairs]
-    scored = ctranslate2.Translator(str(folder), compute_type="float32").score_batch(sources, targets)
+    scored = ctranslate2.Translator(str(folder), compute_type="float32", intra_threads=1).score_batch(sources, targets)
     return np.concatenate([result.log_probs for result in scored])
 
 

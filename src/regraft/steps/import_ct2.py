@@ -5,6 +5,7 @@ from pathlib import Path
 from random import Random
 
 import ctranslate2
+import torch
 from transformers import AutoConfig
 
 from regraft.base.errors import InputError
@@ -64,6 +65,7 @@ def _distance(model: Model, package: CT2Package, imported: Imported) -> float:
     if not marks.adds_source_end:  # CTranslate2 adds the start itself, but may leave the end to its caller
         pairs = [(ids + end, labels) for ids, labels in pairs]
     files = {file.name: file.read_bytes() for file in package.model_files}
-    translator = ctranslate2.Translator(str(package.path), files=files, compute_type="float32")
+    threads = torch.get_num_threads()
+    translator = ctranslate2.Translator(str(package.path), files=files, compute_type="float32", intra_threads=threads)
     names = TokenNames(old_names("source"), old_names("target"), marks.unknown)
     return log_probability_difference(translator, names, pairs, expected)
