@@ -69,7 +69,7 @@ DECOMPOSED = [normalize("NFD", text) for text in COMPOSED]
 
 @pytest.mark.parametrize(("outputs", "references"), [(COMPOSED, DECOMPOSED), (DECOMPOSED, COMPOSED)])
 def test_the_normal_form_changes_no_score(outputs, references):
-    scores = score(outputs, [["x"] * 3, references], more=["chrf++", "ter"])
+    scores = score(outputs, [["x"] * 3, references], wanted=["chrf++", "ter"])
     assert [round(scores[name]) for name in ("chrf", "chrf++", "bleu", "exact_match", "ter")] == [*[100] * 4, 0]
     assert chrf(outputs, [references]) == 100
     assert paired_test(outputs, references, [references])["chrf"] == 1

@@ -50,9 +50,9 @@ def test_further_metrics_are_sacrebleus_and_are_shown(experiment):
 
 
 def test_ter_may_pass_100_and_counts_chinese_by_characters():
-    wordy = score(["a b c d e f"] * 3, [["x"] * 3], more=["ter"])
+    wordy = score(["a b c d e f"] * 3, [["x"] * 3], wanted=["ter"])
     assert wordy["ter"] == wordy["intervals"]["ter"][1] == 600
-    assert score(["我喜欢狗"], [["我喜欢猫"]], more=["ter"])["ter"] == 25
+    assert score(["我喜欢狗"], [["我喜欢猫"]], wanted=["ter"])["ter"] == 25
 
 
 def test_an_unknown_metric_is_refused(configure):

@@ -50,7 +50,7 @@ def main(arguments: list[str]) -> int:
     else:
         outputs = load_translator(args).translate(sources)
     scores = score_unseen(
-        outputs, references, seen, bleu_tokenizer=cfg.score.bleu_tokenizer, more=cfg.score.metrics or ()
+        outputs, references, seen, bleu_tokenizer=cfg.score.bleu_tokenizer, wanted=cfg.score.metrics or ()
     )
     print(json.dumps({"format": 1, **scores}, indent=2) if args.json else "\n".join(score_lines(scores)))
     return 0

@@ -85,7 +85,7 @@ class Tally:
                 yield data.names[row], np.ascontiguousarray(np.exp(by_row[row]))
 
     def scores(self) -> FrameScores:
-        scored: Any = metrics.score(self.outputs, [self.references], more=["frame_accuracy"])
+        scored: Any = metrics.score(self.outputs, [self.references], wanted=["frame_accuracy"])
         return {
             "frame_accuracy": scored["frame_accuracy"],
             "loss": self.loss.sum() / self.mass.sum(),

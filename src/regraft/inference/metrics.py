@@ -79,7 +79,7 @@ OPTIONAL_METRICS = (
     Metric("chrf++", "chrF++", lambda tokenizer: CHRF(word_order=2)),
     Metric("ter", "TER", _ter, highest=None),
 )
-"""These are added where `score.metrics` names them. The functions below take such names as `more`."""
+"""These are added where `score.metrics` names them. The functions below take such names as `wanted`."""
 
 
 class Estimate(NamedTuple):
@@ -129,17 +129,17 @@ def task_of(names: Collection[str]) -> Scoring:
     return next((task for task in TASKS if any(metric.name in names for metric in task.metrics)), TRANSLATION)
 
 
-def chosen(more: Collection[str]) -> list[Metric]:
-    return [*task_of(more).metrics, *(metric for metric in OPTIONAL_METRICS if metric.name in more)]
+def chosen(wanted: Collection[str]) -> list[Metric]:
+    return [*task_of(wanted).metrics, *(metric for metric in OPTIONAL_METRICS if metric.name in wanted)]
 
 
 def score(
-    outputs: Sequence[str], references: References, *, bleu_tokenizer: str | None = None, more: Collection[str] = ()
+    outputs: Sequence[str], references: References, *, bleu_tokenizer: str | None = None, wanted: Collection[str] = ()
 ) -> Scores:
     """Score the outputs by each metric, and by the share that equals a reference."""
-    results, signatures = _bootstrap([outputs], references, bleu_tokenizer, more)
+    results, signatures = _bootstrap([outputs], references, bleu_tokenizer, wanted)
     values, intervals = {}, {}
-    for metric in chosen(more):
+    for metric in chosen(wanted):
         [result] = results[metric.name]
         values[metric.name] = result.score
         ends = [result.score - float(result.ci), result.score + float(result.ci)]
@@ -176,10 +176,10 @@ def paired_test(
     references: References,
     *,
     bleu_tokenizer: str | None = None,
-    more: Collection[str] = (),
+    wanted: Collection[str] = (),
 ) -> dict[str, float]:
     """Return the p-value of sacreBLEU's paired bootstrap test for each metric."""
-    results, _ = _bootstrap([first, second], references, bleu_tokenizer, more)
+    results, _ = _bootstrap([first, second], references, bleu_tokenizer, wanted)
     # sacreBLEU gives its smallest p-value where there is no difference at all.
     return {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in results.items()}
 
@@ -190,14 +190,14 @@ def paired_test_over_seeds(
     references: References,
     *,
     bleu_tokenizer: str,
-    more: Collection[str] = (),
+    wanted: Collection[str] = (),
 ) -> dict[str, float]:
     """Return the p-value of the difference between two groups' mean scores. A group has the outputs of each seed.
 
     Each resample draws the sentences once for both groups, and the seeds within each (Sellam et al., 2022).
     """
     p_values, sentences, accepted = {}, len(references[0]), _for_sacrebleu(references)
-    for metric in chosen(more):
+    for metric in chosen(wanted):
         random, scorer = np.random.default_rng(0), metric.build(bleu_tokenizer)
         # sacreBLEU has no public way to the statistics of single sentences, from which its own test resamples.
         groups = [
@@ -235,14 +235,14 @@ def _exact_match(outputs: Sequence[str], references: References) -> tuple[float,
 
 
 def _bootstrap(
-    systems: Sequence[Sequence[str]], references: References, bleu_tokenizer: str | None, more: Collection[str]
+    systems: Sequence[Sequence[str]], references: References, bleu_tokenizer: str | None, wanted: Collection[str]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Return, by metric, each system's result and the signature.
 
     This uses `PairedTest` even for one system, because `corpus_score` fails where only some resamples score 0.
     """
     bleu_tokenizer = bleu_tokenizer or bleu_tokenizer_for(references[0])
-    metrics = {metric.name: metric.build(bleu_tokenizer) for metric in chosen(more)}
+    metrics = {metric.name: metric.build(bleu_tokenizer) for metric in chosen(wanted)}
     resamples = max(100, min(RESAMPLES, MAX_DRAWS // len(systems[0])))
     named = [(str(number), _composed(outputs)) for number, outputs in enumerate(systems)]
     signatures, results = PairedTest(named, metrics, _for_sacrebleu(references), "bs", resamples)()

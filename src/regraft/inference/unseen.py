@@ -26,15 +26,15 @@ def score_unseen(
     seen_lines: Collection[int],
     *,
     bleu_tokenizer: str | None = None,
-    more: Collection[str] = (),
+    wanted: Collection[str] = (),
 ) -> UnseenScores:
     bleu_tokenizer = bleu_tokenizer or metrics.bleu_tokenizer_for(references[0])
-    whole = metrics.score(outputs, references, bleu_tokenizer=bleu_tokenizer, more=more)
+    whole = metrics.score(outputs, references, bleu_tokenizer=bleu_tokenizer, wanted=wanted)
     if not seen_lines:
         return cast(UnseenScores, {**whole, "seen": 0, "seen_lines": []})
     unseen, *unseen_references = (without_lines(texts, seen_lines) for texts in (outputs, *references))
     if unseen:
-        scores = metrics.score(unseen, unseen_references, bleu_tokenizer=bleu_tokenizer, more=more)
+        scores = metrics.score(unseen, unseen_references, bleu_tokenizer=bleu_tokenizer, wanted=wanted)
     else:
         scores = cast(Scores, whole | dict.fromkeys(whole["intervals"]) | {"intervals": {}, "sentences": 0})
     return {**scores, "seen": len(seen_lines), "seen_lines": sorted(seen_lines), "with_seen": metrics.estimates(whole)}

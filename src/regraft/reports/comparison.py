@@ -122,17 +122,17 @@ def compare(first: System, second: System, results: Path) -> list[list[str]]:
         if len(seen) == len(one.sources):
             rows.append([label, *[""] * 5, "no sentence is left"])
             continue
-        more = {name for side in sides for scored in side for name in scored.scores["signatures"]}
-        sides = [[_scored_again(scored, seen, _bleu_tokenizer(one), more) for scored in side] for side in sides]
+        wanted = {name for side in sides for scored in side for name in scored.scores["signatures"]}
+        sides = [[_scored_again(scored, seen, _bleu_tokenizer(one), wanted) for scored in side] for side in sides]
         if all(len(side) == 1 for side in sides):
-            tested = p_values(sides[0][0], sides[1][0], results, more)
+            tested = p_values(sides[0][0], sides[1][0], results, wanted)
         else:
             outputs = [[without_lines(scored.outputs, seen) for scored in side] for side in sides]
             references = [without_lines(texts, seen) for texts in one.references]
             tested = metrics.paired_test_over_seeds(
-                outputs[0], outputs[1], references, bleu_tokenizer=_bleu_tokenizer(one), more=more
+                outputs[0], outputs[1], references, bleu_tokenizer=_bleu_tokenizer(one), wanted=wanted
             )
-        for metric in metrics.chosen(more):
+        for metric in metrics.chosen(wanted):
             a, b = ([value_of(scored.scores, metric.name) for scored in side] for side in sides)
             p = tested[metric.name]
             figures = [_mean_and_spread(a), _mean_and_spread(b), f"{fmean(b) - fmean(a):+.1f}", f"{p:.3f}"]
@@ -149,18 +149,18 @@ def with_seen_count(text: str, seen: int) -> str:
     return f"{text} without {seen:,} seen" if text else f"all {seen:,} seen"
 
 
-def p_values(first: ScoredSet, second: ScoredSet, results: Path, more: Collection[str] = ()) -> dict[str, float]:
+def p_values(first: ScoredSet, second: ScoredSet, results: Path, wanted: Collection[str] = ()) -> dict[str, float]:
     """Run the paired test on the sentences that neither has seen in training.
 
     Its result is cached, because each new experiment rebuilds the table of all.
     """
     tokenizer, seen = _bleu_tokenizer(first), {*first.seen_lines, *second.seen_lines}
     texts = [without_lines(column, seen) for column in (first.outputs, second.outputs, *first.references)]
-    digest = hashlib.sha256(json.dumps([texts, tokenizer, *sorted(more)]).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([texts, tokenizer, *sorted(wanted)]).encode()).hexdigest()
     folder, file = results / ".paired", P_VALUES.named(f"{digest[:32]}.json")
     if (folder / file).exists():
         return file.read(folder)
-    tested = metrics.paired_test(texts[0], texts[1], texts[2:], bleu_tokenizer=tokenizer, more=more)
+    tested = metrics.paired_test(texts[0], texts[1], texts[2:], bleu_tokenizer=tokenizer, wanted=wanted)
     with suppress(OSError):  # the folder may be another user's
         file.write(folder, tested)
     return tested
@@ -184,8 +184,8 @@ def _first_test_sentences(experiment: Experiment) -> Hashable:
     return experiment.sets["test"].scored_sentences if "test" in experiment.sets else None
 
 
-def _scored_again(scored: ScoredSet, seen: Collection[int], tokenizer: str, more: Collection[str] = ()) -> ScoredSet:
-    scores = score_unseen(scored.outputs, scored.references, seen, bleu_tokenizer=tokenizer, more=more)
+def _scored_again(scored: ScoredSet, seen: Collection[int], tokenizer: str, wanted: Collection[str] = ()) -> ScoredSet:
+    scores = score_unseen(scored.outputs, scored.references, seen, bleu_tokenizer=tokenizer, wanted=wanted)
     return scored._replace(scores={**scored.scores, **scores})
 
 

@@ -40,7 +40,7 @@ def score(
     """
     decoded, parts = by_stem(read_stats(evaluate, EvaluateStats)), read_parts(corpus)
     tags = [f"{part.tag} " for part in parts if part.tag]
-    scorer = partial(score_unseen, bleu_tokenizer=bleu_tokenizer, more=metrics or ())
+    scorer = partial(score_unseen, bleu_tokenizer=bleu_tokenizer, wanted=metrics or ())
     scores = {}
     for part in (part for part in parts if part.stem in decoded):
         texts = read_texts(evaluate, part.stem)
