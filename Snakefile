@@ -1,7 +1,7 @@
 # snakemake --cores 2 [--config experiment=NAME overrides="train.epochs=3 seed=2" config_dir=DIR results=DIR]
 #
-#   fetch ─ corpus ─┬─ vocab ─┬─ remap ────┬─ train ─┬─ evaluate ─ score ─┬─ report
-#           parent ─┘         └─ tokenize ─┘         └─ export ───────────┘
+#   fetch ─ corpus ─┬─ probe ─ vocab ─┬─ remap ────┬─ train ─┬─ evaluate ─ score ─┬─ report
+#           parent ─┘                 └─ tokenize ─┘         └─ export ───────────┘
 #
 # Each job writes into results/steps/RULE/KEY, where KEY is a hash of its settings and inputs. So the paths of its
 # inputs are looked up: `steps.input("corpus")` is the corpus step that this job reads, or nothing where it needs none.
@@ -16,7 +16,7 @@ rule all:
 
 
 include: "workflow/rules/data.smk"  # fetch, corpus, monolingual
-include: "workflow/rules/graft.smk"  # parent, vocab, remap
+include: "workflow/rules/graft.smk"  # parent, probe, vocab, remap
 include: "workflow/rules/train.smk"  # tokenize, generate, trials, train
 include: "workflow/rules/evaluate.smk"  # evaluate, score, export
 include: "workflow/rules/frames.smk"  # frames_data, frames_remap, frames_train, frames_score

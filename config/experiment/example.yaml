@@ -2,7 +2,6 @@
 defaults:
   - indico
   - _self_
-  - override /recipe@_global_: new_language
 train:
   epochs: 1.1
   dropout: 0  # hardly a pair is seen twice

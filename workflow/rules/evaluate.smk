@@ -7,6 +7,7 @@ rule evaluate:
         corpus=steps.input("corpus"),
         tokenize=steps.input("tokenize"),
         model=steps.input("train", "remap"),  # remap for a baseline
+        probe=steps.input("probe"),  # for the parent's baseline, unless the user has asked for that
     output:
         outputs=steps.output("evaluate/{key}/test.hyp"),
         decoding=steps.output("evaluate/{key}/generation_config.json"),

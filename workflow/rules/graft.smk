@@ -18,11 +18,27 @@ rule parent:
     shell: "{params.script} 2>&1"
 
 
+rule probe:
+    """Let the untouched parent translate some of dev, to find out whether it knows the pair."""
+    input:
+        corpus=steps.input("corpus"),
+        parent=steps.input("parent"),
+    output:
+        stats=steps.output("probe/{key}/stats.json"),
+    log: steps.log("probe/{key}/attempt.log")
+    threads: steps.all_cores(on_cluster=8)
+    resources: mem_mb=16000, runtime=30, **steps.slurm_resources
+    conda: steps.conda_environment
+    params: script=steps.script("run_probe.py")
+    shell: "{params.script} 2>&1"
+
+
 rule vocab:
     """Build the child's tokenizer."""
     input:
         corpus=steps.input("corpus"),
         parent=steps.input("parent"),
+        probe=steps.input("probe"),  # if the parent may know the pair
         monolingual=steps.input("monolingual"),  # if there is such text
     output:
         tokenizer=steps.output("vocab/{key}/tokenizer/tokenizer_config.json"),

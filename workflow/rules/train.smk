@@ -42,6 +42,7 @@ rule trials:
         remap=steps.input("remap"),
         tokenize=steps.input("tokenize"),
         synthetic=steps.input("distilled", "backtranslated", "backtranslated_reversed"),  # made by generate, tokenized
+        probe=steps.input("probe"),  # if the parent may know the pair
     output:
         stats=steps.output("trials/{key}/stats.json"),
     log: steps.log("trials/{key}/attempt.log")
@@ -58,7 +59,8 @@ rule train:
         remap=steps.input("remap"),
         tokenize=steps.input("tokenize"),
         synthetic=steps.input("distilled", "backtranslated", "backtranslated_reversed"),  # made by generate, tokenized
-        corpus=steps.input("corpus"),  # with train.best_by=chrf
+        probe=steps.input("probe"),  # if the parent may know the pair
+        corpus=steps.input("corpus"),  # where chrF may choose the checkpoint
         trials=steps.input("trials"),  # with train.lr=auto
         start=steps.input("start"),  # the training before this one, if there is one
     output:

@@ -15,6 +15,7 @@ def run(call: Call) -> Stats:
         tokenize=call.inputs["tokenize"],
         train=call.inputs.get("train"),
         remap=call.inputs.get("remap"),
+        probe=call.inputs.get("probe"),
         out=call.out,
     )
 

@@ -10,7 +10,6 @@ def run(call: Call) -> Stats:
 
     return tokenize(
         cfg=TokenizeConfig(**call.settings["cfg"]),
-        prefix=call.settings["prefix"],
         max_dropped=call.settings["max_dropped"],
         skip=call.settings["skip"],
         augment=AugmentConfig(**call.settings["augment"]) if call.settings["augment"] else None,

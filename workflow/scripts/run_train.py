@@ -18,9 +18,10 @@ def run(call: Call) -> Stats:
         remap=call.inputs["remap"],
         tokenize=call.inputs["tokenize"],
         corpus=call.inputs.get("corpus"),
+        probe=call.inputs.get("probe"),
         trials=call.inputs.get("trials"),
         start=call.inputs.get("start"),
-        further=call.inputs_except("remap", "tokenize", "corpus", "trials", "start"),
+        further=call.inputs_except("remap", "tokenize", "corpus", "probe", "trials", "start"),
         folder=call.folder,
         out=call.out,
     )

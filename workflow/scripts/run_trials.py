@@ -16,7 +16,8 @@ def run(call: Call) -> Stats:
         loss_weights=call.settings["loss_weights"],
         remap=call.inputs["remap"],
         tokenize=call.inputs["tokenize"],
-        further=call.inputs_except("remap", "tokenize"),
+        probe=call.inputs.get("probe"),
+        further=call.inputs_except("remap", "tokenize", "probe"),
         folder=call.folder,
         out=call.out,
     )

@@ -17,6 +17,7 @@ def run(call: Call) -> Stats:
         corpus=call.inputs["corpus"],
         parent=call.inputs["parent"],
         monolingual=call.inputs.get("monolingual"),
+        probe=call.inputs.get("probe"),
         out=call.out,
     )
 

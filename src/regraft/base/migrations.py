@@ -48,6 +48,6 @@ def _mark_overwritten_result(stats: Record) -> None:
 
 
 def _add_empty_comparisons(metrics: Record) -> None:
-    """An experiment without baselines could lack these entries."""
-    for key in ("baselines", "forgetting", "against_parent"):
+    """An experiment without baselines could lack these entries, and none chose anything."""
+    for key in ("baselines", "forgetting", "against_parent", "choices"):
         metrics.setdefault(key, {})

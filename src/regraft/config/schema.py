@@ -16,7 +16,8 @@ MOST_SAMPLES = 256
 LONGEST_SENTENCE = 4096
 """The most pieces that the model is ever given. Attention needs memory by the square of this."""
 COMPETENT_LOSS = 4.0
-"""A model whose dev loss starts below this can do the task already. See docs/training.md."""
+"""Where no probe has tried the parent, a dev loss that starts below this shows that it can do the task."""
+USUAL_PIECES, USUAL_BETA1 = 8000, 0.9
 SEARCH_PRECISIONS = ("fp32", "bf16", "int8")
 
 
@@ -71,7 +72,7 @@ class ParentConfig(ModelName):
         names="model",
     )
     revision: str | None = setting("The hub's branch, tag or commit. Unset: the newest at first use.")
-    prefix: str = setting("Text put before each source.", default="")
+    prefix: str | None = setting("Text put before each source. Unset: [chosen](choices.md).")
     inherit: bool = setting(
         "[Update](parents.md#updating-a-child) the finished run `parent.experiment`: take its languages, prefix, tag, "
         "vocabulary and test set. It is true by itself where no language is named.",
@@ -93,16 +94,16 @@ class NetworkConfig:
 
 @dataclass(kw_only=True)
 class VocabConfig:
-    mode: str = setting(
+    mode: str | None = setting(
         "`replace` learns a vocabulary from the corpus, `merge` adds its pieces to the parent's, "
-        "`trim` keeps those of the parent's that the corpus needs, and `keep` changes nothing.",
+        "`trim` keeps those of the parent's that the corpus needs, and `keep` changes nothing. "
+        "Unset: [chosen](choices.md).",
         one_of("replace", "merge", "trim", "keep"),
-        default="replace",
     )
-    size: int = setting(
-        "The most pieces to learn for a table, with the 256 bytes and the special tokens. A small corpus gets fewer.",
+    size: int | None = setting(
+        "The most pieces to learn for a table, with the 256 bytes and the special tokens. A small corpus gets fewer. "
+        f"Unset: {USUAL_PIECES:,}.",
         between(300, 1_000_000),
-        default=8000,
     )
     bytes_per_piece: int | None = setting(
         "Lower `vocab.size` to one piece for so many bytes of training pairs, but not below about 1,000.", at_least(1)
@@ -200,12 +201,14 @@ class TrainConfig(LoopConfig):
         "Multiply the rate by each tensor's root mean square. Unset: for T5 parents only. "
         "See [the method](method.md#training)."
     )
-    embedding_factor: float = setting(
-        "Multiplies the rate of the [embeddings](training.md#a-new-language-sooner) and the output layer.",
+    embedding_factor: float | None = setting(
+        "Multiplies the rate of the [embeddings](training.md#a-new-language-sooner) and the output layer. "
+        "Unset: [chosen](choices.md).",
         POSITIVE,
-        default=1.0,
     )
-    adam_beta1: float = setting("Adam's momentum: the decay of its mean gradient.", SHARE, default=0.9)
+    adam_beta1: float | None = setting(
+        "Adam's momentum: the decay of its mean gradient. Unset: [chosen](choices.md).", SHARE
+    )
     precision: str = setting(
         "`auto` is bf16 on hardware that computes in it, and fp32 elsewhere.",
         one_of("auto", "fp32", "bf16", "fp16"),
@@ -229,10 +232,10 @@ class TrainConfig(LoopConfig):
         "Train only the new rows and [adapters](training.md#lora) of this rank.", between(1, 1024)
     )
     lora_layers: list[str] | None = setting("Patterns for the linear layers that get one. Unset: all.")
-    best_by: str = setting(
-        "What the best checkpoint has on dev: the lowest `loss`, or the highest `chrf` by greedy search.",
+    best_by: str | None = setting(
+        "What the best checkpoint has on dev: the lowest `loss`, or the highest `chrf` by greedy search. "
+        "Unset: [chosen](choices.md).",
         one_of("loss", "chrf"),
-        default="loss",
     )
     gradient_checkpointing: bool = setting(
         "Compute activations again in place of keeping them: less memory, more time.", default=False, counts=False
@@ -340,7 +343,7 @@ class ScoreConfig:
 
 @dataclass(kw_only=True)
 class BaselinesConfig:
-    parent: bool = setting("Score the untouched parent too.", default=False)
+    parent: bool | None = setting("Score the untouched parent too. Unset: if it knows the pair.")
     parent_prefix: str | None = setting("`parent.prefix` for that baseline, if it needs another.")
     remapped: bool = setting("Score the remapped model before its training too.", default=False)
 

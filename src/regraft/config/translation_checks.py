@@ -4,7 +4,7 @@ from operator import attrgetter
 
 from regraft.base.errors import InputError
 from regraft.config.datasets import check_set, check_sets, sets_of
-from regraft.config.schema import Config, VocabConfig
+from regraft.config.schema import USUAL_PIECES, Config, VocabConfig
 
 NEEDS = {
     "train.freeze_steps": "train.freeze",
@@ -56,7 +56,7 @@ def _check_parent(config: Config) -> None:
         raise InputError("A new network has no parent.model or parent.experiment. Choose one kind of parent.")
     if network.width % network.heads or network.width % 2:
         raise InputError(f"network.width={network.width} must be even, and a multiple of network.heads.")
-    if config.vocab.mode != "replace" or config.vocab.side != "both":
+    if config.vocab.mode not in (None, "replace") or config.vocab.side != "both":
         raise InputError("A new network has no vocabulary to keep. Use vocab.mode=replace and vocab.side=both.")
 
 
@@ -65,5 +65,6 @@ def _check_vocab(vocab: VocabConfig) -> None:
         if getattr(vocab, key) and (vocab.mode in ("keep", "trim") or vocab.side not in ("both", side)):
             raise InputError(f"vocab.{key} is not read where that side is kept or trimmed. Use replace or merge.")
     extra = len(vocab.extra_tokens.split())
-    if vocab.mode in ("replace", "merge") and vocab.size < 280 + 2 * extra:
-        raise InputError(f"vocab.size={vocab.size} leaves no room beside {extra} extra tokens. Raise it.")
+    size = vocab.size or USUAL_PIECES
+    if vocab.mode not in ("keep", "trim") and size < 280 + 2 * extra:
+        raise InputError(f"vocab.size={size} leaves no room beside {extra} extra tokens. Raise it.")

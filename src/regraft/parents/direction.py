@@ -28,7 +28,7 @@ def choose_direction(trained: Sequence[Direction], wanted: Direction) -> Directi
     """Fill in what the user left open. What the matching directions disagree on stays None."""
     if not trained:
         return wanted
-    matching = [direction for direction in trained if _does(direction, wanted)]
+    matching = [direction for direction in trained if does(direction, wanted)]
     if wanted.tag is not None:  # a tag may ask the model for what its parent knew
         matching = [direction for direction in matching if (direction.tag or "") == wanted.tag]
         if not matching:
@@ -45,7 +45,7 @@ def choose_direction(trained: Sequence[Direction], wanted: Direction) -> Directi
     return Direction(*(known if given is None else given for given, known in zip(wanted, shared, strict=True)))
 
 
-def _does(trained: Direction, wanted: Direction) -> bool:
+def does(trained: Direction, wanted: Direction) -> bool:
     """Tell whether a model that was trained in one direction reads the wanted source, and writes the wanted target."""
     if wanted.source in (None, trained.source) and wanted.target in (None, trained.target):
         return True

@@ -3,8 +3,9 @@
 An optional key is one that some settings leave out. `base/migrations.py` adds those that older files lack.
 """
 
-from typing import NotRequired, TypedDict, TypeVar, cast
+from typing import Literal, NotRequired, TypedDict, TypeVar, cast
 
+from regraft.base.choices import Choice
 from regraft.base.records import Record
 from regraft.base.stems import Splits
 from regraft.inference.metrics import Estimates
@@ -15,6 +16,7 @@ from regraft.training.stats import TranslationTrainingStats
 from regraft.vocabulary.stats import SideCoverage
 
 Stats = TypeVar("Stats")
+Skill = Literal["translates", "some", "none"]
 
 
 class JobStats(TypedDict):
@@ -87,7 +89,20 @@ class ParentStats(TypedDict):
     """The number of parameters. Only a new network, which has no weights yet, lacks this key."""
 
 
+class ProbeStats(TypedDict):
+    skill: Skill
+    """How well the untouched parent translates the experiment's pair."""
+    finding: str
+    """The same in words."""
+    prefix: str
+    """What it was asked with."""
+    sentences: int
+    chrf: float
+    copying_chrf: float
+
+
 class VocabStats(TypedDict):
+    choices: NotRequired[dict[str, Choice]]
     separate: bool
     """Whether each side has its own table."""
     source: SideCoverage
@@ -184,10 +199,13 @@ class Metrics(Splits[SetScores]):
     """For each set of the parent's task, by its stem and then by metric."""
     against_parent: dict[str, TestedChange]
     """Each set's change in chrF from the untouched parent, by its stem."""
+    choices: dict[str, Choice]
+    """What the steps chose for keys that the user left unset, by dotted key."""
     fetch: NotRequired[FetchStats]
     corpus: CorpusStats
     monolingual: NotRequired[MonolingualStats]
     parent: ParentStats
+    probe: NotRequired[ProbeStats]
     teacher: NotRequired[ParentStats]
     reverse_model: NotRequired[ParentStats]
     vocab: VocabStats

@@ -7,6 +7,7 @@ from pathlib import Path
 from regraft.base.errors import InputError
 from regraft.base.logs import PROGRESS, bar
 from regraft.base.stems import by_split
+from regraft.base.step_folder import STATS
 from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
 from regraft.corpus.store import StoredSet, main_languages, read_pairs, read_parts, read_references
@@ -34,11 +35,17 @@ def evaluate(
     train: Path | None = None,
     remap: Path | None = None,
     files: dict[str, Path] | None = None,
+    probe: Path | None = None,
 ) -> EvaluateStats:
     """Decode with the model of `train`, or of `remap` for a baseline. Every rank calls this, and the first writes.
 
-    `files` may have a `glossary`. It holds for the sets that have the experiment's languages.
+    `files` may have a `glossary`. It holds for the sets that have the experiment's languages. With a `probe`,
+    nothing is decoded unless that has found some skill: the baseline of a parent that is lost would take long.
     """
+    if probe and STATS.read(probe)["skill"] == "none":
+        for name in ("test.hyp", "generation_config.json"):  # the rule declares them
+            (out / name).touch()
+        return {"tests": {}, "search": "none"}
     model_step = train or remap
     if not model_step or (train and remap):
         raise InputError("evaluate needs one model: give it the folder of either a train step or a remap step.")

@@ -6,12 +6,14 @@ import os
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from filelock import FileLock
 
+from regraft.base.choices import agreed
 from regraft.base.records import Record, RecordFile
 from regraft.base.stems import Splits, by_split, by_stem
 from regraft.base.step_folder import read_stats
@@ -62,8 +64,9 @@ log = logging.getLogger(__name__)
 def report(name: str, config: Record, inputs: dict[str, Path], folder: Path, results: Path, out: Path) -> ReportStats:
     """`inputs` are the folders of the experiment's other steps. Another experiment's `report` only has to exist."""
     steps = {role: path for role, path in inputs.items() if not role.startswith("report")}
+    metrics = _metrics(steps, folder)
     return publish(
-        name, partial(_write_files, steps=steps, config=config, metrics=_metrics(steps, folder)), folder, results
+        name, partial(_write_files, steps=steps, config=_as_run(config, metrics), metrics=metrics), folder, results
     )
 
 
@@ -88,6 +91,16 @@ def write_config(draft: Path, steps: dict[str, Path], config: Record, metrics: M
     _warn_of_other_commits(by_name(config.get("pins")), commits, metrics)
     settings = {key: value for key, value in config.items() if key != "pins"}
     write_text(draft / "config.yaml", as_yaml(settings) + as_comments(commits | file_pins(_digests(provenance))))
+
+
+def _as_run(config: Record, metrics: Metrics) -> Record:
+    """Return the config with what the steps chose, so that a run from it chooses nothing anew."""
+    config = deepcopy(config)
+    for key, choice in metrics["choices"].items():
+        section, name = key.split(".")
+        config[section][name] = choice["value"]
+    config["baselines"]["parent"] = "parent" in metrics["baselines"]
+    return config
 
 
 def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: Metrics) -> None:
@@ -169,6 +182,7 @@ def _decoding(config: Record, steps: dict[str, Path]) -> Record:
 def _metrics(steps: dict[str, Path], folder: Path) -> Metrics:
     scores = _scores(steps["score"])
     baselines = {name: _scores(steps[role]) for name in BASELINES if (role := f"score_{name}") in steps}
+    baselines = {name: of_baseline for name, of_baseline in baselines.items() if of_baseline}
     of_parent = {stem: before for stem, before in baselines.get("parent", {}).items() if before["sentences"]}
     counts = counts_by_stem(read_stats(steps["corpus"], CorpusStats))
     return {
@@ -188,7 +202,7 @@ def _metrics(steps: dict[str, Path], folder: Path) -> Metrics:
 def gather_metrics(scores: Mapping[str, SetScores], steps: dict[str, Path], writer: str, folder: Path) -> Metrics:
     """Return the `metrics.json` of any task, without baselines. The step `writer` has the files of the scored sets."""
     stats = _published_stats(steps)
-    figures = {}
+    figures: dict[str, Record] = {}
     for role, of_step in stats.items():
         told_elsewhere = {*JobStats.__annotations__, *(Splits.__annotations__ if role in (writer, "score") else ())}
         figures[role] = {key: value for key, value in of_step.items() if key not in told_elsewhere}
@@ -197,6 +211,7 @@ def gather_metrics(scores: Mapping[str, SetScores], steps: dict[str, Path], writ
         "baselines": {},
         "forgetting": {},
         "against_parent": {},
+        "choices": agreed(of_step.get("choices", {}) for of_step in figures.values()),
         **figures,
         "warnings": [warning for of_step in stats.values() for warning in of_step["warnings"]],
         "outputs": [name for name in stats[writer]["outputs"] if name.startswith(("dev.", "test."))],

@@ -64,7 +64,6 @@ class Encoded(NamedTuple):
 
 def tokenize(
     cfg: TokenizeConfig,
-    prefix: str,
     max_dropped: float,
     corpus: Path,
     vocab: Path,
@@ -75,6 +74,7 @@ def tokenize(
     """Store the ids of every set but the one with the stem `skip`. A baseline, which is not trained, skips `train`."""
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # the processes share the cores out
     model_max_length = _tokenizer(vocab).model_max_length
+    prefix = read_config(vocab / "tokenizer").get("prefix") or ""
     stats: TokenizeStats = {}
     for stem in dict.fromkeys(part.stem for part in read_parts(corpus) if part.stem != skip):
         parts = read_parts(corpus, stem)

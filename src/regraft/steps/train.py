@@ -4,17 +4,18 @@ import logging
 from pathlib import Path
 from typing import TypedDict
 
+from regraft.base.choices import Choices
 from regraft.base.records import RecordFile
 from regraft.base.step_folder import STATS
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model, save_model
+from regraft.training.choices import adjusted_rate, choose_settings
 from regraft.training.data import open_training_data
 from regraft.training.loop import Loop
 from regraft.training.memory import peak_bytes
 from regraft.training.progress import HistoryEntry
-from regraft.training.rate_search import lr_factor_for_adaptation
 from regraft.training.stats import TranslationTrainingStats
 from regraft.training.trainer import Trainer
 from regraft.training.updater import NOT_FINITE
@@ -42,6 +43,7 @@ def train(
     folder: Path,
     out: Path,
     corpus: Path | None = None,
+    probe: Path | None = None,
     trials: Path | None = None,
     further: dict[str, Path] | None = None,
     start: Path | None = None,
@@ -49,7 +51,7 @@ def train(
 ) -> TranslationTrainingStats:
     """Train the model of `remap` on the pairs of `tokenize`. Every rank calls this, and the first writes.
 
-    `folder` outlives a failed attempt, and holds the checkpoints. With `corpus`, validation also measures chrF.
+    `folder` outlives a failed attempt, and holds the checkpoints. `corpus` has the references for chrF.
     With `trials`, the learning rate is the one that they chose. With `start`, the model is that of an earlier
     training. `further` has more tokenize folders to train on, and `devs` the stems of more dev sets.
     """
@@ -57,6 +59,7 @@ def train(
     pairs, dev, updates, total, draws = open_training_data(
         cfg, seed, mix, weights, loss_weights, tokenize, further or {}
     )
+    cfg = choose_settings(cfg, remap, probe, total, choices := Choices())
     with memory_bounded_by("train.max_tokens"):
         trainer = Trainer(load_model(model, cfg.dropout), cfg, remap / "rows.jsonl", seed)
         ranks = trainer.ranks
@@ -65,12 +68,13 @@ def train(
         if total:
             trainer.prepare(pairs, dev)
         dev_sets = {stem: TokenizedPairs(tokenize, stem) for stem in ("dev", *(devs or ()))}
-        loop = Loop(trainer, pairs, updates, total, Validator(trainer, dev_sets, model, corpus).measure, folder)
+        validator = Validator(trainer, dev_sets, model, corpus if cfg.best_by == "chrf" else None)
+        loop = Loop(trainer, pairs, updates, total, validator.measure, folder)
         if trials:
             trainer.peak_rate = STATS.read(trials)["lr"]
-        elif cfg.lr is None and (factor := lr_factor_for_adaptation(cfg, loop.start["dev_loss"])) != 1:
-            trainer.peak_rate *= factor
-            log.info("the parent can do this task already, so the learning rate is %.2g", trainer.peak_rate)
+        elif cfg.lr is None:
+            rate, reason = adjusted_rate(trainer.peak_rate, cfg, remap, probe, loop.start["dev_loss"])
+            trainer.peak_rate = choices.make("train.lr", rate, reason)
         of_loop = loop.run(remedies="train.lr=auto, or more pairs")
 
     progress = loop.progress
@@ -84,6 +88,7 @@ def train(
         "peak_memory_bytes": max(ranks.gather(peak_bytes(trainer.device))),
         "trained_weights": sum(parameter.numel() for parameter in trainer.parameters.values()),
         "lr": trainer.peak_rate,
+        "choices": choices,
     }
     _log_summary(stats, progress.best_step)
     trainer.gather_model()

@@ -9,6 +9,7 @@ from typing import TypedDict
 
 import torch
 
+from regraft.base.choices import Choices
 from regraft.base.errors import InputError
 from regraft.base.logs import bar
 from regraft.base.records import RecordFile
@@ -16,9 +17,10 @@ from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model
 from regraft.models.ranks import join_ranks
+from regraft.training.choices import adjusted_rate, choose_settings
 from regraft.training.data import TrainingData, open_training_data
 from regraft.training.optimizer import schedule
-from regraft.training.rate_search import best_rate, lr_factor_for_adaptation, search_rates
+from regraft.training.rate_search import best_rate, search_rates
 from regraft.training.trainer import Trainer
 
 
@@ -56,10 +58,12 @@ def trials(
     tokenize: Path,
     folder: Path,
     out: Path,
+    probe: Path | None = None,
     further: dict[str, Path] | None = None,
 ) -> TrialsStats:
     """The arguments are those of `train`. Every rank calls this, and the first writes."""
     data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
+    cfg = choose_settings(cfg, remap, probe, data.total, Choices())
     steps = min(data.total, cfg.trial_steps or min(max(30, data.total // 5), 500))
     ranks = join_ranks()
     stored = FINISHED.read(folder)["trials"] if ranks.is_first and (folder / FINISHED).exists() else []
@@ -68,6 +72,11 @@ def trials(
     def new_trainer() -> Trainer:
         gc.collect()  # the last one must leave the device first
         return Trainer(load_model(remap / "model", cfg.dropout), cfg, remap / "rows.jsonl", seed)
+
+    def first_rate() -> float:
+        """Return the rate that the training would have without trials."""
+        trainer = new_trainer()
+        return adjusted_rate(trainer.peak_rate, cfg, remap, probe, trainer.loss(data.dev))[0]
 
     def dev_loss_at(rate: float) -> float:
         if rate not in finished:
@@ -78,7 +87,7 @@ def trials(
         return finished[rate]
 
     log.info("up to %d trials of %d updates each", cfg.max_trials, steps)
-    losses = search_rates(dev_loss_at, _first_rate(new_trainer(), data), cfg.max_trials)
+    losses = search_rates(dev_loss_at, first_rate(), cfg.max_trials)
     rate = best_rate(losses)
     if math.isinf(losses[rate]):
         raise InputError(f"Every trial diverged, down to the learning rate {rate:.3g}. Set train.lr to a lower one.")
@@ -86,13 +95,6 @@ def trials(
         log.warning("The best learning rate, %.3g, is at an end of those tried. Raise train.max_trials.", rate)
     log.info("chose the learning rate %.3g", rate)
     return {"lr": rate, "steps": steps, "trials": _as_trials(losses)}
-
-
-def _first_rate(trainer: Trainer, data: TrainingData) -> float:
-    """Return the rate that the training would have without trials."""
-    if trainer.cfg.adapting_factor == 1:
-        return trainer.peak_rate
-    return trainer.peak_rate * lr_factor_for_adaptation(trainer.cfg, trainer.loss(data.dev))
 
 
 def _run_trial(trainer: Trainer, data: TrainingData, rate: float, steps: int) -> float:

@@ -7,15 +7,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from regraft.base.choices import Choices
 from regraft.base.errors import InputError, suggest
 from regraft.base.language_codes import are_one_target
 from regraft.base.language_tags import choose_tags, find_tag, tags_among
+from regraft.base.step_folder import read_stats
 from regraft.config.schema import VocabConfig
 from regraft.corpus.store import Pair, StoredSet, read_pairs, read_parts, sample_pairs, untagged_records
 from regraft.models.io import write_child_config
 from regraft.parents.families import read_config
+from regraft.parents.tasks import MADLAD_TAG, OPUS_TAG, TARGET_TAG
 from regraft.realtext.augment import MARKS
-from regraft.reports.records import VocabStats
+from regraft.reports.records import ProbeStats, VocabStats
+from regraft.steps.vocab_choices import choose_prefix, choose_vocab
 from regraft.vocabulary import induce
 from regraft.vocabulary.coverage import compare_coverage
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
@@ -28,11 +32,6 @@ COVERAGE_SAMPLE_BYTES = 2_000_000
 FEWEST_PIECES = 1000
 WHOLE_TAG = re.compile(r"[\W_]\S*[\W_]")
 """A corpus's tag of this form becomes one piece. A plain word would be cut out of other words too."""
-OPUS_TAG = re.compile(r">>[^\s<>]+<<")
-"""Such a tag starts the source of an OPUS-MT model with several target languages. Marian's tokenizer cuts it off."""
-MADLAD_TAG = re.compile(r"<2[a-z]{2}[\w-]*>")
-"""MADLAD, which is a T5, has such a piece for each target language."""
-TARGET_TAG = re.compile(f"{OPUS_TAG.pattern}|{MADLAD_TAG.pattern}")
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +80,7 @@ class TrainingTexts:
 
 def build_vocab(
     cfg: VocabConfig,
-    prefix: str,
+    prefix: str | None,
     languages: dict[str, str],
     corpus: Path,
     parent: Path,
@@ -89,13 +88,17 @@ def build_vocab(
     files: dict[str, Path] | None = None,
     spells_marks: bool = False,
     monolingual: Path | None = None,
+    probe: Path | None = None,
 ) -> VocabStats:
     """Write the child's tokenizer and its `config.json` to `out/tokenizer`.
 
     `languages` has the code of each side. `files` has the user's vocabulary files, by side or under `both`.
     """
     parent_vocab, parent_config = read_vocabulary(parent / "model"), read_config(parent / "model")
-    parts = read_parts(corpus)
+    parts, choices = read_parts(corpus), Choices()
+    tried = read_stats(probe, ProbeStats) if probe else None
+    cfg = choose_vocab(cfg, tried, parent_vocab, corpus, choices)
+    prefix = choose_prefix(cfg, tried, choices) if prefix is None else prefix
     source_starts = list(dict.fromkeys(prefix + (part.tag or "") for part in parts if part.stem == "train"))
     _check_prefix(prefix, source_starts, parent_config.get("prefix"), parent_vocab)
     if cfg.mode in ("replace", "merge") and parent_vocab.sides["source"].segmenter.has_only_bytes:
@@ -112,9 +115,11 @@ def build_vocab(
         corpus_tags += MADLAD_TAG.findall(prefix)
     cfg = _with_tags_as_extra_tokens(cfg, corpus_tags, forbidden={*parent_vocab.specials, *reserved, *BYTES})
 
-    texts = TrainingTexts(corpus, prefix, bool(opus_tags), spells_marks, monolingual)
+    texts = TrainingTexts(
+        corpus, prefix, bool(opus_tags), spells_marks and cfg.mode in ("replace", "trim"), monolingual
+    )
     corpora = [part for part in parts if part.stem == "train" and not part.is_reversed]
-    if cfg.bytes_per_piece:  # only the pairs count, since only they can teach the model what a piece means
+    if cfg.size and cfg.bytes_per_piece:  # only the pairs count, since only they can teach the model what a piece means
         lengths = (len(text.encode()) for pair in sample_pairs(corpus, LEARNING_SAMPLE_BYTES, corpora) for text in pair)
         supported = sum(lengths) // cfg.bytes_per_piece
         cfg = replace(cfg, size=min(cfg.size, max(supported, FEWEST_PIECES + len(reserved))))
@@ -129,6 +134,7 @@ def build_vocab(
     write_child_config(parent_config, child_vocab, prefix, out / "tokenizer")
     sample = sample_pairs(corpus, COVERAGE_SAMPLE_BYTES, corpora)
     return {
+        "choices": choices,
         "separate": child_vocab.separate,
         "source": compare_coverage(parent_vocab, child_vocab, "source", sample),
         "target": compare_coverage(parent_vocab, child_vocab, "target", sample),
@@ -148,7 +154,7 @@ def _build_table(
     # A joint Marian table has a segmenter for each side, until it is replaced.
     shares_segmenter = cfg.mode == "replace" or base.sides[group[0]].segmenter is base.sides[group[-1]].segmenter
     segmenter_groups = [group] if shares_segmenter else [[side] for side in group]
-    size = (cfg.size - len(reserved) - len(BYTES)) // len(segmenter_groups) + len(BYTES)
+    size = ((cfg.size or 0) - len(reserved) - len(BYTES)) // len(segmenter_groups) + len(BYTES)
     segmenters: dict[str, Segmenter] = {}
     for sides in segmenter_groups:
         segmenter = _build_segmenter(cfg, base.sides[sides[0]].segmenter, texts, sides, size, file)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.utils import get_total_norm
 from torch.optim.adamw import adamw as adamw_step
 
-from regraft.config.schema import TrainConfig
+from regraft.config.schema import USUAL_BETA1
 from regraft.config.shared_schema import LoopConfig
 from regraft.training.sharding import local, whole
 
@@ -97,7 +97,7 @@ def adamw(
     relative: bool,
     undecayed: Container[Tensor] = (),
     rate_factors: Mapping[Tensor, float] | None = None,
-    beta1: float = TrainConfig.adam_beta1,
+    beta1: float = USUAL_BETA1,
 ) -> AdamW:
     """Build the optimizer. A `relative` rate follows each tensor's RMS, for models in which no one rate suits all."""
     groups, parameters = defaultdict(list), dict(model.named_parameters())

@@ -1,16 +1,9 @@
-"""Chooses the peak learning rate: by how well the parent starts, or by the dev losses of trials."""
+"""Chooses the peak learning rate by the dev losses of trials."""
 
 from collections.abc import Callable
 
-from regraft.config.schema import COMPETENT_LOSS, TrainConfig
-
 TRIAL_LR_RATIO = 2.0
 """Neighbouring trials differ in their rate by this factor."""
-
-
-def lr_factor_for_adaptation(cfg: TrainConfig, start_loss: float) -> float:
-    """Return the factor for the default rate of a model whose dev loss starts at `start_loss`."""
-    return cfg.adapting_factor if start_loss < COMPETENT_LOSS else 1.0
 
 
 def search_rates(dev_loss_at: Callable[[float], float], first: float, max_trials: int) -> dict[float, float]:

@@ -2,6 +2,8 @@
 
 from typing import NotRequired, TypedDict
 
+from regraft.base.choices import Choice
+
 
 class DevFigures(TypedDict):
     dev_loss: float
@@ -45,3 +47,4 @@ class TranslationTrainingStats(TrainingStats):
     trained_weights: int
     """This many parameters were trained."""
     lr: float
+    choices: NotRequired[dict[str, Choice]]

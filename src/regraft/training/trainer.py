@@ -15,7 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 from regraft.base.errors import InputError
 from regraft.batches.batching import Integers, make_batches
 from regraft.batches.token_store import TokenizedPairs
-from regraft.config.schema import TrainConfig
+from regraft.config.schema import USUAL_BETA1, TrainConfig
 from regraft.models.hardware import (
     DTYPES,
     cache_few_kernels,
@@ -76,8 +76,9 @@ class Trainer:
         self.family = FAMILIES[model.config.model_type]
         relative = self.family.relative_lr if cfg.relative_lr is None else cfg.relative_lr
         self.peak_rate = cfg.lr if isinstance(cfg.lr, float) else default_rate(relative, model.config.hidden_size)
-        factors = {table: cfg.embedding_factor for table, _ in embedding_tables(model)}
-        self.optimizer = adamw(model, cfg.weight_decay, relative, self.freezing.inherited_rows, factors, cfg.adam_beta1)
+        factors = {table: cfg.embedding_factor or 1.0 for table, _ in embedding_tables(model)}
+        beta1 = USUAL_BETA1 if cfg.adam_beta1 is None else cfg.adam_beta1
+        self.optimizer = adamw(model, cfg.weight_decay, relative, self.freezing.inherited_rows, factors, beta1)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
         self.max_tokens = min(cfg.max_tokens or CAUTIOUS_MAX_TOKENS, cfg.batch_tokens)
         self._one = torch.ones((), device=self.device)

@@ -49,8 +49,18 @@ def _glossary_file(setup: Setup) -> dict[str, Path]:
 
 
 def _needs_marks(cfg: Config) -> bool:
-    """Tell whether the vocabulary must make room for the marks of placeholders and terms."""
-    return cfg.vocab.mode in ("replace", "trim") and bool(cfg.augment.placeholders or cfg.augment.terms)
+    """Tell whether the vocabulary may have to make room for the marks of placeholders and terms."""
+    return cfg.vocab.mode not in ("keep", "merge") and bool(cfg.augment.placeholders or cfg.augment.terms)
+
+
+def _builds_on_skill(setup: Setup) -> bool:
+    """What the parent can do is of no use to a child whose vocabulary is replaced."""
+    return setup.tries_parent and setup.cfg.vocab.mode != "replace"
+
+
+def _scores_parent_if_able(setup: Setup) -> bool:
+    is_asked_for = setup.cfg.baselines.parent or any(data.parent_task for data in setup.sets)
+    return setup.baseline == "parent" and not is_asked_for
 
 
 FETCH = Kind(
@@ -84,6 +94,14 @@ PARENT = Kind(  # its settings and inputs depend on how the model is named: see 
     version=2,
     main_output="model/config.json",
 )
+PROBE = Kind(
+    name="probe",
+    summary="Let the untouched parent translate some of dev, to find out whether it knows the pair.",
+    version=1,
+    settings=lambda setup: {"prefix": setup.cfg.parent.prefix},
+    inputs=["corpus", "parent"],
+    is_wanted=lambda setup: _builds_on_skill(setup) or (setup.tries_parent and setup.cfg.baselines.parent is not False),
+)
 VOCAB = Kind(
     name="vocab",
     summary="Build the child's tokenizer.",
@@ -96,7 +114,10 @@ VOCAB = Kind(
     },
     files=lambda setup: vocab_files(setup.cfg.vocab, setup.cfg.data.root),
     inputs=["corpus", "parent"],
-    optional_inputs={"monolingual": lambda setup: _has_monolingual_text(setup) and setup.cfg.vocab.mode != "keep"},
+    optional_inputs={
+        "monolingual": lambda setup: _has_monolingual_text(setup) and setup.cfg.vocab.mode != "keep",
+        "probe": _builds_on_skill,
+    },
     main_output="tokenizer/tokenizer_config.json",
 )
 REMAP = Kind(
@@ -116,7 +137,6 @@ TOKENIZE = Kind(
     version=3,
     settings=lambda setup: {
         "cfg": setup.cfg.tokenize,
-        "prefix": setup.cfg.parent.prefix,
         "max_dropped": setup.cfg.clean.max_dropped,
         "skip": "train" if setup.baseline else None,
         "augment": setup.cfg.augment if setup.cfg.augment.shares and not setup.baseline else None,
@@ -140,6 +160,7 @@ TRIALS = Kind(
     version=1,
     settings=lambda setup: {"cfg": _trial_settings(setup.cfg.train), "seed": setup.cfg.seed} | mix_settings(setup),
     inputs=["remap", "tokenize"],
+    optional_inputs={"probe": _builds_on_skill},
     takes_more_inputs=True,
     is_wanted=_has_trials,
     uses_ranks=True,
@@ -153,7 +174,8 @@ TRAIN = Kind(
     ),
     inputs=["remap", "tokenize"],
     optional_inputs={
-        "corpus": lambda setup: setup.cfg.train.best_by == "chrf",
+        "corpus": lambda setup: setup.cfg.train.best_by == "chrf" or _builds_on_skill(setup),
+        "probe": _builds_on_skill,
         "trials": _has_trials,
         "start": lambda setup: False,
     },
@@ -169,7 +191,11 @@ EVALUATE = Kind(
     settings=lambda setup: {"cfg": setup.cfg.evaluate},
     files=_glossary_file,
     inputs=["corpus", "tokenize"],
-    optional_inputs={"train": lambda setup: not setup.baseline, "remap": lambda setup: setup.baseline},
+    optional_inputs={
+        "train": lambda setup: not setup.baseline,
+        "remap": lambda setup: setup.baseline,
+        "probe": _scores_parent_if_able,
+    },
     main_output="test.hyp",
     uses_ranks=True,
 )
@@ -199,6 +225,6 @@ REPORT = Kind(  # the plan gives it every other step of the experiment
     takes_more_inputs=True,
 )
 
-BEFORE_TRAINING = (FETCH, CORPUS, MONOLINGUAL, PARENT, VOCAB, REMAP, TOKENIZE)
+BEFORE_TRAINING = (FETCH, CORPUS, MONOLINGUAL, PARENT, PROBE, VOCAB, REMAP, TOKENIZE)
 AFTER_TRAINING = (EVALUATE, SCORE, EXPORT)
 KINDS = {kind.name: kind for kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN, *AFTER_TRAINING, REPORT)}

@@ -16,9 +16,12 @@ from regraft.config.schema import Config, NetworkConfig, TrainConfig, VocabConfi
 from regraft.corpus.fingerprints import TRAINED_ON_FROM
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.ct2_shape import stock_config
+from regraft.parents.direction import Direction, does
 from regraft.parents.families import FAMILIES, estimate_parameter_count, has_separate_tables, read_config
 from regraft.parents.family import Family
 from regraft.parents.files import hub_config, model_files
+from regraft.parents.model_folder import ModelFolder
+from regraft.parents.tasks import listed_directions
 from regraft.planning.graph import Step
 from regraft.steps.stats import is_new_network
 from regraft.workflow.catalog import PARENT
@@ -39,6 +42,14 @@ class PlannedModel(NamedTuple):
     """Of the experiment that trains it, which is published too."""
     required_prefix: str = ""
     """An imported model may need this before each source, in place of its start token."""
+    directions: Sequence[Direction] | None = None
+    """What it says that it translates. None where it does not say, as a Marian model does not."""
+
+    def may_translate(self, cfg: Config) -> bool:
+        """A user who gives a prefix or a tag may know of a task that the model does not list."""
+        wanted = Direction(cfg.data.source_lang, cfg.data.target_lang)
+        is_listed = self.directions is None or any(does(direction, wanted) for direction in self.directions)
+        return not self.is_new and bool(is_listed or cfg.parent.prefix or cfg.data.tag)
 
     def with_cluster_settings(self, cfg: Config) -> "PlannedModel":
         """Have its step run with the Slurm settings of the experiment `cfg`."""
@@ -71,7 +82,9 @@ def saved_model(name: str, revision: str | None, results: Path, key: str, pinned
         return _described(step, config)._replace(required_prefix=config["prefix"])
     if files := model_files(name, key):
         step = Step(PARENT, files={role: describe(path, results) for role, path in files.items()})
-        return _described(step, read_config(files["config.json"].parent))
+        folder = ModelFolder(files["config.json"].parent)
+        model = _described(step, read_config(folder.path))
+        return model._replace(directions=folder.directions or model.directions)
     step = Step(PARENT, {"hub": name, "revision": revision})
     stored = _finished_folder(step, results)
     if pinned and not revision:
@@ -89,12 +102,15 @@ def stored_model(step: Step, folder: Path) -> PlannedModel:
     return _described(step, read_config(folder / "model"))._replace(is_new=is_new)
 
 
-def trained_model(parent: PlannedModel, cfg: Config, steps: Mapping[str, Step]) -> PlannedModel:
+def trained_model(
+    parent: PlannedModel, cfg: Config, sets: Sequence[DataSet], steps: Mapping[str, Step]
+) -> PlannedModel:
     """Plan the child that an experiment's `steps` train from `parent`."""
     return parent._replace(
         step=Step(PARENT, inputs={role: steps[role] for role in (*TRAINED_ON_FROM, "train") if role in steps}),
         has_separate_tables=parent.child_has_separate_tables(cfg.vocab),
         is_new=False,
+        directions=[Direction(*data.languages) for data in sets if data.is_trained_on],
         report=steps["report"],
     )
 
@@ -138,7 +154,9 @@ def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataS
 
 
 def with_required_prefix(cfg: Config, parent: PlannedModel) -> Config:
-    prefix = parent.required_prefix + cfg.parent.prefix.removeprefix(parent.required_prefix)
+    if not parent.required_prefix:
+        return cfg
+    prefix = parent.required_prefix + (cfg.parent.prefix or "").removeprefix(parent.required_prefix)
     return replace(cfg, parent=replace(cfg.parent, prefix=prefix))
 
 
@@ -153,20 +171,20 @@ def with_language_tags(cfg: Config, parent: PlannedModel, sets: Sequence[DataSet
 
 def fitted_to(parent: PlannedModel | None, given: Setup) -> Setup:
     """Return the setup that the steps' keys are made from, which is without unused settings."""
-    return replace(given, cfg=_without_unused(given.cfg, parent, given.sets))
+    return replace(given, cfg=_without_unused(given, parent))
 
 
-def _without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[DataSet]) -> Config:
+def _without_unused(setup: Setup, parent: PlannedModel | None) -> Config:
     """Blank each setting that another one overrules, so that changing it reruns nothing.
 
     The tag of back-translated pairs joins the vocabulary's extra tokens.
     """
-    vocab = cfg.vocab
+    cfg, sets, vocab = setup.cfg, setup.sets, setup.cfg.vocab
     if back_translation_rounds(cfg) and cfg.backtranslate.tag:
         vocab = replace(vocab, extra_tokens=f"{vocab.extra_tokens} {cfg.backtranslate.tag}".strip())
     sides = ["source", "target"] if vocab.side == "both" else [vocab.side]
     has_files = vocab.file or all(getattr(vocab, f"{side}_file") for side in sides)
-    has_new_pieces = vocab.mode in ("replace", "merge")
+    has_new_pieces = vocab.mode not in ("keep", "trim")
     adds_rows = has_new_pieces or vocab.extra_tokens or any(data.tag for data in (*sets, *reversed_sets(cfg, sets)))
     init = cfg.remap.init if adds_rows else "mean"
     return replace(
@@ -179,17 +197,17 @@ def _without_unused(cfg: Config, parent: PlannedModel | None, sets: Sequence[Dat
             separate=None if parent and vocab.separate == parent.has_separate_tables else vocab.separate,
         ),
         remap=replace(cfg.remap, init="random" if parent and parent.is_new else init),
-        train=_used_in_training(cfg),
+        train=_used_in_training(cfg, setup.tries_parent),
         evaluate=replace(cfg.evaluate, length_penalty=1.0) if cfg.evaluate.beam == 1 else cfg.evaluate,
     )
 
 
-def _used_in_training(cfg: Config) -> TrainConfig:
+def _used_in_training(cfg: Config, tries_parent: bool) -> TrainConfig:
     train = cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=0.0, step_limit=None)
     if train.lr != "auto":
         train = replace(train, max_trials=TrainConfig.max_trials, trial_steps=None)
     # A replaced vocabulary needs the full rate for its new rows, however low its loss starts.
-    if isinstance(train.lr, float) or cfg.vocab.mode == "replace":
+    if isinstance(train.lr, float) or cfg.vocab.mode == "replace" or (cfg.vocab.mode is None and not tries_parent):
         train = replace(train, adapting_factor=1.0)
     return train
 
@@ -200,4 +218,5 @@ def _finished_folder(step: Step, results: Path) -> Path | None:
 
 def _described(step: Step, config: Record) -> PlannedModel:
     family = FAMILIES[config["model_type"]]
-    return PlannedModel(step, family, has_separate_tables(config), estimate_parameter_count(config))
+    size, directions = estimate_parameter_count(config), listed_directions(config)
+    return PlannedModel(step, family, has_separate_tables(config), size, directions=directions)

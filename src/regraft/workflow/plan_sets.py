@@ -22,6 +22,8 @@ Generator = Literal["teacher", "reverse_model", "child", "child_reversed"]
 @dataclass(frozen=True, kw_only=True)
 class Setup(graph.Setup[Config]):
     sets: Sequence[DataSet]
+    tries_parent: bool = False
+    """Whether the parent may know the experiment's pair, which only translating can tell."""
     trains_on: Callable[[DataSet], bool] = lambda data: True
     """Chooses the corpora of the training that is being planned."""
     generator: Generator | None = None

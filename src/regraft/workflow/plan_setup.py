@@ -33,7 +33,7 @@ def setup_for(planner: Planner, cfg: Config, kinds: Sequence[Kind]) -> Setup:
 
 
 def setup_by_hand(planner: Planner, cfg: Config, kind: Kind, inputs: Mapping[str, Path]) -> Setup:
-    setup = setup_for(planner, _with_facts_of_inputs(cfg, inputs), [kind])
+    setup = replace(setup_for(planner, _with_facts_of_inputs(cfg, inputs), [kind]), tries_parent="probe" in inputs)
     if kind is FETCH and not kind.is_wanted(setup):
         raise InputError("The config names no data to fetch. Give a path such as data.train=hf:NAME.")
     if kind is MONOLINGUAL and not kind.is_wanted(setup):
@@ -73,7 +73,7 @@ def _with_facts_of_inputs(cfg: Config, inputs: Mapping[str, Path]) -> Config:
         cfg = replace(cfg, name=cfg.name or replace(cfg, data=data).default_name, data=data)
     if "vocab" in inputs:
         prefix = read_config(inputs["vocab"] / "tokenizer").get("prefix") or ""
-        if cfg.parent.prefix not in ("", prefix):
+        if cfg.parent.prefix not in (None, prefix):
             raise InputError(f"parent.prefix: inputs.vocab was made with {prefix!r}. Give that, or leave the key out.")
         cfg = replace(cfg, parent=replace(cfg.parent, prefix=prefix))
     return cfg

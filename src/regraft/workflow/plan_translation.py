@@ -70,12 +70,13 @@ def _experiment(planner: Planner, cfg: Config) -> tuple[Steps, PlannedModel]:
             setup = setup_for(planner, cfg, TRANSLATION.kinds)
         check_against_parent(cfg, parent, setup.sets)
         compare_with_pins(cfg, {**setup.files, "parent": parent.step.files})
+    setup = replace(setup, tries_parent="probe" in stored if stored else parent.may_translate(cfg))
     models = {"parent": parent} | translators
     steps = _all_but_report(setup, parent, {role: model.step for role, model in models.items()} | stored)
     # The experiments that train these models are published too.
     reports = {"report": parent.report} | {f"report_{role}": model.report for role, model in translators.items()}
     steps["report"] = REPORT.step(setup, steps | {role: report for role, report in reports.items() if report})
-    return steps, trained_model(parent, cfg, steps)
+    return steps, trained_model(parent, cfg, [*setup.sets, *setup.reversed_sets], steps)
 
 
 def _translators(planner: Planner, cfg: Config) -> dict[str, PlannedModel]:
@@ -111,10 +112,11 @@ def _all_but_report(given: Setup, parent: PlannedModel, existing: Steps) -> Step
     steps = _laid_out(AFTER_TRAINING, setup, steps)
     if cfg.baselines.remapped:
         steps |= _baseline("remapped", [EVALUATE, SCORE], setup, steps)
-    if (cfg.baselines.parent or any(data.parent_task for data in sets)) and not parent.is_new:
-        untouched = fitted_to(
-            parent, Setup(_keeping_the_vocabulary(cfg), sets=sets, files={"evaluate": given.files["evaluate"]})
-        )
+    scores_parent = given.tries_parent if cfg.baselines.parent is None else cfg.baselines.parent
+    if (scores_parent or any(data.parent_task for data in sets)) and not parent.is_new:
+        files = {"evaluate": given.files["evaluate"]}
+        untouched = fitted_to(parent, replace(given, cfg=_keeping_the_vocabulary(cfg), files=files))
+        untouched = replace(untouched, tries_parent="probe" in steps)
         steps |= _baseline("parent", [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched, steps)
     return steps
 

@@ -1,0 +1,64 @@
+"""Chooses how the child gets its vocabulary, from what the parent can do and spell."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from regraft.base.choices import Choices
+from regraft.config.schema import USUAL_PIECES, VocabConfig
+from regraft.corpus.store import read_parts, sample_pairs
+from regraft.reports.records import ProbeStats
+from regraft.vocabulary.tables import Vocabulary
+
+SAMPLE_BYTES = 100_000_000
+
+
+def choose_vocab(
+    cfg: VocabConfig, probe: ProbeStats | None, parent: Vocabulary, corpus: Path, choices: Choices
+) -> VocabConfig:
+    """Return the settings with a mode, and with a size if that mode learns pieces."""
+    if cfg.mode is None:
+        cfg = choices.fill(cfg, "vocab.mode", *_mode(cfg, probe, parent, corpus))
+        if cfg.mode == "keep" and (lacking := _lacking_characters(parent, corpus)):
+            reason = "the training pairs have these characters, and the parent cannot spell them"
+            cfg = replace(cfg, extra_tokens=choices.make("vocab.extra_tokens", " ".join(lacking), reason))
+    if cfg.mode in ("replace", "merge"):
+        cfg = choices.fill(
+            cfg, "vocab.size", USUAL_PIECES, "the most that is learnt unasked; a small corpus gets fewer"
+        )
+    return cfg
+
+
+def choose_prefix(cfg: VocabConfig, probe: ProbeStats | None, choices: Choices) -> str:
+    if probe and probe["prefix"] and cfg.mode != "replace":
+        return choices.make("parent.prefix", probe["prefix"], "the parent's own way of being asked for this pair")
+    return choices.make("parent.prefix", "", "no prompt of the parent's applies")
+
+
+def _mode(cfg: VocabConfig, probe: ProbeStats | None, parent: Vocabulary, corpus: Path) -> tuple[str, str]:
+    """Return the mode, and the reason for it."""
+    segmenter = parent.sides["source"].segmenter
+    if replace(cfg, extra_tokens="") != VocabConfig():
+        return "replace", "other keys of vocab ask for a new vocabulary"
+    if segmenter.has_only_bytes and not cfg.extra_tokens:
+        return "keep", "the parent has only ever read bytes"
+    if not probe:
+        return "replace", "the parent does not claim to translate this pair"
+    if probe["skill"] != "translates":
+        return "replace" if probe["skill"] == "none" else "merge", probe["finding"]
+    if len({tuple(part.languages) for part in read_parts(corpus, "train")}) > 1:
+        return "merge", f"{probe['finding']}, and the corpora have other directions too"
+    # Characters are added as extra tokens, which would cut a vocabulary of whole words apart.
+    if segmenter.words or cfg.extra_tokens:
+        return "merge", f"{probe['finding']}, and gets the pieces that it lacks"
+    return "keep", probe["finding"]
+
+
+def _lacking_characters(parent: Vocabulary, corpus: Path) -> list[str]:
+    """List the characters of the training pairs that the parent reads as unknown, as its tokenizer normalises them."""
+    characters = set[str]().union(*(pair.source + pair.target for pair in sample_pairs(corpus, SAMPLE_BYTES)))
+    lacking = set[str]()
+    for side in parent.sides.values():
+        normalizer = side.segmenter.tokenizer.normalizer
+        read = {each for char in characters for each in (normalizer.normalize_str(char) if normalizer else char)}
+        lacking.update(side.count(sorted(read))[1])
+    return sorted(char for char in lacking if not any(char in side.ids for side in parent.sides.values()))
