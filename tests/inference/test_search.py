@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+from dataclasses import replace
 
 import ctranslate2
 import pytest
@@ -10,8 +11,11 @@ import torch
 from transformers import GenerationConfig
 
 from regraft.inference import ct2, torch_backends
+from regraft.inference.backend import best_under
 from regraft.inference.ct2_backend import CT2Backend
 from regraft.inference.torch_backends import Converted, Generate, fastest_backend, settings_of
+from regraft.inference.torch_engine import load_with_tokenizer
+from regraft.models.hardware import CPU
 from regraft.models.io import load_model
 from regraft.translate import Translator
 from runs import read_record
@@ -70,7 +74,7 @@ def test_beam_search_gives_the_outputs_of_generate(learnt, kind):
 @pytest.mark.parametrize("kind", UPDATES)
 def test_a_search_without_repeats_gives_the_outputs_of_generate(shared_steps, kind):
     longer = *settings_for(kind), "train.max_steps=3", "evaluate.max_length=12", "evaluate.length_penalty=3"
-    free, folders = (shared_steps("evaluate", *longer, f"evaluate.no_repeat_ngram={n}", kind=kind) for n in ("null", 2))
+    free, folders = (shared_steps("evaluate", *longer, f"evaluate.no_repeat_ngram={n}", kind=kind) for n in (0, 2))
     assert read_record(folders["evaluate"] / "stats.json")["search"] == "ctranslate2"
     outputs = lines(folders["evaluate"] / "test.hyp")
     assert outputs != lines(free["evaluate"] / "test.hyp")
@@ -85,6 +89,19 @@ def test_both_backends_give_mean_log_probabilities_whatever_the_length_penalty(l
     [expected], [found] = (kind(model, "fp32").beams(batches, settings) for kind in (Generate, Converted))
     assert settings.length_penalty != 1 and len(found[0][0]) > 1
     assert found[0] == (expected[0][0], pytest.approx(expected[0][1], abs=1e-3))
+
+
+@pytest.mark.parametrize("backend", [Generate, Converted])
+@pytest.mark.parametrize("kind", ["t5", "nllb"])
+def test_one_search_gives_the_outputs_of_every_length_penalty(learnt, kind, backend):
+    experiment = learnt(kind)
+    model, tokenizer = load_with_tokenizer(experiment / "model", CPU)
+    batches = [[tokenizer.encode(source) for source in lines(experiment / "test.src")]]
+    settings, backend = replace(settings_of(model), length_penalty=1.0, max_length=20), backend(model, "fp32")
+    beams = list(backend.beams(batches, settings))
+    searched = {penalty: list(backend.best(batches, replace(settings, length_penalty=penalty))) for penalty in (0.1, 3)}
+    assert searched[0.1] != searched[3]
+    assert searched == {penalty: [best_under(penalty, beam) for beam in beams] for penalty in searched}
 
 
 @pytest.mark.parametrize(("precision", "number_format"), [("fp32", "float32"), ("int8", "int8"), ("bf16", "bfloat16")])

@@ -100,6 +100,7 @@ RERUNS = {
     "baselines.parent=true": ["report"],
     "baselines.parent_prefix=go: ": [],
     "baselines.remapped=true": ["report"],
+    "baselines.usual_search=[max_length]": [],
     "train.forward=reference": FROM_TRAIN,
     "train.validate_steps=3": FROM_TRAIN,
     "train.patience=1": FROM_TRAIN,

@@ -33,13 +33,15 @@ def _add_keys_of_format_2(config: Record) -> Record:
         "augment": dict.fromkeys(["placeholders", "terms", "characters", "capitals", "joined"], 0.0),
         "train": {"step_limit": None, "adapting_factor": 1.0, "embedding_factor": 1.0, "adam_beta1": 0.9},
         "tune": {"epochs": None},
-        "evaluate": {"no_repeat_ngram": None, "samples": None, "delivered": False},
+        "evaluate": {"samples": None, "delivered": False},
+        "baselines": {"usual_search": None},
         "score": {"metrics": None, "bleu_tokenizer": None},
     }
     without_the_key["data"] |= {"as_written": True, "skip_checks": ["filler", "keys", "language", "shift", "tag"]}
     config = config | {name: values | config.get(name, {}) for name, values in without_the_key.items()}
     for flag in ("as_written", "skip_bad_rows", "keep_unreviewed"):  # null stood for false
         config["data"][flag] = config["data"].get(flag) or False
+    config["evaluate"]["no_repeat_ngram"] = config["evaluate"].get("no_repeat_ngram") or 0  # null stood for none
     return _only_keys_of(schema_for(dict(by_dotted_key(config))), config)
 
 

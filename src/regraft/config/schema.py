@@ -299,13 +299,19 @@ class GenerateConfig:
 @dataclass(kw_only=True)
 class EvaluateConfig:
     beam: int = setting("The beam's width. 1 is greedy search.", between(1, 100), default=4)
-    length_penalty: float = setting(
-        "Higher values favour longer outputs in beam search.", between(-10, 10), default=1.0
+    length_penalty: float | None = setting(
+        "Higher values favour longer outputs in beam search. Unset: [chosen on dev](using.md#the-search).",
+        between(-10, 10),
     )
     no_repeat_ngram: int | None = setting(
-        "The search writes no run of this many pieces twice, which keeps a weak model out of loops.", between(2, 100)
+        "The search writes no run of this many pieces twice, which keeps a weak model out of loops. "
+        "0 allows all. Unset: chosen on dev.",
+        Allowed("0, or from 2 to 100", lambda pieces: pieces == 0 or 2 <= pieces <= 100),
     )
-    max_length: int = setting("The most pieces in an output.", between(2, LONGEST_SENTENCE), default=256)
+    max_length: int | None = setting(
+        "The most pieces in an output. Unset: 256, or more if the translations of train or dev are long.",
+        between(2, LONGEST_SENTENCE),
+    )
     precision: str = setting(
         "Of the search. `int8` may be faster on a CPU and `bf16` on a GPU, and both change some outputs.",
         one_of(*SEARCH_PRECISIONS),
@@ -346,6 +352,10 @@ class BaselinesConfig:
     parent: bool | None = setting("Score the untouched parent too. Unset: if it knows the pair.")
     parent_prefix: str | None = setting("`parent.prefix` for that baseline, if it needs another.")
     remapped: bool = setting("Score the remapped model before its training too.", default=False)
+    usual_search: list[str] | None = setting(
+        "The keys of `evaluate` that hold for the child alone. A published config lists those that were chosen.",
+        some_of("length_penalty", "max_length", "no_repeat_ngram"),
+    )
 
 
 @dataclass(kw_only=True)

@@ -48,6 +48,15 @@ class SearchSettings:
         """Force an output's first token, which selects a multilingual model's language, and forbid its repetition."""
         return replace(self, forced_bos_token_id=token, bad_words_ids=[[token, token]])
 
+    def without_repeats(self, pieces: int) -> Self:
+        """Forbid a second run of the same `pieces`, in the way that both libraries agree on."""
+        return replace(self, no_repeat_ngram_size=pieces, renormalize_logits=True)
+
+
+def best_under(length_penalty: float, beam: Beam) -> Ids:
+    """Return the output of a search with another penalty. One that stops early uses it only to rank what it found."""
+    return max(beam, key=lambda found: found[1] * max(1, len(found[0])) ** (1 - length_penalty))[0]
+
 
 class Backend(ABC):
     """Outputs come in the order of their sources, without the decoder's start token and without padding."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
+from regraft.base.choices import Choice
 from regraft.base.stems import Splits
 from regraft.base.storage import write_text
 from regraft.realtext.measures import Terms
@@ -23,6 +24,7 @@ class DecodedSet(TypedDict):
 class EvaluateStats(Splits[DecodedSet]):
     search: str
     """This names the library that decoded."""
+    choices: NotRequired[dict[str, Choice]]
 
 
 class Texts(NamedTuple):

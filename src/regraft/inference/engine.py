@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from fastchrf import aggregate_chrf
 
 from regraft.batches.batching import Integers, bucket_widths, make_batches
-from regraft.inference.backend import DEFAULT_MAX_LENGTH, MAX_TOKENS, Backend, Ids, SearchSettings
+from regraft.inference.backend import DEFAULT_MAX_LENGTH, MAX_TOKENS, Backend, Batches, Beam, Ids, SearchSettings
 from regraft.parents.direction import Direction
 from regraft.parents.family import Family
 from regraft.parents.prompt import Prompt, Tokenizer
 from regraft.realtext.sentence_translator import Hypothesis
+
+Found = TypeVar("Found")
 
 NO_REPEAT_PIECES = 3
 """A search without repeats writes no run of this many pieces twice."""
@@ -87,11 +89,14 @@ class Engine:
 
         `shard` selects whole batches, so a sentence has the same neighbours on any number of ranks.
         """
-        settings = self.settings.starting_with(reference[0]) if self.family.has_language_tokens else self.settings
-        batches = self._batches(sources, settings, max_tokens)[shard]
-        found = self.backend.best([[sources[row] for row in rows] for rows in batches], settings)
-        for row, ids in zip(chain(*batches), found, strict=True):
-            yield Output(int(row), self.tokenizer.decode(ids), settings.eos_token_id in ids)
+        for row, ids in self._search(self.backend.best, sources, reference, max_tokens, shard):
+            yield Output(row, self.tokenizer.decode(ids), self.settings.eos_token_id in ids)
+
+    def beams_for_ids(
+        self, sources: Sequence[Ids], reference: Ids, max_tokens: int | None, shard: slice
+    ) -> Iterator[tuple[int, Beam]]:
+        """Search as `translate_ids` does, and yield each row with all of its outputs."""
+        return self._search(self.backend.beams, sources, reference, max_tokens, shard)
 
     def fits(self, sentence: str) -> bool:
         return len(self.prompt.source_ids(sentence)) <= self.longest
@@ -104,6 +109,19 @@ class Engine:
         if char not in self._readable:
             self._readable[char] = (char.isascii() and char.isalnum()) or self._reaches_model(char)
         return self._readable[char]
+
+    def _search(
+        self,
+        search: Callable[[Batches, SearchSettings], Iterator[Found]],
+        sources: Sequence[Ids],
+        reference: Ids,
+        max_tokens: int | None,
+        shard: slice,
+    ) -> Iterator[tuple[int, Found]]:
+        settings = self.settings.starting_with(reference[0]) if self.family.has_language_tokens else self.settings
+        batches = self._batches(sources, settings, max_tokens)[shard]
+        found = search([[sources[row] for row in rows] for rows in batches], settings)
+        return zip(map(int, chain(*batches)), found, strict=True)
 
     def _batches(self, sources: Sequence[Ids], settings: SearchSettings, tokens: int | None = None) -> list[Integers]:
         """Return the rows of each batch, of similar lengths. A source counts against `tokens` once for each beam."""

@@ -24,7 +24,7 @@ OTHERS_WITHOUT_SPACES = regex.compile(
     r"[\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}\p{Tibetan}\p{Javanese}\p{Balinese}\p{Yi}]"
 )
 """The other scripts that put no spaces between words. The first class is Thai, Lao, Khmer, Burmese and their kin."""
-RESAMPLES = 1000
+RESAMPLES, FEW_RESAMPLES = 1000, 300
 MAX_DRAWS = 10_000_000
 """sacreBLEU holds all resamples in memory at once, so a large test set gets fewer: at most this many sentences."""
 
@@ -216,6 +216,25 @@ def paired_test_over_seeds(
         as_large = np.abs(np.array(resampled) - observed) >= abs(observed)
         p_values[metric.name] = float(as_large.sum() + 1) / (RESAMPLES + 1)
     return p_values
+
+
+def resampled_gains(usual: Sequence[str], systems: Sequence[Sequence[str]], references: References) -> NDArray[Any]:
+    """Return how far each system is above the `usual` outputs, as [systems, chrF and BLEU, resamples].
+
+    The first resample is the set itself. An output that several systems share is counted once, which saves most time.
+    """
+    count, distinct = len(usual), dict[tuple[int, str], int]()
+    places = [[distinct.setdefault(found, len(distinct)) for found in enumerate(each)] for each in (usual, *systems)]
+    rows, outputs = zip(*distinct, strict=True)
+    accepted = [[column[row] for row in rows] for column in _for_sacrebleu(references)]
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), FEW_RESAMPLES)
+    draws[0] = 1
+    scores = np.empty((len(places), len(TRANSLATION.metrics), len(draws)))
+    for index, metric in enumerate(TRANSLATION.metrics):
+        scorer = metric.build(bleu_tokenizer_for(references[0]))
+        totals = draws @ np.array(scorer._extract_corpus_statistics(_composed(outputs), accepted))[places]
+        scores[:, index] = [[scorer._compute_score_from_stats(row).score for row in each] for each in totals.tolist()]
+    return np.asarray(scores[1:] - scores[0])
 
 
 def _difference(scorer: SacreMetric, groups: Sequence[NDArray[Any]], draws: NDArray[Any]) -> float:

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from regraft.base.choices import Choices
 from regraft.base.errors import InputError
 from regraft.base.logs import PROGRESS, bar
 from regraft.base.stems import by_split
@@ -14,14 +15,17 @@ from regraft.corpus.store import StoredSet, main_languages, read_pairs, read_par
 from regraft.inference import decoded_sets
 from regraft.inference.decoded_sets import DecodedSet, EvaluateStats, Further, Texts
 from regraft.inference.engine import Engine, Output
+from regraft.inference.torch_backends import settings_of
 from regraft.inference.torch_engine import fastest_engine, load_with_tokenizer
 from regraft.inference.translator import EngineTranslator
 from regraft.models.hardware import memory_bounded_by
+from regraft.models.io import Model
 from regraft.models.ranks import Ranks, join_ranks
 from regraft.parents.direction import Direction
 from regraft.realtext.about import About
 from regraft.realtext.glossary import read_glossary
 from regraft.reports.about import about_child
+from regraft.steps.search_choices import USUAL_PENALTY, choose_search, length_limit
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +63,8 @@ def evaluate(
     for each in sets.values():  # first, so that a faulty glossary costs no translation
         each.write_terms()
 
-    engine = _load_engine(cfg, model_step / "model", out, ranks)
+    choices = Choices()
+    engine = _load_engine(cfg, model_step / "model", corpus, tokenize, out, ranks, choices if train else None)
     decoded = {stem: each.decode(engine, tokenize, cfg.max_tokens) for stem, each in sets.items()}
     if cfg.delivered or cfg.samples:
         about = about_child(corpus, tokenize, train)
@@ -68,21 +73,36 @@ def evaluate(
                 each.translate_again("mbr", engine, about)
             if cfg.delivered:
                 decoded[stem]["flagged"] = each.translate_again("delivered", replace(engine, sampler=None), about)
-    return {**by_split(decoded), "search": engine.backend.name}
+    return {**by_split(decoded), "search": engine.backend.name, "choices": choices}
 
 
-def _load_engine(cfg: EvaluateConfig, folder: Path, out: Path, ranks: Ranks) -> Engine:
-    """Load the model with the config's search settings, and write those as the child's generation config."""
+def _load_engine(
+    cfg: EvaluateConfig, folder: Path, corpus: Path, tokenize: Path, out: Path, ranks: Ranks, choices: Choices | None
+) -> Engine:
+    """Load the model, settle its search, and write that as its generation config.
+
+    A baseline makes no `choices`. It has the usual search, as anyone would who took the parent as it is.
+    """
     model, tokenizer = load_with_tokenizer(folder, ranks.device)
-    max_length = min(cfg.max_length, tokenizer.max_length)
-    model.generation_config.update(num_beams=cfg.beam, max_length=max_length)
-    if cfg.beam > 1:  # transformers refuses to save these for greedy search
-        model.generation_config.update(length_penalty=cfg.length_penalty, early_stopping=True)
-    if cfg.no_repeat_ngram:
-        model.generation_config.update(no_repeat_ngram_size=cfg.no_repeat_ngram, renormalize_logits=True)
+    limit, reason = length_limit(tokenize, tokenizer.max_length)
+    if choices is not None:
+        cfg = choices.fill(cfg, "evaluate.max_length", limit, reason)
+    model.generation_config.update(num_beams=cfg.beam, max_length=min(cfg.max_length or limit, tokenizer.max_length))
+    _set_search(model, cfg)
+    engine = fastest_engine(model, tokenizer, cfg.precision, cfg.samples)
+    if choices is not None:
+        _set_search(model, choose_search(cfg, engine, corpus, tokenize, ranks, choices))
     if ranks.is_first:
         model.generation_config.save_pretrained(out)
-    return fastest_engine(model, tokenizer, cfg.precision, cfg.samples)
+    return replace(engine, settings=settings_of(model))
+
+
+def _set_search(model: Model, cfg: EvaluateConfig) -> None:
+    if cfg.beam > 1:  # transformers refuses to save these for greedy search
+        penalty = USUAL_PENALTY if cfg.length_penalty is None else cfg.length_penalty
+        model.generation_config.update(length_penalty=penalty, early_stopping=True)
+    if cfg.no_repeat_ngram:
+        model.generation_config.update(no_repeat_ngram_size=cfg.no_repeat_ngram, renormalize_logits=True)
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,8 @@ def _as_run(config: Record, metrics: Metrics) -> Record:
     for key, choice in metrics["choices"].items():
         section, name = key.split(".")
         config[section][name] = choice["value"]
+        if section == "evaluate":
+            config["baselines"]["usual_search"] = sorted({name, *(config["baselines"]["usual_search"] or ())})
     config["baselines"]["parent"] = "parent" in metrics["baselines"]
     return config
 

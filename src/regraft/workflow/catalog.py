@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from regraft.base.paths import existing_file
+from regraft.base.records import Record
 from regraft.config.datasets import monolingual_texts
-from regraft.config.schema import Config, TrainConfig
+from regraft.config.schema import Config, EvaluateConfig, TrainConfig
 from regraft.formats.locate import locate_text
 from regraft.parents.files import vocab_files
 from regraft.planning.graph import StepKind
@@ -33,6 +34,12 @@ def _has_trials(setup: Setup) -> bool:
 def _trial_settings(cfg: TrainConfig) -> TrainConfig:
     """Blank what only the whole training reads, so that a change to it repeats no trial."""
     return replace(cfg, best_by="loss", average_best=1, validate_steps=None, patience=None)
+
+
+def _search_settings(setup: Setup) -> EvaluateConfig:
+    """A baseline does not get what was chosen for the child, also in a run from the published config."""
+    unset: Record = dict.fromkeys((setup.baseline and setup.cfg.baselines.usual_search) or ())
+    return replace(setup.cfg.evaluate, **unset)
 
 
 def _has_monolingual_text(setup: Setup) -> bool:
@@ -187,8 +194,8 @@ TRAIN = Kind(
 EVALUATE = Kind(
     name="evaluate",
     summary="Translate the test sets with the trained model, or with the remapped one as a baseline.",
-    version=3,
-    settings=lambda setup: {"cfg": setup.cfg.evaluate},
+    version=4,
+    settings=lambda setup: {"cfg": _search_settings(setup)},
     files=_glossary_file,
     inputs=["corpus", "tokenize"],
     optional_inputs={
