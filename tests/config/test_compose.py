@@ -32,7 +32,7 @@ def test_the_example_is_the_default_and_does_not_leak_into_own_data():
     example, mine = compose(["train.epochs=4"]), compose(DATA)
     assert (example.name, example.vocab.size, example.train.epochs) == ("example", 4000, 4)
     assert (example.train.embedding_factor, mine.train.embedding_factor) == (8, 1)
-    assert (mine.name, mine.vocab.size, mine.train.epochs, mine.fetch.package) == ("en-cs", 8000, 3, None)
+    assert (mine.name, mine.vocab.size, mine.train.epochs, mine.fetch.package) == ("en-cs", 8000, None, None)
 
 
 VARIANTS = [path for path in sorted((PIPELINE / "config").glob("*/*.yaml")) if OmegaConf.load(path)]
@@ -61,7 +61,7 @@ def test_every_shipped_variant_composes(path):
         ("train.epochs=0", "train.epochs must be above 0"),
         ("train.lr=nan", "train.lr must be above 0"),
         ("train.lr=inf", "train.lr must be above 0"),
-        ("train.epochs=null", "train.epochs must be a number, not null"),
+        ("train.decay_share=null", "train.decay_share must be a number, not null"),
         ("train.lr={a:1}", "train.lr must be a number"),
         ("train.max_steps=1.5", "must be a whole number"),
         ("train.max_steps=true", "must be a whole number"),

@@ -104,8 +104,9 @@ def test_tuning_goes_on_from_the_multilingual_model_with_the_own_pair_alone(run_
     assert folders["train_all"] == untuned["train"]
     before, after = (read_record(folders[role] / "stats.json") for role in ("train_all", "train"))
     assert after["pairs_per_epoch"] == before["pairs_per_epoch"] | {"up": 0}
-    [last] = [entry for entry in read_record(folders["train_all"] / "history.json")["history"] if "dev_loss" in entry]
-    assert after["start"] == {"dev_loss": pytest.approx(last["dev_losses"]["dev"])}
+    history = read_record(folders["train_all"] / "history.json")["history"]
+    [best] = [entry for entry in history if "dev_loss" in entry and entry["step"] == before["best_step"]]
+    assert after["start"] == {"dev_loss": pytest.approx(best["dev_losses"]["dev"])}
     assert after["lr"] == 0.001
 
 

@@ -205,9 +205,9 @@ def test_bf16_gives_nearly_the_gradient_of_fp32(new_trainer):
     ids=["first epoch", "end of an epoch", "second epoch", "during a save"],
 )
 def test_a_resumed_run_equals_an_unbroken_one(training, once, monkeypatch, interval, fault, saved):
-    unbroken = once("two epochs", training("marian", epochs=2, dropout=0.2).run)
+    unbroken = once("two epochs", training("marian", epochs=2, dropout=0.2, validate_steps=26).run)
     assert "26 updates, 13 to an epoch" in unbroken.log
-    resumed = training("marian", epochs=2, dropout=0.2, checkpoint_steps=interval)
+    resumed = training("marian", epochs=2, dropout=0.2, validate_steps=26, checkpoint_steps=interval)
     interrupt(monkeypatch, *fault)
     with pytest.raises(KeyboardInterrupt):
         resumed.run()
@@ -222,7 +222,7 @@ def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(training
     losses = iter([4.0, 3.0, 2.0, 2.5, 2.0, 2.1])  # only the first attempt measures the start
     snapshots = []
 
-    def scripted(trainer, _):
+    def scripted(trainer, *_):
         snapshots.append({name: parameter.detach().clone() for name, parameter in trainer.model.named_parameters()})
         return next(losses)
 

@@ -27,19 +27,27 @@ def log_to(folder: Path, step: str, label: str | None = None, shares_screen: boo
     return console.warnings
 
 
-def bar(step: str, total: int, unit: str, done: int = 0, shown: bool = True) -> Any:
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {unit}{postfix}, {remaining} left"
+def bar(step: str, total: int, unit: str, done: int = 0, shown: bool = True, estimates: bool = True) -> Any:
+    """A caller that knows better what time is left turns off the bar's `estimates`, and ends its postfix with it."""
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {unit}{postfix}"
     replaced = any(handler.level == PROGRESS for handler in logging.getLogger("regraft").handlers)
     return tqdm(
         desc=step,
         total=total,
         initial=done,
         unit=unit,
-        bar_format=layout,
+        bar_format=layout + ", {remaining} left" if estimates else layout,
         smoothing=0.05,
         disable=None if shown and not replaced else True,
         leave=False,
     )
+
+
+def in_words(seconds: float) -> str:
+    """Round a duration to the unit that a person would use."""
+    size, unit = (3600, "hour") if seconds >= 3 * 3600 else (60, "minute") if seconds >= 120 else (1, "second")
+    count = max(1, round(seconds / size))
+    return f"{count} {unit}{'s' if count > 1 else ''}"
 
 
 class _Console(logging.Handler):

@@ -79,6 +79,8 @@ def compose(
     for key, several in paths.items():
         values |= further_sets(key, several, values, given)
     config = validate(schema, values, lambda key: "" if key in given else place_of(key), needs_data)
+    if isinstance(config, Config) and config.train.minutes and config.train.max_steps is not None:
+        say_once("train.max_steps is set, so train.minutes is not used.")
     config.name = config.name or choices.get("experiment") or config.default_name
     return config
 

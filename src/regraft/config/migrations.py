@@ -37,6 +37,7 @@ def _add_keys_of_format_2(config: Record) -> Record:
         "baselines": {"usual_search": None},
         "score": {"metrics": None, "bleu_tokenizer": None},
     }
+    without_the_key["train"] |= {"minutes": None, "scale_validation": False}
     without_the_key["data"] |= {"as_written": True, "skip_checks": ["filler", "keys", "language", "shift", "tag"]}
     config = config | {name: values | config.get(name, {}) for name, values in without_the_key.items()}
     for flag in ("as_written", "skip_bad_rows", "keep_unreviewed"):  # null stood for false

@@ -178,6 +178,9 @@ class AugmentConfig:
 
 @dataclass(kw_only=True)
 class TrainConfig(LoopConfig):
+    minutes: float | None = setting(
+        "The [time that the training may take](training.md#how-long), validations and checkpoints included.", POSITIVE
+    )
     batch_tokens: int = setting(
         "Tokens per update: pairs times the longer side's padded length.", at_least(1), default=1024
     )

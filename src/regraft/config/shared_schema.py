@@ -7,6 +7,7 @@ from typing import ClassVar
 from regraft.config.fields import FOLDER_NAME, POSITIVE, SHARE, Allowed, Auto, at_least, between, setting
 
 SLURM_NAME = Allowed("a name of letters, digits and -_.,", re.compile(r"\w[\w.,-]*").fullmatch)
+USUAL_EPOCHS = 3
 
 
 @dataclass(kw_only=True)
@@ -27,7 +28,7 @@ class ModelName:
 
 @dataclass(kw_only=True)
 class LoopConfig:
-    epochs: float = setting("Passes over the training pairs.", POSITIVE, default=3.0)
+    epochs: float | None = setting(f"Passes over the training pairs. Unset: {USUAL_EPOCHS}.", POSITIVE)
     max_steps: int | None = setting(
         "The number of updates, in place of `train.epochs`. 0 gives the remapped model untrained.", at_least(0)
     )
@@ -57,6 +58,11 @@ class LoopConfig:
     validate_steps: int | None = setting(
         "Updates between validations. Unset: a quarter of an epoch, and at least 50. The last update is validated too.",
         at_least(1),
+    )
+    scale_validation: bool = setting(
+        "Fit the [validations](training.md#validation) to the training's length: how many there are, and how much of "
+        "dev they take.",
+        default=True,
     )
     patience: int | None = setting(
         "Stop after this many validations in a row that are no better. `null` never stops early.",

@@ -4,6 +4,7 @@ from operator import attrgetter
 
 from regraft.base.errors import InputError
 from regraft.config.datasets import check_set, check_sets, sets_of
+from regraft.config.directions import back_translation_rounds
 from regraft.config.schema import USUAL_PIECES, Config, VocabConfig
 
 NEEDS = {
@@ -30,6 +31,7 @@ def check_translation(config: Config, needs_data: bool) -> None:
         if attrgetter(key)(config) and not attrgetter(needs)(config):
             raise InputError(f"{key} does nothing without {needs}. Set that too.")
     _check_generation(config, fetched)
+    _check_minutes(config)
     _check_parent(config)
     _check_vocab(config.vocab)
 
@@ -42,6 +44,14 @@ def _check_generation(config: Config, fetched: bool) -> None:
         corpora = [data for data in sets_of(config.data, fetched) if data.is_trained_on]
         if corpora and all(data.languages != languages for data in corpora):
             raise InputError("tune.epochs: no corpus is from {} to {}. Add one, or unset it.".format(*languages))
+
+
+def _check_minutes(config: Config) -> None:
+    """Several trainings would each get a number of updates, and a published config has room for one."""
+    trains_to_back_translate = back_translation_rounds(config) > bool(config.backtranslate.model)
+    if config.train.minutes and config.train.max_steps is None and (config.tune.epochs or trains_to_back_translate):
+        cause = "tune.epochs" if config.tune.epochs else "back-translation"
+        raise InputError(f"train.minutes is for one training, and {cause} makes several. Set train.epochs instead.")
 
 
 def _check_parent(config: Config) -> None:

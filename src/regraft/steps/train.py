@@ -1,6 +1,9 @@
 """The `train` step: trains the remapped model, and gives what is best on dev: a checkpoint, or else the start."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
@@ -12,9 +15,10 @@ from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model, save_model
 from regraft.training.choices import adjusted_rate, choose_settings
-from regraft.training.data import open_training_data
+from regraft.training.data import open_training_data, validation_interval
 from regraft.training.loop import Loop
 from regraft.training.memory import peak_bytes
+from regraft.training.minutes import fit_length
 from regraft.training.progress import HistoryEntry
 from regraft.training.stats import TranslationTrainingStats
 from regraft.training.trainer import Trainer
@@ -56,22 +60,37 @@ def train(
     training. `further` has more tokenize folders to train on, and `devs` the stems of more dev sets.
     """
     model = (start or remap) / "model"
-    pairs, dev, updates, total, draws = open_training_data(
-        cfg, seed, mix, weights, loss_weights, tokenize, further or {}
-    )
-    cfg = choose_settings(cfg, remap, probe, total, choices := Choices())
+    data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
+    pairs, dev, updates, total, draws = data
+    dev_sets = {stem: TokenizedPairs(tokenize, stem) for stem in ("dev", *(devs or ()))}
+    choices, timing_seconds = Choices(), 0.0
+
+    def validator(trainer: Trainer, best_by: str | None, total: int) -> Validator:
+        return Validator(trainer, dev_sets, model, corpus if best_by == "chrf" else None, data.pairs_in(total))
+
+    def validation(trainer: Trainer, total: int) -> Callable[[], object]:
+        best_by = choose_settings(cfg, remap, probe, total, Choices()).best_by
+        return partial(validator(trainer, best_by, total).measure, 0)
+
     with memory_bounded_by("train.max_tokens"):
+        if cfg.minutes and cfg.max_steps is None:
+            of_trials = min(STATS.read(trials)["seconds"], 30 * cfg.minutes) if trials else 0  # at most half
+            length = fit_length(cfg, data, 60 * cfg.minutes - of_trials, remap, validation, folder)
+            total = choices.make("train.max_steps", length["updates"], length["reason"])
+            cfg = choices.fill(cfg, "train.validate_steps", length["validate_steps"], "validating takes time too")
+            timing_seconds = length["seconds"]
+        cfg = choose_settings(cfg, remap, probe, total, choices)
+        cfg = replace(cfg, validate_steps=validation_interval(cfg, updates, total, are_costly=cfg.best_by == "chrf"))
         trainer = Trainer(load_model(model, cfg.dropout), cfg, remap / "rows.jsonl", seed)
         ranks = trainer.ranks
         where = f"{ranks.count} ranks on {trainer.device.type}" if ranks.count > 1 else trainer.device.type
         log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, trainer.precision)
         if total:
             trainer.prepare(pairs, dev)
-        dev_sets = {stem: TokenizedPairs(tokenize, stem) for stem in ("dev", *(devs or ()))}
-        validator = Validator(trainer, dev_sets, model, corpus if cfg.best_by == "chrf" else None)
-        loop = Loop(trainer, pairs, updates, total, validator.measure, folder)
+        measure = validator(trainer, cfg.best_by, total).measure
+        loop = Loop(trainer, pairs, updates, total, measure, folder, length_keys="train.minutes or train.epochs")
         if trials:
-            trainer.peak_rate = STATS.read(trials)["lr"]
+            trainer.peak_rate = choices.make("train.lr", STATS.read(trials)["lr"], "its trial had the lowest dev loss")
         elif cfg.lr is None:
             rate, reason = adjusted_rate(trainer.peak_rate, cfg, remap, probe, loop.start["dev_loss"])
             trainer.peak_rate = choices.make("train.lr", rate, reason)
@@ -80,6 +99,7 @@ def train(
     progress = loop.progress
     stats: TranslationTrainingStats = {
         **of_loop,
+        "seconds": round(progress.seconds + timing_seconds, 1),
         "pairs": progress.pairs,
         "pairs_per_epoch": draws,
         "skipped_pairs": progress.skipped_pairs,

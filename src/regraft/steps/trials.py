@@ -3,6 +3,7 @@
 import gc
 import logging
 import math
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypedDict
@@ -19,6 +20,7 @@ from regraft.models.io import load_model
 from regraft.models.ranks import join_ranks
 from regraft.training.choices import adjusted_rate, choose_settings
 from regraft.training.data import TrainingData, open_training_data
+from regraft.training.minutes import fit_length
 from regraft.training.optimizer import schedule
 from regraft.training.rate_search import best_rate, search_rates
 from regraft.training.trainer import Trainer
@@ -43,6 +45,7 @@ class TrialsStats(Finished):
 
 FINISHED: RecordFile[Finished] = RecordFile("finished.json")
 """It outlives a failed attempt, so that the next one repeats only the trial that was cut off."""
+SHARE_OF_MINUTES = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -63,8 +66,14 @@ def trials(
 ) -> TrialsStats:
     """The arguments are those of `train`. Every rank calls this, and the first writes."""
     data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
+    steps = max(30, data.total // 5)
+    if cfg.minutes and cfg.max_steps is None:
+        seconds = 60 * cfg.minutes * (1 - SHARE_OF_MINUTES)
+        length = fit_length(cfg, data, seconds, remap, lambda trainer, _: partial(trainer.loss, data.dev), folder)
+        data = data._replace(total=length["updates"])
+        steps = max(10, int(data.total * SHARE_OF_MINUTES / cfg.max_trials))
     cfg = choose_settings(cfg, remap, probe, data.total, Choices())
-    steps = min(data.total, cfg.trial_steps or min(max(30, data.total // 5), 500))
+    steps = min(data.total, cfg.trial_steps or min(steps, 500))
     ranks = join_ranks()
     stored = FINISHED.read(folder)["trials"] if ranks.is_first and (folder / FINISHED).exists() else []
     finished = {trial["lr"]: trial["dev_loss"] or math.inf for trial in ranks.broadcast(stored)}

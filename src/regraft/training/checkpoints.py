@@ -38,6 +38,8 @@ class Checkpoints:
 
     def __init__(self, folder: Path, trainer: Updater[Any]) -> None:
         self.folder, self.trainer, self.cfg, self.ranks = folder, trainer, trainer.cfg, trainer.ranks
+        # A GPU makes that many updates in seconds, so there only the clock counts.
+        self.interval = self.cfg.checkpoint_steps or (CPU_CHECKPOINT_STEPS if self.ranks.device.type == "cpu" else None)
         self._last_saved = time.monotonic()
         self._writer = ThreadPoolExecutor(1)
         self._pending_save: Future[None] | None = None
@@ -51,9 +53,7 @@ class Checkpoints:
     def is_due(self, step: int) -> bool:
         """Tell the first rank whether the count of updates or the clock calls for a checkpoint."""
         is_late = time.monotonic() - self._last_saved > 60 * self.cfg.checkpoint_minutes
-        # A GPU makes that many updates in seconds, so there only the clock counts.
-        interval = self.cfg.checkpoint_steps or (CPU_CHECKPOINT_STEPS if self.ranks.device.type == "cpu" else None)
-        return self.ranks.is_first and (is_late or (interval is not None and step % interval == 0))
+        return self.ranks.is_first and (is_late or (self.interval is not None and step % self.interval == 0))
 
     def save(self, progress: Progress) -> None:
         """Start writing a checkpoint, once the previous one is on the disk."""

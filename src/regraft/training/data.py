@@ -1,6 +1,7 @@
 """Opens the pairs of a training, and lays out its updates."""
 
 import logging
+import math
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,9 @@ from regraft.batches.batching import Updates
 from regraft.batches.mixing import draws_per_epoch, epoch_rows
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig, TrainConfig
-from regraft.config.shared_schema import LoopConfig
+from regraft.config.shared_schema import USUAL_EPOCHS, LoopConfig
+
+FEWEST_VALIDATIONS, MOST_COSTLY_VALIDATIONS = 4, 8
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +27,10 @@ class TrainingData(NamedTuple):
     """The training has this many updates."""
     pairs_per_epoch: dict[str, int]
     """The keys are the names of the corpora."""
+
+    def pairs_in(self, updates: int) -> int:
+        """Estimate how many pairs so many updates train on."""
+        return updates * sum(self.pairs_per_epoch.values()) // self.updates.in_epoch(0)
 
 
 def open_training_data(
@@ -60,8 +67,18 @@ def open_training_data(
 
 
 def update_count(cfg: LoopConfig, updates: Updates) -> int:
-    total = updates.in_epochs(cfg.epochs) if cfg.max_steps is None else cfg.max_steps
+    total = updates.in_epochs(cfg.epochs or USUAL_EPOCHS) if cfg.max_steps is None else cfg.max_steps
     return min(total, cfg.step_limit or total)
+
+
+def validation_interval(cfg: LoopConfig, updates: Updates, total: int, are_costly: bool = False) -> int:
+    """Return the updates between validations. Few costly ones also keep `train.patience` from a stop at full rate."""
+    interval = max(50, math.ceil(updates.in_epoch(0) / 4))
+    if cfg.scale_validation and total:
+        interval = min(interval, math.ceil(total / FEWEST_VALIDATIONS))
+        if are_costly:
+            interval = max(interval, math.ceil(total / MOST_COSTLY_VALIDATIONS))
+    return cfg.validate_steps or interval
 
 
 def _corpus_sizes(tokenize: Path) -> dict[str, int]:

@@ -1,8 +1,8 @@
 """The training loop. It knows a task only as an `Updater` and a function that measures the model on dev."""
 
 import logging
-import math
 import shutil
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
@@ -19,7 +19,8 @@ from regraft.base.step_folder import CHECKPOINTS
 from regraft.batches.batching import Integers, Updates
 from regraft.models.ranks import Ranks
 from regraft.training.checkpoints import Checkpoints
-from regraft.training.monitor import JOURNAL, Monitor
+from regraft.training.data import validation_interval
+from regraft.training.monitor import JOURNAL, Forecast, Monitor
 from regraft.training.optimizer import schedule
 from regraft.training.progress import Measure, StepLayerStats, describe, ranking_key
 from regraft.training.selection import load_best
@@ -44,20 +45,25 @@ class Loop(Generic[Data]):
         measure: Measure,
         folder: Path,
         unit: str = "pairs",
+        length_keys: str = "train.epochs",
     ) -> None:
-        """`unit` says in the log what a row of the data is."""
+        """`unit` says in the log what a row of the data is, and `length_keys` how to ask for another `total`."""
         self.trainer, self.data, self.updates, self.total, self.measure = trainer, data, updates, total, measure
         self.cfg, self.ranks, self.folder = trainer.cfg, trainer.ranks, folder
-        self.validate_steps = self.cfg.validate_steps or max(50, math.ceil(updates.in_epoch(0) / 4))
-        self.checkpoints = _open_checkpoints(folder / CHECKPOINTS, trainer)
+        self.validate_steps = validation_interval(self.cfg, updates, total)
+        self.checkpoints = open_checkpoints(folder / CHECKPOINTS, trainer)
         self.progress = self.checkpoints.newest_progress()
+        began = time.monotonic()
         self.start = self.progress.start = self.progress.start or measure(0)
         """The dev figures before any update."""
+        if self.cfg.max_steps is not None or total == self.cfg.step_limit:
+            length_keys = "train.step_limit" if self.cfg.max_steps is None else "train.max_steps"
+        forecast = Forecast(total, self.validate_steps, time.monotonic() - began, length_keys)
         if self.progress.step:
             self.checkpoints.restore(self.progress)
             log.info("resuming after update %d", self.progress.step)
         self.monitor = Monitor(
-            self.progress, total, self.cfg, self.start, folder if self.ranks.is_first else None, unit
+            self.progress, forecast, self.cfg, self.start, folder if self.ranks.is_first else None, unit
         )
         self._unread: deque[Callable[[], Update]] = deque()
 
@@ -150,7 +156,7 @@ class Loop(Generic[Data]):
         return step == self.progress.best_step or step in self.progress.best_steps(self.cfg.average_best)
 
 
-def _open_checkpoints(folder: Path, trainer: Updater[Data]) -> Checkpoints:
+def open_checkpoints(folder: Path, trainer: Updater[Data]) -> Checkpoints:
     if not trainer.shards_checkpoints:
         return Checkpoints(folder, trainer)
     from regraft.training.sharded_checkpoints import ShardedCheckpoints  # its part of torch is slow to import

@@ -131,14 +131,15 @@ class Trainer:
 
     @torch.no_grad()
     @without_cudnn_attention()
-    def loss(self, pairs: TokenizedPairs) -> float:
+    def loss(self, pairs: TokenizedPairs, sample: Integers | None = None) -> float:
         """Return the mean loss of a set's target tokens, without dropout or smoothing. Every rank must call this."""
         self.forward.eval()
-        shard = self._micro_batches(pairs, pairs.rows)[self.ranks.shard]
+        sample = pairs.rows if sample is None else sample
+        shard = self._micro_batches(pairs, sample)[self.ranks.shard]
         idle_turns = [pairs.rows[:1]] * self._idle_turns(len(shard))
         losses = [self._summed_loss(pairs, rows).double() for rows in shard + idle_turns]
         [total] = self.ranks.sum(float(sum(losses[: len(shard)])))
-        return total / int(pairs.target.lengths(pairs.rows).sum())
+        return total / int(pairs.target.lengths(sample).sum())
 
     @torch.no_grad()
     @without_cudnn_attention()

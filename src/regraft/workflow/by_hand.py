@@ -10,6 +10,7 @@ from typing import Any, Self, cast
 from regraft.base.errors import InputError, suggest
 from regraft.base.paths import nearest
 from regraft.base.step_folder import CHECKPOINTS, LOG, STATS, saved_updates
+from regraft.base.storage import remove
 from regraft.config.compose import compose
 from regraft.config.overrides import check_repeats
 from regraft.config.schema import Config
@@ -146,4 +147,5 @@ def _claim(out: Path, hand_job: Job) -> None:
     if frozen.read_step(out)["key"] != hand_job.key:
         if (out / STATS).exists() or saved_updates(out / CHECKPOINTS):
             raise InputError(f"out: {out} holds a run with other settings or inputs. Give a new folder, or delete it.")
+        remove(out / CHECKPOINTS)  # it may have the length that was timed for other settings
         (out / frozen.STEP_CONFIG).unlink()

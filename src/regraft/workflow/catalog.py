@@ -33,7 +33,7 @@ def _has_trials(setup: Setup) -> bool:
 
 def _trial_settings(cfg: TrainConfig) -> TrainConfig:
     """Blank what only the whole training reads, so that a change to it repeats no trial."""
-    return replace(cfg, best_by="loss", average_best=1, validate_steps=None, patience=None)
+    return replace(cfg, best_by="loss", average_best=1, validate_steps=None, scale_validation=True, patience=None)
 
 
 def _search_settings(setup: Setup) -> EvaluateConfig:
@@ -175,7 +175,7 @@ TRIALS = Kind(
 TRAIN = Kind(
     name="train",
     summary="Train the model of remap, or of the train step `start`. Further inputs are more tokenized corpora.",
-    version=2,
+    version=3,
     settings=lambda setup: (
         {"cfg": setup.cfg.train, "seed": setup.cfg.seed, "devs": dev_stems(setup)} | mix_settings(setup)
     ),

@@ -203,7 +203,7 @@ def _without_unused(setup: Setup, parent: PlannedModel | None) -> Config:
 
 
 def _used_in_training(cfg: Config, tries_parent: bool) -> TrainConfig:
-    train = cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=0.0, step_limit=None)
+    train = cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=None, step_limit=None, minutes=None)
     if train.lr != "auto":
         train = replace(train, max_trials=TrainConfig.max_trials, trial_steps=None)
     # A replaced vocabulary needs the full rate for its new rows, however low its loss starts.
