@@ -63,7 +63,7 @@ def choose_search(
         outputs = _by_penalty(engine, beams, penalties)
         penalty = _winner(outputs, usual, sample.references)
         loops = sample.count_loops(engine, beams, penalties)
-        guard_reason = f"{loops} of {size} outputs on dev loop" if loops else f"none of {size} outputs on dev loops"
+        guard_reason = f"the output loops for {loops or 'none'} of {size} sentences of dev"
         if loops and cfg.no_repeat_ngram is None:
             if pieces := _harmless_guard(tokenize, loops / size):
                 guarded = replace(engine, settings=engine.settings.without_repeats(pieces))
