@@ -1,0 +1,125 @@
+"""What the plain command chooses, from the probe of the parent to the published config."""
+
+import pytest
+import yaml
+
+from regraft.base.choices import Choices, agreed
+from regraft.config.compose import compose
+from regraft.config.schema import VocabConfig
+from regraft.steps import probe
+from regraft.steps.vocab_choices import choose_vocab
+from regraft.vocabulary.hf_tokenizer import load_tokenizer, read_vocabulary
+from regraft.workflow.plan import plan
+from regraft.workflow.sweep_plan import launch_for
+from runs import read_record, run_here
+from toy import LEARNS, toy_pairs, write_lines
+
+BRIEF = "train.max_steps=2", "evaluate.beam=1", "evaluate.max_length=9", "export.enabled=false"
+
+
+@pytest.fixture
+def able(run_shared):
+    """A model that translates the toy task, in a folder that says nothing of its languages."""
+    return run_shared("train", *LEARNS, parent=None)["train"] / "model"
+
+
+def values(choices):
+    return {key: choice["value"] for key, choice in choices.items()}
+
+
+def metrics_of(steps):
+    return read_record(steps["report"].parents[2] / "experiments" / "en-el" / "metrics.json")
+
+
+def test_a_parent_that_translates_is_kept_changed_gently_and_scored(run_steps, able, tmp_path):
+    metrics = metrics_of(run_steps("report", *BRIEF, parent=able))
+    chosen = values(metrics["choices"])
+    assert (metrics["probe"]["skill"], chosen["vocab.mode"], chosen["train.best_by"]) == ("translates", "keep", "chrf")
+    assert (chosen["train.lr"], chosen["train.embedding_factor"]) == (pytest.approx(0.3 * 0.1 / 64), 1)
+    assert metrics["baselines"]["parent"]["test"]["chrf"] > 80
+
+
+def test_a_training_that_harms_an_able_parent_gives_the_parent(run_steps, able):
+    metrics = metrics_of(run_steps("report", *BRIEF, "train.lr=1", "train.warmup_steps=0", parent=able))
+    assert "train.lr" not in metrics["choices"]
+    assert metrics["test"]["chrf"] == metrics["baselines"]["parent"]["test"]["chrf"] > 80
+
+
+@pytest.mark.parametrize("kind", ["marian", "nllb"])
+def test_a_parent_that_is_lost_is_grafted_and_gets_no_baseline(run_steps, parents, kind):
+    metrics = metrics_of(run_steps("report", *BRIEF, parent=parents[kind]))
+    assert (metrics["probe"]["skill"], metrics["choices"]["vocab.mode"]["value"]) == ("none", "replace")
+    assert metrics["baselines"] == {}
+
+
+def test_the_published_config_has_the_choices_and_repeats_the_run(run_steps, tmp_path):
+    steps = run_steps("report", *BRIEF, "train.adam_beta1=0.5")
+    first, chosen = tmp_path / "results" / "experiments" / "en-el", values(metrics_of(steps)["choices"])
+    assert (chosen["train.embedding_factor"], chosen["train.lr"], "train.adam_beta1" in chosen) == (8, 0.01, False)
+    stored = yaml.safe_load((first / "config.yaml").read_text())
+    assert all(stored[key.split(".")[0]][key.split(".")[1]] == value for key, value in chosen.items())
+
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "again.yaml").write_bytes((first / "config.yaml").read_bytes())
+    report = plan(compose(["experiment=again"], config_dir=tmp_path), tmp_path / "elsewhere", tmp_path)["report"]
+    run_here(launch_for([report]), tmp_path / "elsewhere", report)
+    again = tmp_path / "elsewhere" / "experiments" / "en-el"
+    assert read_record(again / "metrics.json")["choices"] == {}
+    for file in ("model/model.safetensors", "test.hyp", "config.yaml"):
+        assert (again / file).read_bytes() == (first / file).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "is_tried"),
+    [
+        ([], False),
+        (["data.target_lang=de"], True),
+        (["parent.prefix=to Greek: "], True),
+        (["data.target_lang=de", "vocab.mode=replace"], True),
+        (["data.target_lang=de", "vocab.mode=replace", "baselines.parent=false"], False),
+    ],
+)
+def test_a_parent_is_tried_only_where_it_may_know_the_pair(configure, toy, tmp_path, overrides, is_tried):
+    toy.with_suffix(".de").write_bytes(toy.with_suffix(".el").read_bytes())
+    steps = plan(configure(*overrides), tmp_path)
+    assert ("probe" in steps, "score_parent" in steps) == (is_tried, is_tried)
+
+
+def test_a_kept_vocabulary_gets_the_parents_prompt_and_the_characters_that_it_lacks(run_steps, tmp_path, monkeypatch):
+    monkeypatch.setattr(probe, "LEAD_OF_TRANSLATING", -100)
+    pairs = write_lines(tmp_path / "code", [(f"{source} ｛x｝", f"{source[::-1]} œ") for source, _ in toy_pairs(60)])
+    pairs.with_suffix(".el").rename(pairs.with_suffix(".de"))
+    steps = run_steps("vocab", "data.target_lang=de", train=pairs)
+    stats = read_record(steps["vocab"] / "stats.json")
+    chosen = values(stats["choices"])
+    assert (chosen["vocab.mode"], chosen["parent.prefix"]) == ("keep", "translate English to German: ")
+    assert {"{", "}", "œ"} <= set(chosen["vocab.extra_tokens"].split()), "as the tokenizer normalises them"
+    assert stats["target"]["parent"]["unknown_share"] > stats["target"]["child"]["unknown_share"] == 0
+    tokenizer = load_tokenizer(steps["vocab"] / "tokenizer")
+    assert tokenizer.decode(tokenizer.encode("dog {œ}"), skip_special_tokens=True) == "dog {œ}"
+
+
+@pytest.mark.parametrize(
+    ("skill", "given", "overrides", "mode"),
+    [
+        ("none", {}, [], "replace"),
+        ("some", {}, [], "merge"),
+        ("translates", {}, [], "keep"),
+        ("translates", {"mode": "trim"}, [], "trim"),
+        ("translates", {"size": 8000}, [], "replace"),
+        ("translates", {"extra_tokens": "<b>"}, [], "merge"),
+        ("translates", {}, ["data.both_directions=true"], "merge"),
+    ],
+)
+def test_the_vocabularys_mode(shared_steps, parents, skill, given, overrides, mode):
+    corpus, choices = shared_steps("corpus", *overrides)["corpus"], Choices()
+    tried = {"skill": skill, "finding": "found"}
+    cfg = choose_vocab(VocabConfig(**given), tried, read_vocabulary(parents["t5"]), corpus, choices)
+    assert cfg.mode == mode
+    assert all(getattr(cfg, name) == value and f"vocab.{name}" not in choices for name, value in given.items())
+
+
+def test_a_key_for_which_two_trainings_chose_differently_is_not_published():
+    first = {"train.lr": {"value": 1, "reason": "a"}, "train.best_by": {"value": "loss", "reason": "b"}}
+    second = {"train.lr": {"value": 2, "reason": "a"}, "train.best_by": {"value": "loss", "reason": "b"}}
+    assert values(agreed([first, second])) == {"train.best_by": "loss"}
