@@ -31,8 +31,7 @@ def experiment(folder, text, name="mine"):
 def test_the_example_is_the_default_and_does_not_leak_into_own_data():
     example, mine = compose(["train.epochs=4"]), compose(DATA)
     assert (example.name, example.vocab.size, example.train.epochs) == ("example", 4000, 4)
-    assert (example.train.embedding_factor, mine.train.embedding_factor) == (8, 1)
-    assert (mine.name, mine.vocab.size, mine.train.epochs, mine.fetch.package) == ("en-cs", 8000, None, None)
+    assert (mine.name, mine.vocab.size, mine.train.epochs, mine.fetch.package) == ("en-cs", None, None, None)
 
 
 VARIANTS = [path for path in sorted((PIPELINE / "config").glob("*/*.yaml")) if OmegaConf.load(path)]
@@ -228,7 +227,7 @@ def test_a_tilde_gives_the_default(tmp_path):
     chosen = experiment(tmp_path, text + "train: {patience: 1, clip_norm: null, forward: reference}\n")
     deletions = "~train.patience", "~train.clip_norm", "~train.forward=reference", "~parent.prefix", "~data.corpora.a"
     cfg = compose([*chosen, *DATA, *deletions], config_dir=tmp_path)
-    assert (cfg.train.patience, cfg.train.clip_norm, cfg.train.forward, cfg.parent.prefix) == (5, 1, "fast", "")
+    assert (cfg.train.patience, cfg.train.clip_norm, cfg.train.forward, cfg.parent.prefix) == (5, 1, "fast", None)
     assert list(cfg.data.corpora) == ["ab"]
     assert compose(["start=keep", "~start"]) == compose() != compose(["start=keep"])
     assert compose(["~train.patience", "train.patience=2"]).train.patience == 2

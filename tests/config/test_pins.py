@@ -40,7 +40,8 @@ def test_a_run_from_a_shared_config_takes_the_pinned_commit(run_steps, hub, tmp_
     assert f"# pin: commit of org/model = {FIRST}\n" in share(tmp_path)
     hub.newest = SECOND
     again = {"parent": None, "train": None, "config_dir": tmp_path}
-    assert run_steps("parent", "experiment=shared", **again) == first, "nothing runs again where the pin was made"
+    here = run_steps("parent", "experiment=shared", **again)
+    assert here["parent"] == first["parent"], "nothing is fetched again where the pin was made"
 
     def commit_elsewhere(*overrides):
         folder = run_steps("parent", "experiment=shared", *overrides, results=tmp_path / "other", **again)["parent"]

@@ -41,7 +41,6 @@ def t5(kind):
         "model_type": "mt5" if kind == "mt5" else "t5",
         "vocab_size": len(pieces) + sentinels + 5,
         **{"d_model": 64, "d_kv": 16, "d_ff": 128, "num_heads": 4, "num_layers": 2, "decoder_start_token_id": 0},
-        "task_specific_params": {"translation_en_to_de": {"prefix": "translate English to German: "}},
         **({} if kind == "t5" else {"tie_word_embeddings": False, "feed_forward_proj": "gated-gelu"}),
     }
     return config, {
@@ -54,7 +53,6 @@ def madlad(_):
     """As in the real one, the tags are plain pieces, `<s>` pads, and the decoder starts from `<unk>`."""
     model, pieces = train_spm(ENGLISH, user_defined_symbols=["<2cs>", "<2el>"])
     config = t5("flan")[0] | {"vocab_size": len(pieces), "pad_token_id": 1, "eos_token_id": 2}
-    del config["task_specific_params"]
     tokenizer = {"tokenizer_class": "T5Tokenizer", "extra_ids": 0, "pad_token": "<s>"}
     return config, {"spiece.model": model, "tokenizer_config.json": tokenizer}
 

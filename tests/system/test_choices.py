@@ -1,5 +1,8 @@
 """What the plain command chooses, from the probe of the parent to the published config."""
 
+import json
+import shutil
+
 import pytest
 import yaml
 
@@ -15,12 +18,25 @@ from runs import read_record, run_here
 from toy import LEARNS, toy_pairs, write_lines
 
 BRIEF = "train.max_steps=2", "evaluate.beam=1", "evaluate.max_length=9", "export.enabled=false"
+GERMAN = {"translation_en_to_de": {"prefix": "translate English to German: "}}
 
 
 @pytest.fixture
 def able(run_shared):
     """A model that translates the toy task, in a folder that says nothing of its languages."""
     return run_shared("train", *LEARNS, parent=None)["train"] / "model"
+
+
+@pytest.fixture
+def listing(parents, tmp_path):
+    """Copy a parent, and have its config list these tasks."""
+
+    def listing(kind, tasks):
+        file = shutil.copytree(parents[kind], tmp_path / kind) / "config.json"
+        file.write_text(json.dumps(json.loads(file.read_bytes()) | {"task_specific_params": tasks}))
+        return file.parent
+
+    return listing
 
 
 def values(choices):
@@ -45,9 +61,9 @@ def test_a_training_that_harms_an_able_parent_gives_the_parent(run_steps, able):
     assert metrics["test"]["chrf"] == metrics["baselines"]["parent"]["test"]["chrf"] > 80
 
 
-@pytest.mark.parametrize("kind", ["marian", "nllb"])
-def test_a_parent_that_is_lost_is_grafted_and_gets_no_baseline(run_steps, parents, kind):
-    metrics = metrics_of(run_steps("report", *BRIEF, parent=parents[kind]))
+@pytest.mark.parametrize(("kind", "tasks"), [("marian", None), ("nllb", GERMAN)])
+def test_a_parent_that_is_lost_is_grafted_and_gets_no_baseline(run_steps, listing, kind, tasks):
+    metrics = metrics_of(run_steps("report", *BRIEF, parent=listing(kind, tasks)))
     assert (metrics["probe"]["skill"], metrics["choices"]["vocab.mode"]["value"]) == ("none", "replace")
     assert metrics["baselines"] == {}
 
@@ -79,17 +95,18 @@ def test_the_published_config_has_the_choices_and_repeats_the_run(run_steps, tmp
         (["data.target_lang=de", "vocab.mode=replace", "baselines.parent=false"], False),
     ],
 )
-def test_a_parent_is_tried_only_where_it_may_know_the_pair(configure, toy, tmp_path, overrides, is_tried):
-    toy.with_suffix(".de").write_bytes(toy.with_suffix(".el").read_bytes())
-    steps = plan(configure(*overrides), tmp_path)
+def test_a_parent_is_tried_only_where_it_may_know_the_pair(configure, listing, tmp_path, overrides, is_tried):
+    pairs = write_lines(tmp_path / "pairs", toy_pairs(9))
+    shutil.copyfile(pairs.with_suffix(".el"), pairs.with_suffix(".de"))
+    steps = plan(configure(*overrides, train=pairs, parent=listing("t5", GERMAN)), tmp_path)
     assert ("probe" in steps, "score_parent" in steps) == (is_tried, is_tried)
 
 
-def test_a_kept_vocabulary_gets_the_parents_prompt_and_the_characters_that_it_lacks(run_steps, tmp_path, monkeypatch):
+def test_a_kept_vocabulary_gets_the_prompt_and_the_lacking_characters(run_steps, listing, tmp_path, monkeypatch):
     monkeypatch.setattr(probe, "LEAD_OF_TRANSLATING", -100)
     pairs = write_lines(tmp_path / "code", [(f"{source} ｛x｝", f"{source[::-1]} œ") for source, _ in toy_pairs(60)])
     pairs.with_suffix(".el").rename(pairs.with_suffix(".de"))
-    steps = run_steps("vocab", "data.target_lang=de", train=pairs)
+    steps = run_steps("vocab", "data.target_lang=de", train=pairs, parent=listing("t5", GERMAN))
     stats = read_record(steps["vocab"] / "stats.json")
     chosen = values(stats["choices"])
     assert (chosen["vocab.mode"], chosen["parent.prefix"]) == ("keep", "translate English to German: ")

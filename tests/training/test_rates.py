@@ -7,7 +7,7 @@ import pytest
 
 from regraft.base.errors import InputError
 from regraft.steps import trials
-from regraft.training import rate_search
+from regraft.training import choices
 from regraft.training.rate_search import best_rate, search_rates
 from runs import read_record
 
@@ -70,10 +70,10 @@ def test_a_trial_that_finished_is_not_repeated_after_a_fault(run_shared, monkeyp
         (["vocab.mode=replace"], True, 0.01),
     ],
 )
-def test_only_a_parent_that_can_do_the_task_gets_the_gentler_rate(
+def test_without_a_probe_the_dev_loss_decides_on_the_gentler_rate(
     run_shared, monkeypatch, overrides, is_competent, rate
 ):
-    monkeypatch.setattr(rate_search, "COMPETENT_LOSS", math.inf if is_competent else 0)
+    monkeypatch.setattr(choices, "COMPETENT_LOSS", math.inf if is_competent else 0)
     own_training = f"train.patience={100 + is_competent}"
     folders = run_shared("train", "train.max_steps=1", "train.adapting_factor=0.1", own_training, *overrides)
     assert stats(folders["train"])["lr"] == pytest.approx(rate)

@@ -218,5 +218,7 @@ def _finished_folder(step: Step, results: Path) -> Path | None:
 
 def _described(step: Step, config: Record) -> PlannedModel:
     family = FAMILIES[config["model_type"]]
-    size, directions = estimate_parameter_count(config), listed_directions(config)
+    # A multilingual model translates more than the task that mBART's config lists.
+    directions = None if family.has_language_tokens else listed_directions(config)
+    size = estimate_parameter_count(config)
     return PlannedModel(step, family, has_separate_tables(config), size, directions=directions)
