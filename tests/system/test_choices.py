@@ -47,12 +47,15 @@ def metrics_of(steps):
     return read_record(steps["report"].parents[2] / "experiments" / "en-el" / "metrics.json")
 
 
-def test_a_parent_that_translates_is_kept_changed_gently_and_scored(run_steps, able, tmp_path):
+def test_a_parent_that_translates_is_kept_changed_gently_and_scored(run_steps, able, capsys):
     metrics = metrics_of(run_steps("report", *BRIEF, parent=able))
     chosen = values(metrics["choices"])
     assert (metrics["probe"]["skill"], chosen["vocab.mode"], chosen["train.best_by"]) == ("translates", "keep", "chrf")
     assert (chosen["train.lr"], chosen["train.embedding_factor"]) == (pytest.approx(0.3 * 0.1 / 64), 1)
     assert metrics["baselines"]["parent"]["test"]["chrf"] > 80
+    printed = capsys.readouterr().err
+    assert "vocab: chose vocab.mode=keep: the parent translates this pair already\n" in printed
+    assert "vocab (parent baseline)" not in printed
 
 
 def test_a_training_that_harms_an_able_parent_gives_the_parent(run_steps, able):

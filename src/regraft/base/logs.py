@@ -13,13 +13,18 @@ PROGRESS = logging.INFO - 1
 """The level of the lines that a bar replaces on a terminal."""
 
 
-def log_to(folder: Path, step: str, label: str | None = None, shares_screen: bool = False) -> list[str]:
-    """Send regraft's log to a step's folder and to stderr. The list that is returned collects the warnings."""
+def log_to(
+    folder: Path, step: str, label: str | None = None, shares_screen: bool = False, is_quiet: bool = False
+) -> list[str]:
+    """Send regraft's log to a step's folder and to stderr. The list that is returned collects the warnings.
+
+    A quiet step shows only its errors.
+    """
     logging.raiseExceptions = False  # a full disk gets its own message
     files = [logging.FileHandler(folder / name, encoding="utf-8") for name in (LOG, ATTEMPT_LOG)]
     for file in files:
         file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    console = _Console(f"{step} ({label})" if label else step, sys.stderr.isatty() and not shares_screen)
+    console = _Console(f"{step} ({label})" if label else step, sys.stderr.isatty() and not shares_screen, is_quiet)
     logger = logging.getLogger("regraft")
     logger.setLevel(logging.DEBUG)
     logger.handlers = [*files, console]
@@ -51,14 +56,16 @@ def in_words(seconds: float) -> str:
 
 
 class _Console(logging.Handler):
-    def __init__(self, step: str, has_bars: bool) -> None:
+    def __init__(self, step: str, has_bars: bool, is_quiet: bool) -> None:
         super().__init__(logging.INFO if has_bars else PROGRESS)
-        self.step = step
+        self.step, self.is_quiet = step, is_quiet
         self.warnings: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno == logging.WARNING:
             self.warnings.append(record.getMessage())
+        if self.is_quiet and record.levelno < logging.ERROR:
+            return
         label = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         # In one write, as other steps may share the screen.
         tqdm.write(f"{self.step}: {label}{self.format(record)}\n", file=sys.stderr, end="")

@@ -18,13 +18,13 @@ def choose_settings(cfg: TrainConfig, remap: Path, probe: Path | None, updates: 
     """Settle all but the learning rate, which may need the dev loss."""
     new_rows = _share_of_new_rows(remap)
     if new_rows < NEW_ROWS_OF_A_GRAFT:
-        is_faster, reason = False, "few rows of the embeddings, or all weights alike, are new"
+        is_faster, reason = False, "the usual value, as the embeddings have no more to learn than the layers"
     elif not FAMILIES[read_config(remap / "model")["model_type"]].relative_lr:
-        is_faster, reason = False, "faster embeddings are measured only for T5"
+        is_faster, reason = False, "the usual value, as others are measured only for T5"
     elif updates > SHORT_TRAINING:
-        is_faster, reason = False, f"{updates:,} updates give the new rows time enough"
+        is_faster, reason = False, f"the usual value, as {updates:,} updates give the new pieces time enough"
     else:
-        is_faster, reason = True, f"{new_rows:.0%} of the rows are new, and have only {updates:,} updates to learn"
+        is_faster, reason = True, f"{new_rows:.0%} of the pieces are new, and have only {updates:,} updates to learn"
     cfg = choices.fill(cfg, "train.embedding_factor", GRAFT_EMBEDDING_FACTOR if is_faster else 1.0, reason)
     cfg = choices.fill(cfg, "train.adam_beta1", GRAFT_BETA1 if is_faster else USUAL_BETA1, reason)
     if probe and _adapts(remap, probe) and not cfg.shard:

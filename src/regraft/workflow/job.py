@@ -38,7 +38,7 @@ def run(job: Job, launch: Launch, results: Path, run_step: Run = run_script) -> 
     folder = results / job.folder
     try:
         signals.listen()
-        warnings = log_to(folder, job.step, job.label, job.at_once > 1)
+        warnings = log_to(folder, job.step, job.label, job.at_once > 1, job.is_quiet)
         with _lock(folder):
             if _has_work(job, launch, results):
                 _record(folder, launch, None)

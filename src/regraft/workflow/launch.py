@@ -57,6 +57,8 @@ class Job:
     """The experiment's whole config, which a report publishes."""
     label: str = ""
     """Stands before the job's messages, to tell it from others of its step."""
+    is_quiet: bool = False
+    """It only prepares a baseline, and its advice would be mistaken for advice about the child."""
     at_once: int = 1
     """How many jobs of this step share the machine's cores."""
     is_stored: bool = False
@@ -73,6 +75,7 @@ class Job:
             inputs={role: str(upstream.folder) for role, upstream in step.inputs.items()},
             files=dict(step.files),
             script=step.kind.script,
+            is_quiet=bool(step.baseline) and step.name != "evaluate",
             uses_gpus=step.kind.uses_gpus,
             is_stored=step.cfg is None,
         )
