@@ -136,6 +136,9 @@ def test_stock_autotokenizer_gives_the_ids_that_training_used(run_steps, tmp_pat
         stock = tokenizer([f"to Greek: {text}" for text in sources], text_target=list(targets), padding=True)
         assert stored.source.padded(stored.rows, tokenizer.pad_token_id).tolist() == stock.input_ids
         assert stored.target.padded(stored.rows, tokenizer.pad_token_id).tolist() == stock.labels
+        counts = read_record(folders["tokenize"] / "stats.json")[split]
+        for side, ids in {"source": stored.source, "target": stored.target}.items():
+            assert counts[f"{side}_tokens"] == ids.lengths(stored.rows).sum()
 
 
 def test_long_pairs_leave_train_but_never_test(run_steps, tmp_path):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import time
 from functools import partial
 
 import pytest
@@ -109,6 +110,29 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(short, unbroken, monke
     assert re.search(f"{name} is missing or damaged.*\nresuming after update 9", run.log)
 
 
+def test_a_damaged_best_checkpoint_gives_way_to_a_later_and_worse_one(short, monkeypatch):
+    run, losses = short(), iter([4.0, 2.0, 3.0])  # at the start, and after the updates 6 and 12
+    monkeypatch.setattr(Trainer, "loss", lambda *_: next(losses))
+    stop_after(run, monkeypatch, 7)
+    flip_a_bit(checkpoint_folder(run.folder / CHECKPOINTS, 6) / "weights.safetensors")
+    assert "the best model is chosen from update 7 on" in run.run().log
+    assert (run.stats["best_step"], run.stats["dev_loss"]) == (12, 3.0)
+
+
+def test_the_next_update_waits_for_a_slow_disk(short, monkeypatch):
+    save_file, unchanged = checkpoints.save_file, []
+
+    def save_slowly(tensors, path):
+        before = {name: tensor.clone() for name, tensor in tensors.items()}
+        time.sleep(0.1)
+        unchanged.append(same(tensors, before))
+        save_file(tensors, path)
+
+    monkeypatch.setattr(checkpoints, "save_file", save_slowly)
+    short(max_steps=2, checkpoint_steps=1).run()
+    assert unchanged == [True] * 4
+
+
 def test_a_checkpoint_without_the_starts_figures_has_them_measured_again(short, unbroken, monkeypatch):
     run = short()
     stop_after(run, monkeypatch, 4)
@@ -140,9 +164,9 @@ def test_checkpoints_are_saved_on_a_timer_too(training):
 
 def test_a_loss_that_is_not_finite_skips_its_update(short, unbroken, monkeypatch):
     run = short()
-    at_calls(monkeypatch, Trainer, "_summed_loss", [3, 4], lambda loss: loss * torch.nan)
+    at_calls(monkeypatch, Trainer, "_summed_loss", [3, 4, 6, 7, 11], lambda loss: loss * torch.nan)
     stats = run.run().stats
-    assert stats["skipped_steps"] == 2
+    assert stats["skipped_steps"] == 5  # which would stop the run if they were in a row
     assert stats["pairs"] + stats["skipped_pairs"][NOT_FINITE] == unbroken.stats["pairs"]
     assert stats["dev_loss"] == pytest.approx(unbroken.stats["dev_loss"], rel=0.2)
 

@@ -114,6 +114,21 @@ def test_the_embedding_factor_speeds_up_only_the_tables_of_pieces(new_trainer, k
         torch.testing.assert_close(faster[name], plain[name] * (6 if name in names else 1), rtol=0.01, atol=1e-5)
 
 
+def test_marians_start_row_does_not_move(new_trainer):
+    trainer, pairs = new_trainer("marian")
+    table = trainer.model.get_output_embeddings().weight
+    start = table.detach().clone()
+    trainer.update(pairs, pairs.rows[:20], rate=0.01)
+    assert (table == start).all(dim=1).nonzero().flatten().tolist() == [trainer.model.config.pad_token_id]
+
+
+def test_each_update_has_its_own_dropout(training, monkeypatch):
+    update, draws = Trainer.update, set()
+    monkeypatch.setattr(Trainer, "update", lambda *arguments: draws.add(torch.rand(1).item()) or update(*arguments))
+    training("marian", max_steps=3).run()
+    assert len(draws) == 3
+
+
 def test_adam_beta1_sets_the_momentum(new_trainer):
     trainer, pairs = new_trainer(adam_beta1=0.7, clip_norm=None)
     _, first = gradient(trainer, pairs)
