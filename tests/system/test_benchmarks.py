@@ -9,7 +9,7 @@ import pytest
 
 from regraft import PIPELINE
 from regraft.config.compose import compose
-from runs import finished_steps
+from runs import finished_steps, run_ahead
 
 BENCHMARKS = PIPELINE / "benchmarks"
 QUALITY = runpy.run_path(str(BENCHMARKS / "quality.py"))
@@ -18,7 +18,7 @@ QUALITY = runpy.run_path(str(BENCHMARKS / "quality.py"))
 @pytest.fixture
 def tiny_run(parents, toy, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return [
+    overrides = [
         f"parent.model={parents['t5']}",
         f"data.train={toy}",
         "data.source_lang=en",
@@ -28,6 +28,8 @@ def tiny_run(parents, toy, tmp_path, monkeypatch):
         "evaluate.max_length=4",
         "export.enabled=false",
     ]
+    run_ahead(tmp_path, overrides, "vocab")
+    return overrides
 
 
 def test_each_run_of_the_quality_tables_has_a_name_of_its_own():

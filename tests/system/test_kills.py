@@ -11,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from runs import AWKWARD, finish, left_behind, read_until, start
+from runs import AWKWARD, finish, left_behind, read_until, run_ahead, start
 from toy import toy_pairs, write_lines
 
 pytestmark = pytest.mark.slow
 
 SETTINGS = [
-    *("--train", "toy", "--parent", "parent", "data.source_lang=en", "data.target_lang=el", "train.precision=fp32"),
+    *("data.train=toy", "parent.model=parent", "data.source_lang=en", "data.target_lang=el", "train.precision=fp32"),
     *("train.batch_tokens=128", "train.dropout=0.2", "train.epochs=12", "train.checkpoint_steps=13"),
     *("train.log_steps=1", "evaluate.max_length=6"),
 ]
@@ -29,11 +29,13 @@ def on_the_cpu(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # CUDA's sums are not repeatable
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory, parents):
-    folder = tmp_path_factory.mktemp("kills") / AWKWARD
+@pytest.fixture
+def folder(tmp_path, parents):
+    """All that a training needs is finished here."""
+    folder = tmp_path / AWKWARD
     shutil.copytree(parents["t5"], folder / "parent")
     write_lines(folder / "toy", toy_pairs(400))
+    run_ahead(folder, SETTINGS, "remap", "tokenize")
     return folder
 
 
@@ -48,8 +50,8 @@ def kill(process, folder):
     assert not left_behind(folder, 5)
 
 
-def wait_for(process, folder, pattern, old=()):
-    while not set(folder.glob(pattern)) - set(old):
+def wait_for(process, folder, pattern):
+    while not any(folder.glob(pattern)):
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.001)
 
@@ -63,6 +65,7 @@ def published(folder):
 
 
 def test_kills_in_every_step_leave_the_result_of_an_unbroken_run(folder):
+    (folder / "results").rename(folder / "unbroken")
     finish(launch(folder, "--results", "unbroken"))
     rng, steps = random.Random(0), folder / "results" / "steps"
 
@@ -87,7 +90,7 @@ def test_kills_in_every_step_leave_the_result_of_an_unbroken_run(folder):
 
 @pytest.mark.parametrize("devices", [1, 2])
 def test_ctrl_c_saves_and_a_kill_leaves_no_rank_behind(folder, devices):
-    settings = "train.max_steps=100000", "train.patience=null", f"train.devices={devices}", f"seed={devices}"
+    settings = "train.max_steps=100000", "train.patience=null", f"train.devices={devices}"
     read_until(process := launch(folder, *settings), "update 3/")
     os.killpg(process.pid, signal.SIGINT)
     process.wait()
@@ -98,7 +101,7 @@ def test_ctrl_c_saves_and_a_kill_leaves_no_rank_behind(folder, devices):
 
 
 def test_two_launches_at_once_resume_a_killed_run_and_repeat_no_work(folder):
-    settings = "--results", "twice", "train.max_steps=400", "train.patience=null", "export.enabled=false"
+    settings = "train.max_steps=400", "train.patience=null", "export.enabled=false"
     read_until(process := launch(folder, *settings), "update 110/400")
     kill(process, folder)
     launches = [launch(folder, *settings), launch(folder, *settings)]
@@ -112,7 +115,7 @@ def test_two_launches_at_once_resume_a_killed_run_and_repeat_no_work(folder):
 
 
 def test_a_step_that_is_killed_alone_is_said_to_be(folder):
-    process = launch(folder, "--results", "alone", "train.max_steps=100000", "train.patience=null")
+    process = launch(folder, "train.max_steps=100000", "train.patience=null")
     read_until(process, "update 3/")
     [step] = psutil.Process(process.pid).children()[0].children()
     step.kill()
