@@ -19,7 +19,7 @@ COMMON = {
     "The results": "name evaluate.beam evaluate.dev baselines.parent export.quantization",
 }
 HEAD = """\
-<!-- Made by `make docs` from src/regraft/config/schema.py. -->
+<!-- Made by `make docs` from the schemas in src/regraft/config. -->
 # Config keys
 
 Set a key as `KEY=VALUE` on [the command line](cli.md#values), or in an experiment file. Each key stands here with its
@@ -43,7 +43,7 @@ def page() -> str:
     for title, keys in COMMON.items():
         lines += [f"### {title}\n", _list((key, others.pop(key)) for key in keys.split())]
     lines.append("## The other keys\n")
-    for section, rows in groupby(others.items(), lambda row: row[0].partition(".")[0]):
+    for section, rows in groupby(sorted(others.items(), key=_section), _section):
         lines += [f"### {section}\n", _list(rows)]
         if section == "data":
             of_a_set = {f"SET.{name}": keys_for("data.train")[name] for name in ("path", "drop_lines")}
@@ -53,6 +53,10 @@ def page() -> str:
         elif section == "frames":
             lines.append(f"Dev and test have the same keys as train: `{'`, `'.join(repeated)}`.\n")
     return "\n".join(lines)
+
+
+def _section(row: tuple[str, Field[Any]]) -> str:
+    return row[0].partition(".")[0]
 
 
 def _list(keys: Iterable[tuple[str, Field[Any]]]) -> str:
