@@ -2,9 +2,12 @@
 
 import os
 import shutil
+from itertools import product
 
 import pytest
 
+from regraft.reports.experiments import Experiment
+from regraft.reports.pages.experiment import experiment_page
 from regraft.reports.pages.overview import write_overview
 from runs import read_record
 from toy import toy_pairs, write_lines
@@ -21,7 +24,7 @@ SWEEP = {
     LONG_NAME: ["train.lr=0.02", "evaluate.beam=1"],
     "slow": ["train.lr=1e-5"],
 }
-ODD_PAIRS = [(MARKUP, "שָׁלוֹם, עולם!"), ("Straße in Łódź, {name}", "cafe\u0301 ﬁn"), ("which", "कि が")]
+ODD_PAIRS = [(MARKUP, "שָׁלוֹם, עולם!"), ("Straße in Łódź, {name}", "cafe\u0301 ﬁn"), ("l’heure — which", "कि が")]
 
 
 @pytest.fixture
@@ -93,7 +96,10 @@ def test_an_experiments_page(experiment, browser, tmp_path):
     dropped = len((experiment / "dropped.jsonl").read_bytes().splitlines())
     assert f"{pairs} pairs for 2 epochs" in texts(browser, ".lead")[0]
     assert texts(browser, ".lead a[href='#cleaning']") == [f"Cleaning dropped {dropped} of 400 pairs"]
-    assert f"{metrics['against_parent']['test.old']['change']:+.1f} on test.old" in texts(browser, "#verdict")[0]
+    assert texts(browser, "#verdict p") == [entry.splitlines()[0] for entry in metrics["verdict"]]
+    assert texts(browser, "#verdict dt") == ["source", "reference", "output"] * 2
+    assert texts(browser, "#verdict pre") == metrics["verdict"][-1].splitlines()[1:]
+    assert texts(browser, "#choices td:last-child") == [choice["reason"] for choice in metrics["choices"].values()]
 
     assert [title.split()[0] for title in texts(browser, "#scores th[scope=row]")] == ["test", "test.old", "dev"]
     for place, scores_of in enumerate([lambda model: model["test"], lambda model: model["tests"]["old"]], 1):
@@ -104,6 +110,7 @@ def test_an_experiments_page(experiment, browser, tmp_path):
     assert texts(browser, "#forgetting td")[2] == f"{forgetting['child'] - forgetting['parent']:+.1f}"
 
     assert texts(browser, "#curves .legend li") == ["training", "dev"]
+    assert browser.find_element("css selector", "g[data-name=dev] circle").get_dom_attribute("cx") == "0.0%"
     assert len(texts(browser, "#trials td:first-child")) == 3
     assert texts(browser, "#trials .best td:first-child") == [f"{metrics['train']['lr']:.3g} chosen"]
     assert "dropped: source in dev or test" in " ".join(texts(browser, "#cleaning td"))
@@ -120,7 +127,7 @@ def test_an_experiments_page(experiment, browser, tmp_path):
 def test_search_ignores_accents_and_marks_what_it_found(experiment, browser):
     browser.get((experiment / "report.html").as_uri())
     matches = {"  CAFE ": "café", "strasse in lodz": "Straße in Łódź", "fin": "ﬁn", "<img": "<img", "שלום": "שָׁלוֹם"}
-    for query, match in matches.items():
+    for query, match in ({"l'heure -": "l’heure —"} | matches).items():
         assert search(browser, query) == [match]
         assert texts(browser, "output") == ["1"]
     assert texts(browser, ".sentences td:nth-child(3)") == [MARKUP]
@@ -128,6 +135,25 @@ def test_search_ignores_accents_and_marks_what_it_found(experiment, browser):
     assert set(search(browser, "ΣΚΥΛΟΣ")) == {"σκύλος"}
     assert search(browser, "का") == search(browser, "か") == search(browser, " ") == []
     assert texts(browser, "output") == ["63"]
+
+
+def test_outputs_that_loop_or_were_cut_can_be_listed(results, browser, tmp_path):
+    from selenium.webdriver.support.select import Select
+
+    experiment = Experiment(results / "experiments" / "slow")
+    experiment.sentences["test"] = [
+        row._replace(output="ναι " * 9 if row.line == 3 else "ναι") for row in experiment.sentences["test"]
+    ]
+    experiment.scores["test"]["cut_lines"], experiment.metrics["train"]["best_step"] = [3, 7], 0
+    tokenize = results / "steps" / "tokenize" / experiment.metrics["steps"]["tokenize"]
+    (page := tmp_path / "report.html").write_text(experiment_page(experiment, tokenize))
+    browser.get(page.as_uri())
+    assert texts(browser, "#scores .model")[0] == "the untrained model"
+    for kind, listed in {"outputs that loop (1)": {"3"}, "outputs that were cut (2)": {"3", "7"}}.items():
+        Select(browser.find_element("css selector", "select")).select_by_visible_text(kind)
+        assert set(texts(browser, ".sentences td:first-child")) == listed
+    browser.refresh()
+    assert texts(browser, "output") == ["2"]
 
 
 def test_a_search_or_a_sort_shows_the_first_rows(experiment, browser):
@@ -164,6 +190,13 @@ def test_the_page_of_all_marks_the_best_and_sorts(results, browser):
     chrf = {name: metrics[name]["test"]["chrf"] for name in SWEEP}
     assert set(texts(browser, "tr:has(.badge) a")) == {name for name in SWEEP if chrf[name] == max(chrf.values())}
     assert texts(browser, "tr[data-name='seed=2'] td")[3].startswith(f"{(chrf['seed=1'] + chrf['seed=2']) / 2:.1f} ±")
+    assert "best chrF on test set" in texts(browser, ".finding")[0]
+    assert "*" not in texts(browser, "#experiments")[0]
+    assert texts(browser, "#experiments [aria-sort]") == ["Test set"]
+    settings = texts(browser, "#experiments td[dir]")
+    assert f"{metrics[NAME]['train']['lr']:g} chosen" in settings
+    assert "unset" in settings
+    assert all(settings)
     assert len(browser.find_elements("css selector", "figure:first-child g polyline")) == 5
     [note] = texts(browser, "figure:nth-child(2) .coinciding")
     assert {name for name in metrics if name in note} == {"seed=1", LONG_NAME}
@@ -180,12 +213,12 @@ def test_the_page_of_all_marks_the_best_and_sorts(results, browser):
     assert texts(browser, "tbody a")[0] == "slow"
 
 
-def test_a_narrow_window_cuts_nothing_off(results, experiment, browser):
-    browser.execute_cdp_cmd(
-        "Emulation.setDeviceMetricsOverride", {"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-    )
-    for folder in (results, experiment):
+def test_no_window_cuts_anything_off_or_shrinks_the_labels(results, experiment, browser):
+    for width, folder in product((360, 800, 1300), (results, experiment)):
+        size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
         browser.get((folder / "report.html").as_uri())
+        assert browser.find_element("css selector", ".plot text").rect["height"] >= 12
         cut_off = browser.execute_script("""
             for (const details of document.querySelectorAll("details")) details.open = true;
             return [...document.querySelectorAll("html, div, section, th, td")]

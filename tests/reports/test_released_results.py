@@ -49,4 +49,4 @@ def test_the_page_and_the_summary_show_what_was_measured(released, run_shared, n
     for text in (experiment_page(Experiment(folder), tokenize), summary(folder)):
         assert "27.8" in text
         assert "the untouched parent" in text
-        assert [part in text for part in ("dev loss from", "on test.news (p =", "loops")] == [has_younger_figures] * 3
+        assert [part in text for part in ("dev loss from", "loops")] == [has_younger_figures] * 2

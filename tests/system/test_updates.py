@@ -7,7 +7,7 @@ from transformers import AutoTokenizer
 
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
-from regraft.reports.summary import summary, verdict
+from regraft.reports.summary import summary
 from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
 from runs import read_record, run_here
@@ -48,7 +48,7 @@ def test_an_update_needs_only_the_parent_and_the_pairs(results, tmp_path):
     assert metrics["corpus"]["test"]["split_off"]
     before = read_record(parent / "metrics.json")["test"]["chrf"]
     assert metrics["against_parent"]["test.parent"]["change"] == metrics["tests"]["parent"]["chrf"] - before
-    assert re.search(r"verdict .*on test \(p = .*on test\.parent \(p = ", summary(child))
+    assert re.search(r"(?s)Its parent, [^\n]* scores .*On test\.parent it scores \S+ The parent scores", summary(child))
 
 
 def test_what_the_user_sets_is_not_inherited(results, tmp_path):
@@ -68,17 +68,3 @@ def test_a_command_that_names_the_languages_inherits_only_when_asked(results):
 def test_an_update_of_no_finished_run_is_refused(results):
     with pytest.raises(InputError, match=r"no finished run exampel to inherit from\. Did you mean example\?"):
         update(results, "parent.experiment=exampel")
-
-
-@pytest.mark.parametrize(
-    ("test", "parent", "start"),
-    [
-        ((3, 0.01), (-0.2, 0.3), "better than the parent:"),
-        ((3, 0.2), (-4, 0.01), "worse than the parent:"),
-        ((3, 0.01), (-4, 0.01), "better than the parent on some sets"),
-        ((3, 0.2), (0, 0.001), "no difference"),
-    ],
-)
-def test_the_verdict_goes_by_the_significant_changes_on_test(test, parent, start):
-    figures = {"test": test, "test.parent": parent, "dev": (9, 0.001)}
-    assert verdict({stem: {"change": change, "p": p} for stem, (change, p) in figures.items()}).startswith(start)

@@ -262,7 +262,7 @@ def test_the_start_is_kept_if_training_makes_the_model_worse(training, recipe):
     assert "(best)" not in run.log
 
 
-def test_a_run_ends_with_its_change_from_the_start(run_steps, tmp_path, monkeypatch):
+def test_a_run_ends_with_its_change_from_the_start(run_steps, tmp_path):
     run_steps("report", "train.max_steps=6", "evaluate.max_length=4", "export.enabled=false")
     experiment = tmp_path / "results" / "experiments" / "en-el"
     metrics = read_record(experiment / "metrics.json")
@@ -271,12 +271,6 @@ def test_a_run_ends_with_its_change_from_the_start(run_steps, tmp_path, monkeypa
     change = f"dev loss from {start:.3f} to {end:.3f} ({end - start:+.3f})"
     assert change in summary.summary(experiment)
     assert change in (experiment / "report.html").read_text()
-
-    assert "cannot show" not in summary.summary(experiment)  # this parent had nothing to lose
-    monkeypatch.setattr(summary, "COMPETENT_LOSS", start + 1)
-    assert "cannot show what the model has lost" in summary.summary(experiment)
-    metrics["corpus"]["dev"]["split_off"] = False
-    assert not summary.dev_cannot_show_losses(metrics)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(training):

@@ -92,7 +92,7 @@ def test_the_child_learns_the_task(trained):
     assert metrics["test"]["chrf"] == sacrebleu.corpus_chrf(outputs, [references]).score > 90
     assert metrics["test"]["exact_match"] > 75
     assert f"chrF {metrics['test']['chrf']:.1f}" in trained.output
-    assert f"output     {outputs[0]}" in trained.output
+    assert metrics["verdict"][0] in trained.output
     assert str(trained.experiment / "model") in trained.output
 
 

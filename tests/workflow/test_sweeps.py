@@ -160,10 +160,11 @@ def test_a_sweep_ends_with_the_dev_scores_first(run_steps, tmp_path):
     run_steps("report", *QUICK, "name=a", "evaluate.dev=true")
     run_steps("report", *QUICK, "name=b")
     metrics = read_record(results / "experiments" / "a" / "metrics.json")
-    _, head, first, second, _ = sweep_summary(results, {"a": None, "b": None}).splitlines()
+    _, head, first, second, _, lead = sweep_summary(results, {"a": None, "b": None}).splitlines()
     for title, stem in {"dev chrF": "dev", "test chrF": "test"}.items():
         assert first[head.index(title) :].startswith(f"{metrics[stem]['chrf']:.1f} (")
     assert second[: head.index("test chrF")].strip() == "b"
+    assert lead == "a and b share the best chrF."
     assert "dev" not in sweep_summary(results, {"b": None}).splitlines()[1]
 
 

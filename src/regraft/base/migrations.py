@@ -33,6 +33,8 @@ def _add_names_and_seen_counts(record: Record) -> None:
     for stem, entry in by_stem(cast(Splits[Record], record)).items():
         if "signatures" in entry:  # other steps have counts under the same keys
             entry |= {"name": stem.split(".", 1)[-1], "seen": 0, "seen_lines": []} | entry
+        if "outputs_cut" in entry:  # they were only counted
+            entry.setdefault("cut_lines", [])
 
 
 def _add_unknown_start(stats: Record) -> None:
@@ -49,5 +51,7 @@ def _mark_overwritten_result(stats: Record) -> None:
 
 def _add_empty_comparisons(metrics: Record) -> None:
     """An experiment without baselines could lack these entries, and none chose anything."""
-    for key in ("baselines", "forgetting", "against_parent", "choices"):
+    for key in ("baselines", "forgetting", "against_parent", "against_copying", "choices"):
         metrics.setdefault(key, {})
+    metrics.setdefault("near_repeats", None)
+    metrics.setdefault("verdict", [])

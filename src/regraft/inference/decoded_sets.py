@@ -17,6 +17,7 @@ Further = Literal["delivered", "mbr"]
 class DecodedSet(TypedDict):
     outputs_cut: int
     """This many outputs reached the length limit."""
+    cut_lines: list[int]
     flagged: NotRequired[int]
     """This many of the delivered outputs still fail a check. Only a set with such outputs has this key."""
 

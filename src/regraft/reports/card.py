@@ -11,7 +11,8 @@ from regraft.base.language_codes import bcp47_code, hub_code
 from regraft.base.records import Record
 from regraft.config.data_schema import HUB
 from regraft.reports.records import GenerateStats, Metrics, ParentStats, SetScores, counts_by_stem, stats_by_role
-from regraft.reports.summary import seen_note
+from regraft.reports.score_table import markdown_text
+from regraft.reports.summary import printable, seen_note
 from regraft.training.stats import TrainingStats
 
 CARD = """\
@@ -21,6 +22,10 @@ CARD = """\
 # {name}
 
 Translates from {source} to {target}. Trained with regraft, with the vocabulary in mode {mode}, for {steps:,} updates.
+
+## Verdict
+
+{verdict}
 
 ## Parent
 
@@ -67,6 +72,7 @@ def model_card(config: Record, metrics: Metrics, model: Path) -> str:
         target=_code(target),
         mode=_code(config["vocab"]["mode"]),
         steps=sum(stats["best_step"] for stats in stats_by_role(metrics, "train", TrainingStats).values()),
+        verdict="\n\n".join(_verdict(metrics["verdict"])),
         parent="\n".join(_parent(parent, config["parent"]["experiment"] or parent.get("experiment"))),
         data="\n".join(_data(config, metrics)),
         scores=_scores(metrics["test"]),
@@ -88,6 +94,16 @@ def licence_metadata(licence: str | None) -> Record:
     if re.fullmatch(r"[a-z0-9.+_-]+", stated):
         return {"license": stated}
     return {"license": "other", "license_name": "-".join(re.findall(r"[a-z0-9.]+", stated)) or "as-the-parent"}
+
+
+def _verdict(entries: list[str]) -> Iterator[str]:
+    """The user's text goes into indented code blocks. The last entry's command has paths, and is left out."""
+    *findings, advice = (entry.split("\n") for entry in entries)
+    for prose, *texts in findings:
+        yield markdown_text(prose)
+        if texts:
+            yield "\n".join(f"    {printable(text)}" for text in texts)
+    yield markdown_text(advice[0].removesuffix(":")) + ". The experiment's `report.html` has the command."
 
 
 def _scores(test: SetScores) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, stdev
@@ -73,6 +73,8 @@ class Row(NamedTuple):
     tested_against: str | None
     is_best: bool
     """No other experiment on its test set has a higher score, and there is another."""
+    behind: float
+    """By how much the best on its test set leads it."""
 
 
 def rankings(experiments: Sequence[Experiment]) -> dict[Hashable, Ranking]:
@@ -103,9 +105,24 @@ def table(experiments: Sequence[Experiment], results: Path) -> tuple[list[str], 
                 spread = (fmean(values), stdev(values)) if len(values) > 1 else None
                 by_metric[name] = Result(test, dev, tested.get(name), spread)
             seen = experiment.scores["test"]["seen"] if "test" in experiment.scores else 0
-            is_best = len(ranking) > 1 and _rank_score(ranking[experiment]) == _rank_score(ranking[best])
-            rows.append(Row(experiment, number, seen, by_metric, len(by_seed), best.name if tested else None, is_best))
+            behind = _rank_score(ranking[best]) - _rank_score(ranking[experiment]) if ranking else 0.0
+            against, is_best = best.name if tested else None, len(ranking) > 1 and not behind
+            rows.append(Row(experiment, number, seen, by_metric, len(by_seed), against, is_best, behind))
     return keys, rows
+
+
+def leads(rows: Sequence[Row]) -> Iterator[str]:
+    """Say for each test set whether the best experiment's lead over the next could be chance."""
+    for number in sorted({row.test_set for row in rows if row.tested_against}):
+        second = next(row for row in rows if row.test_set == number and row.tested_against)
+        metric, place = second.experiment.task.metrics[0], f" on test set {number}" if rows[-1].test_set > 1 else ""
+        if not second.behind:
+            yield f"{second.tested_against} and {second.experiment.name} share the best {metric.title}{place}."
+        elif (p := second.results[metric.name].p) is not None:
+            yield (
+                f"{second.tested_against} has the best {metric.title}{place}. Its lead of {second.behind:.1f} over "
+                f"{second.experiment.name} {'is unlikely to' if p < LEVEL else 'could'} be chance (p = {p:.3f})."
+            )
 
 
 def compare(first: System, second: System, results: Path) -> list[list[str]]:
@@ -204,13 +221,17 @@ def _differing(experiments: Sequence[Experiment]) -> list[str]:
     keys = dict.fromkeys(
         key for experiment in experiments for key in experiment.settings if not key.startswith((*UNRELATED, *idle))
     )
-    return [key for key in keys if len({repr(experiment.settings.get(key)) for experiment in experiments}) > 1]
+    return [key for key in keys if len({repr(experiment.used.get(key)) for experiment in experiments}) > 1]
 
 
 def _all_but_the_seed(experiment: Experiment, keys: Sequence[str]) -> str:
-    """Describe all of an experiment but its seed. A file can change under one path, so its step's key counts too."""
+    """Describe all of an experiment but its seed. A file can change under one path, so its step's key counts too.
+
+    What regraft chose may follow from the seed, and does not count.
+    """
     steps = [experiment.metrics["steps"].get(step) for step in ("corpus", "parent", "tokenize")]
-    return repr([steps, [experiment.settings.get(key) for key in keys if key != "seed"]])
+    asked = experiment.settings | dict.fromkeys(experiment.metrics["choices"])
+    return repr([steps, [asked.get(key) for key in keys if key != "seed"]])
 
 
 def _grouped(

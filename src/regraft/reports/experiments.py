@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from unicodedata import normalize
 
 import yaml
@@ -20,7 +20,8 @@ from regraft.base.step_folder import STATS, read_stats
 from regraft.config.keys import by_dotted_key
 from regraft.config.migrations import STORED_CONFIG, read_stored
 from regraft.inference.decoded_sets import read_texts, without_tag
-from regraft.inference.metrics import TRANSLATION, References, Scoring, task_of
+from regraft.inference.metrics import TRANSLATION, References, Scoring, chrf, task_of
+from regraft.inference.unseen import without_lines
 from regraft.reports.records import Metrics, ReportStats, SetScores, counts_by_stem
 
 METRICS: RecordFile[Metrics] = RecordFile("metrics.json", format=2, upgrades={1: metrics_from_format_1})
@@ -38,6 +39,14 @@ PUBLISHED_FILES = "|".join(
 """Patterns for what `report` writes into an experiment's folder."""
 
 log = logging.getLogger(__name__)
+
+
+class Sentence(NamedTuple):
+    line: int
+    source: str
+    output: str
+    references: list[str]
+    chrf: float
 
 
 class ScoredSet(NamedTuple):
@@ -67,10 +76,19 @@ class ScoredSet(NamedTuple):
         """The lines that its scores leave out, because they were seen in training. They count from 1."""
         return tuple(self.scores["seen_lines"])
 
+    def worst_first(self) -> list[Sentence]:
+        texts = zip(self.sources, self.outputs, *self.references, strict=True)
+        rows = [
+            Sentence(line, source, output, references, chrf([output], [*zip(references)]))
+            for line, (source, output, *references) in enumerate(texts, 1)
+        ]
+        return sorted(without_lines(rows, self.seen_lines), key=lambda row: row.chrf)
+
 
 class Experiment:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.name, self.metrics = folder, folder.name, METRICS.read(folder)
+    def __init__(self, folder: Path, name: str = "") -> None:
+        """A draft folder does not have the experiment's `name` yet."""
+        self.folder, self.name, self.metrics = folder, name or folder.name, METRICS.read(folder)
         self.scores = by_stem(self.metrics)
         self.baselines = {name: by_stem(scores) for name, scores in self.metrics["baselines"].items()}
 
@@ -80,18 +98,35 @@ class Experiment:
 
     @cached_property
     def settings(self) -> Record:
-        """The values that it ran with, by dotted key."""
+        """Its published config, by dotted key."""
         return dict(by_dotted_key(_read_config(self.folder / STORED_CONFIG)))
+
+    @cached_property
+    def derived(self) -> Record:
+        """The settings that the user left to regraft, with the values that it took."""
+        train = cast(Record, self.metrics).get("train_all", self.metrics["train"])  # a last tuning has its own rate
+        used = {f"train.{name}": train[name] for name in ("lr", "precision") if name in train}
+        found = {key: value for key, value in used.items() if self.settings.get(key, "") in (None, "auto")}
+        return found | {key: choice["value"] for key, choice in self.metrics["choices"].items()}
+
+    @cached_property
+    def used(self) -> Record:
+        return self.settings | self.derived
 
     @cached_property
     def sets(self) -> dict[str, ScoredSet]:
         return {stem: self._set(stem, scores) for stem, scores in self.scores.items()}
 
+    @cached_property
+    def sentences(self) -> dict[str, list[Sentence]]:
+        """The scored sentences of each set, the worst first."""
+        return {stem: scored.worst_first() for stem, scored in self.sets.items()}
+
     def curve(self, name: str) -> list[tuple[int, float]]:
-        """Return one figure of the training log, by update."""
-        log = self.folder / "log.jsonl"
-        entries = map(json.loads, log.read_bytes().splitlines() if log.exists() else ())
-        return [(entry["step"], entry[name]) for entry in entries if name in entry]
+        """Return one figure of the training log by update, from before the first where it was measured then."""
+        log, start = self.folder / "log.jsonl", {"step": 0, **(self.metrics["train"]["start"] or {})}
+        entries: list[Record] = [start, *map(json.loads, log.read_bytes().splitlines() if log.exists() else ())]
+        return list({entry["step"]: entry[name] for entry in entries if name in entry}.items())
 
     def _set(self, stem: str, scores: SetScores) -> ScoredSet:
         sources, outputs, references = read_texts(self.folder, stem)

@@ -151,6 +151,8 @@ class DeliveredScores(Estimates):
 class SetScores(UnseenScores):
     name: str
     outputs_cut: int
+    cut_lines: list[int]
+    """The lines of those outputs, counted from 1."""
     real_text: NotRequired[Measures]
     """It is missing where no sentence is unseen."""
     delivered: NotRequired[DeliveredScores]
@@ -188,6 +190,12 @@ class TestedChange(TypedDict):
     p: float
 
 
+class NearRepeats(TypedDict):
+    lines: list[int]
+    """The scored sources of `test` that differ from a training source in at most one word."""
+    chrf_without: float | None
+
+
 class Metrics(Splits[SetScores]):
     """The content of `metrics.json`. Each step's statistics stand under its role, also where that is not declared here.
 
@@ -199,6 +207,11 @@ class Metrics(Splits[SetScores]):
     """For each set of the parent's task, by its stem and then by metric."""
     against_parent: dict[str, TestedChange]
     """Each set's change in chrF from the untouched parent, by its stem."""
+    against_copying: dict[str, TestedChange]
+    """The same from a copy of the source, for the test sets."""
+    near_repeats: NearRepeats | None
+    verdict: list[str]
+    """See `reports/verdict.py`."""
     choices: dict[str, Choice]
     """What the steps chose for keys that the user left unset, by dotted key."""
     fetch: NotRequired[FetchStats]
@@ -223,6 +236,17 @@ class Metrics(Splits[SetScores]):
 def stats_by_role(metrics: Metrics, step: str, kind: type[Stats]) -> dict[str, Stats]:
     """Return the statistics of each run of a step, such as `train` and `train_round1`."""
     return {role: cast(Record, metrics)[role] for role in metrics["steps"] if role.partition("_")[0] == step}
+
+
+def is_trained(metrics: Metrics) -> bool:
+    return any(stats["best_step"] for stats in stats_by_role(metrics, "train", TranslationTrainingStats).values())
+
+
+def dropped_pairs(metrics: Metrics, but_for: tuple[str, ...] = ()) -> tuple[int, int]:
+    """Count the training pairs that were read, and those that were dropped, `but_for` reasons with these ends."""
+    corpora = metrics["corpus"]["corpora"].values()
+    dropped = (count for each in corpora for reason, count in each["dropped"].items() if not reason.endswith(but_for))
+    return sum(each["read"] for each in corpora), sum(dropped) + metrics["tokenize"]["train"]["dropped"]
 
 
 def counts_by_stem(corpus: CorpusStats) -> dict[str, SetStats]:

@@ -47,8 +47,12 @@ def columns(experiments: Sequence[Experiment]) -> list[Column]:
     return table
 
 
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)
+
+
 def as_markdown(names: Sequence[str], table: Sequence[Column]) -> str:
-    head, *body = _cells(names, table, lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text), "**%s**")
+    head, *body = _cells(names, table, markdown_text, "**%s**")
     return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---", *["---:"] * len(table)], *body))
 
 

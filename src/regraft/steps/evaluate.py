@@ -136,7 +136,7 @@ class _Set:
             decoded_sets.write_texts(self.out, stem, Texts(*texts, read_references(path)))
             if cut:
                 log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", stem, engine.settings.max_length, cut)
-        return {"outputs_cut": cut}
+        return {"outputs_cut": cut, "cut_lines": [line for line, each in enumerate(outputs, 1) if not each.finished]}
 
     def translate_again(self, kind: Further, engine: Engine, about: About) -> int:
         """Write what `regraft translate` gives, and return the number of translations that have a problem."""

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -15,15 +15,17 @@ from filelock import FileLock
 
 from regraft.base.choices import agreed
 from regraft.base.records import Record, RecordFile
-from regraft.base.stems import Splits, by_split, by_stem
+from regraft.base.stems import Splits, by_split, by_stem, is_dev
 from regraft.base.step_folder import read_stats
 from regraft.base.storage import files_in, link_or_copy, scratch, write_text
+from regraft.config.keys import by_dotted_key
 from regraft.config.pins import as_comments, by_name, commit_pin, file_pins
 from regraft.config.saving import as_yaml
 from regraft.corpus.fingerprints import TRAINED_ON_FROM, merge_trained_on
-from regraft.corpus.store import DROPPED
-from regraft.inference.decoded_sets import read_texts
-from regraft.inference.metrics import paired_test, value_of
+from regraft.corpus.near_repeats import near_repeats
+from regraft.corpus.store import DROPPED, read_parts, untagged_records
+from regraft.inference.decoded_sets import Texts, read_texts, without_tag
+from regraft.inference.metrics import chrf, paired_test, value_of
 from regraft.inference.unseen import without_lines
 from regraft.realtext.about import ABOUT
 from regraft.reports.about import about_child
@@ -38,12 +40,14 @@ from regraft.reports.records import (
     ExportStats,
     JobStats,
     Metrics,
+    NearRepeats,
     ReportStats,
     SetScores,
     TestedChange,
     counts_by_stem,
 )
 from regraft.reports.summary import BASELINES
+from regraft.reports.verdict import verdict
 
 PROVENANCE: RecordFile[Record] = RecordFile("provenance.json")
 DECODING: RecordFile[Record] = RecordFile("decoding.json")
@@ -64,10 +68,8 @@ log = logging.getLogger(__name__)
 def report(name: str, config: Record, inputs: dict[str, Path], folder: Path, results: Path, out: Path) -> ReportStats:
     """`inputs` are the folders of the experiment's other steps. Another experiment's `report` only has to exist."""
     steps = {role: path for role, path in inputs.items() if not role.startswith("report")}
-    metrics = _metrics(steps, folder)
-    return publish(
-        name, partial(_write_files, steps=steps, config=_as_run(config, metrics), metrics=metrics), folder, results
-    )
+    write_files = partial(_write_files, steps=steps, asked=config, metrics=_metrics(steps, folder), results=results)
+    return publish(name, write_files, folder, results)
 
 
 def publish(name: str, write_files: Callable[[Path], None], folder: Path, results: Path) -> ReportStats:
@@ -105,12 +107,12 @@ def _as_run(config: Record, metrics: Metrics) -> Record:
     return config
 
 
-def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: Metrics) -> None:
+def _write_files(draft: Path, steps: dict[str, Path], asked: Record, metrics: Metrics, results: Path) -> None:
+    config = _as_run(asked, metrics)
     write_config(draft, steps, config, metrics)
     _share_model(steps["train"] / "model", draft / "model")
     shutil.copyfile(steps["evaluate"] / "generation_config.json", draft / "model" / "generation_config.json")
     ABOUT.write(draft / "model", about_child(steps["corpus"], steps["tokenize"], steps["train"]))
-    write_text(draft / "model" / "README.md", model_card(config, metrics, draft / "model"))
     if "export" in steps:
         _share_model(steps["export"] / "ctranslate2", draft / "ctranslate2")
         DECODING.write(draft / "ctranslate2", _decoding(config, steps))
@@ -124,7 +126,11 @@ def _write_files(draft: Path, steps: dict[str, Path], config: Record, metrics: M
                 shutil.copyfileobj(part, dropped)
     merge_trained_on([steps[role] for role in TRAINED_ON_FROM if role in steps], draft)
     METRICS.write(draft, metrics)
-    write_text(draft / PAGE, experiment_page(Experiment(draft), steps["tokenize"]))
+    experiment = Experiment(draft, config["name"])
+    experiment.metrics["verdict"] = verdict(experiment, dict(by_dotted_key(asked)), results)
+    METRICS.write(draft, experiment.metrics)
+    write_text(draft / "model" / "README.md", model_card(config, experiment.metrics, draft / "model"))
+    write_text(draft / PAGE, experiment_page(experiment, steps["tokenize"]))
 
 
 def _commits(config: Record, metrics: Metrics) -> dict[str, str]:
@@ -187,6 +193,7 @@ def _metrics(steps: dict[str, Path], folder: Path) -> Metrics:
     baselines = {name: of_baseline for name, of_baseline in baselines.items() if of_baseline}
     of_parent = {stem: before for stem, before in baselines.get("parent", {}).items() if before["sentences"]}
     counts = counts_by_stem(read_stats(steps["corpus"], CorpusStats))
+    texts = {stem: _untagged_texts(steps, stem) for stem in scores}
     return {
         **gather_metrics(scores, steps, "evaluate", folder),
         "baselines": {name: by_split(of_baseline) for name, of_baseline in baselines.items()},
@@ -196,8 +203,17 @@ def _metrics(steps: dict[str, Path], folder: Path) -> Metrics:
             if counts[stem].get("parent_task")
         },
         "against_parent": {
-            stem: _tested_change(stem, before, scores[stem], steps) for stem, before in of_parent.items()
+            stem: _tested_change(
+                read_texts(steps["evaluate_parent"], stem).outputs, before["chrf"], texts[stem], scores[stem]
+            )
+            for stem, before in of_parent.items()
         },
+        "against_copying": {
+            stem: _tested_change(texts[stem].sources, own["copying_the_source"]["chrf"], texts[stem], own)
+            for stem, own in scores.items()
+            if own["sentences"] and not is_dev(stem)
+        },
+        "near_repeats": _near_repeats(texts["test"], scores["test"]["seen_lines"], steps["corpus"]),
     }
 
 
@@ -213,6 +229,9 @@ def gather_metrics(scores: Mapping[str, SetScores], steps: dict[str, Path], writ
         "baselines": {},
         "forgetting": {},
         "against_parent": {},
+        "against_copying": {},
+        "near_repeats": None,
+        "verdict": [],
         "choices": agreed(of_step.get("choices", {}) for of_step in figures.values()),
         **figures,
         "warnings": [warning for of_step in stats.values() for warning in of_step["warnings"]],
@@ -235,10 +254,23 @@ def _change(before: SetScores, after: SetScores, metric: str) -> Change:
     return {"parent": parent, "child": child, "change": child - parent}
 
 
-def _tested_change(stem: str, before: SetScores, after: SetScores, steps: dict[str, Path]) -> TestedChange:
-    """Return a set's change in chrF from the untouched parent, and the p-value of the paired test."""
-    old, new = (read_texts(steps[role], stem) for role in ("evaluate_parent", "evaluate"))
+def _untagged_texts(steps: dict[str, Path], stem: str) -> Texts:
+    texts = read_texts(steps["evaluate"], stem)
+    tags = [f"{part.tag} " for part in read_parts(steps["corpus"]) if part.tag]
+    return texts._replace(sources=[without_tag(source, tags) for source in texts.sources])
+
+
+def _tested_change(rival: Sequence[str], rival_chrf: float, texts: Texts, scores: SetScores) -> TestedChange:
+    """Return a set's change in chrF from the `rival` outputs, and the p-value of the paired test."""
     first, second, *references = (
-        without_lines(texts, after["seen_lines"]) for texts in (old.outputs, new.outputs, *new.references)
+        without_lines(column, scores["seen_lines"]) for column in (rival, texts.outputs, *texts.references)
     )
-    return {"change": after["chrf"] - before["chrf"], "p": paired_test(first, second, references)["chrf"]}
+    return {"change": scores["chrf"] - rival_chrf, "p": paired_test(first, second, references)["chrf"]}
+
+
+def _near_repeats(texts: Texts, seen: list[int], corpus: Path) -> NearRepeats:
+    parts = read_parts(corpus, "train")
+    training = (record["source"] for part in parts for record in untagged_records(corpus, part, parts))
+    lines = sorted(set(near_repeats(texts.sources, training)) - set(seen))
+    outputs, *references = (without_lines(column, lines + seen) for column in (texts.outputs, *texts.references))
+    return {"lines": lines, "chrf_without": chrf(outputs, references) if outputs else None}

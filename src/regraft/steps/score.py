@@ -81,6 +81,7 @@ def _score_set(
         **scores_of(texts.outputs),
         "copying_the_source": estimates(scores_of(texts.sources)),
         "outputs_cut": decoded["outputs_cut"],
+        "cut_lines": decoded["cut_lines"],
         **measures_of(texts.outputs),
     }
     if outputs := read_further(evaluate, part.stem, "mbr"):

@@ -9,11 +9,13 @@ from regraft.base.records import Record
 from regraft.batches.token_store import Sentences, TokenizedPairs
 from regraft.inference.metrics import Estimates, chosen, chrf
 from regraft.inference.unseen import without_lines
+from regraft.realtext.checks import is_loop
 from regraft.reports.experiments import Experiment, ScoredSet
+from regraft.reports.learning import MEANINGS, trend
 from regraft.reports.pages import render
 from regraft.reports.pages.charts import chart
-from regraft.reports.records import GenerateStats, Metrics, SetScores, SetStats, stats_by_role
-from regraft.reports.summary import BASELINES, NARROW_DEV, change_from_start, dev_cannot_show_losses, seen_note, verdict
+from regraft.reports.records import GenerateStats, Metrics, SetStats, dropped_pairs, is_trained, stats_by_role
+from regraft.reports.summary import BASELINES, change_from_start, seen_note
 
 MOST_SENTENCES = 5000
 """Of a set. Beyond that, a browser becomes slow."""
@@ -28,43 +30,37 @@ class ScoreRow(NamedTuple):
     is_baseline: bool = False
 
 
-class Sentence(NamedTuple):
-    line: int
-    source: str
-    output: str
-    references: list[str]
-    chrf: float
-
-
 def experiment_page(experiment: Experiment, tokenize: Path) -> str:
     metrics, baselines, curve = experiment.metrics, experiment.baselines, experiment.curve
     return render(
         "experiment.html",
-        settings=experiment.settings,
+        settings=experiment.used,
         metrics=metrics,
         sets=experiment.sets,
         scored_by={metric.name: metric.title for metric in chosen(metrics["test"])},
         amounts=_amounts(metrics),
         further_data=_further_data(metrics),
-        verdict=verdict(metrics["against_parent"]),
+        is_trained=is_trained(metrics),
         seen_notes={stem: note for stem, scored in experiment.sets.items() if (note := seen_note(scored.scores))},
-        change=change_from_start(metrics["train"]),
-        narrow_dev=NARROW_DEV if dev_cannot_show_losses(metrics) else "",
+        change=change_from_start(experiment),
+        meaning=MEANINGS[trend(experiment)],
         baselines=baselines,
-        systems={stem: _systems(scored, baselines) for stem, scored in experiment.sets.items()},
+        systems={stem: _systems(experiment, scored) for stem, scored in experiment.sets.items()},
         losses=chart({"training": curve("loss"), "dev": curve("dev_loss")}),
         dev_chrf=chart({"dev": curve("dev_chrf")}),
         buckets=_buckets(TokenizedPairs(tokenize, "train")),
         lengths=_by_length(experiment.sets["test"], Sentences(tokenize, "test.source")),
-        sentences={stem: _worst_first(scored) for stem, scored in experiment.sets.items()},
+        sentences={stem: rows[:MOST_SENTENCES] for stem, rows in experiment.sentences.items()},
+        kinds={stem: _kinds(experiment, stem) for stem in experiment.sets},
     )
 
 
-def _systems(scored: ScoredSet, baselines: dict[str, dict[str, SetScores]]) -> list[ScoreRow]:
+def _systems(experiment: Experiment, scored: ScoredSet) -> list[ScoreRow]:
+    child, baselines = "the child" if is_trained(experiment.metrics) else "the untrained model", experiment.baselines
     of_child: dict[str, Estimates | None] = {
-        "the child": scored.scores,
-        "the child, choosing among samples": scored.scores.get("mbr"),
-        "the child, through regraft translate": scored.scores.get("delivered"),
+        child: scored.scores,
+        f"{child}, choosing among samples": scored.scores.get("mbr"),
+        f"{child}, through regraft translate": scored.scores.get("delivered"),
     }
     return [
         *(ScoreRow(title, scores) for title, scores in of_child.items() if scores),
@@ -75,11 +71,11 @@ def _systems(scored: ScoredSet, baselines: dict[str, dict[str, SetScores]]) -> l
 
 def _amounts(metrics: Metrics) -> Record:
     """Count the training pairs. `train.pairs` counts a pair once for each time that it was seen."""
-    corpora, tokenized = metrics["corpus"]["corpora"].values(), metrics["tokenize"]["train"]
+    (read, dropped), tokenized = dropped_pairs(metrics), metrics["tokenize"]["train"]
     in_epoch = sum(metrics["train"]["pairs_per_epoch"].values())
     return {
-        "read": sum(counts["read"] for counts in corpora),
-        "dropped": sum(sum(counts["dropped"].values()) for counts in corpora) + tokenized["dropped"],
+        "read": read,
+        "dropped": dropped,
         "in_epoch": in_epoch,
         "is_mix": in_epoch != tokenized["pairs"],
         "epochs": metrics["train"]["pairs"] / in_epoch,
@@ -118,10 +114,13 @@ def _by_length(test: ScoredSet, sources: Sentences) -> list[Record]:
     return table
 
 
-def _worst_first(scored: ScoredSet) -> list[Sentence]:
-    texts = zip(scored.sources, scored.outputs, *scored.references, strict=True)
-    rows = [
-        Sentence(line, source, output, references, chrf([output], [*zip(references)]))
-        for line, (source, output, *references) in enumerate(texts, 1)
-    ]
-    return sorted(without_lines(rows, scored.seen_lines), key=lambda row: row.chrf)[:MOST_SENTENCES]
+def _kinds(experiment: Experiment, stem: str) -> dict[str, list[int]]:
+    """Return the lines of each kind of sentence that can be listed alone, where the page has any."""
+    rows, near = experiment.sentences[stem][:MOST_SENTENCES], experiment.metrics["near_repeats"]
+    kinds = {
+        "outputs that loop": [row.line for row in rows if is_loop(row.output, row.source)],
+        "outputs that were cut": experiment.scores[stem]["cut_lines"],
+        "near repeats of training sentences": near["lines"] if near and stem == "test" else [],
+    }
+    shown = {row.line for row in rows}
+    return {title: listed for title, lines in kinds.items() if (listed := sorted(shown.intersection(lines)))}

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from regraft.base.records import Record
 from regraft.base.storage import write_text
 from regraft.reports import score_table
-from regraft.reports.comparison import LEVEL, Row, table
+from regraft.reports.comparison import LEVEL, Row, leads, table
 from regraft.reports.experiments import PAGE, finished, titles_of
 from regraft.reports.pages import render
 from regraft.reports.pages.charts import chart
@@ -32,6 +32,7 @@ def write_overview(results: Path) -> None:
         on_dev=[name for name in ranked_by if any(row.results[name].dev for row in rows)],
         on_every_set=on_every_set,
         level=LEVEL,
+        leads=list(leads(rows)),
         links={
             experiment.name: f"experiments/{quote(experiment.name)}/{PAGE}"
             for experiment in ordered
@@ -51,7 +52,7 @@ def write_overview(results: Path) -> None:
 def _cells(row: Row, keys: list[str], ranked_by: dict[str, str], columns: list[score_table.Column]) -> Record:
     """Return a row of the CSV file, by heading."""
     experiment, train = row.experiment, row.experiment.metrics["train"]
-    cells = {"name": experiment.name, "test_set": row.test_set} | {key: experiment.settings.get(key) for key in keys}
+    cells = {"name": experiment.name, "test_set": row.test_set} | {key: experiment.used.get(key) for key in keys}
     cells |= {f"dev_{name}": dev.value if (dev := row.results[name].dev) else None for name in ranked_by}
     for name, result in row.results.items():
         headings = name, *(f"{name}_{figure}" for figure in ("low", "high", "p", "mean", "spread"))

@@ -6,10 +6,19 @@ function remember(name, value) {
   history.replaceState(remembered, "");
 }
 
-// A narrow window stacks a row's cells, and shows each one's heading before it.
+// A stacked table shows each cell's heading before it.
 for (const table of document.querySelectorAll(".stackable")) {
   const labels = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
   for (const cell of table.querySelectorAll("td")) cell.dataset.label = labels[cell.cellIndex];
+}
+
+function stackWhatDoesNotFit() {
+  const isNarrow = matchMedia("(max-width: 48rem)").matches;
+  for (const table of document.querySelectorAll(".stackable")) {
+    table.classList.toggle("stacked", isNarrow);
+    const box = table.closest(".wide");
+    if (box && box.scrollWidth > box.clientWidth) table.classList.add("stacked");
+  }
 }
 
 const collator = new Intl.Collator(undefined, { numeric: true });
@@ -24,7 +33,7 @@ function sortBy(heading, order) {
   const table = heading.closest("table");
   const sign = order === "ascending" ? 1 : -1;
   const cell = (row) => row.cells[heading.cellIndex];
-  const isEmpty = (row) => cell(row).matches(":empty");
+  const isEmpty = (row) => cell(row).matches(":empty, :has(.unset)");
   for (const other of heading.parentNode.cells) other.ariaSort = other === heading ? order : null;
   const rows = [...table.tBodies[0].rows];
   rows.sort((a, b) => isEmpty(a) - isEmpty(b) || sign * compare(cell(a), cell(b)));
@@ -34,6 +43,8 @@ function sortBy(heading, order) {
 
 document.querySelectorAll(".sortable").forEach((table, index) => {
   const { column, order } = remembered[`sort ${index}`] ?? {};
+  const first = table.querySelector("[aria-sort]");
+  if (first) sortBy(first, first.ariaSort);
   for (const heading of table.tHead.rows[0].cells) {
     const title = heading.textContent;
     const button = document.createElement("button");
@@ -49,16 +60,21 @@ document.querySelectorAll(".sortable").forEach((table, index) => {
   }
 });
 
+stackWhatDoesNotFit();
+addEventListener("resize", stackWhatDoesNotFit);
+
 // Accents, and the vowel points of Hebrew and Arabic. The marks of Indic scripts and of kana spell other words.
 const ACCENTS = /[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]/g;
-const STROKED = { đ: "d", ħ: "h", ł: "l", ø: "o" };
+// What a keyboard has in the place of stroked letters, and of typographic apostrophes, quotes and dashes.
+const TYPED_FOR = { d: "đ", h: "ħ", l: "ł", o: "ø", oe: "œ", "'": "‘’ʼʻ", '"': "“”„«»", "-": "‐–—−" };
+const TYPED = new Map(Object.entries(TYPED_FOR).flatMap(([typed, all]) => [...all].map((letter) => [letter, typed])));
 const LETTERS = /\P{M}\p{M}*/gu;
 const foldedLetters = new Map();
 
 function foldLetter(letter) {
   if (!foldedLetters.has(letter)) {
     const bare = letter.normalize("NFKD").replace(ACCENTS, "").normalize("NFC").toUpperCase().toLowerCase();
-    foldedLetters.set(letter, STROKED[bare] ?? bare);
+    foldedLetters.set(letter, TYPED.get(bare) ?? bare);
   }
   return foldedLetters.get(letter);
 }
@@ -82,7 +98,7 @@ function withMarks(text, folded, query) {
 }
 
 document.querySelectorAll(".sentences").forEach((section, index) => {
-  const [input, list] = [section.querySelector("input"), section.querySelector(".tall")];
+  const [input, kind, list] = ["input", "select", ".tall"].map((selector) => section.querySelector(selector));
   const rows = [...list.querySelectorAll("tbody tr")];
   const cells = new Map();
   let query = "";
@@ -104,20 +120,26 @@ document.querySelectorAll(".sentences").forEach((section, index) => {
     query = fold(input.value).trim();
     inView.disconnect();
     for (const mark of list.querySelectorAll("mark")) mark.replaceWith(mark.textContent);
+    const lines = new Set(kind.value.split(" "));
     for (const row of rows) {
-      row.hidden = !cellsOf(row).some(({ folded }) => folded.includes(query));
+      const isOfKind = !kind.value || lines.has(row.cells[0].dataset.value);
+      row.hidden = !isOfKind || !cellsOf(row).some(({ folded }) => folded.includes(query));
       if (query && !row.hidden) inView.observe(row);
     }
     section.querySelector("output").value = rows.filter((row) => !row.hidden).length.toLocaleString("en");
     list.scrollTop = 0;
   }
 
-  input.addEventListener("input", () => {
-    search();
-    remember(`search ${index}`, input.value);
-  });
+  for (const [control, event] of [[input, "input"], [kind, "change"]]) {
+    control.addEventListener(event, () => {
+      search();
+      remember(`search ${index}`, input.value);
+      remember(`kind ${index}`, kind.value);
+    });
+  }
   input.value = remembered[`search ${index}`] ?? "";
-  if (input.value) {
+  kind.selectedIndex = Math.max(0, [...kind.options].findIndex(({ value }) => value === remembered[`kind ${index}`]));
+  if (input.value || kind.value) {
     section.open = true;
     search();
   }
