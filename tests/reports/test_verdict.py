@@ -51,6 +51,7 @@ def judge(finished, configure, tmp_path):
         shutil.copytree(finished, folder, ignore=shutil.ignore_patterns("model"), dirs_exist_ok=True)
         curves = {"dev_loss": losses, "dev_chrf": chrfs}
         log = [{"step": 2 * at, name: value} for name, curve in curves.items() for at, value in enumerate(curve)]
+        log = [entry for entry in log if None not in entry.values()]
         (folder / "log.jsonl").write_text("".join(f"{json.dumps(entry)}\n" for entry in log))
         experiment = Experiment(folder)
         experiment.metrics["train"] |= {"best_step": 8, "seconds": 400, "lr": 0.01, "start": None}
@@ -98,9 +99,9 @@ def test_copying_is_tested_without_the_tag_and_cut_outputs_are_listed(finished):
 @pytest.mark.parametrize(
     ("change", "p", "finding", "detail"),
     [
-        (3, 0.01, "is better than", "scores 48.2. The lead of 3.0 is unlikely to be chance (p = 0.010)."),
-        (-4.1, 0.001, "is worse than", "scores 55.3. The loss of 4.1 is unlikely to be chance (p = 0.001)."),
-        (3, 0.2, "is not clearly better than", "scores 48.2. The lead of 3.0 could be chance (p = 0.200)."),
+        (3, 0.01, "is better than", "scores 48.2. A lead of 3.0 over that is unlikely to be chance (p = 0.010)."),
+        (-4.1, 0.001, "is worse than", "scores 55.3. A loss of 4.1 against that is unlikely to be chance (p = 0.001)."),
+        (3, 0.2, "is not clearly better than", "scores 48.2. A lead of 3.0 over that could be chance (p = 0.200)."),
         (0, 1, "is not clearly better than", "scores the same."),
     ],
 )
@@ -153,6 +154,7 @@ def test_each_caution_comes_only_where_it_fits(judge):
         (RISING, (), "still improving", "judged-longer"),
         (OVERFITTED, [1, 10, 15, 20, 22], "still improving", "judged-longer"),
         (OVERFITTED, (), "by heart", "judged-more"),
+        ([5, None, None, 2.5, 2.49], (), "stopped improving", "judged-more"),
         (LEVEL, (), "stopped improving", "judged-more"),
     ],
 )

@@ -17,7 +17,7 @@ NOTABLE_LOSS, NOTABLE_CHRF = 0.02, 0.5
 
 
 def trend(experiment: Experiment) -> Trend:
-    """Dev is rising if it is best in the last quarter, and notably better there than in the first half.
+    """Dev is rising if it is best in the last quarter, and notably better there than up to about the middle.
 
     The last step of the curve would not do: the rate falls to zero, so every curve ends flat.
     """
@@ -26,7 +26,8 @@ def trend(experiment: Experiment) -> Trend:
         return "worse" if train["steps"] else "untrained"
     gains = dict(chrfs) if len(chrfs) > 1 else {step: -loss for step, loss in losses}
     best, steps = max(gains, key=gains.__getitem__), train["steps"]
-    early = max((gain for step, gain in gains.items() if step <= steps / 2), default=gains[best])
+    middle = min((step for step in gains if 0 < step < steps), key=lambda step: abs(step - 0.55 * steps), default=0)
+    early = max((gain for step, gain in gains.items() if step <= middle), default=gains[best])
     if best > 0.75 * steps and gains[best] - early > (NOTABLE_CHRF if len(chrfs) > 1 else NOTABLE_LOSS):
         return "rising"
     return "overfitted" if losses[-1][1] > min(loss for _, loss in losses) + NOTABLE_LOSS else "level"

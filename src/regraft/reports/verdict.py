@@ -79,7 +79,8 @@ def _comparisons(experiment: Experiment, asked: Record) -> Iterator[str]:
         yield f"Its parent, the model that it started from, {_scores(test['chrf'], change)}"
     else:
         yield _why_no_parent(metrics, asked)
-    yield f"Copying the source, without translating, {_scores(test['chrf'], metrics['against_copying']['test'])}"
+    copying = _scores(test["chrf"], metrics["against_copying"]["test"])
+    yield f"Copying the source, without translating, {copying} p is how often chance alone would give such a gap."
     for stem, change in metrics["against_copying"].items():
         if stem != "test":
             own, of_parent = experiment.scores[stem]["chrf"], metrics["against_parent"].get(stem)
@@ -92,8 +93,8 @@ def _scores(own: float, change: TestedChange) -> str:
     if not (lead := change["change"]):
         return "scores the same."
     chance = "is unlikely to be chance" if _sign(change) else "could be chance"
-    gap = f"lead of {lead:.1f}" if lead > 0 else f"loss of {-lead:.1f}"
-    return f"scores {abs(own - lead):.1f}. The {gap} {chance} (p = {change['p']:.3f})."
+    gap = f"lead of {lead:.1f} over that" if lead > 0 else f"loss of {-lead:.1f} against that"
+    return f"scores {abs(own - lead):.1f}. A {gap} {chance} (p = {change['p']:.3f})."
 
 
 def _why_no_parent(metrics: Metrics, asked: Record) -> str:
