@@ -216,7 +216,7 @@ def test_another_error_of_cuda_is_not_taken_for_a_lack_of_memory():
         ("inference.torch_engine.load_model", "The model alone does not fit"),
         ("inference.torch_engine.fastest_backend", "The model alone does not fit"),
         ("inference.ct2_backend.CT2Backend.beams", "Lower evaluate.max_tokens"),
-        ("steps.evaluate.write_texts", "Lower evaluate.max_tokens"),
+        ("inference.decoded_sets.write_texts", "Lower evaluate.max_tokens"),
     ],
 )
 def test_evaluate_names_a_remedy_wherever_memory_runs_out(shared_steps, configure, monkeypatch, tmp_path, part, remedy):
