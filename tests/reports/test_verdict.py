@@ -71,14 +71,15 @@ def config_of(entries):
     return cfg
 
 
-def test_the_verdict_ends_the_output_and_heads_the_card_as_text(finished):
+def test_the_verdict_ends_the_output_and_heads_the_card(finished):
     entries, printed = METRICS.read(finished)["verdict"], summary(finished)
     assert all(entry.splitlines()[0] in printed for entry in entries)
     assert printed.endswith(entries[-1].splitlines()[1])
     assert "\x1b" not in printed
     card = MarkdownIt().render((finished / "model" / "README.md").read_text())
     assert card.index(entries[0]) < card.index("<h2>Parent")
-    assert "&lt;b&gt;*a*&lt;/b&gt; [b](c) `d`" in card
+    assert "[b](c)" in printed
+    assert "[b](c)" not in card, "a shared model gives away no test sentence"
     assert str(finished.parents[2]) not in card
 
 

@@ -12,7 +12,7 @@ from regraft.base.records import Record
 from regraft.config.data_schema import HUB
 from regraft.reports.records import GenerateStats, Metrics, ParentStats, SetScores, counts_by_stem, stats_by_role
 from regraft.reports.score_table import markdown_text
-from regraft.reports.summary import printable, seen_note
+from regraft.reports.summary import seen_note
 from regraft.training.stats import TrainingStats
 
 CARD = """\
@@ -97,12 +97,9 @@ def licence_metadata(licence: str | None) -> Record:
 
 
 def _verdict(entries: list[str]) -> Iterator[str]:
-    """The user's text goes into indented code blocks. The last entry's command has paths, and is left out."""
+    """A card is for sharing. So it leaves out the quoted test sentences, and the command with its paths."""
     *findings, advice = (entry.split("\n") for entry in entries)
-    for prose, *texts in findings:
-        yield markdown_text(prose)
-        if texts:
-            yield "\n".join(f"    {printable(text)}" for text in texts)
+    yield from (markdown_text(prose) for prose, *quoted in findings if not quoted)
     yield markdown_text(advice[0].removesuffix(":")) + ". The experiment's `report.html` has the command."
 
 
