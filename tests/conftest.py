@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from regraft.config.compose import compose
+from regraft.inference import metrics
 from regraft.workflow.call import quick_import
 from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
@@ -52,6 +53,21 @@ def offline(request, monkeypatch):
 def only_warnings_logged():
     """A command or a job that an earlier test ran has lowered the level."""
     logging.getLogger("regraft").setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_bootstraps():
+    """Many tests score the same toy outputs, and each bootstrap takes a tenth of a second."""
+    results, bootstrap = {}, metrics._bootstrap
+
+    def remembered(*arguments):
+        if (key := repr(arguments)) not in results:
+            results[key] = bootstrap(*arguments)
+        return results[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(metrics, "_bootstrap", remembered)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -216,7 +216,7 @@ def test_a_multilingual_parent_gives_each_corpus_its_own_languages(run_steps, pa
     pairs = TokenizedPairs(folders["tokenize"], "train")
     tag_ids = [pairs.target[0][0], pairs.target[len(pairs.rows) - 1][0]]
     assert tokenizer.convert_ids_to_tokens(tag_ids) == ["ell_Grek", "hau_Latn"]
-    assert forced == tag_ids
+    assert forced[-2:] == tag_ids, "the probe of the parent came first"
     assert tokenizer.decode(tag_ids, skip_special_tokens=True) == ""
 
 

@@ -110,7 +110,7 @@ def test_a_child_can_be_a_parent(run_shared):
         second = run_shared("remap", f"vocab.mode={mode}", parent=first)["remap"] / "model"
         (_, old), (child, new) = load(first), load(second)
         assert new("γάτα  </s> 猫").input_ids == old("γάτα  </s> 猫").input_ids
-        assert child.config.prefix == ""
+        assert child.config.prefix == "old: "
 
 
 WEIGHTS = Path("model", "model.safetensors")

@@ -122,8 +122,12 @@ def test_byt5_keeps_its_ids_and_is_trained_and_exported(run_steps, tmp_path):
     assert torch.equal(rows(after, "target", slice(None)), rows(before, "target", slice(None)))
     assert read_record(folders["export"] / "stats.json")["log_probability_differences"]["float32"] < 1e-3
 
-    [warning] = read_record(run_steps("remap", parent=parent)["vocab"] / "stats.json")["warnings"]
+    [warning] = read_record(run_steps("remap", "vocab.mode=replace", parent=parent)["vocab"] / "stats.json")["warnings"]
     assert "only ever read bytes, and vocab.mode=replace gives it pieces" in warning
+    assert (
+        read_record(run_steps("vocab", parent=parent)["vocab"] / "stats.json")["choices"]["vocab.mode"]["value"]
+        == "keep"
+    )
 
 
 @pytest.mark.parametrize(("error", "message"), [(GatedRepoError, "is gated"), (RepositoryNotFoundError, "private")])

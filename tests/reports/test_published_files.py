@@ -70,11 +70,13 @@ def test_going_back_and_forth_keeps_each_result_once_and_leaves_a_users_files(ru
 def test_an_experiments_config_repeats_it(run_steps, configure, tmp_path):
     overrides = *QUICK, "parent.prefix=${no}: ", "name=1e3"
     run_steps("report", *overrides)
-    settings = Experiment(tmp_path / "results" / "experiments" / "1e3").settings
+    experiment = Experiment(tmp_path / "results" / "experiments" / "1e3")
+    settings = experiment.settings
     assert (settings["parent.prefix"], settings["name"]) == ("${no}: ", "1e3")
     (tmp_path / "experiment").mkdir()
     (tmp_path / "results" / "experiments" / "1e3" / "config.yaml").rename(tmp_path / "experiment" / "again.yaml")
-    assert compose(["experiment=again", "pins=null"], config_dir=tmp_path) == configure(*overrides)
+    chosen = [f"~{key}" for key in (*experiment.metrics["choices"], "baselines.parent", "baselines.usual_search")]
+    assert compose(["experiment=again", "pins=null", *chosen], config_dir=tmp_path) == configure(*overrides)
 
 
 def test_a_failed_step_leaves_no_output(run_steps, tmp_path):

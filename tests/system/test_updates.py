@@ -61,7 +61,7 @@ def test_what_the_user_sets_is_not_inherited(results, tmp_path):
 def test_a_command_that_names_the_languages_inherits_only_when_asked(results):
     languages = "data.source_lang=en", "data.target_lang=de"
     old, asked = update(results, *languages), update(results, *languages, "parent.inherit=true")
-    assert (old.name, old.vocab.mode, old.parent.prefix, old.baselines.parent) == ("en-de", "replace", "", False)
+    assert (old.name, old.vocab.mode, old.parent.prefix, old.baselines.parent) == ("en-de", None, None, None)
     assert (asked.data.target_lang, asked.vocab.mode, asked.parent.prefix) == ("de", "keep", "${go}: ")
 
 

@@ -137,7 +137,7 @@ def score(
     outputs: Sequence[str], references: References, *, bleu_tokenizer: str | None = None, wanted: Collection[str] = ()
 ) -> Scores:
     """Score the outputs by each metric, and by the share that equals a reference."""
-    results, signatures = _bootstrap([outputs], references, bleu_tokenizer, wanted)
+    results, signatures = _bootstrap([outputs], references, bleu_tokenizer, chosen(wanted))
     values, intervals = {}, {}
     for metric in chosen(wanted):
         [result] = results[metric.name]
@@ -177,9 +177,10 @@ def paired_test(
     *,
     bleu_tokenizer: str | None = None,
     wanted: Collection[str] = (),
+    only_first: bool = False,
 ) -> dict[str, float]:
-    """Return the p-value of sacreBLEU's paired bootstrap test for each metric."""
-    results, _ = _bootstrap([first, second], references, bleu_tokenizer, wanted)
+    """Return the p-value of sacreBLEU's paired bootstrap test for each metric, or only for the one that ranks."""
+    results, _ = _bootstrap([first, second], references, bleu_tokenizer, chosen(wanted)[: 1 if only_first else None])
     # sacreBLEU gives its smallest p-value where there is no difference at all.
     return {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in results.items()}
 
@@ -254,14 +255,14 @@ def _exact_match(outputs: Sequence[str], references: References) -> tuple[float,
 
 
 def _bootstrap(
-    systems: Sequence[Sequence[str]], references: References, bleu_tokenizer: str | None, wanted: Collection[str]
+    systems: Sequence[Sequence[str]], references: References, bleu_tokenizer: str | None, wanted: Sequence[Metric]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Return, by metric, each system's result and the signature.
 
     This uses `PairedTest` even for one system, because `corpus_score` fails where only some resamples score 0.
     """
     bleu_tokenizer = bleu_tokenizer or bleu_tokenizer_for(references[0])
-    metrics = {metric.name: metric.build(bleu_tokenizer) for metric in chosen(wanted)}
+    metrics = {metric.name: metric.build(bleu_tokenizer) for metric in wanted}
     resamples = max(100, min(RESAMPLES, MAX_DRAWS // len(systems[0])))
     named = [(str(number), _composed(outputs)) for number, outputs in enumerate(systems)]
     signatures, results = PairedTest(named, metrics, _for_sacrebleu(references), "bs", resamples)()

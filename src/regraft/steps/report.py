@@ -265,7 +265,7 @@ def _tested_change(rival: Sequence[str], rival_chrf: float, texts: Texts, scores
     first, second, *references = (
         without_lines(column, scores["seen_lines"]) for column in (rival, texts.outputs, *texts.references)
     )
-    return {"change": scores["chrf"] - rival_chrf, "p": paired_test(first, second, references)["chrf"]}
+    return {"change": scores["chrf"] - rival_chrf, "p": paired_test(first, second, references, only_first=True)["chrf"]}
 
 
 def _near_repeats(texts: Texts, seen: list[int], corpus: Path) -> NearRepeats:
