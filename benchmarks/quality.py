@@ -1,4 +1,4 @@
-"""Runs the headline and the short runs of docs/measurements.md. After a stop, the same command goes on."""
+"""Runs the panel of plain commands, or another table of docs/measurements.md. After a stop, it goes on."""
 
 import argparse
 import subprocess
@@ -23,6 +23,12 @@ SETTINGS = (
 TASKS = "chinese", "hausa", "pydocs", "replay", "tico"
 
 
+def plain_run(folder: str, source: str, target: str, suffix: str = "") -> str:
+    """Name the data and the languages, and nothing that could help the model."""
+    sets = " ".join(f"data.{split}.path={folder}/{split}{suffix}" for split in ("train", "dev", "test"))
+    return f"{sets} data.source_lang={source} data.target_lang={target} name={Path(folder).name} evaluate.dev=true"
+
+
 def short_run(task: str, setting: str) -> str:
     return f"experiment=short_{task} {setting} name=short_{task}+{setting}"
 
@@ -34,7 +40,21 @@ def held_out_language(locale: str, start: str) -> str:
     )
 
 
+FIRST_PAIRS = "data.train.drop_lines=[301-16555] data.dev.drop_lines=[101-1000] data.test.drop_lines=[201-1000]"
+PANEL = [
+    plain_run("pydocs-en-fr", "en", "fr").replace("name=pydocs-en-fr", f"name=pydocs-300 {FIRST_PAIRS}"),
+    "experiment=example",
+    plain_run("tatoeba-en-id", "en", "id"),
+    plain_run("americasnlp/cni", "es", "cni"),
+    plain_run("mafand-en-hau", "en", "hau", ".jsonl"),
+    plain_run("multi30k", "en", "cs"),
+    plain_run("pydocs-en-fr", "en", "fr"),
+    # No rule may be tuned on these two.
+    plain_run("medical-en-fr", "en", "fr"),
+    plain_run("americasnlp/aym", "es", "aym"),
+]
 TABLES = {
+    "panel": PANEL,
     "headline": ["experiment=headline"],
     "starts": [short_run(task, f"start={start}") for task in ("czech", "greek") for start in STARTS],
     "languages": [held_out_language(locale, start) for locale in LOCALES for start in ("align", "random")],
@@ -62,10 +82,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="Other arguments, such as data.root=corpora, go to each `regraft run`."
     )
-    parser.add_argument("--table", action="append", choices=TABLES, help="only this one; may be repeated")
+    parser.add_argument("--table", action="append", choices=TABLES, help="default: panel; may be repeated")
     parser.add_argument("--results", metavar="DIR", type=Path, default="results/quality", help="default: %(default)s")
     args, overrides = parser.parse_known_args()
-    runs = dict.fromkeys(run for table in args.table or TABLES for run in TABLES[table])
+    runs = dict.fromkeys(run for table in args.table or ["panel"] for run in TABLES[table])
     try:
         measure(list(runs), overrides, args.results)
     except KeyboardInterrupt:

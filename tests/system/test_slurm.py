@@ -27,6 +27,7 @@ SETTINGS = [
     *("data.source_lang=en", "data.target_lang=el", "data.test_size=7", "evaluate.max_length=9", "evaluate.beam=1"),
     *("train.batch_tokens=128", "train.dropout=0", "train.precision=fp32", "train.checkpoint_steps=1000"),
     *("train.patience=null", "slurm.gpu_partition=gpu", "evaluate.max_tokens=10"),
+    *("parent.prefix=go: ", "baselines.parent=false"),  # with a prefix, the parent is probed
 ]
 UNUSED = {"fetch", "monolingual", "generate"}
 QUICKLY = [
