@@ -114,6 +114,7 @@ def test_a_run_goes_on_with_more_ranks_and_each_sentence_is_decoded_once(run_ste
     settings = (
         *EXACT,
         "train.max_steps=30",
+        "train.validate_steps=30",
         "train.checkpoint_steps=10",
         "train.keep_checkpoints=3",
         "evaluate.max_tokens=40",

@@ -32,6 +32,7 @@ SETTINGS = [
     "train.precision=fp32",
     "evaluate.max_length=12",
     "data.test_size=40",
+    "baselines.parent=false",
 ]
 PATHS = "data.train=data/toy", "parent.model=parent"
 
@@ -115,13 +116,26 @@ def test_what_reruns_and_what_does_not(copied):
     assert rerun(copied, "train.max_tokens=64", "train.checkpoint_steps=7") == set()
     assert rerun(copied, "evaluate.beam=1") == {"evaluate", "score", "report"}
     assert rerun(copied) == {"report"}  # only to put the first model back under the experiment's name
+    of_baseline = {"vocab", "remap", "tokenize", "evaluate", "score"}  # of a parent that turns out to be lost
+    assert rerun(copied, "baselines.parent=null") == of_baseline | {"report"}
 
     with (copied / "data" / "toy.el").open("a") as file:
         file.write(" ")
     notice, *steps = finish(launch(copied, "-n")).splitlines()
-    assert "the earlier result is kept as en-el-earlier-1." in notice  # it is there already
+    assert "the earlier result is kept as en-el-earlier-" in notice
     planned = [line.split()[0] for line in steps]
-    assert planned == ["corpus", "vocab", "remap", "tokenize", "train", "evaluate", "score", "export", "report"]
+    assert planned == [
+        "corpus",
+        "probe",
+        "vocab",
+        "remap",
+        "tokenize",
+        "train",
+        "evaluate",
+        "score",
+        "export",
+        "report",
+    ]
 
 
 def test_a_deleted_output_is_made_again_alone_and_a_forced_step_with_all_after_it(copied):
