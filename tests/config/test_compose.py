@@ -28,9 +28,13 @@ def experiment(folder, text, name="mine"):
     return [f"experiment={name}"]
 
 
+def test_the_example_names_nothing_but_its_data():
+    assert OmegaConf.load(PIPELINE / "config" / "experiment" / "example.yaml").keys() == {"data", "fetch"}
+
+
 def test_the_example_is_the_default_and_does_not_leak_into_own_data():
     example, mine = compose(["train.epochs=4"]), compose(DATA)
-    assert (example.name, example.vocab.size, example.train.epochs) == ("example", 4000, 4)
+    assert (example.name, example.data.target_lang, example.train.epochs) == ("example", "es", 4)
     assert (mine.name, mine.vocab.size, mine.train.epochs, mine.fetch.package) == ("en-cs", None, None, None)
 
 

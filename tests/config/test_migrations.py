@@ -44,7 +44,9 @@ def test_a_releases_config_runs_and_resumes_with_its_own_values(run_from, releas
     assert cfg == read_saved(STORED / f"{release}.yaml")
     written = dict(flatten(OmegaConf.to_container(OmegaConf.create(text_of(release)), resolve=True), str))
     changed = {key for key in written if not key.startswith("frames.") and plain(attrgetter(key)(cfg)) != written[key]}
-    assert changed <= {"data.skip_bad_rows", "data.keep_unreviewed", "evaluate.no_repeat_ngram"}, "null meant off"
+    null_meant_off = {"data.skip_bad_rows", "data.keep_unreviewed", "evaluate.no_repeat_ngram", "remap.decoder_layers"}
+    assert changed <= null_meant_off
+    assert cfg.remap.decoder_layers > 100, "all of them, where they would now be chosen"
     assert (cfg.evaluate.length_penalty, cfg.evaluate.no_repeat_ngram, cfg.evaluate.max_length) == (1, 0, 256)
     assert (cfg.train.clip_norm, cfg.parent.prefix, cfg.data.skip_bad_rows) == (None, "${a}: ", False)
     assert (cfg.data.as_written, cfg.data.skip_checks) == (True, list(CHECKS))

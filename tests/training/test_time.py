@@ -13,6 +13,7 @@ from regraft.base.errors import InputError
 from regraft.base.logs import in_words
 from regraft.batches.batching import Updates
 from regraft.config.compose import compose
+from regraft.config.overrides import say_once
 from regraft.config.saving import read_saved
 from regraft.config.schema import MixConfig, TrainConfig
 from regraft.inference.engine import Engine
@@ -80,6 +81,7 @@ def test_the_published_config_repeats_a_timed_run_with_trials(run_steps, monkeyp
     assert clock.now == pytest.approx(300, rel=0.05)
     (tmp_path / "experiment").mkdir()
     (tmp_path / "experiment" / "again.yaml").hardlink_to(tmp_path / "results/experiments/en-el/config.yaml")
+    say_once.cache_clear()
     again = run_steps("train", "experiment=again", config_dir=tmp_path)
     assert "train.max_steps is set, so train.minutes is not used" in capsys.readouterr().err
     assert again["train"] != timed["train"]

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from regraft.base.errors import InputError
+from regraft.base.step_folder import saved_updates
 from regraft.batches.batching import Updates
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig
@@ -249,7 +250,7 @@ def test_early_stopping_survives_a_resume_and_gives_the_best_checkpoint(training
     assert (stats["steps"], stats["best_step"], stats["dev_loss"], stats["stopped_early"]) == (10, 4, 2.0, True)
     assert stats["start"] == {"dev_loss": 4.0}
     assert same(run.parameters, snapshots[2])
-    assert sorted(int(path.name[5:]) for path in (run.folder / "checkpoints").iterdir()) == [4, 9, 10]
+    assert saved_updates(run.folder / "checkpoints") == [4, 9, 10]
 
 
 @pytest.mark.parametrize("recipe", [{}, {"lora_rank": 2}, {"average_best": 2}])

@@ -37,12 +37,13 @@ rule generate:
 
 
 rule trials:
-    """Choose the learning rate by short trainings, for train.lr=auto."""
+    """Choose the learning rate by short trainings."""
     input:
         remap=steps.input("remap"),
         tokenize=steps.input("tokenize"),
         synthetic=steps.input("distilled", "backtranslated", "backtranslated_reversed"),  # made by generate, tokenized
         probe=steps.input("probe"),  # if the parent may know the pair
+        corpus=steps.input("corpus"),
     output:
         stats=steps.output("trials/{key}/stats.json"),
     log: steps.log("trials/{key}/attempt.log")
@@ -60,8 +61,9 @@ rule train:
         tokenize=steps.input("tokenize"),
         synthetic=steps.input("distilled", "backtranslated", "backtranslated_reversed"),  # made by generate, tokenized
         probe=steps.input("probe"),  # if the parent may know the pair
-        corpus=steps.input("corpus"),  # where chrF may choose the checkpoint
-        trials=steps.input("trials"),  # with train.lr=auto
+        corpus=steps.input("corpus"),
+        trials=steps.input("trials"),  # where the learning rate is measured
+        parent=steps.input("parent_remap", "parent_tokenize"),  # where the untouched parent competes on dev
         start=steps.input("start"),  # the training before this one, if there is one
     output:
         weights=steps.output("train/{key}/model/model.safetensors"),

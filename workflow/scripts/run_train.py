@@ -21,7 +21,9 @@ def run(call: Call) -> Stats:
         probe=call.inputs.get("probe"),
         trials=call.inputs.get("trials"),
         start=call.inputs.get("start"),
-        further=call.inputs_except("remap", "tokenize", "corpus", "probe", "trials", "start"),
+        parent_remap=call.inputs.get("parent_remap"),
+        parent_tokenize=call.inputs.get("parent_tokenize"),
+        further=call.inputs_except(*TRAIN.inputs, *TRAIN.optional_inputs),
         folder=call.folder,
         out=call.out,
     )

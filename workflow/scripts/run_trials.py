@@ -16,8 +16,9 @@ def run(call: Call) -> Stats:
         loss_weights=call.settings["loss_weights"],
         remap=call.inputs["remap"],
         tokenize=call.inputs["tokenize"],
+        corpus=call.inputs.get("corpus"),
         probe=call.inputs.get("probe"),
-        further=call.inputs_except("remap", "tokenize", "probe"),
+        further=call.inputs_except("remap", "tokenize", "corpus", "probe"),
         folder=call.folder,
         out=call.out,
     )

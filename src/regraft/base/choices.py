@@ -20,9 +20,14 @@ class Choice(TypedDict):
 class Choices(dict[str, Choice]):
     """By dotted key. A step returns them under `choices`, and the report writes them into the published config."""
 
+    def __init__(self, are_printed: bool = True) -> None:
+        super().__init__()
+        self.are_printed = are_printed
+
     def make(self, key: str, value: Value, reason: str) -> Value:
         self[key] = {"value": value, "reason": reason}
-        log.info("chose %s", describe_choice(key, self[key]))
+        if self.are_printed:
+            log.info("chose %s", describe_choice(key, self[key]))
         return value
 
     def fill(self, section: Section, key: str, value: object, reason: str) -> Section:

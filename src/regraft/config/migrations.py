@@ -21,6 +21,7 @@ from regraft.config.shared_schema import RunConfig
 FORMAT_LINE = re.compile(rb"^format: \d+\b", re.MULTILINE)
 SECTIONS_OF_FORMAT_1 = b"data clean mix fetch parent network vocab remap tokenize train evaluate baselines export slurm"
 """Format 1 has no number. It has all these sections, as no file that a person wrote has."""
+ALL_LAYERS = 1000
 
 
 def _add_keys_of_format_2(config: Record) -> Record:
@@ -43,6 +44,7 @@ def _add_keys_of_format_2(config: Record) -> Record:
     for flag in ("as_written", "skip_bad_rows", "keep_unreviewed"):  # null stood for false
         config["data"][flag] = config["data"].get(flag) or False
     config["evaluate"]["no_repeat_ngram"] = config["evaluate"].get("no_repeat_ngram") or 0  # null stood for none
+    config["remap"]["decoder_layers"] = config["remap"]["decoder_layers"] or ALL_LAYERS  # null stood for all
     return _only_keys_of(schema_for(dict(by_dotted_key(config))), config)
 
 

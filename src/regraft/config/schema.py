@@ -106,7 +106,9 @@ class VocabConfig:
         between(300, 1_000_000),
     )
     bytes_per_piece: int | None = setting(
-        "Lower `vocab.size` to one piece for so many bytes of training pairs, but not below about 1,000.", at_least(1)
+        "Lower `vocab.size` to one piece for so many bytes of training pairs, but not below about 1,000. "
+        "Unset: [chosen](choices.md), unless `vocab.size` is set.",
+        at_least(1),
     )
     extra_tokens: str = setting("Tokens that stay whole, as a list or with spaces between them.", default="")
     split_digits: bool = setting("In `replace` and `merge`, make each digit a piece of its own.", default=False)
@@ -141,7 +143,8 @@ class RemapConfig:
         "Keep at most so many of the parent's encoder layers, evenly spaced. Unset: all.", at_least(1)
     )
     decoder_layers: int | None = setting(
-        "The same for the decoder, whose layers take most of a translation's time.", at_least(1)
+        "The same for the decoder, whose layers take most of a translation's time. Unset: [chosen](choices.md).",
+        at_least(1),
     )
 
 
@@ -198,7 +201,7 @@ class TrainConfig(LoopConfig):
     )
     max_trials: int = setting("The most rates that `train.lr=auto` tries.", between(2, 20), default=5)
     trial_steps: int | None = setting(
-        "The updates of one trial. Unset: a fifth of the training's, from 30 to 500.", at_least(1)
+        "The updates of one trial. Unset: a tenth of the training's, from 20 to 200.", at_least(1)
     )
     relative_lr: bool | None = setting(
         "Multiply the rate by each tensor's root mean square. Unset: for T5 parents only. "

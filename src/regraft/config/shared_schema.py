@@ -7,7 +7,7 @@ from typing import ClassVar
 from regraft.config.fields import FOLDER_NAME, POSITIVE, SHARE, Allowed, Auto, at_least, between, setting
 
 SLURM_NAME = Allowed("a name of letters, digits and -_.,", re.compile(r"\w[\w.,-]*").fullmatch)
-USUAL_EPOCHS = 3
+USUAL_EPOCHS, USUAL_DROPOUT = 3, 0.05
 
 
 @dataclass(kw_only=True)
@@ -28,7 +28,9 @@ class ModelName:
 
 @dataclass(kw_only=True)
 class LoopConfig:
-    epochs: float | None = setting(f"Passes over the training pairs. Unset: {USUAL_EPOCHS}.", POSITIVE)
+    epochs: float | None = setting(
+        f"Passes over the training pairs. Unset: [chosen](choices.md), and {USUAL_EPOCHS} for frames.", POSITIVE
+    )
     max_steps: int | None = setting(
         "The number of updates, in place of `train.epochs`. 0 gives the remapped model untrained.", at_least(0)
     )
@@ -37,7 +39,7 @@ class LoopConfig:
     )
     lr: float | Auto | None = setting(
         "The peak learning rate, or `auto` to [choose it by trials](training.md#the-learning-rate). "
-        "Unset: 0.01 where it is relative, and else 0.1 divided by the model's width.",
+        "Unset: [chosen](choices.md).",
         POSITIVE,
     )
     warmup_steps: int = setting("Updates over which the rate rises, up to half of the run.", at_least(0), default=15)
@@ -48,8 +50,13 @@ class LoopConfig:
         "Each update shrinks the matrices by this times the learning rate.", at_least(0), default=0.0
     )
     clip_norm: float | None = setting("The largest gradient norm. `null` turns clipping off.", POSITIVE, default=1.0)
-    dropout: float = setting("The dropout rate, in place of the parent's.", SHARE, default=0.05)
-    label_smoothing: float = setting("Label smoothing of the training loss.", SHARE, default=0.0)
+    dropout: float | None = setting(
+        f"The dropout rate, in place of the parent's. Unset: [chosen](choices.md), and {USUAL_DROPOUT} for frames.",
+        SHARE,
+    )
+    label_smoothing: float | None = setting(
+        "Label smoothing of the training loss. Unset: [chosen](choices.md), and 0 for frames.", SHARE
+    )
     average_best: int = setting(
         "The model is the mean of this many best checkpoints, unless the best alone is better on dev.",
         between(1, 100),

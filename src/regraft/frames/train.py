@@ -5,7 +5,7 @@ from pathlib import Path
 
 from regraft.base.step_folder import STATS
 from regraft.batches.batching import Updates, bucket_widths
-from regraft.config.shared_schema import LoopConfig
+from regraft.config.shared_schema import USUAL_DROPOUT, LoopConfig
 from regraft.frames.network import Network
 from regraft.frames.store import Utterances
 from regraft.frames.trainer import FrameTrainer
@@ -38,7 +38,8 @@ def train_frames(
     updates = Updates(bucket_widths(data.lengths), max_frames, seed, max_rows=streams)
     total = update_count(cfg, updates) if has_training_set else 0
     with memory_bounded_by("frames.max_frames"):
-        trainer = FrameTrainer(Network.load(frames_remap / "model", cfg.dropout), cfg)
+        dropout = USUAL_DROPOUT if cfg.dropout is None else cfg.dropout
+        trainer = FrameTrainer(Network.load(frames_remap / "model", dropout), cfg)
         ranks = trainer.ranks
         log.info("%d updates, %d to an epoch, on %s", total, updates.in_epoch(0), ranks.device.type)
         loop = Loop(trainer, data, updates, total, lambda _: trainer.measure(dev), folder, unit="utterances")

@@ -45,7 +45,7 @@ class FrameTrainer:
         # A rank without streams must still join the all-reduce, so it runs one that counts for nothing.
         scale = bool(len(shard)) / sum(float(data.targets(row)["mass"].sum()) for row in rows)
         loss = scale * summed_loss(
-            self.network, data.batch(shard if len(shard) else rows[:1]), self.cfg.label_smoothing
+            self.network, data.batch(shard if len(shard) else rows[:1]), self.cfg.label_smoothing or 0.0
         )
         loss.backward()
         loss = loss.detach()

@@ -54,7 +54,10 @@ class SearchSettings:
 
 
 def best_under(length_penalty: float, beam: Beam) -> Ids:
-    """Return the output of a search with another penalty. One that stops early uses it only to rank what it found."""
+    """Return the output of a search with another penalty. One that stops early uses it only to rank what it found.
+
+    That output may be missing where the last step ends more outputs than the beam has room for.
+    """
     return max(beam, key=lambda found: found[1] * max(1, len(found[0])) ** (1 - length_penalty))[0]
 
 

@@ -10,7 +10,16 @@ import yaml
 from regraft.base.language_codes import bcp47_code, hub_code
 from regraft.base.records import Record
 from regraft.config.data_schema import HUB
-from regraft.reports.records import GenerateStats, Metrics, ParentStats, SetScores, counts_by_stem, stats_by_role
+from regraft.reports.records import (
+    GenerateStats,
+    Metrics,
+    ParentStats,
+    SetScores,
+    counts_by_stem,
+    is_trained,
+    parent_won,
+    stats_by_role,
+)
 from regraft.reports.score_table import markdown_text
 from regraft.reports.summary import seen_note
 from regraft.training.stats import TrainingStats
@@ -65,13 +74,14 @@ def model_card(config: Record, metrics: Metrics, model: Path) -> str:
     source, target, parent = config["data"]["source_lang"], config["data"]["target_lang"], metrics["parent"]
     front = {"library_name": "transformers", "pipeline_tag": "translation"}
     front |= language_metadata(source, target) | licence_metadata(parent["licence"])
+    trainings = stats_by_role(metrics, "train", TrainingStats).values()
     return CARD.format(
         front=yaml.safe_dump(front | ({"base_model": parent["model"]} if parent["revision"] else {})),
         name=_code(config["name"]),
         source=_code(source),
         target=_code(target),
-        mode=_code(config["vocab"]["mode"]),
-        steps=sum(stats["best_step"] for stats in stats_by_role(metrics, "train", TrainingStats).values()),
+        mode=_code("keep" if parent_won(metrics) else config["vocab"]["mode"]),
+        steps=sum(stats["best_step"] for stats in trainings) if is_trained(metrics) else 0,
         verdict="\n\n".join(_verdict(metrics["verdict"])),
         parent="\n".join(_parent(parent, config["parent"]["experiment"] or parent.get("experiment"))),
         data="\n".join(_data(config, metrics)),

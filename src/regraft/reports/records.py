@@ -120,6 +120,7 @@ class RemapStats(TypedDict):
     """The keys are `joint`, or `source` and `target`. A new network has none."""
     new_side: str | None
     """The side whose new rows were made by alignment, if any."""
+    choices: NotRequired[dict[str, Choice]]
 
 
 class TokenizedSetStats(TypedDict):
@@ -238,8 +239,14 @@ def stats_by_role(metrics: Metrics, step: str, kind: type[Stats]) -> dict[str, S
     return {role: cast(Record, metrics)[role] for role in metrics["steps"] if role.partition("_")[0] == step}
 
 
+def parent_won(metrics: Metrics) -> bool:
+    """Tell whether the result is the untouched parent, because that was better on dev than the trained model."""
+    return bool((contest := metrics["train"].get("contest")) and contest["parent_won"])
+
+
 def is_trained(metrics: Metrics) -> bool:
-    return any(stats["best_step"] for stats in stats_by_role(metrics, "train", TranslationTrainingStats).values())
+    trainings = stats_by_role(metrics, "train", TranslationTrainingStats).values()
+    return any(stats["best_step"] for stats in trainings) and not parent_won(metrics)
 
 
 def dropped_pairs(metrics: Metrics, but_for: tuple[str, ...] = ()) -> tuple[int, int]:

@@ -47,6 +47,8 @@ def change_from_start(experiment: Experiment) -> str:
     train = experiment.metrics["train"]
     if not (start := train["start"]) or not train["steps"]:
         return ""
+    if (contest := train.get("contest")) and contest["parent_won"]:
+        return "chrF {child_chrf:.1f} on dev, so the parent is kept, with {parent_chrf:.1f}".format(**contest)
     if not train["best_step"]:
         return f"no better on dev than the start, which is kept (dev loss {train['dev_loss']:.3f})"
     before, after = start["dev_loss"], train["dev_loss"]

@@ -16,7 +16,7 @@ from regraft.corpus.store import DROPPED
 from regraft.reports.comparison import LEVEL
 from regraft.reports.experiments import Experiment
 from regraft.reports.learning import MEANINGS, trend
-from regraft.reports.records import Metrics, TestedChange, dropped_pairs, is_trained, stats_by_role
+from regraft.reports.records import Metrics, TestedChange, dropped_pairs, is_trained, parent_won, stats_by_role
 from regraft.reports.summary import seen_note
 from regraft.training.stats import TrainingStats
 
@@ -61,6 +61,8 @@ def _lost_sets(metrics: Metrics) -> list[str]:
 
 
 def _headline(metrics: Metrics) -> str:
+    if parent_won(metrics):
+        return "The trained model was worse than its parent on dev, so the result is the parent as it was."
     words = {1: "better than", 0: "not clearly better than", -1: "worse than"}
     rivals = {"its parent": metrics["against_parent"], "copying the source": metrics["against_copying"]}
     findings = [f"{words[_sign(changes['test'])]} {name}" for name, changes in rivals.items() if "test" in changes]

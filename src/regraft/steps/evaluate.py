@@ -26,6 +26,7 @@ from regraft.realtext.about import About
 from regraft.realtext.glossary import read_glossary
 from regraft.reports.about import about_child
 from regraft.steps.search_choices import USUAL_PENALTY, choose_search, length_limit
+from regraft.training.rival import tokens_for
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +65,9 @@ def evaluate(
         each.write_terms()
 
     choices = Choices()
-    engine = _load_engine(cfg, model_step / "model", corpus, tokenize, out, ranks, choices if train else None)
-    decoded = {stem: each.decode(engine, tokenize, cfg.max_tokens) for stem, each in sets.items()}
+    tokens = tokens_for(train, tokenize)
+    engine = _load_engine(cfg, model_step / "model", corpus, tokens, out, ranks, choices if train else None)
+    decoded = {stem: each.decode(engine, tokens, cfg.max_tokens) for stem, each in sets.items()}
     if cfg.delivered or cfg.samples:
         about = about_child(corpus, tokenize, train)
         for stem, each in sets.items():

@@ -16,6 +16,7 @@ from regraft.inference import ct2
 from regraft.inference.export_engine import ORIGIN
 from regraft.models.io import WEIGHTS_FILE, load_model
 from regraft.reports.records import ExportStats
+from regraft.training.rival import tokens_for
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
 
 CHECKED_PAIRS = 16
@@ -32,7 +33,7 @@ def export(cfg: ExportConfig, tokenize: Path, train: Path, out: Path) -> ExportS
             f"{vocabulary.family.name} models cannot be exported to CTranslate2. "
             "Set export.enabled=false; the training is kept."
         )
-    model, dev = load_model(folder), TokenizedPairs(tokenize, "dev")
+    model, dev = load_model(folder), TokenizedPairs(tokens_for(train, tokenize), "dev")
     source, target = vocabulary.sides["source"], vocabulary.sides["target"]
     names = ct2.TokenNames(source.table, target.table, vocabulary.token_by_role["unk_token"])
     ct2.suppress_in_bias(model)

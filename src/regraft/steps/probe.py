@@ -24,7 +24,7 @@ from regraft.vocabulary.tables import Vocabulary
 SENTENCES, LONGEST_SOURCE = 50, 200
 """So many sentences are translated, and those with more characters only where dev has too few others."""
 LEAD_OF_TRANSLATING, LEAD_OF_KNOWING_SOME = 15.0, 5.0
-"""By so much chrF a parent's outputs beat a copy of the source. docs/measurements.md has parents on both sides."""
+"""By so much chrF a parent's outputs beat a copy of the source. These are rules of thumb."""
 SKILLS: dict[Skill, str] = {
     "translates": "translates this pair already",
     "some": "knows something of this pair",

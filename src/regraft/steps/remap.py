@@ -7,6 +7,7 @@ from collections import Counter
 from itertools import chain
 from pathlib import Path
 
+from regraft.base.choices import Choices
 from regraft.base.errors import InputError
 from regraft.base.language_tags import find_tag, tags_among
 from regraft.config.schema import RemapConfig
@@ -17,6 +18,7 @@ from regraft.models.graft.rows import Rows, remap_tensors, rows_by_side
 from regraft.models.io import read_weights, write_checkpoint
 from regraft.models.scratch import new_weights
 from regraft.reports.records import RemapStats, TableStats
+from regraft.steps.remap_choices import choose_depth
 from regraft.steps.stats import is_new_network
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
@@ -30,12 +32,14 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
     """Write the untrained child to `out/model`, and the origin of each of its rows to `out/rows.jsonl`."""
     parent_vocab, child_vocab = read_vocabulary(parent / "model"), read_vocabulary(vocab / "tokenizer")
     shutil.copytree(vocab / "tokenizer", out / "model")
+    choices = Choices()
+    cfg = choose_depth(cfg, corpus, vocab, choices)
     layers = choose_layers(out / "model", {"encoder": cfg.encoder_layers, "decoder": cfg.decoder_layers})
     for stack, kept in layers.items():
         log.info("the %s keeps the layers %s, counted from 0", stack, ", ".join(map(str, kept)))
     if is_new_network(parent):
         write_checkpoint(new_weights(out / "model", seed or 0), child_vocab, out / "model")
-        return {"tables": {}, "new_side": None}
+        return {"tables": {}, "new_side": None, "choices": choices}
 
     rows = rows_by_side(parent_vocab, child_vocab, cfg.init)
     new_side = None
@@ -62,7 +66,7 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
             stats[name] = {**table.counts(), "examples": table.examples(before, after)}
             origins = ", ".join(f"{origin}: {count:,}" for origin, count in stats[name]["origins"].items())
             log.info("%s rows from %s", name, origins)
-    return {"tables": stats, "new_side": new_side}
+    return {"tables": stats, "new_side": new_side, "choices": choices}
 
 
 def _blend_by_alignment(rows: dict[str, Rows], corpus: Path, parent: Vocabulary, child: Vocabulary) -> str:

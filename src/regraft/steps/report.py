@@ -45,6 +45,7 @@ from regraft.reports.records import (
     SetScores,
     TestedChange,
     counts_by_stem,
+    parent_won,
 )
 from regraft.reports.summary import BASELINES
 from regraft.reports.verdict import verdict
@@ -96,10 +97,15 @@ def write_config(draft: Path, steps: dict[str, Path], config: Record, metrics: M
 
 
 def _as_run(config: Record, metrics: Metrics) -> Record:
-    """Return the config with what the steps chose, so that a run from it chooses nothing anew."""
+    """Return the config with what the steps chose, so that a run from it chooses nothing anew.
+
+    But the parent competes only with a model whose vocabulary and layers are left to regraft. If it won, they stay so.
+    """
     config = deepcopy(config)
     for key, choice in metrics["choices"].items():
         section, name = key.split(".")
+        if section in ("vocab", "remap") and parent_won(metrics):
+            continue
         config[section][name] = choice["value"]
         if section == "evaluate":
             config["baselines"]["usual_search"] = sorted({name, *(config["baselines"]["usual_search"] or ())})

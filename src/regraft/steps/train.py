@@ -14,12 +14,14 @@ from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model, save_model
-from regraft.training.choices import adjusted_rate, choose_settings
+from regraft.training.choices import adjusted_rate, choose_settings, situation_of
 from regraft.training.data import open_training_data, validation_interval
+from regraft.training.epochs import choose_epochs
 from regraft.training.loop import Loop
 from regraft.training.memory import peak_bytes
 from regraft.training.minutes import fit_length
 from regraft.training.progress import HistoryEntry
+from regraft.training.rival import Contestant, keep_the_better
 from regraft.training.stats import TranslationTrainingStats
 from regraft.training.trainer import Trainer
 from regraft.training.updater import NOT_FINITE
@@ -52,34 +54,38 @@ def train(
     further: dict[str, Path] | None = None,
     start: Path | None = None,
     devs: list[str] | None = None,
+    parent_remap: Path | None = None,
+    parent_tokenize: Path | None = None,
 ) -> TranslationTrainingStats:
     """Train the model of `remap` on the pairs of `tokenize`. Every rank calls this, and the first writes.
 
-    `folder` outlives a failed attempt, and holds the checkpoints. `corpus` has the references for chrF.
+    `folder` outlives a failed attempt, and holds the checkpoints. `corpus` has the text that choices go by.
     With `trials`, the learning rate is the one that they chose. With `start`, the model is that of an earlier
     training. `further` has more tokenize folders to train on, and `devs` the stems of more dev sets.
+    With `parent_remap` and `parent_tokenize`, the untouched parent competes, if the `probe` has found some skill.
     """
     model = (start or remap) / "model"
     data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
-    pairs, dev, updates, total, draws = data
+    situation, choices, timing_seconds = situation_of(remap, probe, corpus), Choices(), 0.0
+    data = choose_epochs(cfg, situation, data, folder, choices)
     dev_sets = {stem: TokenizedPairs(tokenize, stem) for stem in ("dev", *(devs or ()))}
-    choices, timing_seconds = Choices(), 0.0
 
     def validator(trainer: Trainer, best_by: str | None, total: int) -> Validator:
         return Validator(trainer, dev_sets, model, corpus if best_by == "chrf" else None, data.pairs_in(total))
 
     def validation(trainer: Trainer, total: int) -> Callable[[], object]:
-        best_by = choose_settings(cfg, remap, probe, total, Choices()).best_by
+        best_by = choose_settings(cfg, situation, data._replace(total=total), Choices()).best_by
         return partial(validator(trainer, best_by, total).measure, 0)
 
     with memory_bounded_by("train.max_tokens"):
         if cfg.minutes and cfg.max_steps is None:
             of_trials = min(STATS.read(trials)["seconds"], 30 * cfg.minutes) if trials else 0  # at most half
             length = fit_length(cfg, data, 60 * cfg.minutes - of_trials, remap, validation, folder)
-            total = choices.make("train.max_steps", length["updates"], length["reason"])
+            data = data._replace(total=choices.make("train.max_steps", length["updates"], length["reason"]))
             cfg = choices.fill(cfg, "train.validate_steps", length["validate_steps"], "validating takes time too")
             timing_seconds = length["seconds"]
-        cfg = choose_settings(cfg, remap, probe, total, choices)
+        pairs, dev, updates, total = data.pairs, data.dev, data.updates, data.total
+        cfg = choose_settings(cfg, situation, data, choices)
         cfg = replace(cfg, validate_steps=validation_interval(cfg, updates, total, are_costly=cfg.best_by == "chrf"))
         trainer = Trainer(load_model(model, cfg.dropout), cfg, remap / "rows.jsonl", seed)
         ranks = trainer.ranks
@@ -92,7 +98,7 @@ def train(
         if trials:
             trainer.peak_rate = choices.make("train.lr", STATS.read(trials)["lr"], "its trial had the lowest dev loss")
         elif cfg.lr is None:
-            rate, reason = adjusted_rate(trainer.peak_rate, cfg, remap, probe, loop.start["dev_loss"])
+            rate, reason = adjusted_rate(trainer.peak_rate, cfg, situation, loop.start["dev_loss"])
             trainer.peak_rate = choices.make("train.lr", rate, reason)
         of_loop = loop.run(remedies="train.lr=auto, or more pairs")
 
@@ -101,7 +107,7 @@ def train(
         **of_loop,
         "seconds": round(progress.seconds + timing_seconds, 1),
         "pairs": progress.pairs,
-        "pairs_per_epoch": draws,
+        "pairs_per_epoch": data.pairs_per_epoch,
         "skipped_pairs": progress.skipped_pairs,
         "stopped_early": progress.step < total,
         "tokens_per_second": round(progress.tokens_per_second, 1),
@@ -109,6 +115,7 @@ def train(
         "trained_weights": sum(parameter.numel() for parameter in trainer.parameters.values()),
         "lr": trainer.peak_rate,
         "choices": choices,
+        "contest": None,
     }
     _log_summary(stats, progress.best_step)
     trainer.gather_model()
@@ -117,6 +124,12 @@ def train(
         copy_tokenizer(model, out / "model")
         HISTORY.write(out, {"history": progress.history})
         loop.save_logs(out)
+        if parent_remap and parent_tokenize and corpus and probe and STATS.read(probe)["skill"] != "none":
+            trainer.model.cpu()  # makes room on the device
+            parent, child = Contestant(parent_remap / "model", parent_tokenize), Contestant(out / "model", tokenize)
+            stats["contest"] = contest = keep_the_better(parent, child, corpus, trainer.device, out)
+            if contest["parent_won"]:
+                stats["best_step"] = 0
     return stats
 
 

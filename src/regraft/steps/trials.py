@@ -18,8 +18,9 @@ from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model
 from regraft.models.ranks import join_ranks
-from regraft.training.choices import adjusted_rate, choose_settings
+from regraft.training.choices import adjusted_rate, choose_settings, situation_of
 from regraft.training.data import TrainingData, open_training_data
+from regraft.training.epochs import choose_epochs
 from regraft.training.minutes import fit_length
 from regraft.training.optimizer import schedule
 from regraft.training.rate_search import best_rate, search_rates
@@ -45,6 +46,7 @@ class TrialsStats(Finished):
 
 FINISHED: RecordFile[Finished] = RecordFile("finished.json")
 """It outlives a failed attempt, so that the next one repeats only the trial that was cut off."""
+SHARE_OF_STEPS, FEWEST_STEPS, MOST_STEPS = 0.1, 20, 200
 SHARE_OF_MINUTES = 0.25
 
 log = logging.getLogger(__name__)
@@ -61,19 +63,22 @@ def trials(
     tokenize: Path,
     folder: Path,
     out: Path,
+    corpus: Path | None = None,
     probe: Path | None = None,
     further: dict[str, Path] | None = None,
 ) -> TrialsStats:
     """The arguments are those of `train`. Every rank calls this, and the first writes."""
     data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
-    steps = max(30, data.total // 5)
+    situation, unpublished = situation_of(remap, probe, corpus), Choices(are_printed=False)
+    data = choose_epochs(cfg, situation, data, folder, unpublished)
+    steps = max(FEWEST_STEPS, int(SHARE_OF_STEPS * data.total))
     if cfg.minutes and cfg.max_steps is None:
         seconds = 60 * cfg.minutes * (1 - SHARE_OF_MINUTES)
         length = fit_length(cfg, data, seconds, remap, lambda trainer, _: partial(trainer.loss, data.dev), folder)
         data = data._replace(total=length["updates"])
         steps = max(10, int(data.total * SHARE_OF_MINUTES / cfg.max_trials))
-    cfg = choose_settings(cfg, remap, probe, data.total, Choices())
-    steps = min(data.total, cfg.trial_steps or min(steps, 500))
+    cfg = choose_settings(cfg, situation, data, unpublished)
+    steps = min(data.total, cfg.trial_steps or min(steps, MOST_STEPS))
     ranks = join_ranks()
     stored = FINISHED.read(folder)["trials"] if ranks.is_first and (folder / FINISHED).exists() else []
     finished = {trial["lr"]: trial["dev_loss"] or math.inf for trial in ranks.broadcast(stored)}
@@ -85,7 +90,7 @@ def trials(
     def first_rate() -> float:
         """Return the rate that the training would have without trials."""
         trainer = new_trainer()
-        return adjusted_rate(trainer.peak_rate, cfg, remap, probe, trainer.loss(data.dev))[0]
+        return adjusted_rate(trainer.peak_rate, cfg, situation, trainer.loss(data.dev))[0]
 
     def dev_loss_at(rate: float) -> float:
         if rate not in finished:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from regraft.base.choices import Choices
 from regraft.config.schema import USUAL_PIECES, VocabConfig
+from regraft.corpus.scarcity import find_scarcity
 from regraft.corpus.store import read_parts, sample_pairs
 from regraft.reports.records import ProbeStats
 from regraft.vocabulary.tables import Vocabulary
 
 SAMPLE_BYTES = 100_000_000
+SCARCE_BYTES_PER_PIECE = 275
 
 
 def choose_vocab(
@@ -21,6 +23,9 @@ def choose_vocab(
         if cfg.mode == "keep" and (lacking := _lacking_characters(parent, corpus)):
             reason = "the training pairs have these characters, and the parent cannot spell them"
             cfg = replace(cfg, extra_tokens=choices.make("vocab.extra_tokens", " ".join(lacking), reason))
+    if cfg.mode == "replace" and cfg.size is None and (scarcity := find_scarcity(corpus)):
+        reason = f"{scarcity.reason}, so a piece must be common to be learnt"
+        cfg = choices.fill(cfg, "vocab.bytes_per_piece", SCARCE_BYTES_PER_PIECE, reason)
     if cfg.mode in ("replace", "merge"):
         cfg = choices.fill(
             cfg, "vocab.size", USUAL_PIECES, "the most that is learnt unasked; a small corpus gets fewer"

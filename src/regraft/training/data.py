@@ -27,6 +27,8 @@ class TrainingData(NamedTuple):
     """The training has this many updates."""
     pairs_per_epoch: dict[str, int]
     """The keys are the names of the corpora."""
+    most_repeats: float
+    """An epoch has the pairs of some corpus so many times, where the mix favours a small one."""
 
     def pairs_in(self, updates: int) -> int:
         """Estimate how many pairs so many updates train on."""
@@ -63,7 +65,8 @@ def open_training_data(
         log.info("an epoch draws %s", ", ".join(f"{count:,} from {name}" for name, count in by_name.items()))
     rows_of_epoch = None if draws == sizes else partial(epoch_rows, sizes, draws, seed)
     updates = Updates(pairs.widths, cfg.batch_tokens, seed, rows_of_epoch)
-    return TrainingData(pairs, TokenizedPairs(tokenize, "dev"), updates, update_count(cfg, updates), by_name)
+    repeats = max(drawn / size for drawn, size in zip(draws, sizes, strict=True) if size)
+    return TrainingData(pairs, TokenizedPairs(tokenize, "dev"), updates, update_count(cfg, updates), by_name, repeats)
 
 
 def update_count(cfg: LoopConfig, updates: Updates) -> int:

@@ -35,6 +35,16 @@ class TrainingStats(Selected):
     precision: str
 
 
+class Contest(TypedDict):
+    """The scores of the trained model and of the untouched parent, on a sample of dev."""
+
+    sentences: int
+    child_chrf: float
+    parent_chrf: float
+    parent_won: bool
+    """If so, the training's result is the parent, with its own vocabulary."""
+
+
 class TranslationTrainingStats(TrainingStats):
     pairs: int
     pairs_per_epoch: dict[str, int]
@@ -47,4 +57,6 @@ class TranslationTrainingStats(TrainingStats):
     trained_weights: int
     """This many parameters were trained."""
     lr: float
+    contest: NotRequired[Contest | None]
+    """None where the parent did not compete."""
     choices: NotRequired[dict[str, Choice]]

@@ -239,7 +239,7 @@ class Trainer:
             if scale is None:
                 loss: torch.Tensor = self.forward(batch, 0.0, self._one)
             else:
-                loss = (self.ddp_model or self.forward)(batch, self.cfg.label_smoothing, scale)
+                loss = (self.ddp_model or self.forward)(batch, self.cfg.label_smoothing or 0.0, scale)
         return loss
 
 

@@ -28,7 +28,8 @@ Kind = StepKind[Setup]
 
 
 def _has_trials(setup: Setup) -> bool:
-    return setup.cfg.train.lr == "auto" and setup.cfg.train.max_steps != 0
+    train = setup.cfg.train
+    return (train.lr == "auto" or (train.lr is None and setup.measures_rate)) and train.max_steps != 0
 
 
 def _trial_settings(cfg: TrainConfig) -> TrainConfig:
@@ -112,7 +113,7 @@ PROBE = Kind(
 VOCAB = Kind(
     name="vocab",
     summary="Build the child's tokenizer.",
-    version=2,
+    version=3,
     settings=lambda setup: {
         "cfg": setup.cfg.vocab,
         "prefix": setup.cfg.parent.prefix,
@@ -130,7 +131,7 @@ VOCAB = Kind(
 REMAP = Kind(
     name="remap",
     summary="Rewrite the parent's checkpoint for the child's vocabulary.",
-    version=3,
+    version=4,
     settings=lambda setup: {
         "cfg": setup.cfg.remap,
         "seed": setup.cfg.seed if setup.cfg.remap.init == "random" else None,
@@ -163,11 +164,12 @@ GENERATE = Kind(  # this step, the trials and the trainings are laid out by plan
 )
 TRIALS = Kind(
     name="trials",
-    summary="Choose the learning rate by short trainings, for train.lr=auto.",
-    version=1,
+    summary="Choose the learning rate by short trainings.",
+    version=2,
     settings=lambda setup: {"cfg": _trial_settings(setup.cfg.train), "seed": setup.cfg.seed} | mix_settings(setup),
     inputs=["remap", "tokenize"],
     optional_inputs={"probe": _builds_on_skill},
+    inputs_if_present=["corpus"],
     takes_more_inputs=True,
     is_wanted=_has_trials,
     uses_ranks=True,
@@ -175,7 +177,7 @@ TRIALS = Kind(
 TRAIN = Kind(
     name="train",
     summary="Train the model of remap, or of the train step `start`. Further inputs are more tokenized corpora.",
-    version=3,
+    version=4,
     settings=lambda setup: (
         {"cfg": setup.cfg.train, "seed": setup.cfg.seed, "devs": dev_stems(setup)} | mix_settings(setup)
     ),
@@ -184,8 +186,9 @@ TRAIN = Kind(
         "corpus": lambda setup: setup.cfg.train.best_by == "chrf" or _builds_on_skill(setup),
         "probe": _builds_on_skill,
         "trials": _has_trials,
-        "start": lambda setup: False,
+        **dict.fromkeys(["start", "parent_remap", "parent_tokenize"], lambda setup: False),  # the plan adds these
     },
+    inputs_if_present=["corpus"],
     takes_more_inputs=True,
     main_output="model/model.safetensors",
     uses_ranks=True,

@@ -69,7 +69,7 @@ def gradient_error(shape: str, precision: str, pairs: TokenizedPairs) -> float:
 
     batch = Batch(pairs.source.padded(rows, PAD), pairs.target.padded(rows, IGNORED_LABEL), pairs.loss_weights(rows))
     label_weight = torch.tensor(1 / int(pairs.target.lengths(rows).sum()))
-    Reference(reference, gradient_checkpointing=False)(batch, trainer.cfg.label_smoothing, label_weight).backward()
+    Reference(reference, gradient_checkpointing=False)(batch, 0.0, label_weight).backward()
     if trainer.family.pad_is_start:
         reference.get_decoder().embed_tokens.weight.grad[PAD] = 0
     expected = {name: parameter.grad for name, parameter in reference.named_parameters() if parameter.grad is not None}

@@ -27,6 +27,8 @@ from regraft.steps.stats import is_new_network
 from regraft.workflow.catalog import PARENT
 from regraft.workflow.plan_sets import Setup
 
+FEWEST_STEPS_FOR_TRIALS = 100
+
 
 class PlannedModel(NamedTuple):
     """A model as the plan knows it, before any weights are read."""
@@ -50,6 +52,11 @@ class PlannedModel(NamedTuple):
         wanted = Direction(cfg.data.source_lang, cfg.data.target_lang)
         is_listed = self.directions is None or any(does(direction, wanted) for direction in self.directions)
         return not self.is_new and bool(is_listed or cfg.parent.prefix or cfg.data.tag)
+
+    def needs_trials(self, cfg: TrainConfig) -> bool:
+        """Only T5 has a usual rate that is tuned. Trials would take longer than a very short training itself."""
+        is_long_enough = cfg.max_steps is None or cfg.max_steps >= FEWEST_STEPS_FOR_TRIALS
+        return cfg.lr is None and not self.family.relative_lr and is_long_enough
 
     def with_cluster_settings(self, cfg: Config) -> "PlannedModel":
         """Have its step run with the Slurm settings of the experiment `cfg`."""
@@ -197,14 +204,15 @@ def _without_unused(setup: Setup, parent: PlannedModel | None) -> Config:
             separate=None if parent and vocab.separate == parent.has_separate_tables else vocab.separate,
         ),
         remap=replace(cfg.remap, init="random" if parent and parent.is_new else init),
-        train=_used_in_training(cfg, setup.tries_parent),
+        train=_used_in_training(setup),
         evaluate=replace(cfg.evaluate, length_penalty=1.0) if cfg.evaluate.beam == 1 else cfg.evaluate,
     )
 
 
-def _used_in_training(cfg: Config, tries_parent: bool) -> TrainConfig:
+def _used_in_training(setup: Setup) -> TrainConfig:
+    cfg, tries_parent = setup.cfg, setup.tries_parent
     train = cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=None, step_limit=None, minutes=None)
-    if train.lr != "auto":
+    if train.lr != "auto" and not setup.measures_rate:
         train = replace(train, max_trials=TrainConfig.max_trials, trial_steps=None)
     # A replaced vocabulary needs the full rate for its new rows, however low its loss starts.
     if isinstance(train.lr, float) or cfg.vocab.mode == "replace" or (cfg.vocab.mode is None and not tries_parent):

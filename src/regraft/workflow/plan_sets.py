@@ -24,6 +24,8 @@ class Setup(graph.Setup[Config]):
     sets: Sequence[DataSet]
     tries_parent: bool = False
     """Whether the parent may know the experiment's pair, which only translating can tell."""
+    measures_rate: bool = False
+    """Whether trials choose an unset learning rate."""
     trains_on: Callable[[DataSet], bool] = lambda data: True
     """Chooses the corpora of the training that is being planned."""
     generator: Generator | None = None

@@ -67,8 +67,11 @@ def stages(cfg: Config) -> Iterator[Training | Generation]:
         yield Training("train", tuning, is_own_direction, {})
 
 
-def with_stages(setup: Setup, existing: Steps, parameter_count: int) -> Steps:
-    """Add the steps of each stage to an experiment's. Existing steps keep their roles."""
+def with_stages(setup: Setup, existing: Steps, parameter_count: int, rival: Steps) -> Steps:
+    """Add the steps of each stage to an experiment's. Existing steps keep their roles.
+
+    `rival` has the inputs with which the untouched parent competes in the last training, or is empty.
+    """
     steps, start = dict(existing), Steps()
     for stage in stages(setup.cfg):
         if isinstance(stage, Generation):
@@ -82,6 +85,7 @@ def with_stages(setup: Setup, existing: Steps, parameter_count: int) -> Steps:
         synthetic = {role: steps[f"tokenize_{name}"] for role, name in stage.synthetic.items()}
         if TRIALS.is_wanted(training):  # the first training's trials hold for all
             steps.setdefault("trials", TRIALS.step(training, TRIALS.inputs_among(steps, training) | synthetic))
-        step = TRAIN.step(training, TRAIN.inputs_among(steps, training) | synthetic | start)
+        inputs = TRAIN.inputs_among(steps, training) | synthetic | start
+        step = TRAIN.step(training, inputs | rival if stage.role == "train" else inputs)
         start = {"start": steps.setdefault(stage.role, replace(step, parameter_count=parameter_count))}
     return steps

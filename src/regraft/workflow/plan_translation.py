@@ -71,6 +71,7 @@ def _experiment(planner: Planner, cfg: Config) -> tuple[Steps, PlannedModel]:
         check_against_parent(cfg, parent, setup.sets)
         compare_with_pins(cfg, {**setup.files, "parent": parent.step.files})
     setup = replace(setup, tries_parent="probe" in stored if stored else parent.may_translate(cfg))
+    setup = replace(setup, measures_rate="trials" in stored if stored else parent.needs_trials(cfg.train))
     models = {"parent": parent} | translators
     steps = _all_but_report(setup, parent, {role: model.step for role, model in models.items()} | stored)
     # The experiments that train these models are published too.
@@ -108,17 +109,36 @@ def _all_but_report(given: Setup, parent: PlannedModel, existing: Steps) -> Step
     cfg, sets = given.cfg, given.sets
     setup = fitted_to(parent, given)
     steps = _laid_out(BEFORE_TRAINING, setup, existing)
-    steps = with_stages(setup, steps, parent.parameter_count)
+    untouched = replace(given, cfg=_keeping_the_vocabulary(cfg), files={"evaluate": given.files["evaluate"]})
+    untouched = replace(fitted_to(parent, untouched), tries_parent="probe" in steps)
+    rival = Steps()
+    if _parent_competes(given):
+        prepared = _baseline("parent", [VOCAB, REMAP, TOKENIZE], untouched, steps)
+        rival = {f"parent_{role}": prepared[role] for role in ("remap", "tokenize")}
+    steps = with_stages(setup, steps, parent.parameter_count, rival)
     steps = _laid_out(AFTER_TRAINING, setup, steps)
-    if cfg.baselines.remapped:
-        steps |= _baseline("remapped", [EVALUATE, SCORE], setup, steps)
+
+    baselines = {"remapped": ([EVALUATE, SCORE], setup)} if cfg.baselines.remapped else {}
     scores_parent = given.tries_parent if cfg.baselines.parent is None else cfg.baselines.parent
     if (scores_parent or any(data.parent_task for data in sets)) and not parent.is_new:
-        files = {"evaluate": given.files["evaluate"]}
-        untouched = fitted_to(parent, replace(given, cfg=_keeping_the_vocabulary(cfg), files=files))
-        untouched = replace(untouched, tries_parent="probe" in steps)
-        steps |= _baseline("parent", [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched, steps)
+        baselines["parent"] = [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched
+    for name, (kinds, of_baseline) in baselines.items():
+        scored = _baseline(name, kinds, of_baseline, steps)
+        steps |= {f"{role}_{name}": scored[role] for role in ("evaluate", "score")}
     return steps
+
+
+def _parent_competes(setup: Setup) -> bool:
+    """The parent cannot take the place of a child for which the user has asked another shape, or other directions."""
+    cfg = setup.cfg
+    has_one_direction = len({data.languages for data in setup.sets if data.is_trained_on}) == 1
+    return (
+        setup.tries_parent
+        and (cfg.baselines.parent is not False and cfg.baselines.parent_prefix is None)
+        and (cfg.vocab == VocabConfig() and not (cfg.remap.encoder_layers or cfg.remap.decoder_layers))
+        and (has_one_direction and not cfg.data.both_directions)
+        and (cfg.train.max_steps != 0 and not cfg.train.shard)
+    )
 
 
 def _laid_out(kinds: Iterable[Kind], setup: Setup, existing: Steps) -> Steps:
@@ -133,8 +153,7 @@ def _laid_out(kinds: Iterable[Kind], setup: Setup, existing: Steps) -> Steps:
 def _baseline(name: str, kinds: Sequence[Kind], setup: Setup, child: Steps) -> Steps:
     """Lay out `kinds` again for an untrained model. It shares the child's other steps."""
     shared = {role: step for role, step in child.items() if step.kind not in kinds}
-    steps = _laid_out(kinds, replace(setup, baseline=name), shared)
-    return {f"{role}_{name}": steps[role] for role in ("evaluate", "score")}
+    return _laid_out(kinds, replace(setup, baseline=name), shared)
 
 
 def _keeping_the_vocabulary(cfg: Config) -> Config:

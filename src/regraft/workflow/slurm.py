@@ -65,8 +65,8 @@ class Retries:
         return False
 
     def _saved_work(self) -> frozenset[str]:
-        """Name a training's checkpoints, or a generation's shards. A name with a dot in front is a draft."""
-        return frozenset(path.name for path in (self.folder / CHECKPOINTS).glob("[!.]*"))
+        """Name a training's checkpoints, or a generation's shards. Both are numbered, and a draft is not."""
+        return frozenset(path.name for path in (self.folder / CHECKPOINTS).glob("[!.]*-[0-9]*"))
 
 
 def download_parent(job: Job, results: Path) -> None:
