@@ -41,17 +41,17 @@ def held_out_language(locale: str, start: str) -> str:
 
 
 FIRST_PAIRS = "data.train.drop_lines=[301-16555] data.dev.drop_lines=[101-1000] data.test.drop_lines=[201-1000]"
-PANEL = [
-    plain_run("pydocs-en-fr", "en", "fr").replace("name=pydocs-en-fr", f"name=pydocs-300 {FIRST_PAIRS}"),
+HELD_OUT = [plain_run("markup-en-fr", "en", "fr", ".jsonl"), plain_run("tatoeba-en-zh", "en", "zh")]
+"""No rule may be tuned on these."""
+PANEL = [  # the quick ones first
     "experiment=example",
+    plain_run("pydocs-en-fr", "en", "fr").replace("name=pydocs-en-fr", f"name=pydocs-300 {FIRST_PAIRS}"),
     plain_run("tatoeba-en-id", "en", "id"),
+    *HELD_OUT,
     plain_run("americasnlp/cni", "es", "cni"),
+    plain_run("pydocs-en-fr", "en", "fr"),
     plain_run("mafand-en-hau", "en", "hau", ".jsonl"),
     plain_run("multi30k", "en", "cs"),
-    plain_run("pydocs-en-fr", "en", "fr"),
-    # No rule may be tuned on these two.
-    plain_run("medical-en-fr", "en", "fr"),
-    plain_run("americasnlp/aym", "es", "aym"),
 ]
 TABLES = {
     "panel": PANEL,
