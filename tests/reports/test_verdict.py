@@ -193,7 +193,17 @@ def test_a_replaced_vocabulary_that_lost_to_the_parent_is_taken_back(judge):
     assert config_of(judge(edit, settings=[*QUICK, "vocab.mode=replace"])).vocab.mode is None
 
 
-@pytest.mark.parametrize(("reason", "is_advised"), [("length ratio", True), ("duplicate", False)])
+@pytest.mark.parametrize(
+    ("reason", "is_advised"),
+    [
+        ("length ratio", True),
+        ("duplicate", False),
+        ("source in dev or test", False),
+        ("in drop_lines", False),
+        ("beyond data.train_size", False),
+        ("weight 0", False),
+    ],
+)
 def test_many_faulty_pairs_are_looked_at_first(judge, tmp_path, reason, is_advised):
     entries = judge(lambda metrics: metrics["corpus"]["corpora"]["train"].update(dropped={reason: 100}))
     assert entries[-1].endswith(f"less {tmp_path}/experiments/judged/dropped.jsonl") == is_advised

@@ -12,6 +12,11 @@ from pathlib import Path
 from regraft.base.records import Record
 from regraft.base.stems import is_dev
 from regraft.config.command import as_overrides
+from regraft.corpus.cleaning import DUPLICATE
+from regraft.corpus.edits import IN_DROP_LINES
+from regraft.corpus.held_out import HELD_OUT
+from regraft.corpus.loss_weights import ZERO_WEIGHT
+from regraft.corpus.splitting import BEYOND_TRAIN_SIZE
 from regraft.corpus.store import DROPPED
 from regraft.reports.comparison import LEVEL
 from regraft.reports.experiments import Experiment
@@ -30,8 +35,8 @@ EXAMPLES = {"A typical translation": 0.5, "A bad one, as about one in ten are": 
 """With the share of the sentences that score lower."""
 READABLE_LENGTHS = range(20, 200)
 FEW_SENTENCES, MANY_NEAR_REPEATS, MANY_DROPPED = 200, 0.05, 0.1
-HARMLESS_DROPS = ("duplicate", "in dev or test")
-"""The ends of the reasons for which a dropped pair is no loss."""
+HARMLESS_DROPS = (DUPLICATE, HELD_OUT, IN_DROP_LINES, BEYOND_TRAIN_SIZE, ZERO_WEIGHT)
+"""The ends of the reasons for which a dropped pair is no loss, or is one that the user has asked for."""
 LENGTH_KEYS = ("train.epochs", "train.max_steps", "train.step_limit")
 
 
