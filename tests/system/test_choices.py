@@ -107,7 +107,6 @@ def test_a_parent_that_beats_a_child_with_another_vocabulary_is_the_result(run_s
         (["remap.decoder_layers=1"], False),
         (["data.both_directions=true"], False),
         (["train.max_steps=0"], False),
-        (["baselines.parent=false"], False),
     ],
 )
 def test_the_parent_competes_unless_the_user_asks_for_what_it_is_not(configure, listing, tmp_path, overrides, competes):
@@ -115,6 +114,11 @@ def test_the_parent_competes_unless_the_user_asks_for_what_it_is_not(configure, 
     assert ("parent_remap" in steps["train"].inputs) == competes
     if competes:
         assert steps["train"].inputs["parent_remap"].key == steps["evaluate_parent"].inputs["remap"].key
+
+
+def test_no_key_of_a_baseline_repeats_the_training(configure, listing, tmp_path):
+    parent, changes = listing("marian", None), ("seed=1", "baselines.parent=false", "baselines.parent_prefix=go")
+    assert len({plan(configure(change, parent=parent), tmp_path)["train"].key for change in changes}) == 1
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,8 @@ SETTINGS = [
     *("data.source_lang=en", "data.target_lang=el", "data.test_size=7", "evaluate.max_length=9", "evaluate.beam=1"),
     *("train.batch_tokens=128", "train.dropout=0", "train.precision=fp32", "train.checkpoint_steps=1000"),
     *("train.patience=null", "slurm.gpu_partition=gpu", "evaluate.max_tokens=10"),
-    *("parent.prefix=go: ", "baselines.parent=false"),  # with a prefix, the parent is probed
+    *("parent.prefix=go: ", "baselines.parent=false", "vocab.size=8000"),  # the parent is probed, and no more
+    *("train.label_smoothing=0", "train.embedding_factor=1", "train.adam_beta1=0.9"),  # rounding errors stay small
 ]
 UNUSED = {"fetch", "monolingual", "generate"}
 QUICKLY = [

@@ -25,6 +25,7 @@ SETTINGS = [
     "data.source_lang=en",
     "data.target_lang=el",
     "parent.prefix=${go}: ",
+    "vocab.size=8000",
     "train.max_steps=400",
     "train.batch_tokens=256",
     "train.lr=0.03",

@@ -109,11 +109,9 @@ def _all_but_report(given: Setup, parent: PlannedModel, existing: Steps) -> Step
     cfg, sets = given.cfg, given.sets
     setup = fitted_to(parent, given)
     steps = _laid_out(BEFORE_TRAINING, setup, existing)
-    untouched = replace(given, cfg=_keeping_the_vocabulary(cfg), files={"evaluate": given.files["evaluate"]})
-    untouched = replace(fitted_to(parent, untouched), tries_parent="probe" in steps)
     rival = Steps()
     if _parent_competes(given):
-        prepared = _baseline("parent", [VOCAB, REMAP, TOKENIZE], untouched, steps)
+        prepared = _baseline("parent", [VOCAB, REMAP, TOKENIZE], _untouched(given, parent, steps), steps)
         rival = {f"parent_{role}": prepared[role] for role in ("remap", "tokenize")}
     steps = with_stages(setup, steps, parent.parameter_count, rival)
     steps = _laid_out(AFTER_TRAINING, setup, steps)
@@ -121,6 +119,7 @@ def _all_but_report(given: Setup, parent: PlannedModel, existing: Steps) -> Step
     baselines = {"remapped": ([EVALUATE, SCORE], setup)} if cfg.baselines.remapped else {}
     scores_parent = given.tries_parent if cfg.baselines.parent is None else cfg.baselines.parent
     if (scores_parent or any(data.parent_task for data in sets)) and not parent.is_new:
+        untouched = _untouched(given, parent, steps, cfg.baselines.parent_prefix)
         baselines["parent"] = [VOCAB, REMAP, TOKENIZE, EVALUATE, SCORE], untouched
     for name, (kinds, of_baseline) in baselines.items():
         scored = _baseline(name, kinds, of_baseline, steps)
@@ -134,7 +133,6 @@ def _parent_competes(setup: Setup) -> bool:
     has_one_direction = len({data.languages for data in setup.sets if data.is_trained_on}) == 1
     return (
         setup.tries_parent
-        and (cfg.baselines.parent is not False and cfg.baselines.parent_prefix is None)
         and (cfg.vocab == VocabConfig() and not (cfg.remap.encoder_layers or cfg.remap.decoder_layers))
         and (has_one_direction and not cfg.data.both_directions)
         and (cfg.train.max_steps != 0 and not cfg.train.shard)
@@ -156,13 +154,14 @@ def _baseline(name: str, kinds: Sequence[Kind], setup: Setup, child: Steps) -> S
     return _laid_out(kinds, replace(setup, baseline=name), shared)
 
 
-def _keeping_the_vocabulary(cfg: Config) -> Config:
+def _untouched(given: Setup, parent: PlannedModel, child: Steps, prefix: str | None = None) -> Setup:
     """With the parent's vocabulary, `remap` gives the parent as it is, but for any tags that it lacks."""
-    prefix = cfg.parent.prefix if cfg.baselines.parent_prefix is None else cfg.baselines.parent_prefix
-    return replace(
-        cfg,
-        parent=replace(cfg.parent, prefix=prefix),
+    cfg = replace(
+        given.cfg,
+        parent=given.cfg.parent if prefix is None else replace(given.cfg.parent, prefix=prefix),
         vocab=VocabConfig(mode="keep", size=0),
         backtranslate=BacktranslateConfig(rounds=0),
-        remap=replace(cfg.remap, init="subword", encoder_layers=None, decoder_layers=None),
+        remap=replace(given.cfg.remap, init="subword", encoder_layers=None, decoder_layers=None),
     )
+    setup = fitted_to(parent, replace(given, cfg=cfg, files={"evaluate": given.files["evaluate"]}))
+    return replace(setup, tries_parent="probe" in child)
