@@ -82,12 +82,13 @@ def _comparisons(experiment: Experiment, asked: Record) -> Iterator[str]:
         f"It scores chrF {test['chrf']:.1f} on {test['sentences']:,} test sentences. chrF runs from 0 to 100, and "
         "measures how far the outputs share runs of characters with the reference translations."
     )
+    meaning_of_p = " p is how often chance alone would give such a gap."
     if change := metrics["against_parent"].get("test"):
-        yield f"Its parent, the model that it started from, {_scores(test['chrf'], change)}"
+        yield f"Its parent, the model that it started from, {_scores(test['chrf'], change)}{meaning_of_p}"
     else:
         yield _why_no_parent(metrics, asked)
     copying = _scores(test["chrf"], metrics["against_copying"]["test"])
-    yield f"Copying the source, without translating, {copying} p is how often chance alone would give such a gap."
+    yield f"Copying the source, without translating, {copying}{'' if change else meaning_of_p}"
     for stem, change in metrics["against_copying"].items():
         if stem != "test":
             own, of_parent = experiment.scores[stem]["chrf"], metrics["against_parent"].get(stem)

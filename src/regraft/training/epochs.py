@@ -63,7 +63,7 @@ def _wanted_epochs(situation: Situation, updates_per_epoch: int) -> tuple[float,
     if situation.scarcity:
         return SCARCE_EPOCHS, situation.scarcity
     if situation.is_t5_graft and QUICK_EPOCHS * updates_per_epoch <= SHORT_TRAINING:
-        epochs, reason = QUICK_EPOCHS, "a few short sentences with common words are soon learnt"
+        epochs, reason = QUICK_EPOCHS, "short sentences of common words are soon learnt"
     else:
         epochs, reason = LONG_EPOCHS, "the model has to learn this pair"
     if epochs * updates_per_epoch < FEWEST_UPDATES:
