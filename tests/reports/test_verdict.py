@@ -46,9 +46,11 @@ def finished(run_steps, once, tmp_path_factory):
 def judge(finished, configure, tmp_path):
     """Return the verdict for a dev curve over 8 updates, after `edit` has changed the figures."""
 
-    def judge(edit=lambda metrics: None, losses=RISING, chrfs=(), settings=QUICK):
+    def judge(edit=lambda metrics: None, losses=RISING, chrfs=(), settings=QUICK, reference=None):
         folder = tmp_path / "experiments" / "judged"
         shutil.copytree(finished, folder, ignore=shutil.ignore_patterns("model"), dirs_exist_ok=True)
+        if reference:
+            (folder / "test.ref").write_text(f"{reference}\n" * len(TEST))
         curves = {"dev_loss": losses, "dev_chrf": chrfs}
         log = [{"step": 2 * at, name: value} for name, curve in curves.items() for at, value in enumerate(curve)]
         log = [entry for entry in log if None not in entry.values()]
@@ -207,6 +209,17 @@ def test_a_replaced_vocabulary_that_lost_to_the_parent_is_taken_back(judge):
 def test_many_faulty_pairs_are_looked_at_first(judge, tmp_path, reason, is_advised):
     entries = judge(lambda metrics: metrics["corpus"]["corpora"]["train"].update(dropped={reason: 100}))
     assert entries[-1].endswith(f"less {tmp_path}/experiments/judged/dropped.jsonl") == is_advised
+
+
+@pytest.mark.parametrize(("reference", "has_rule"), [("Διάλεξε ό,τι θέλεις.", True), ("選你喜歡的。", False)])
+def test_the_rule_of_thumb_is_not_applied_to_a_script_in_which_chrf_runs_lower(judge, reference, has_rule):
+    text = " ".join(judge(lambda m: m["against_copying"].update(test={"change": 5, "p": 0.001}), reference=reference))
+    assert ("As a rule of thumb" in text, "chrF runs far lower" in text) == (has_rule, not has_rule)
+
+
+def test_p_is_explained_once_where_it_first_appears(judge):
+    with_p = [entry for entry in judge() if "(p = " in entry]
+    assert ["p is how often" in entry for entry in with_p] == [True, False]
 
 
 @pytest.mark.parametrize("text", ["a, b: ", "${x} 'y' \"z\" \\", "[é]=#", "1e3", "null", ""])

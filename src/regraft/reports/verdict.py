@@ -18,6 +18,7 @@ from regraft.corpus.held_out import HELD_OUT
 from regraft.corpus.loss_weights import ZERO_WEIGHT
 from regraft.corpus.splitting import BEYOND_TRAIN_SIZE
 from regraft.corpus.store import DROPPED
+from regraft.realtext.scripts import is_wide
 from regraft.reports.comparison import LEVEL
 from regraft.reports.experiments import Experiment
 from regraft.reports.learning import MEANINGS, trend
@@ -123,13 +124,19 @@ def _why_no_parent(metrics: Metrics, asked: Record) -> str:
 def _use(experiment: Experiment) -> Iterator[str]:
     metrics, worst_first = experiment.metrics, experiment.sentences["test"]
     use = next(use for bound, use in USES.items() if metrics["test"]["chrf"] < bound)
-    if _sign(metrics["against_copying"]["test"]) > 0:
+    references = "".join(row.references[0] for row in worst_first[:1000])
+    if _sign(metrics["against_copying"]["test"]) <= 0:
+        yield "Until a model beats copying, its score is no sign that it translates."
+    elif sum(map(is_wide, references)) > len(references) / 2:
+        yield (
+            "In Chinese and Japanese a character is nearly a word, so chrF runs far lower than in other scripts. Judge "
+            "by the translations."
+        )
+    else:
         yield (
             f"As a rule of thumb, such a score {use}. But that depends much on the language and the text, so judge by "
             "the translations."
         )
-    else:
-        yield "Until a model beats copying, its score is no sign that it translates."
     for title, share in EXAMPLES.items():
         rank, reach = int(share * len(worst_first)), len(worst_first) // 20
         near = sorted(range(rank - reach, rank + reach + 1), key=lambda place: abs(place - rank))
