@@ -116,7 +116,7 @@ def test_only_a_significant_change_counts(judge, change, p, finding, detail):
 
     entries = judge(edit)
     assert entries[0] == f"The new model {finding} its parent, and worse than copying the source."
-    assert entries[2].endswith(detail)
+    assert entries[2].partition(" p is how often")[0].endswith(detail)
     assert "no sign that it translates" in entries[4]
 
 

@@ -49,7 +49,7 @@ def verdict(experiment: Experiment, asked: Record, results: Path) -> list[str]:
         return [seen_note(test), f"Next, put a file of new pairs in the place of NEW_PAIRS.tsv:\n{command}"]
     return [
         _headline(experiment.metrics),
-        *_comparisons(experiment, asked),
+        *_explaining_p(_comparisons(experiment, asked)),
         *_use(experiment),
         *_cautions(experiment.metrics),
         f"{MEANINGS[trend(experiment)]} Next, {_next_step(experiment, asked, results)}",
@@ -83,18 +83,26 @@ def _comparisons(experiment: Experiment, asked: Record) -> Iterator[str]:
         f"It scores chrF {test['chrf']:.1f} on {test['sentences']:,} test sentences. chrF runs from 0 to 100, and "
         "measures how far the outputs share runs of characters with the reference translations."
     )
-    meaning_of_p = " p is how often chance alone would give such a gap."
     if change := metrics["against_parent"].get("test"):
-        yield f"Its parent, the model that it started from, {_scores(test['chrf'], change)}{meaning_of_p}"
+        yield f"Its parent, the model that it started from, {_scores(test['chrf'], change)}"
     else:
         yield _why_no_parent(metrics, asked)
     copying = _scores(test["chrf"], metrics["against_copying"]["test"])
-    yield f"Copying the source, without translating, {copying}{'' if change else meaning_of_p}"
+    yield f"Copying the source, without translating, {copying}"
     for stem, change in metrics["against_copying"].items():
         if stem != "test":
             own, of_parent = experiment.scores[stem]["chrf"], metrics["against_parent"].get(stem)
             parent = f" The parent {_scores(own, of_parent)}" if of_parent else ""
             yield f"On {stem} it scores {own:.1f}.{parent} Copying {_scores(own, change)}"
+
+
+def _explaining_p(entries: Iterator[str]) -> Iterator[str]:
+    for entry in entries:
+        if "(p = " in entry:
+            yield f"{entry} p is how often chance alone would give such a gap."
+            break
+        yield entry
+    yield from entries
 
 
 def _scores(own: float, change: TestedChange) -> str:
