@@ -217,6 +217,18 @@ def test_the_rule_of_thumb_is_not_applied_to_a_script_in_which_chrf_runs_lower(j
     assert ("As a rule of thumb" in text, "chrF runs far lower" in text) == (has_rule, not has_rule)
 
 
+@pytest.mark.parametrize(("sentences", "p"), [(1, 1.0), (5, 0.0625), (40, pytest.approx(0.001, abs=1e-5))])
+def test_a_lead_on_very_few_sentences_could_be_chance(sentences, p):
+    sources, references = zip(*toy_pairs(sentences), strict=True)
+    assert paired_test(sources, references, [references])["chrf"] == p
+
+
+def test_a_test_set_of_one_sentence_gets_no_range(judge):
+    text = " ".join(judge(lambda metrics: metrics["test"].update(sentences=1)))
+    assert "too small to say" in text
+    assert "anywhere from" not in text
+
+
 def test_p_is_explained_once_where_it_first_appears(judge):
     with_p = [entry for entry in judge() if "(p = " in entry]
     assert ["p is how often" in entry for entry in with_p] == [True, False]

@@ -182,7 +182,13 @@ def paired_test(
     """Return the p-value of sacreBLEU's paired bootstrap test for each metric, or only for the one that ranks."""
     results, _ = _bootstrap([first, second], references, bleu_tokenizer, chosen(wanted)[: 1 if only_first else None])
     # sacreBLEU gives its smallest p-value where there is no difference at all.
-    return {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in results.items()}
+    p_values = {name: 1.0 if a.score == b.score else b.p_value for name, (a, b) in results.items()}
+    return _no_surer_than_coin_tosses(p_values, len(first))
+
+
+def _no_surer_than_coin_tosses(p_values: dict[str, float], sentences: int) -> dict[str, float]:
+    """Resampling very few sentences shows little variation. But chance alone lets one system win them all so often."""
+    return {name: max(p, 0.5 ** (sentences - 1)) for name, p in p_values.items()}
 
 
 def paired_test_over_seeds(
@@ -216,7 +222,7 @@ def paired_test_over_seeds(
         ]
         as_large = np.abs(np.array(resampled) - observed) >= abs(observed)
         p_values[metric.name] = float(as_large.sum() + 1) / (RESAMPLES + 1)
-    return p_values
+    return _no_surer_than_coin_tosses(p_values, sentences)
 
 
 def resampled_gains(usual: Sequence[str], systems: Sequence[Sequence[str]], references: References) -> NDArray[Any]:

@@ -35,7 +35,8 @@ USES = {
 EXAMPLES = {"A typical translation": 0.5, "A bad one, as about one in ten are": 0.1}
 """With the share of the sentences that score lower."""
 READABLE_LENGTHS = range(20, 200)
-FEW_SENTENCES, MANY_NEAR_REPEATS, MANY_DROPPED = 200, 0.05, 0.1
+FEWEST_FOR_A_RANGE, FEW_SENTENCES = 10, 200
+MANY_NEAR_REPEATS, MANY_DROPPED = 0.05, 0.1
 HARMLESS_DROPS = (DUPLICATE, HELD_OUT, IN_DROP_LINES, BEYOND_TRAIN_SIZE, ZERO_WEIGHT)
 """The ends of the reasons for which a dropped pair is no loss, or is one that the user has asked for."""
 LENGTH_KEYS = ("train.epochs", "train.max_steps", "train.step_limit")
@@ -158,7 +159,9 @@ def _cautions(metrics: Metrics) -> Iterator[str]:
     test, corpus = metrics["test"], metrics["corpus"]
     if note := seen_note(test):
         yield note
-    if test["sentences"] < FEW_SENTENCES:
+    if test["sentences"] < FEWEST_FOR_A_RANGE:
+        yield "The test set is too small to say what chrF would be on more text."
+    elif test["sentences"] < FEW_SENTENCES:
         low, high = test["intervals"]["chrf"]
         yield f"The test set is small: on more text of its kind, chrF may be anywhere from {low:.1f} to {high:.1f}."
     if corpus["test"]["split_off"]:
