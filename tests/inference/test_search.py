@@ -102,10 +102,7 @@ def test_one_search_gives_the_outputs_of_every_length_penalty(learnt, kind, back
     beams = list(backend.beams(batches, settings))
     searched = {penalty: list(backend.best(batches, replace(settings, length_penalty=penalty))) for penalty in (0.1, 3)}
     assert searched[0.1] != searched[3]
-    for penalty, outputs in searched.items():
-        in_beam = [(ids, beam) for ids, beam in zip(outputs, beams, strict=True) if ids in (found for found, _ in beam)]
-        assert len(in_beam) >= 0.8 * len(beams), "a full beam drops an output now and then"
-        assert [ids for ids, _ in in_beam] == [best_under(penalty, beam) for _, beam in in_beam]
+    assert searched == {penalty: [best_under(penalty, beam) for beam in beams] for penalty in searched}
 
 
 @pytest.mark.parametrize(("precision", "number_format"), [("fp32", "float32"), ("int8", "int8"), ("bf16", "bfloat16")])
