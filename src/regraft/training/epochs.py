@@ -14,10 +14,7 @@ ADAPTING_EPOCHS, QUICK_EPOCHS, LONG_EPOCHS, SCARCE_EPOCHS = 3, 2, 5, 12
 FEWEST_UPDATES = 100
 """A model that has to learn the pair gets so many, as far as `SCARCE_EPOCHS` allow."""
 ADAPTING_TOKENS, LEARNING_TOKENS, MOST_TOKENS = 512_000, 3_072_000, 20_480_000
-"""On a CPU, pairs are repeated only up to the first two, and even the first pass ends at the last.
-
-For t5-small on two cores, these take about a quarter of an hour, an hour and a half, and ten hours.
-"""
+"""On a CPU, pairs are repeated only up to the first two, and even the first pass ends at the last."""
 GPU_FACTOR = 20
 
 EPOCHS: RecordFile[Choice] = RecordFile("epochs.json")
