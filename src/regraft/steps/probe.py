@@ -8,6 +8,7 @@ from pathlib import Path
 from transformers import GenerationConfig
 
 from regraft.base.errors import InputError
+from regraft.base.spacing import evenly_spaced
 from regraft.corpus.store import Pair, StoredSet, read_parts, untagged_records
 from regraft.inference.metrics import chrf
 from regraft.inference.torch_backends import Generate
@@ -77,7 +78,7 @@ def _sample(pairs: Sequence[Pair]) -> list[Pair]:
     short = [pair for pair in pairs if len(pair.source) <= LONGEST_SOURCE]
     if len(short) < SENTENCES:
         return sorted(pairs, key=lambda pair: len(pair.source))[:SENTENCES]
-    return [short[number * len(short) // SENTENCES] for number in range(SENTENCES)]
+    return [short[row] for row in evenly_spaced(len(short), SENTENCES)]
 
 
 def _translate(

@@ -10,6 +10,7 @@ import numpy as np
 
 from regraft.base.choices import Choices
 from regraft.base.logs import bar
+from regraft.base.spacing import evenly_spaced
 from regraft.base.stems import is_dev
 from regraft.batches.token_store import Sentences
 from regraft.config.schema import LONGEST_SENTENCE, EvaluateConfig
@@ -89,7 +90,7 @@ class _Sample:
         targets = _targets(tokenize)
         dev, trained_on = targets["dev"], len(targets.get("train", ()))
         size = min(trained_on // TRAINING_PAIRS_PER_SENTENCE, MOST_PIECES * len(dev) // int(dev.offsets[-1]))
-        self.rows = _evenly_spaced(len(dev), max(FEWEST_SENTENCES, size))
+        self.rows = evenly_spaced(len(dev), max(FEWEST_SENTENCES, size))
         self.references = [[column[row] for row in self.rows] for column in read_references(corpus / "dev.jsonl")]
         pairs, sources = list(read_pairs(corpus / "dev.jsonl")), Sentences(tokenize, "dev.source")
         self._texts, self._sources = [pairs[row].source for row in self.rows], [sources[row] for row in self.rows]
@@ -140,7 +141,7 @@ def _harmless_guard(tokenize: Path, looping_share: float) -> int:
     references = [
         targets[row]
         for targets in _targets(tokenize).values()
-        for row in _evenly_spaced(len(targets), REFERENCES_PER_SET)
+        for row in evenly_spaced(len(targets), REFERENCES_PER_SET)
     ]
     allowed = min(looping_share, MOST_HONEST_REPEATS) * len(references)
     return next((pieces for pieces in GUARDS if sum(_repeats(ids, pieces) for ids in references) < allowed), 0)
@@ -155,8 +156,3 @@ def _targets(tokenize: Path) -> dict[str, Sentences]:
     """Return the references of each dev set, and of train, which the parent's baseline lacks."""
     stems = sorted(path.name.removesuffix(".target.offsets.npy") for path in tokenize.glob("*.target.offsets.npy"))
     return {stem: Sentences(tokenize, f"{stem}.target") for stem in stems if stem == "train" or is_dev(stem)}
-
-
-def _evenly_spaced(total: int, most: int) -> list[int]:
-    count = min(total, most)
-    return [number * total // count for number in range(count)]

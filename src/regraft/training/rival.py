@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import torch
 
+from regraft.base.spacing import evenly_spaced
 from regraft.base.storage import remove
 from regraft.batches.token_store import TokenizedPairs
 from regraft.corpus.store import read_references
@@ -35,7 +36,7 @@ def keep_the_better(parent: Contestant, child: Contestant, corpus: Path, device:
     references = read_references(corpus / "dev.jsonl")
     total = len(references[0])
     for size in sorted({min(size, total) for size in SAMPLE_SIZES}):
-        rows = [number * total // size for number in range(size)]
+        rows = evenly_spaced(total, size)
         columns = [[column[row] for row in rows] for column in references]
         of_parent, of_child = (chrf(_translate(each, rows, device), columns) for each in (parent, child))
         if abs(of_parent - of_child) >= CLEAR_LEAD:
