@@ -145,7 +145,7 @@ def test_a_formula_is_not_written_over_and_a_signed_workbook_is_refused(opened, 
 
 MARKDOWN = """\
 ---
-title: kept
+slug: kept
 ---
 # a *title* {#kept}
 
@@ -167,7 +167,7 @@ kept
 
     kept
 
-<div>kept</div>
+<div translate="no">kept</div>
 
 [label]: kept
 [^kept]: a note

@@ -17,7 +17,7 @@ KINDS = {
     "tsv": ("table.Table", ".tsv", ".tab"),
     "xlsx": ("workbook.Workbook", ".xlsx", ".xlsm"),
     "json": ("json_catalogue.JsonCatalogue", ".json", ".arb"),
-    "markdown": ("markdown.Markdown", ".md", ".markdown"),
+    "markdown": ("markdown.Markdown", ".md", ".markdown", ".mdx"),
     "paragraphs": ("paragraphs.Paragraphs",),
 }
 """For each kind of document, its class and its suffixes. A class is imported on use: some parsers are slow to load."""
