@@ -5,7 +5,7 @@ defaults:
   - vocab: base
   - remap: base
   - tokenize: base
-  - augment: none
+  - augment: chosen
   - train: base
   - evaluate: base
   - parent: t5_small  # after train, because a new network brings its own settings for that

@@ -1,3 +1,4 @@
+# Beside what is chosen, the changes that only a child which is used without `regraft translate` needs.
 placeholders: 0.1
 terms: 0.15
 characters: 0.03

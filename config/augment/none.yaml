@@ -1,2 +1,4 @@
 # The training pairs as they are.
-{}
+placeholders: 0
+terms: 0
+matches: 0

@@ -4,7 +4,7 @@ import pytest
 
 from regraft.base.language_codes import arb_code, bcp47_code, gettext_code, hub_code, weblate_code
 from regraft.base.languages import fit, language_of, reads, serves
-from regraft.documents.plurals import plural_forms_of
+from regraft.base.plural_rules import plural_forms_of
 
 
 @pytest.mark.parametrize(

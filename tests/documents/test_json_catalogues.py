@@ -7,10 +7,11 @@ import re
 import pytest
 
 from regraft.base.errors import InputError
+from regraft.base.plural_rules import plural_categories, plural_forms_of
 from regraft.config.read_options import ReadOptions
 from regraft.documents.filling import translate_messages
 from regraft.documents.json_catalogue import JsonCatalogue
-from regraft.documents.plurals import UNINFLECTED, UNKNOWN_FORMS, plural_categories, plural_forms_of
+from regraft.documents.plurals import UNINFLECTED, UNKNOWN_FORMS
 from regraft.formats.po import plural_rule
 from regraft.realtext.spans import DEEPEST_CHOICE
 from regraft.realtext.translation import Translation
@@ -52,7 +53,7 @@ def filled(document, translate=shout, withheld=()):
 
 def inflected(document):
     translations = translate_messages(
-        document.messages, lambda texts: [Translation(inflect(text), 1) for text in texts]
+        document.messages, lambda requests: [Translation(inflect(each.text), 1) for each in requests]
     )
     return json.loads(document.filled(translations))
 
@@ -97,7 +98,9 @@ def test_plural_keys_are_those_of_the_target_language(opened, keys, language, fo
 def test_each_plural_form_is_translated_with_a_number_of_its_own(opened):
     document = opened('{"dogs": {"one": "a dog", "other": "{{count}} dogs"}}')
     czech = {"a dog": "pes", "2 dogs": "2 psi", "5 dogs": "5 psů", "{{count}} dogs": "{{count}} psa"}
-    translations = translate_messages(document.messages, lambda texts: [Translation(czech[text], 1) for text in texts])
+    translations = translate_messages(
+        document.messages, lambda asked: [Translation(czech[each.text], 1) for each in asked]
+    )
     forms = json.loads(document.filled(translations))["dogs"]
     assert forms == {"one": "pes", "few": "{{count}} psi", "many": "{{count}} psa", "other": "{{count}} psů"}
 

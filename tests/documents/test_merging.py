@@ -104,7 +104,7 @@ def test_a_catalogue_keeps_all_that_people_wrote(filled, model, capsys, line_end
     marked = CATALOGUE.replace("\n", line_end).replace("UTF-8", encoding.removesuffix("-sig"))
     before, after = (text.encode(encoding) for text in before_and_after(marked))
     assert filled("a.po", TEMPLATE.encode(), into=before).decode(encoding) == after.decode(encoding)
-    assert sorted(model.seen) == ["a gap", "cat", "cats", "first", "reviewed"]
+    assert sorted(set(model.seen)) == ["a gap", "cat", "cats", "first", "reviewed"]
     counts = "3 already translated, 1 fuzzy, 1 only in the output, 1 translated differently in the input"
     assert counts in capsys.readouterr().err
     model.loaded = False

@@ -15,7 +15,7 @@ from regraft.batches.token_store import ID, PackedPairs, write_tokens
 from regraft.config.saving import read_saved
 from regraft.config.schema import EvaluateConfig
 from regraft.corpus.store import as_line
-from regraft.inference.backend import Backend, SearchSettings
+from regraft.inference.backend import Searcher, SearchSettings
 from regraft.inference.engine import Engine
 from regraft.inference.metrics import resampled_gains
 from regraft.models.hardware import CPU
@@ -49,7 +49,7 @@ def store(folder, **sets):
     return folder
 
 
-class Scripted(Backend):
+class Scripted(Searcher):
     """`script` makes a beam of the right output, and of the guard's size."""
 
     name = device_type = "cpu"
@@ -203,4 +203,6 @@ def test_the_chosen_search_is_stored_and_a_run_from_the_config_has_the_same_base
     assert (usual["length_penalty"], usual.get("no_repeat_ngram_size"), usual["max_length"]) == (1, None, 24)
     again = read_saved(experiment / "config.yaml")
     assert (again.evaluate.length_penalty, again.evaluate.no_repeat_ngram) == (penalty, guard)
-    assert plan(again, tmp_path / "results")["evaluate_parent"].settings["cfg"] == EvaluateConfig(max_length=24)
+    assert plan(again, tmp_path / "results")["evaluate_parent"].settings["cfg"] == EvaluateConfig(
+        max_length=24, delivered=False
+    )

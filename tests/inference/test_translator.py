@@ -68,7 +68,7 @@ def test_raw_gives_the_runs_outputs(experiment):
 def test_each_line_in_gives_one_line_out_in_order(experiment, echo, monkeypatch, capsys):
     text = "\ufeffdog\r\n\n \ncat\u2028tree\n" + "road fire\nmilk\n" * 700 + "\nlast"
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
-    assert main(["translate", str(experiment)]) == 0
+    assert main(["translate", str(experiment), "--no-memory"]) == 0
     assert capsys.readouterr().out == "dog\n\n\ncat tree\n" + "road fire\nmilk\n" * 700 + "\nlast\n"
 
 

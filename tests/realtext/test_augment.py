@@ -112,7 +112,7 @@ def test_only_training_pairs_change_and_each_change_is_counted(run_shared, paren
     assert all(source.startswith("<el> ") for source, _ in pairs)
     counts = stats["train"]["augmented"]
     assert counts["terms"] == sum(" = " in source for source, _ in pairs) > 30
-    assert counts["placeholders"] == sum("X1" in source for source, _ in pairs) > 30
+    assert counts["placeholders"] == sum(bool(re.search(r"X1|<[xg]\d", source)) for source, _ in pairs) > 30
     for split in ("dev", "test"):
         assert decoded(folders, split) == list(read_pairs(folders["corpus"] / f"{split}.jsonl"))
 

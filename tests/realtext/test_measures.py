@@ -21,11 +21,15 @@ def test_the_measures_count_each_placeholder_and_term():
     assert measure(sources, outputs, [[["Datei"]], [["Datei", "File"]], []]) == {
         "placeholders": 4,
         "placeholders_kept": 75.0,
+        "messages": 1,
+        "messages_kept": 0.0,
         "terms": 2,
         "terms_kept": 50.0,
         "loops": pytest.approx(100 / 3),
     }
     assert measure(["Go"], ["Los"])["placeholders_kept"] is None
+    with_code = measure(["Call :func:`open`", "Use ``a``"], ["Ruf :func:open", "Nimm ``a``"])
+    assert with_code["placeholders_kept"] == with_code["messages_kept"] == 50
 
 
 def test_what_translate_delivers_is_scored_beside_the_bare_model(run_shared, tmp_path):
@@ -45,6 +49,8 @@ def test_what_translate_delivers_is_scored_beside_the_bare_model(run_shared, tmp
     assert scores["real_text"] | {"loops": 0} == {
         "placeholders": 4,
         "placeholders_kept": 0,
+        "messages": 3,
+        "messages_kept": 0,
         "terms": 1,
         "terms_kept": 0,
         "loops": 0,

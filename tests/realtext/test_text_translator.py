@@ -6,40 +6,17 @@ from xml.etree import ElementTree
 
 import pytest
 
+from function_model import Function
 from regraft.base.errors import InputError
 from regraft.parents.direction import Direction
 from regraft.realtext import shield
 from regraft.realtext.checks import find_problems
 from regraft.realtext.glossary import Glossary, read_glossary, uses_term
-from regraft.realtext.sentence_translator import Hypothesis
 from regraft.realtext.spans import DEEPEST_CHOICE, find_spans
 from regraft.realtext.text_translator import TextTranslator
 
 WORDS = {"the": "das", "file": "Datei", "files": "Dateien", "open": "öffnen", "save": "sichern", "is": "ist"}
 CHANGED = ["number lost", "number made up"]
-
-
-class Function:
-    """Reads only ASCII and a few letters, and at most 80 of them."""
-
-    def __init__(self, function, readable="äöü"):
-        self.function, self.readable, self.seen = function, readable, []
-
-    def translate(self, sentences, *, no_repeats=False):
-        assert all(self.fits(sentence) and all(map(self.can_read, sentence)) for sentence in sentences)
-        self.seen += sentences
-        outputs = [self.function(sentence) for sentence in sentences]
-        beams = [[out] if isinstance(out, str) else out for out in outputs]
-        return [
-            [Hypothesis(text.replace("<unk>", ""), -0.1, has_unknown="<unk>" in text) for text in beam]
-            for beam in beams
-        ]
-
-    def can_read(self, char):
-        return char.isascii() or char in self.readable
-
-    def fits(self, sentence):
-        return len(sentence) <= 80
 
 
 def by_word(sentence):
@@ -147,8 +124,8 @@ def test_whatever_the_model_writes_each_span_comes_once_and_in_a_fit_order():
 
 def test_a_failed_output_gives_way_to_another_hypothesis_or_another_search():
     assert translated("Open {a} now", lambda _: ["Jetzt öffnen", "X1 jetzt öffnen"]).text == "{a} jetzt öffnen"
-    assert translated("Open {a} now", lambda text: text.replace("X1", "it"))[::2] == ("Open {a} now", ())
-    assert translated("It is 2,200,112.50", lambda text: text.replace("112", "12"))[::2] == ("It is 2,200,112.50", ())
+    assert translated("Open {a} now", lambda text: text.replace("X1", "it"))[:3:2] == ("Open {a} now", ())
+    assert translated("It is 2,200,112.50", lambda text: text.replace("112", "12"))[:3:2] == ("It is 2,200,112.50", ())
     both = "Open the file, and then save the other one of them in the same folder too"
     assert translated(both, lambda text: by_word(text.partition(",")[0] + "," * text.endswith(","))).text == by_word(
         both
@@ -157,9 +134,9 @@ def test_a_failed_output_gives_way_to_another_hypothesis_or_another_search():
 
 def test_what_still_fails_is_flagged_and_doubted():
     good, looping = translated("Open the file"), translated("Open the file", lambda _: "Öffne " + "die Datei " * 20)
-    assert looping[::2] == ("Öffne die Datei", ("loop",))
+    assert looping[:3:2] == ("Öffne die Datei", ("loop",))
     assert 0 < looping.confidence < good.confidence < 1
-    assert translated("Open the file", lambda _: "") == ("Open the file", 0, ("empty",))
+    assert translated("Open the file", lambda _: "")[:3] == ("Open the file", 0, ("empty",))
     assert translated("Open %s now", lambda text: re.sub(r"X1|71", "", text)).problems == ("translated in pieces",)
     assert translated("你好") == ("你好", 0, ("the model cannot read it",))
 
@@ -243,7 +220,7 @@ def test_a_doubted_repeat_is_not_cut_and_doubts_are_preferred_to_a_broken_output
 @pytest.mark.parametrize("trace", ["LaTeX1", "X1s", "LaTeX1 X1", "X1 LaTeX2", "X1 X2", "X12", "файлX1"])
 def test_a_stand_in_counts_only_as_a_whole_word(trace):
     translation = translated("Open %s now", lambda text: by_word(text).replace("X1", trace))
-    assert translation[::2] == ("öffnen %s now", ())
+    assert translation[:3:2] == ("öffnen %s now", ())
 
 
 @pytest.mark.parametrize(
@@ -257,7 +234,7 @@ def test_a_stand_in_counts_only_as_a_whole_word(trace):
     ],
 )
 def test_a_stand_in_may_touch_letters_where_the_script_or_the_source_has_it_so(source, written, output):
-    assert translated(source, lambda _: written)[::2] == (output, ())
+    assert translated(source, lambda _: written)[:3:2] == (output, ())
 
 
 @pytest.mark.parametrize(
@@ -303,13 +280,13 @@ def test_a_text_that_is_nested_too_deeply_is_broken_and_fails_no_other(depth):
     texts = ["Open", nested(depth, "save"), nested(DEEPEST_CHOICE, "save")]
     first, deep, last = TextTranslator(Function(by_word)).translate(texts)
     assert (first.text, last.text) == ("öffnen", nested(DEEPEST_CHOICE, "sichern"))
-    assert deep.is_broken and deep[::2] == (texts[1], ("plurals and selects nested over 8 deep",))
+    assert deep.is_broken and deep[:3:2] == (texts[1], ("plurals and selects nested over 8 deep",))
 
 
 def test_a_text_with_too_many_placeholders_is_broken_and_fails_no_other(monkeypatch):
     monkeypatch.setattr(shield, "LAST_MARK", shield.FIRST_MARK + 5)
     many, other = TextTranslator(Function(by_word)).translate(["Open %s" * 7, "Open %s"])
-    assert many.is_broken and other[::2] == ("öffnen %s", ())
+    assert many.is_broken and other[:3:2] == ("öffnen %s", ())
 
 
 def test_a_sentence_that_the_model_copies_is_translated_by_clauses_or_flagged():
@@ -371,7 +348,7 @@ def test_terms_are_found_inflected_and_the_longest_wins():
 def test_terms_are_used(function, taught):
     glossary = Glossary([("file", "Akte"), ("Open Office", "Open Office")])
     translation = translated("Open the file in Open Office", function, glossary=glossary, taught_terms=taught)
-    assert translation[::2] == ("öffnen das Akte in Open Office", ())
+    assert translation[:3:2] == ("öffnen das Akte in Open Office", ())
 
 
 def test_a_term_that_is_kept_never_reaches_the_model():
@@ -381,7 +358,7 @@ def test_a_term_that_is_kept_never_reaches_the_model():
 
 
 def test_an_output_that_lacks_a_character_is_passed_over_or_flagged():
-    assert translated("Open it", lambda _: ["<unk>ffne es", "Mach es auf"])[::2] == ("Mach es auf", ())
+    assert translated("Open it", lambda _: ["<unk>ffne es", "Mach es auf"])[:3:2] == ("Mach es auf", ())
     assert translated("Open it", lambda _: "<unk>ffne es").problems == ("character that the model cannot write",)
 
 
@@ -394,6 +371,6 @@ def test_a_term_that_the_model_never_writes_is_flagged():
 def test_a_glossary_is_any_table(tmp_path):
     (tmp_path / "terms.csv").write_text("\ufeffEnglish,German\r\nfile,Akte\r\nfile,Datei\r\nGit,Git\r\n")
     terms = read_glossary(tmp_path / "terms.csv", "en", "de").find("Git files, git")
-    assert [term[2:] for term in terms] == [(("Git",), True), (("Akte", "Datei"), False)]
+    assert [term[2:4] for term in terms] == [(("Git",), True), (("Akte", "Datei"), False)]
     with pytest.raises(InputError, match=r"terms\.csv"):
         read_glossary(tmp_path / "terms.csv", "en", "fr")

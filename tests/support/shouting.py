@@ -26,8 +26,10 @@ def before_and_after(marked):
 def model(monkeypatch, tmp_path, tmp_path_factory):
     """The translation of a text with `bad` is broken, and that of one with `odd` is in doubt."""
 
-    def translate_checked(texts):
+    def translate_checked(requests):
+        texts = [request if isinstance(request, str) else request.text for request in requests]
         model.seen += texts
+        model.requests += requests
         return [
             Translation(
                 model.translate(text),
@@ -39,9 +41,9 @@ def model(monkeypatch, tmp_path, tmp_path_factory):
 
     def load(_):
         model.loaded = True
-        return SimpleNamespace(translate_checked=translate_checked)
+        return SimpleNamespace(translate_checked=translate_checked, remember=model.remembered.extend)
 
-    model = SimpleNamespace(translate=shout, seen=[], loaded=False, languages=("en", "cs"))
+    model = SimpleNamespace(translate=shout, seen=[], requests=[], remembered=[], loaded=False, languages=("en", "cs"))
     model.cache = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr(command, "load_translator", load)
     monkeypatch.setattr(

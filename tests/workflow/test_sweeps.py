@@ -125,7 +125,7 @@ def test_baselines_are_the_untrained_models_and_show_what_was_forgotten(run_step
     folders = run_steps("report", *settings, "baselines.remapped=true", "baselines.parent_prefix=go: ")
     metrics = read_record(tmp_path / "results" / "experiments" / "en-el" / "metrics.json")
     for name, extra in {"remapped": (), "parent": ("vocab.mode=keep", "parent.prefix=go: ")}.items():
-        untrained = run_steps("score", *settings, *extra, "train.max_steps=0")
+        untrained = run_steps("score", *settings, *extra, "train.max_steps=0", "evaluate.delivered=false")
         assert lines(folders[f"evaluate_{name}"] / "test.old.hyp") == lines(untrained["evaluate"] / "test.old.hyp")
         assert metrics["baselines"][name]["test"] == read_record(untrained["score"] / "stats.json")["test"]
     before, after = (scores["tests"]["old"]["chrf"] for scores in (metrics["baselines"]["parent"], metrics))

@@ -6,6 +6,7 @@ rule parent:
     input:
         # Only where the model is the child of another experiment, these are that experiment's steps.
         train=steps.input("train"),
+        tokenize=steps.input("tokenize"),
         learnt_from=steps.input("parent", "teacher", "reverse_model", "corpus", "monolingual"),
     output:
         config=steps.output("parent/{key}/model/config.json"),

@@ -17,7 +17,8 @@ def run(call: Call) -> Stats:
         train=call.inputs.get("train"),
         parent=call.inputs.get("parent"),
         corpus=call.inputs.get("corpus"),
-        other_steps=call.inputs_except("train", "parent", "corpus"),
+        tokenize=call.inputs.get("tokenize"),
+        other_steps=call.inputs_except("train", "parent", "corpus", "tokenize"),
         folder=call.folder,
         out=call.out,
     )

@@ -12,7 +12,7 @@ def run(call: Call) -> Stats:
         cfg=VocabConfig(**call.settings["cfg"]),
         prefix=call.settings["prefix"],
         languages=call.settings["languages"],
-        spells_marks=call.settings["spells_marks"],
+        lessons=call.settings["lessons"],
         files=call.files,
         corpus=call.inputs["corpus"],
         parent=call.inputs["parent"],

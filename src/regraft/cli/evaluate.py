@@ -45,15 +45,21 @@ def main(arguments: list[str]) -> int:
     args.tag = data.tag or args.tag
     if args.output:
         with whole_file(args.output) as file:  # opened first, so that a bad path costs no translation
-            outputs = load_translator(args).translate(sources)
+            outputs = _translate(args, sources)
             file.write("".join(f"{output}\n" for output in outputs).encode())
     else:
-        outputs = load_translator(args).translate(sources)
+        outputs = _translate(args, sources)
     scores = score_unseen(
         outputs, references, seen, bleu_tokenizer=cfg.score.bleu_tokenizer, wanted=cfg.score.metrics or ()
     )
     print(json.dumps({"format": 1, **scores}, indent=2) if args.json else "\n".join(score_lines(scores)))
     return 0
+
+
+def _translate(args: argparse.Namespace, sources: list[str]) -> list[str]:
+    translator = load_translator(args)
+    translator.hold_out(sources)
+    return translator.translate(sources)
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -64,8 +70,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
     parser.add_argument("--json", action="store_true", help="print the scores, intervals and signatures as JSON")
     args = parser.parse_intermixed_args(arguments)
-    if args.glossary and args.raw:
-        raise InputError("The bare model takes no glossary. Add --delivered.")
+    if args.raw and (args.glossary or args.memory):
+        raise InputError(f"The bare model takes no {'glossary' if args.glossary else 'memory'}. Add --delivered.")
     for override in args.overrides:
         if not override.startswith(("data.", "score.")):
             raise InputError(f"{override}: evaluate takes one FILE, and only keys of data and score. See --help.")

@@ -1,6 +1,7 @@
 """`regraft serve`: answers LibreTranslate's API with a child."""
 
 import argparse
+import logging
 import os
 from contextlib import suppress
 from importlib.util import find_spec
@@ -15,6 +16,11 @@ from regraft.serving.limits import Limits
 
 KEY_VARIABLE = "REGRAFT_API_KEY"
 EXTRA_MODULES = ("starlette", "hypercorn", "python_multipart")
+MEMORY_NOTE = (
+    "%s to %s answers from a memory of %s pairs, whose translations its users can see. --no-memory turns it off."
+)
+
+log = logging.getLogger(__name__)
 
 
 def main(arguments: list[str]) -> int:
@@ -38,6 +44,8 @@ def main(arguments: list[str]) -> int:
             source, target = translator.languages
             if not source or not target:
                 raise InputError(f"{name} does not name its languages. Give --source-lang and --target-lang.")
+            if pairs := len(translator.memory()):
+                log.info(MEMORY_NOTE, source, target, f"{pairs:,}")
             served.append(ServedDirection(source, target, translator.translate_checked))
         serve(Api(served, limits, args.api_key, args.raw), listener, args.allow_anyone)
     return 0

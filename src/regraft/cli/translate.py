@@ -10,7 +10,7 @@ from functools import cache
 from importlib.metadata import version
 from itertools import chain, count
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from regraft.base.errors import InputError
 from regraft.base.paths import nearest
@@ -26,7 +26,10 @@ from regraft.documents.review import RANKING_START, Review
 from regraft.formats.reading import sample_key
 from regraft.formats.text import OPENERS, line_chunks, open_bytes
 from regraft.parents.model_folder import open_model
-from regraft.realtext.translation import Translate, Translation
+from regraft.realtext.translation import Approved, Translate, Translation
+
+if TYPE_CHECKING:
+    from regraft.inference.translator import Translator
 
 READING_KEYS = (
     *("format", "encoding", "source_column", "target_column", "where"),
@@ -56,7 +59,9 @@ def main(arguments: list[str]) -> int:
         ranking = files.enter_context(whole_file(args.confidence)) if args.confidence else None
         output = files.enter_context(whole_file(args.output))
         document = _document(args, kind, data)
-        translate = journal.enter_context(_resumable(args, [*chain(*read.values())]))
+        translate = journal.enter_context(
+            _resumable(args, [*chain(*read.values())], document.approved if document else [])
+        )
         if document:
             output.write(document.filled(list(_translate_document(document, translate, review))))
         else:
@@ -164,13 +169,21 @@ def _document(args: argparse.Namespace, kind: str, data: ReadOptions) -> Documen
 
 
 @contextmanager
-def _resumable(args: argparse.Namespace, files: list[Path]) -> Iterator[Translate]:
+def _resumable(args: argparse.Namespace, files: list[Path], approved: list[Approved]) -> Iterator[Translate]:
     """Yield a function that translates, and saves its work. `files` are those that the translator reads."""
+
+    @cache
+    def translator() -> "Translator":
+        loaded = load_translator(args)
+        if approved and not (args.no_memory or args.raw):
+            loaded.remember(approved)
+        return loaded
+
     if not (path := journal_path(args.file, args.output)):
-        yield load_translator(args).translate_checked
+        yield translator().translate_checked
         return
-    translator = cache(lambda: load_translator(args))  # there may be nothing left to translate
-    settings = version("regraft"), search_options(args), [(file.name, state_of(file)) for file in files]
+    # The model waits for the first text that is not saved, since there may be none.
+    settings = version("regraft"), search_options(args), [(file.name, state_of(file)) for file in files], approved
     with Journal(path, repr(settings), lambda texts: translator().translate_checked(texts)) as journal:
         if saved := len(journal):
             print(f"regraft: going on with the {saved:,} translations that were saved", file=sys.stderr)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regraft.config.schema import SEARCH_PRECISIONS
-from regraft.realtext.glossary import locate_glossary
+from regraft.realtext.pair_files import Role, locate
 
 if TYPE_CHECKING:
     from regraft.inference.translator import Translator
@@ -25,6 +25,10 @@ def add_translator_options(parser: argparse.ArgumentParser, bare: bool = False) 
     group.add_argument(
         "--glossary", metavar="FILE", action="append", help="terms to use: TBX, or any table; may be repeated"
     )
+    group.add_argument(
+        "--memory", metavar="FILE", action="append", help="translations to reuse; may be repeated, and later files win"
+    )
+    group.add_argument("--no-memory", action="store_true", help="reuse nothing, not even the training pairs")
     group.add_argument("--source-lang", metavar="L", help="default: the one that the model was trained on")
     group.add_argument("--target-lang", metavar="L", help="default: the one that the model was trained on")
     group.add_argument("--tag", metavar="TEXT", help="put before each sentence (default: the one used in training)")
@@ -39,15 +43,17 @@ def add_translator_options(parser: argparse.ArgumentParser, bare: bool = False) 
 
 def files_read(args: argparse.Namespace, source_lang: str | None, target_lang: str | None) -> dict[str, list[Path]]:
     """Return the files that the translator reads, by what they are. `args.model` must have been opened."""
-    glossaries = [locate_glossary(path, source_lang, target_lang) for path in args.glossary or ()]
-    glossary_files = [path for _, files in glossaries for path in files.values()]
-    return {"a part of the model": args.model.files(), "the glossary": glossary_files}
+    given: dict[Role, list[str]] = {"glossary": args.glossary or [], "memory": args.memory or []}
+    return {"a part of the model": args.model.files()} | {
+        f"the {role}": [file for path in paths for file in locate(role, path, source_lang, target_lang)[1].values()]
+        for role, paths in given.items()
+    }
 
 
 def search_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the options that decide on a translation, apart from the files that are read."""
     names = "source_lang", "target_lang", "tag", "raw", "beam", "samples", "precision"
-    return {name: getattr(args, name) for name in names}
+    return {name: getattr(args, name) for name in names} | {"memory": False if args.no_memory else args.memory}
 
 
 def load_translator(args: argparse.Namespace) -> "Translator":

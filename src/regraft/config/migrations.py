@@ -48,6 +48,11 @@ def _add_keys_of_format_2(config: Record) -> Record:
     return _only_keys_of(schema_for(dict(by_dotted_key(config))), config)
 
 
+def _add_keys_of_format_3(config: Record) -> Record:
+    """No child of format 2 was shown matches. A config of another task has no such section."""
+    return config | ({"augment": {"matches": 0.0} | config["augment"]} if "augment" in config else {})
+
+
 def _only_keys_of(schema: type[RunConfig], tree: Record, prefix: str = "") -> Record:
     """Format 1 has the keys of every task."""
     kept = {
@@ -58,7 +63,9 @@ def _only_keys_of(schema: type[RunConfig], tree: Record, prefix: str = "") -> Re
     return {name: value for name, value in kept.items() if value != {}}
 
 
-STORED_CONFIG: RecordFile[Record] = RecordFile("config.yaml", format=2, upgrades={1: _add_keys_of_format_2})
+STORED_CONFIG: RecordFile[Record] = RecordFile(
+    "config.yaml", format=3, upgrades={1: _add_keys_of_format_2, 2: _add_keys_of_format_3}
+)
 
 
 def read_stored(path: Path, resolve: bool = True) -> Record:

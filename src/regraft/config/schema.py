@@ -18,6 +18,8 @@ LONGEST_SENTENCE = 4096
 COMPETENT_LOSS = 4.0
 """Where no probe has tried the parent, a dev loss that starts below this shows that it can do the task."""
 USUAL_PIECES, USUAL_BETA1 = 8000, 0.9
+LESSONS = ("placeholders", "terms", "matches")
+"""The keys of `augment` that put marks into the pairs. They are chosen unless they are set."""
 SEARCH_PRECISIONS = ("fp32", "bf16", "int8")
 
 
@@ -110,7 +112,9 @@ class VocabConfig:
         "Unset: [chosen](choices.md), unless `vocab.size` is set.",
         at_least(1),
     )
-    extra_tokens: str = setting("Tokens that stay whole, as a list or with spaces between them.", default="")
+    extra_tokens: str = setting(
+        "Tokens that stay whole, as a list or with spaces between them. Unset: [chosen](choices.md).", default=""
+    )
     split_digits: bool = setting("In `replace` and `merge`, make each digit a piece of its own.", default=False)
     file: str | None = setting(
         "Your own SentencePiece model or word list, in place of learning one.", counts=False, names="file"
@@ -159,13 +163,17 @@ class TokenizeConfig:
 
 @dataclass(kw_only=True)
 class AugmentConfig:
-    placeholders: float = setting(
+    placeholders: float | None = setting(
         "The share of training pairs that get placeholders or tags to copy. "
-        "See [training for real text](training.md#training-for-real-text).",
+        "See [training for real text](training.md#training-for-real-text). Unset: [chosen](choices.md).",
         between(0, 1),
-        default=0.0,
     )
-    terms: float = setting("The share in which a term is marked, as a glossary's will be.", between(0, 1), default=0.0)
+    terms: float | None = setting(
+        "The share in which a term is marked, as a glossary's will be. Unset: chosen.", between(0, 1)
+    )
+    matches: float | None = setting(
+        "The share that are shown their nearest match in the memory, if they have one. Unset: chosen.", between(0, 1)
+    )
     characters: float = setting(
         "The share that get rare characters to copy: curly quotes, emoji, other scripts.", between(0, 1), default=0.0
     )
@@ -328,7 +336,7 @@ class EvaluateConfig:
         "Score the [choice among so many samples](using.md#choosing-among-samples) too, beside beam search.",
         between(2, MOST_SAMPLES),
     )
-    delivered: bool = setting("Score what `regraft translate` delivers too, beside the bare model.", default=False)
+    delivered: bool = setting("Score what `regraft translate` delivers too, beside the bare model.", default=True)
     glossary: str | None = setting(
         "A glossary, whose terms are counted in the outputs. The delivered ones are translated with it.",
         counts=False,

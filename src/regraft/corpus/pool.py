@@ -112,7 +112,7 @@ class Pool(Pairs):
         rules = data.cleaning(clean) if clean else None
         reason_of_set = "" if data.is_trained_on else ZERO_WEIGHT
         for entry in each.entries:
-            line, source, target, reason, references, weight, word_weights = entry
+            line, source, target, reason, references, weight, word_weights, context = entry
             record: Record = {"source": part.tagged(source), "target": target, "line": line}
             folded_source, folded_target = fold(source), fold(target)
             if rules and not reason:
@@ -121,6 +121,8 @@ class Pool(Pairs):
                 reason = add_weights(record, entry, data, part.origin)
             if references and not data.is_training:
                 record["references"] = references
+            if context:
+                record["context"] = context
             texts.write(as_line(record))
             lengths = (0, 0) if entry.skipped else (len(source.encode()), len(target.encode()))
             fingerprints = fingerprint(folded_source), fingerprint(folded_target)

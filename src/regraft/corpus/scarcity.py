@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import regex
-
 from regraft.corpus.store import read_parts, untagged_records
-from regraft.realtext.scripts import UNSPACED, WORD_CHARACTER
+from regraft.realtext.scripts import WORD
 
 MOST_BYTES = 2_200_000
 """Training pairs with more text than this are never scarce."""
@@ -15,8 +13,6 @@ MANY_UNSEEN_WORDS = 0.2
 """Where such a share of dev's words is new, a model must learn to spell words from their parts."""
 LONG_SENTENCE = 18
 """In sentences of so many words, it takes many passes to find out which word translates which."""
-WORD = regex.compile(rf"{WORD_CHARACTER}+|[{UNSPACED}]")
-"""In a script without spaces, each character counts as a word."""
 
 
 class Scarcity(NamedTuple):

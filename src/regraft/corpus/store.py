@@ -74,7 +74,7 @@ class StoredSet:
     def dropped(self, record: Record, reason: str) -> bytes:
         """Format a dropped pair of this set as a line of `dropped.jsonl`."""
         origin = {"reason": reason, "set": self.name, "file": self.origin}
-        return as_line(origin | {key: record[key] for key in ("line", "source", "target")})
+        return as_line(origin | {key: record[key] for key in ("line", "source", "target", "context") if key in record})
 
 
 def untagged_records(corpus: Path, part: StoredSet, parts: Sequence[StoredSet]) -> Iterator[Record]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regraft.config.read_options import ReadOptions
-from regraft.realtext.translation import Translation
+from regraft.realtext.syntax import PLAIN, Syntax
+from regraft.realtext.translation import Approved, Request, Translation
 
 TRANSLATED = "already translated"
 ONLY_IN_OUTPUT, DIFFERS_FROM_INPUT = "only in the output", "translated differently in the input"
@@ -28,6 +29,14 @@ class Message(NamedTuple):
     """The line on which it starts, or its row's number in a format that has no lines."""
     text: str
     counted: Count | None = None
+    syntax: Syntax = PLAIN
+    context: str = ""
+    width: int | None = None
+    """The most characters that its translation may have."""
+
+    @property
+    def request(self) -> Request:
+        return Request(self.text, self.syntax, self.context)
 
 
 class Document(ABC):
@@ -36,6 +45,8 @@ class Document(ABC):
     def __init__(self, path: Path, data: ReadOptions) -> None:
         self.path, self.data = path, data
         self.messages: list[Message] = []
+        self.approved: list[Approved] = []
+        """The translations that people have made or confirmed in this file. Others of its messages may reuse them."""
         self.skipped: Counter[str] = Counter()
         """Counts the texts that are left as they are, by reasons such as `already translated`."""
 

@@ -5,13 +5,13 @@ import json
 import logging
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from regraft.base.errors import InputError
-from regraft.realtext.translation import Translate, Translation
+from regraft.realtext.translation import Request, Translate, Translation
 
 FORMAT = 1
 SCHEMA = f"""
@@ -55,22 +55,22 @@ class Journal:
         if self._database:
             self._database.close()
 
-    def translate(self, texts: list[str]) -> list[Translation]:
+    def translate(self, texts: Sequence[str | Request]) -> list[Translation]:
         known = {text: saved for text in texts if (saved := self._saved(text))}
         if missing := [text for text in dict.fromkeys(texts) if text not in known]:
             known |= zip(missing, self._translate(missing), strict=True)
-            rows = [(self._settings, _digest(text), json.dumps(known[text])) for text in missing]
+            rows = [(self._settings, _key(text), json.dumps(known[text])) for text in missing]
             if self._database:
                 with self._giving_up_on_errors(), self._database:
                     self._database.executemany("INSERT OR REPLACE INTO translations VALUES (?, ?, ?)", rows)
         return [known[text] for text in texts]
 
-    def _saved(self, source: str) -> Translation | None:
+    def _saved(self, source: str | Request) -> Translation | None:
         query = "SELECT translation FROM translations WHERE settings = ? AND source = ?"
-        if not (row := self._first_row(query, self._settings, _digest(source))):
+        if not (row := self._first_row(query, self._settings, _key(source))):
             return None
-        text, confidence, problems = json.loads(row[0])
-        return Translation(text, confidence, tuple(problems))
+        saved = Translation(*json.loads(row[0]))
+        return saved._replace(problems=tuple(saved.problems))
 
     def _first_row(self, query: str, *values: bytes) -> Any:
         with self._giving_up_on_errors():
@@ -99,6 +99,10 @@ def journal_path(source: Path | None, output: Path | None) -> Path | None:
     except OSError:  # a container often has no home to write to
         return None
     return cache / _digest(str(source.resolve())).hex() if os.access(cache, os.W_OK) else None
+
+
+def _key(source: str | Request) -> bytes:
+    return _digest(source if isinstance(source, str) else repr((source.text, sorted(source.syntax), source.context)))
 
 
 def _digest(text: str) -> bytes:

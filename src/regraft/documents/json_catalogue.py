@@ -8,6 +8,7 @@ from pathlib import Path
 
 from regraft.base.errors import InputError, suggest
 from regraft.base.languages import fit, language_of, reads
+from regraft.base.plural_rules import CATEGORIES, plural_categories
 from regraft.config.read_options import ReadOptions
 from regraft.documents import json_layout as layout
 from regraft.documents import plurals
@@ -17,8 +18,10 @@ from regraft.documents.json_icu import IcuText, is_too_deep
 from regraft.documents.json_merging import MergedCatalogue
 from regraft.documents.json_tree import JsonTree, Node
 from regraft.realtext.spans import DEEPEST_CHOICE
+from regraft.realtext.syntax import DOLLARS, syntax_of_catalogue
+from regraft.realtext.translation import Approved
 
-PLURAL_KEY = re.compile(rf"(?P<stem>(?:.*[_.])?)(?P<category>{'|'.join(plurals.CATEGORIES)})")
+PLURAL_KEY = re.compile(rf"(?P<stem>(?:.*[_.])?)(?P<category>{'|'.join(CATEGORIES)})")
 COUNT = re.compile(r"\{\{\s*count\b[^{}]*\}\}|%?\{count\}")
 
 
@@ -37,14 +40,18 @@ class JsonCatalogue(JsonDocument):
         texts = [node for node in root.texts() if node is not self.locale and node not in self.kept]
         self._sources = layout.find_sources(self.tree, texts, data)
         self._message_of = {node: Message(node.line, self._source_of(node, node.key)) for node in texts}
+        self._syntax = syntax_of_catalogue([message.text for message in self._message_of.values()])
+        if texts and all(node.key == "message" for node in texts):  # Chrome's layout
+            self._syntax |= {DOLLARS}
         self._shortfalls: dict[Node, str] = {}
         for parent in [*root.walk()]:
             self._fit_plurals(parent)
+        keys = dict(root.paths())
         for node in root.walk():
             if node.token == "[" or node in self.required:  # nothing falls back inside a list
                 self.required.update(node.children)
             if node in self._message_of:
-                self._add(node, self._message_of[node])
+                self._add(node, self._message_of[node]._replace(syntax=self._syntax, context=keys.get(node, "")))
         if self.locale:
             self.required.add(root.child("translations") or self.locale)
             if data.target_lang:
@@ -89,7 +96,7 @@ class JsonCatalogue(JsonDocument):
                 continue
             if not stem:
                 self.required.add(other)
-            categories = plurals.plural_categories(self.data.target_lang, is_ordinal)
+            categories = plural_categories(self.data.target_lang, is_ordinal)
             counter = None if is_ordinal else _counter_of(texts["other"])
             messages = {category: Message(other.line, text) for category, text in texts.items()}
             messages |= plurals.cldr_messages(other.line, texts, categories, counter)
@@ -119,6 +126,7 @@ class JsonCatalogue(JsonDocument):
     def _add(self, node: Node, message: Message) -> None:
         if self._is_translated(node):
             self.kept[node] = TRANSLATED
+            self.approved.append(Approved(message.text, node.text or "", message.context))
         elif is_too_deep(message.text):
             raise InputError(
                 f"{self.path}, line {node.line}: {node.key} has plurals or selects nested over {DEEPEST_CHOICE} "
@@ -146,7 +154,7 @@ def _keys_by_stem(members: Sequence[Node]) -> dict[str, dict[str, Node]]:
 
 def _are_plural_forms(texts: Mapping[str, str], language: str | None, is_ordinal: bool) -> bool:
     """Tell the forms of a plural from keys such as `step_two` and `gender_other`."""
-    categories = {"zero", *(plurals.plural_categories(language, is_ordinal) or ("one", "other"))}
+    categories = {"zero", *(plural_categories(language, is_ordinal) or ("one", "other"))}
     if any(category not in categories and not COUNT.search(text) for category, text in texts.items()):
         return False
     if COUNT.search(texts["other"]):

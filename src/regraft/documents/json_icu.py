@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from regraft.base.plural_rules import plural_categories
 from regraft.documents.document import Message
-from regraft.documents.plurals import UNINFLECTED, UNKNOWN_FORMS, cldr_messages, plural_categories
+from regraft.documents.plurals import UNINFLECTED, UNKNOWN_FORMS, cldr_messages
 from regraft.realtext.edits import Edit, spliced
 from regraft.realtext.spans import CHOICE_HEAD, DEEPEST_CHOICE, choice_bodies, find_spans
 
@@ -111,7 +112,7 @@ def _with_choices_changed(text: str, new_forms: Callable[[Place, Choice], list[F
     seen: Counter[str] = Counter()
     edits = []
     for span in find_spans(text) if CHOICE_HEAD.search(text) else []:
-        if span.kind == "choice" and (choice := _parse(span.text)):
+        if span.kind == "choice" and CHOICE_HEAD.match(span.text) and (choice := _parse(span.text)):
             seen[choice.head] += 1
             place = (*around, choice.head, seen[choice.head])
             forms = (

@@ -7,6 +7,7 @@ from regraft.base.language_codes import arb_code, bcp47_code
 from regraft.base.languages import fit, language_of
 from regraft.config.read_options import ReadOptions
 from regraft.documents.json_tree import JsonTree, Node
+from regraft.realtext.dates import is_date_pattern
 from regraft.realtext.edits import Edit, spliced
 from regraft.realtext.spans import find_spans
 
@@ -22,8 +23,6 @@ SETTING = re.compile(
     r"ltr|rtl|true|false|#[\da-fA-F]{3,8}|[\d.]+(?:px|r?em|pt)"
     r"|(?:(?i:ctrl|cmd|alt|shift|meta|mod) ?\+ ?)+\w+"  # a shortcut
 )
-DATE_FIELD = re.compile(r"([yYMLdDEHhkKmsSaAzZFjig])\1*|Do|(?=.*(?:yy|YY|MM|HH))[yYMdDEHhmsSTZ]+")
-DATE_LITERAL = re.compile(r"'[^']{1,20}'|\[[^\[\]]{1,20}\]")
 WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -123,10 +122,9 @@ def reason_to_keep(text: str, source_language: str | None) -> str | None:
     """Say why a value is not for the model, if it is not."""
     if not text:
         return "empty"
-    if not WORD.search(prose_of(text)):
-        return "without words"
-    is_setting = SETTING.fullmatch(text) or _is_date_pattern(text) or _is_language_code(text, source_language)
-    return "settings or date patterns" if is_setting else None
+    if SETTING.fullmatch(text) or is_date_pattern(text) or _is_language_code(text, source_language):
+        return "settings or date patterns"
+    return None if WORD.search(prose_of(text)) else "without words"
 
 
 def _is_language_code(text: str, source_language: str | None) -> bool:
@@ -139,9 +137,3 @@ def _is_language_code(text: str, source_language: str | None) -> bool:
 def prose_of(text: str) -> str:
     """Return a text without its placeholders, tags and addresses. An ICU plural or select stays."""
     return spliced(text, (Edit(span.start, span.end, " ") for span in find_spans(text) if span.kind != "choice"))
-
-
-def _is_date_pattern(text: str) -> bool:
-    """Tell patterns such as `MMM d, yyyy`, `Y-m-d` and `EEEE` from texts such as `mm` and `A to Z`."""
-    fields = WORD.findall(DATE_LITERAL.sub(" ", text))
-    return "{" not in text and sum(map(len, fields)) > 2 and all(map(DATE_FIELD.fullmatch, fields))

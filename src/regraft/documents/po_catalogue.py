@@ -3,7 +3,7 @@
 import codecs
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,15 +11,17 @@ from pathlib import Path
 from regraft.base.errors import InputError
 from regraft.base.language_codes import gettext_code
 from regraft.base.languages import fit, serves
+from regraft.base.plural_rules import plural_forms_of
 from regraft.config.read_options import ReadOptions
 from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, TRANSLATED, Document, Message
-from regraft.documents.plurals import gettext_messages, plural_forms_of
+from regraft.documents.plurals import gettext_messages
 from regraft.documents.po_merging import blocks_of, key_of, merged_text
 from regraft.documents.text_file import TextFile, read_document
 from regraft.formats.po import ESCAPED, PoMessage, charset_of, parse_po, plural_rule
 from regraft.formats.text import CHUNK
 from regraft.realtext.edits import Edit, spliced
-from regraft.realtext.translation import Translation
+from regraft.realtext.syntax import syntax_of_catalogue, syntax_of_flags
+from regraft.realtext.translation import Approved, Translation
 
 WIDTH = 79
 """Gettext's tools wrap lines at this width."""
@@ -79,9 +81,11 @@ class PoCatalogue(Document):
         plural_forms = self._new_fields.get("Plural-Forms") or self._header.header_field("Plural-Forms")
         rule, form_count = plural_rule(plural_forms), _form_count(plural_forms)
         originals = {key_of(entry): entry for entry in given if not entry.obsolete}
+        syntax = syntax_of_catalogue([entry.texts.get("msgid", "") for entry in self._entries])
         for entry in self._entries:
             if entry.is_header:
                 continue
+            self.approved += _approved(entry, rule)
             original = entry if given is self._entries else originals.get(key_of(entry))
             if (reason := _reason_to_skip(entry, original)) or not original:
                 self.skipped[reason] += 1
@@ -92,7 +96,11 @@ class PoCatalogue(Document):
                 wanted = {f"msgstr[{form}]": message for form, message in enumerate(forms)}
             if keywords := [keyword for keyword in wanted if not entry.texts.get(keyword)]:
                 self._gaps.append((entry, keywords))
-                self.messages += [wanted[keyword] for keyword in keywords]
+                self.messages += [
+                    message._replace(syntax=syntax | syntax_of_flags(entry.flags), context=entry.context(form))
+                    for form, (keyword, message) in enumerate(wanted.items())
+                    if keyword in keywords
+                ]
             else:
                 self.skipped[TRANSLATED] += 1
 
@@ -184,6 +192,14 @@ def _reason_to_skip(entry: PoMessage, original: PoMessage | None) -> str:
     if "fuzzy" in entry.flags and any(entry.translations):
         return "fuzzy"
     return "" if entry.texts["msgid"] else "empty"
+
+
+def _approved(entry: PoMessage, rule: Callable[[int], int] | None) -> Iterator[Approved]:
+    if not (entry.broken or entry.obsolete or "fuzzy" in entry.flags):
+        for form, text in enumerate(entry.translations):
+            is_singular = "msgid_plural" not in entry.texts or form == (rule(1) if rule else 0)
+            if text.strip():
+                yield Approved(entry.texts["msgid" if is_singular else "msgid_plural"], text, entry.context(form))
 
 
 def _form_count(plural_forms: str) -> int:

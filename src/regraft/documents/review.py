@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Mapping
 
 from regraft.documents.document import Message
-from regraft.realtext.translation import Translation
+from regraft.realtext.translation import EXACT, IN_CONTEXT, NEAR, Translation
 
 RANKING_START = b'{"line": '
 """Every list that `Review.ranking` gives starts so, unless it is empty."""
+MATCHES = {IN_CONTEXT: "exact in context", EXACT: "exact", NEAR: "near"}
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ class Review:
     def __init__(self, file: str, withholds: bool, keeps_all: bool) -> None:
         self._file, self._withholds, self._keeps_all = file, withholds, keeps_all
         self._translated = 0
+        self._matches: Counter[str] = Counter()
         self._flagged: Counter[tuple[str, ...]] = Counter()
         self.withheld: Counter[tuple[str, ...]] = Counter()
         """Counts the translations that were not delivered, by their problems."""
@@ -37,6 +39,7 @@ class Review:
             log.warning("%s: withheld: %s", place, ", ".join(problems))
             return None
         self._translated += 1
+        self._matches[translation.match] += 1
         if problems:
             self._flagged[problems] += 1
             log.warning("%s: %s", place, ", ".join(problems))
@@ -45,7 +48,9 @@ class Review:
     def summary(self, skipped: Mapping[str, int]) -> str:
         withheld = f", {_with_problems(self.withheld, 'withheld')}" if self.withheld else ""
         left = f"; left as they were: {_counts(skipped)}" if any(skipped.values()) else ""
-        return f"{self._translated:,} translated, {_with_problems(self._flagged, 'flagged')}{withheld}{left}"
+        matches = _counts({title: self._matches[kind] for kind, title in MATCHES.items()})
+        reused = f"; from the memory: {matches}" if matches else ""
+        return f"{self._translated:,} translated, {_with_problems(self._flagged, 'flagged')}{withheld}{reused}{left}"
 
     def ranking(self) -> bytes:
         """Return a line of JSON for each translation: the broken, the flagged, and the rest by rising confidence."""
@@ -53,6 +58,7 @@ class Review:
         records = (
             {"line": message.line, "confidence": round(new.confidence, 4), "problems": new.problems}
             | ({"withheld": True} if self._is_withheld(new) else {})
+            | ({"match": new.match} if new.match else {})
             | {"source": message.text, "target": new.text}
             for message, new in ranked
         )

@@ -13,6 +13,7 @@ from regraft.documents.document import DIFFERS_FROM_INPUT, ONLY_IN_OUTPUT, TRANS
 from regraft.formats.columns import as_text
 from regraft.formats.reading import NOT_RECORDS
 from regraft.formats.tables import Row, Table, first_rows
+from regraft.realtext.translation import Approved
 
 Cells = dict[int, Any]
 """Values by their column, counted from 0."""
@@ -49,6 +50,7 @@ class TableDocument(Document):
             data = replace(data, header=False, source_column=str(self.source + 1), target_column=str(self.target + 1))
         merged = type(self)(output, data)
         merged._merge(self)
+        merged.approved = self.approved  # nothing tells an output's checked rows from the others
         return merged
 
     @abstractmethod
@@ -104,6 +106,7 @@ class TableDocument(Document):
                 self._reasons[row.line] = entry.skipped
             elif self.target in row.cells:
                 self._reasons[row.line] = TRANSLATED
+                self.approved.append(Approved(entry.source, entry.target))
             elif not isinstance(source, str):
                 self._reasons[row.line] = NO_SOURCE
             elif entry.source != as_text(source):

@@ -14,15 +14,25 @@ from regraft.documents.text_file import TextFile, read_document
 from regraft.documents.xliff_merging import Merge, Units, targets_of
 from regraft.documents.xml_source import XmlSource, escaped
 from regraft.formats.inline_codes import TAG, Code, InlineCodes
-from regraft.formats.xliff import ROOTS, UNITS, Segment, segments_of, with_directions
+from regraft.formats.xliff import (
+    ROOTS,
+    UNITS,
+    UNREVIEWED_QUALIFIERS,
+    UNREVIEWED_STATES,
+    Segment,
+    segments_of,
+    with_directions,
+)
 from regraft.formats.xml_units import Element, UnitParser, declared_encoding
 from regraft.realtext.edits import Edit
-from regraft.realtext.translation import Translation
+from regraft.realtext.syntax import syntax_of_catalogue
+from regraft.realtext.translation import Approved, Translation
 
 NEEDS_REVIEW = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 NEEDS_REVIEW_2 = {"state": "initial", "subState": "regraft:machine-translated"}
 TRADOS_DRAFT = {"conf": "Draft", "origin": "mt"}
 MEMOQ_DRAFT = {"mq:status": "MachineTranslated"}
+FULL_MATCH = re.compile(r"10[0-3](?:\.0+)? ?%?")
 INDENTED_LINE = re.compile(r"(?<![ \t])[ \t]*\n[ \t]+")
 
 
@@ -96,10 +106,15 @@ class XliffFile(Document):
                 self.skipped[DIFFERS_FROM_INPUT] += len(segments)
             else:
                 self._add(segments, original.line - unit.line)
+        syntax = syntax_of_catalogue(
+            [message.text for message in self.messages] + [each.source for each in self.approved]
+        )
+        self.messages = [message._replace(syntax=syntax) for message in self.messages]
 
     def _add(self, segments: Sequence[Segment], line_offset: int) -> None:
         has_targets = any(segment.target for segment in segments)
         for segment in segments:
+            self.approved += _approved(segment)
             if reason := _reason_to_skip(segment, has_targets):
                 self.skipped[reason] += 1
                 continue
@@ -107,7 +122,9 @@ class XliffFile(Document):
             text = codes.text_of(segment.source)
             if segment.source.inherited("xml:space") != "preserve":
                 text = INDENTED_LINE.sub(" ", text)  # the layout of the XML, which is no part of the sentence
-            self.messages.append(Message(segment.source.line + line_offset, text))
+            self.messages.append(
+                Message(segment.source.line + line_offset, text, context=segment.key, width=_width(segment))
+            )
             self._gaps[segment] = codes.codes
 
     def _targets(self, unit: Element, contents: dict[Segment, str]) -> Iterator[Edit]:
@@ -182,6 +199,33 @@ def _reason_to_skip(segment: Segment, unit_has_targets: bool) -> str:
     if segment.source.name == "mrk" and not segment.target and unit_has_targets:
         return "missing from a segmented target"
     return "" if source else "empty"
+
+
+def _approved(segment: Segment) -> Iterator[Approved]:
+    """Yield the full matches that a tool has put beside a segment, the best last, and its own reviewed translation."""
+    source, target = segment.texts()
+    for match in reversed([each for each in segment.unit.descendants() if each.name in ("alt-trans", "match")]):
+        quality = match.get("match-quality") or match.get("matchQuality") or match.get("similarity")
+        is_machines = "mt" in (match.get("type").lower(), match.get("origin").lower())
+        is_offer = match.get("alttranstype") in ("", "proposal", "accepted") and not is_machines
+        pair = Segment(match, match.child("source") or segment.source, match.child("target"), None)
+        is_guess = pair.target and pair.target.get("state-qualifier").startswith(UNREVIEWED_QUALIFIERS)
+        if (
+            is_offer
+            and not is_guess
+            and FULL_MATCH.fullmatch(quality)
+            and pair.texts()[0] == source
+            and pair.texts()[1]
+        ):
+            yield Approved(*pair.texts(), segment.key)
+    if source and target and segment.is_translatable and segment.state not in UNREVIEWED_STATES:
+        yield Approved(source, target, segment.key)
+
+
+def _width(segment: Segment) -> int | None:
+    """XLIFF 1.2 measures in pixels unless it says otherwise, and those cannot be counted here."""
+    width = segment.unit.inherited("maxwidth")
+    return int(width) if segment.unit.inherited("size-unit") == "char" and re.fullmatch("[0-9]{1,9}", width) else None
 
 
 def _has_tags_intact(text: str, codes: dict[str, Code]) -> bool:

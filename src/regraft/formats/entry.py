@@ -20,3 +20,5 @@ class Entry(NamedTuple):
     """Further translations beside the target."""
     weight: Any = None
     word_weights: Any = None
+    context: str = ""
+    """What tells a message from others with the same source."""

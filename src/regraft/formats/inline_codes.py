@@ -1,7 +1,7 @@
 """Turns the inline codes of TMX and XLIFF into plain tags: `<g1>…</g1>` for a pair, and `<x2/>` for a single code."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ OPENING, CLOSING = {"bpt", "bx", "sc"}, {"ept", "ex", "ec"}
 CODES = {"x", "ph", "it", "ut", *OPENING, *CLOSING}
 """What these hold is the original format's native code, and no text."""
 TAG = re.compile(r"(</?g\d+>|<x\d+/>)")
+ANGULAR_PAIR = re.compile(r"(START|CLOSE)_(\w{1,100}?)(?:_\d+)?")
+"""Angular writes the two tags of an element as single codes with such ids."""
 BREAK_TYPE = re.compile(r"(x-|xlf:)?(lb|pb|cb|br|tab|(line|page)?[-_ ]?break)", re.IGNORECASE)
 NATIVE_BREAK = re.compile(r"""<(\w+:)?(br|tab|cr)\b|^\\(n|r|t|line|tab|par)\b|^\s+$|^&nbsp;$|<mq:ch val="\s""", re.I)
 
@@ -123,10 +125,16 @@ def _closers(codes: list[Element]) -> dict[Element, Element]:
     """Find the closing code of each opening one. Of two pairs that overlap, the second counts as two single codes."""
     closers: dict[Element, Element] = {}
     unclosed: dict[str, Element] = {}
-    for code in codes:
-        if code.name in OPENING:
-            unclosed[_pairing(code)] = code
-        elif code.name in CLOSING and (opener := unclosed.get(_pairing(code))):
+    angular = defaultdict[str, list[str]](list)  # its pairs of one name nest
+    for place, code in enumerate(codes):
+        opens, closes, key = code.name in OPENING, code.name in CLOSING, _pairing(code)
+        if code.name == "x" and (half := ANGULAR_PAIR.fullmatch(key)):
+            opens, closes, keys = half[1] == "START", half[1] == "CLOSE", angular[half[2]]
+            keys += [f"{key} {place}"] if opens else []
+            key = keys[-1] if opens else keys.pop() if keys else key
+        if opens:
+            unclosed[key] = code
+        elif closes and (opener := unclosed.get(key)):
             closers[opener] = code
             while unclosed.popitem()[1] is not opener:
                 pass

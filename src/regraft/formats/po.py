@@ -57,6 +57,10 @@ class PoMessage:
     def translations(self) -> list[str]:
         return [text for keyword, text in self.texts.items() if keyword.startswith("msgstr")]
 
+    def context(self, form: int) -> str:
+        """Return what tells one of its translations from those of other messages with the same source."""
+        return self.texts.get("msgctxt", "") + (f"[{form}]" if "msgid_plural" in self.texts else "")
+
     def header_field(self, name: str) -> str:
         stated = re.search(rf"^{name}:(.*)", self.texts.get("msgstr", ""), re.MULTILINE | re.IGNORECASE)
         return stated[1].strip() if stated else ""
@@ -79,7 +83,8 @@ def read_po(path: Path, data: ReadOptions) -> Iterator[Entry]:
                 keyword = "msgid_plural" if form != singular_form and "msgid_plural" in message.texts else "msgid"
                 original, translation = message.texts[keyword].strip(), text.strip()
                 pair = (translation, original) if swapped else (original, translation)
-                yield Entry(message.line, *pair, _reason_to_skip(message, translation, data))
+                skipped = _reason_to_skip(message, translation, data)
+                yield Entry(message.line, *pair, skipped, context=message.context(form))
 
 
 def _is_swapped(path: Path, header: PoMessage, data: ReadOptions) -> bool:

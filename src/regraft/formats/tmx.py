@@ -18,4 +18,5 @@ def read_tmx(path: Path, data: ReadOptions) -> Iterator[Entry]:
             for side in sides
         )
         skipped = "not valid XML" if unit.broken else "" if sources and targets else "lacks a language"
-        yield Entry(unit.line, "".join(sources[:1]), "".join(targets[:1]), skipped, references=targets[1:])
+        pair = "".join(sources[:1]), "".join(targets[:1])
+        yield Entry(unit.line, *pair, skipped, references=targets[1:], context=unit.get("tuid"))

@@ -46,6 +46,10 @@ class Segment(NamedTuple):
         return {"yes": "final", "no": "new"}.get(self.unit.get("approved"), "new" if is_guess else "")
 
     @property
+    def key(self) -> str:
+        return self.unit.get("resname") or self.unit.get("name") or self.unit.get("id")
+
+    @property
     def is_translatable(self) -> bool:
         return self.unit.inherited("translate") != "no" and self.unit.get("restype") != "x-gettext-domain-header"
 
@@ -73,7 +77,7 @@ def read_xliff(path: Path, data: ReadOptions) -> Iterator[Entry]:
                 skipped = "unreviewed" if segment.state in UNREVIEWED_STATES and not data.keep_unreviewed else ""
             if direction == "backward":
                 source, target = target, source
-            yield Entry(segment.source.line, source, target, skipped)
+            yield Entry(segment.source.line, source, target, skipped, context=segment.key)
 
 
 def with_directions(

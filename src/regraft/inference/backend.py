@@ -1,8 +1,10 @@
 """What the engine asks of a library that searches: ids and settings in, ids out. It needs no torch."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import chain, compress
 from typing import Self
 
 from regraft.base.records import Record
@@ -61,7 +63,7 @@ def best_under(length_penalty: float, beam: Beam) -> Ids:
     return max(beam, key=lambda found: found[1] * max(1, len(found[0])) ** (1 - length_penalty))[0]
 
 
-class Backend(ABC):
+class Searcher(ABC):
     """Outputs come in the order of their sources, without the decoder's start token and without padding."""
 
     name: str
@@ -74,3 +76,30 @@ class Backend(ABC):
     def best(self, batches: Batches, settings: SearchSettings) -> Iterator[Ids]:
         """Yield each source's best output."""
         return (beam[0][0] for beam in self.beams(batches, settings))
+
+
+class Backend(Searcher):
+    @abstractmethod
+    def scores(self, source: Ids, outputs: Sequence[Ids]) -> list[float]:
+        """Return the log-probability of each output, which ends with the end token."""
+
+
+class Remembering(Backend):
+    """Searches each source only once with the same settings."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self.name, self.device_type = backend, backend.name, backend.device_type
+        self._beams = defaultdict[str, dict[tuple[int, ...], Beam]](dict)
+
+    def beams(self, batches: Batches, settings: SearchSettings) -> Iterator[Beam]:
+        known = self._beams[repr(settings)]
+        are_new = [[tuple(source) not in known for source in batch] for batch in batches]
+        new = [[*compress(batch, is_new)] for batch, is_new in zip(batches, are_new, strict=True) if any(is_new)]
+        found = self._backend.beams(new, settings)
+        for source, is_new in zip(chain(*batches), chain(*are_new), strict=True):
+            if is_new:
+                known[tuple(source)] = next(found)
+            yield known[tuple(source)]
+
+    def scores(self, source: Ids, outputs: Sequence[Ids]) -> list[float]:
+        return self._backend.scores(source, outputs)

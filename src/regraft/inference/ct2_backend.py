@@ -37,6 +37,13 @@ class CT2Backend(Backend):
                 yield from (self._outputs(pending, length_penalty) for pending in queued.popleft())
         yield from (self._outputs(pending, length_penalty) for results in queued for pending in results)
 
+    def scores(self, source: Ids, outputs: Sequence[Ids]) -> list[float]:
+        names = [self._source_names[index] for index in source]
+        targets = [[self._target_names[index] for index in ids[:-1]] for ids in outputs]  # it adds the end token
+        share = -(-len(outputs) // self.translator.num_translators)
+        results = self.translator.score_batch([names] * len(outputs), targets, max_batch_size=share, max_input_length=0)
+        return [sum(result.log_probs) for result in results]
+
     def _submit(self, batch: Sequence[Ids], settings: SearchSettings) -> list[Any]:
         first, beam = settings.forced_bos_token_id, settings.num_beams
         results: list[Any] = self.translator.translate_batch(

@@ -19,7 +19,8 @@ class DecodedSet(TypedDict):
     """This many outputs reached the length limit."""
     cut_lines: list[int]
     flagged: NotRequired[int]
-    """This many of the delivered outputs still fail a check. Only a set with such outputs has this key."""
+    """This many of the delivered outputs still fail a check. Only a set with such outputs has this key and the next."""
+    retried: NotRequired[int]
 
 
 class EvaluateStats(Splits[DecodedSet]):
@@ -67,6 +68,16 @@ def write_terms(folder: Path, stem: str, terms: Sequence[Terms]) -> None:
 def read_terms(folder: Path, stem: str) -> list[Terms]:
     path = folder / f"{stem}.terms"
     return [json.loads(line) for line in _read_lines(path)] if path.exists() else []
+
+
+def write_matches(folder: Path, stem: str, similarities: Sequence[float]) -> None:
+    """Store how like each source its nearest match in the memory is, or 0 where it has none."""
+    _write_lines(folder / f"{stem}.matches", [f"{similarity:.3f}" for similarity in similarities])
+
+
+def read_matches(folder: Path, stem: str) -> list[float]:
+    path = folder / f"{stem}.matches"
+    return [*map(float, _read_lines(path))] if path.exists() else []
 
 
 def one_line(text: str) -> str:

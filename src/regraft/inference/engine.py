@@ -11,7 +11,16 @@ import numpy as np
 from fastchrf import aggregate_chrf
 
 from regraft.batches.batching import Integers, bucket_widths, make_batches
-from regraft.inference.backend import DEFAULT_MAX_LENGTH, MAX_TOKENS, Backend, Batches, Beam, Ids, SearchSettings
+from regraft.inference.backend import (
+    DEFAULT_MAX_LENGTH,
+    MAX_TOKENS,
+    Backend,
+    Batches,
+    Beam,
+    Ids,
+    Searcher,
+    SearchSettings,
+)
 from regraft.parents.direction import Direction
 from regraft.parents.family import Family
 from regraft.parents.prompt import Prompt, Tokenizer
@@ -42,7 +51,7 @@ class Engine:
     prompt: Prompt
     backend: Backend
     settings: SearchSettings
-    sampler: Backend | None = None
+    sampler: Searcher | None = None
     """It draws outputs to choose from, in place of the beam. A search without repeats still uses the beam."""
     memory_bounded_by: Callable[[str], AbstractContextManager[object]] = nullcontext
     """This context turns running out of memory into a message that names what to lower."""
@@ -97,6 +106,14 @@ class Engine:
     ) -> Iterator[tuple[int, Beam]]:
         """Search as `translate_ids` does, and yield each row with all of its outputs."""
         return self._search(self.backend.beams, sources, reference, max_tokens, shard)
+
+    def score(self, sentence: str, outputs: Sequence[str]) -> list[float]:
+        """Return the log-probability of each output."""
+        first, longest = self.settings.forced_bos_token_id, self.tokenizer.max_length
+        targets = [self.tokenizer.encode(output, "target")[:longest] for output in outputs]
+        if self.family.has_language_tokens and first is not None:
+            targets = [[first, *ids[1:]] for ids in targets]
+        return self.backend.scores(self.prompt.source_ids(sentence), targets)
 
     def fits(self, sentence: str) -> bool:
         return len(self.prompt.source_ids(sentence)) <= self.longest

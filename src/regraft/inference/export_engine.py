@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -94,7 +95,7 @@ class _BackendTokenizer:
         self.max_length: int = config["model_max_length"]
         self.unknown = self.ids.get(config.get("unk_token", ""))
 
-    def encode(self, text: str) -> Ids:
+    def encode(self, text: str, side: str = "source") -> Ids:
         return self._backend.encode(text).ids
 
     def decode(self, ids: Ids, side: str = "target") -> str:
@@ -118,8 +119,16 @@ class _SentencePieceTokenizer:
         self.max_length: int = config["model_max_length"]
         self.unknown: int | None = target.index(config["unk_token"])
 
-    def encode(self, text: str) -> Ids:
-        first = [] if self._is_marian else [f"__{self._config['src_lang']}__"]
+    @cached_property
+    def _target_ids(self) -> dict[str, int]:
+        return {piece: index for index, piece in enumerate(self._target)}
+
+    def encode(self, text: str, side: str = "source") -> Ids:
+        language = self._config.get("src_lang" if side == "source" else "tgt_lang")
+        first = [] if self._is_marian else [f"__{language}__"]
+        if side == "target":
+            pieces = [*first, *self._writer.encode(text, out_type=str), self._config["eos_token"]]
+            return [self._target_ids.get(piece, self._target_ids[self._config["unk_token"]]) for piece in pieces]
         if self._is_marian and text.startswith(">>") and "<<" in text:
             tag, end, text = text.partition("<<")
             first = [tag + end]

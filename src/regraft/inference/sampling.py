@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from regraft.inference.backend import MAX_TOKENS, Backend, Batches, Beam, Ids, SearchSettings
+from regraft.inference.backend import MAX_TOKENS, Batches, Beam, Ids, Searcher, SearchSettings
 from regraft.models.hardware import without_cudnn_attention
 from regraft.models.io import Model, padded
 
@@ -18,7 +18,7 @@ MIN_WIDTH = 32
 """A shorter source counts as this many tokens, which bounds the memory of a batch's logits."""
 
 
-class Sampler(Backend):
+class Sampler(Searcher):
     """This has a loop of its own, because `generate` would go on computing all samples until the longest ends."""
 
     name = "sampler"

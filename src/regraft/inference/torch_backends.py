@@ -49,6 +49,10 @@ class Generate(Backend):
             scored = zip(outputs, scores, strict=True)
             yield from ([*islice(scored, count)] for _ in batch)
 
+    def scores(self, source: Ids, outputs: Sequence[Ids]) -> list[float]:
+        means = self._scores([source] * len(outputs), outputs)
+        return [mean * len(ids) for mean, ids in zip(means, outputs, strict=True)]
+
     @without_cudnn_attention()
     def _generate(self, batch: Sequence[Ids], settings: SearchSettings, count: int) -> list[Ids]:
         """Return the `count` best outputs of the first source, then those of the second, and so on."""

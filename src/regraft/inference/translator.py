@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 from regraft.base.errors import InputError
 from regraft.config.schema import MOST_SAMPLES, SEARCH_PRECISIONS
@@ -10,12 +11,16 @@ from regraft.inference.bare import translate_bare
 from regraft.inference.decoded_sets import one_line
 from regraft.inference.engine import Engine
 from regraft.inference.export_engine import load_export
-from regraft.parents.direction import Direction, choose_direction
+from regraft.parents.direction import Direction, choose_direction, directions_for
 from regraft.parents.model_folder import StrPath, open_model
 from regraft.realtext.about import About
-from regraft.realtext.glossary import Glossary, Paths, read_glossary
+from regraft.realtext.glossary import Glossary, read_glossary
+from regraft.realtext.memory import Memory, read_memory
+from regraft.realtext.memory_index import MemoryIndex
+from regraft.realtext.notation import STAND_IN_PIECES
+from regraft.realtext.pair_files import Paths, as_list
 from regraft.realtext.text_translator import TextTranslator
-from regraft.realtext.translation import Translation
+from regraft.realtext.translation import Approved, Request, Translation
 
 STOCK_TAGS = (r">>\w+<<", r"<2[\w-]+>")
 """OPUS-MT and MADLAD name the target language in this way."""
@@ -27,28 +32,57 @@ class EngineTranslator:
     """Translates real text with the engine that `load` returns, which is called once the rest has been checked."""
 
     def __init__(
-        self, load: Callable[[], Engine], about: About, wanted: Direction, raw: bool, glossary: Paths | None = None
+        self,
+        load: Callable[[], Engine],
+        about: About,
+        wanted: Direction,
+        raw: bool,
+        glossary: Paths | None = None,
+        own_memory: Mapping[Direction, MemoryIndex] | None = None,
+        memory_files: Paths = (),
     ) -> None:
         self._trained = [Direction(**direction) for direction in about["directions"]]
         direction = choose_direction(self._trained, wanted)
         self.languages = direction.source, direction.target
         """The source's and the target's code, or None for one that is not known."""
         self.glossary: Glossary | None = None if glossary is None else read_glossary(glossary, *self.languages)
+        self._own_memory, self._held_out = own_memory or {}, frozenset[str]()
+        self._given_memory = [read_memory(path, *self.languages) for path in as_list(memory_files)]
         self._tag = "" if raw and not any(wanted) else direction.tag
-        self._taught_terms = "terms" in about["taught"]
         lacks_tag = self._tag is None and all(trained.tag for trained in self._trained)
         lacks_languages = about.get("both_directions") and not raw and None in self.languages and not wanted.tag
         self._must_ask = self._trained and (lacks_tag or lacks_languages)
         self._may_copy = not direction.changes_language
         self._raw, self._lines_seen = raw, 0
-        self._loaded, self._about, self._glossary_files = load(), about, glossary
+        self._loaded, self._taught = load(), about["taught"]
+        self._for_direction = partial(
+            EngineTranslator, about=about, raw=raw, glossary=glossary, own_memory=own_memory, memory_files=memory_files
+        )
         if self._loaded.family.has_language_tokens and not any(wanted):
             direction = wanted  # the tokenizer has the main languages' tokens already, and looking them up is slow
         self._engine = self._loaded.for_direction(direction, is_trained=bool(self._trained))
 
     def for_direction(self, wanted: Direction) -> "EngineTranslator":
         """Return a translator for another direction, which shares the loaded model."""
-        return EngineTranslator(lambda: self._loaded, self._about, wanted, self._raw, self._glossary_files)
+        return self._for_direction(lambda: self._loaded, wanted=wanted)
+
+    def remember(self, pairs: Iterable[Approved]) -> None:
+        """Add pairs to the memory. They win over all that it has."""
+        self._given_memory.append(MemoryIndex.of(pairs))
+
+    def hold_out(self, sources: Iterable[str]) -> None:
+        """Keep the pairs of these sources out of the memory, since they are about to be scored."""
+        self._held_out = Memory().without(self._split_tag(source)[1] for source in sources).held_out
+
+    def memory(self, tag: str | None = None) -> Memory:
+        """Return the memory for the texts with a tag. A tag that asks for other languages has only the child's own."""
+        tag = self._tag if tag is None else tag
+        own = directions_for([*self._own_memory], Direction(*self.languages, tag))
+        is_own_pair = own or not tag or tag == self._tag or not self._trained
+        if not is_own_pair:
+            own = directions_for([*self._own_memory], Direction(tag=tag))
+        given = self._given_memory if is_own_pair else []
+        return Memory([self._own_memory[direction] for direction in own], given, self._held_out)
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         """Return one line for each line, in order, and an empty one in place of a broken translation.
@@ -62,28 +96,40 @@ class EngineTranslator:
         self._lines_seen += len(translations)
         return [one_line(each.text) if self._raw or not each.is_broken else "" for each in translations]
 
-    def translate_checked(self, texts: Iterable[str]) -> list[Translation]:
+    def translate_checked(self, texts: Iterable[str | Request]) -> list[Translation]:
         """Return each text's translation with its line breaks, its confidence and its problems. Log nothing."""
         return self._translate(texts, keeps_breaks=True)
 
-    def _translate(self, texts: Iterable[str], keeps_breaks: bool) -> list[Translation]:
+    def _translate(self, texts: Iterable[str | Request], keeps_breaks: bool) -> list[Translation]:
         if isinstance(texts, str):
             raise TypeError("translate takes a list of lines, not one string")
-        by_tag: dict[str, dict[int, str]] = {}
+        by_tag: dict[str, dict[int, Request]] = {}
         for row, text in enumerate(texts):
-            tag, rest = self._split_tag(text)
-            by_tag.setdefault(tag, {})[row] = rest
+            request = Request(text) if isinstance(text, str) else text
+            tag, rest = self._split_tag(request.text)
+            by_tag.setdefault(tag, {})[row] = request._replace(text=rest)
         translations: dict[int, Translation] = {}
         for tag, group in by_tag.items():
-            engine = self._engine.with_tag(tag)
             if self._raw:
-                found = translate_bare(engine, [*group.values()], keeps_breaks)
+                found = translate_bare(self._engine.with_tag(tag), [each.text for each in group.values()], keeps_breaks)
             else:
-                source, target = self.languages
-                translator = TextTranslator(engine, source, self.glossary, self._taught_terms, self._may_copy, target)
-                found = translator.translate([*group.values()])
+                found = self._text_translator(tag).translate([*group.values()])
             translations |= zip(group, found, strict=True)
         return [translations[row] for row in range(len(translations))]
+
+    def _text_translator(self, tag: str) -> TextTranslator:
+        has_pieces = all(piece in self._engine.tokenizer.ids for piece in STAND_IN_PIECES)
+        return TextTranslator(
+            self._engine.with_tag(tag),
+            language=self.languages[0],
+            target_language=self.languages[1],
+            glossary=self.glossary,
+            memory=self.memory(tag),
+            may_copy=self._may_copy,
+            taught_terms="terms" in self._taught,
+            taught_matches="matches" in self._taught,
+            taught_pieces="placeholders" in self._taught and has_pieces,
+        )
 
     def _split_tag(self, text: str) -> tuple[str, str]:
         """Return the tag for a text, and the text without. One at the text's start wins."""
@@ -101,8 +147,9 @@ class Translator(EngineTranslator):
     """Loads a model once: from its folder or its experiment's, by an experiment's name in `results`, or from the hub.
 
     `beam` replaces the saved beam width. `raw` gives the bare model's outputs. `glossary` is a file of terms,
-    or a list of them. The languages and the tag are by default those that the child was trained on. `samples` chooses
-    each output among so many samples, in place of beam search.
+    or a list of them. `memory` adds such files of translations to the child's own pairs, and False turns all off. The
+    languages and the tag are by default those that the child was trained on. `samples` chooses each output among so
+    many samples, in place of beam search.
     """
 
     def __init__(
@@ -113,6 +160,7 @@ class Translator(EngineTranslator):
         precision: str = "fp32",
         raw: bool = False,
         glossary: Paths | None = None,
+        memory: Paths | bool | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
         tag: str | None = None,
@@ -127,7 +175,11 @@ class Translator(EngineTranslator):
             raise InputError(f"The precision must be one of {', '.join(SEARCH_PRECISIONS)}, not {precision}.")
         if raw and glossary is not None:
             raise InputError("The bare model takes no glossary. Leave out either the glossary or raw.")
+        files = () if memory is None or isinstance(memory, bool) else memory
+        if raw and files:
+            raise InputError("The bare model takes no memory. Leave out either the memory or raw.")
         model = open_model(folder, results)
+        own_memory = {} if raw or memory is False else model.memory()
 
         def load() -> Engine:
             if not samples and (engine := load_export(model, beam, precision)):
@@ -136,4 +188,4 @@ class Translator(EngineTranslator):
 
             return load_engine(model.path, beam, precision, samples)
 
-        super().__init__(load, model.about, Direction(source_lang, target_lang, tag), raw, glossary)
+        super().__init__(load, model.about, Direction(source_lang, target_lang, tag), raw, glossary, own_memory, files)

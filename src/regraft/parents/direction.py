@@ -28,21 +28,24 @@ def choose_direction(trained: Sequence[Direction], wanted: Direction) -> Directi
     """Fill in what the user left open. What the matching directions disagree on stays None."""
     if not trained:
         return wanted
-    matching = [direction for direction in trained if does(direction, wanted)]
-    if wanted.tag is not None:  # a tag may ask the model for what its parent knew
-        matching = [direction for direction in matching if (direction.tag or "") == wanted.tag]
-        if not matching:
-            return wanted
+    matching = directions_for(trained, wanted)
+    if not matching and wanted.tag is not None:  # a tag may ask the model for what its parent knew
+        return wanted
     if not matching:
         raise InputError(
             f"The model translates {' and '.join(map(str, trained))}, and not "
             f"{wanted.source or 'anything'} to {wanted.target or 'anything'}. Check the languages. "
             'If it does know them, give its tag, or --tag "" for none.'
         )
-    matching = _closest_in_target(matching, wanted.target)
     matching = [direction for direction in matching if not direction.tag] or matching
     shared = [values[0] if len(set(values)) == 1 else None for values in zip(*matching, strict=True)]
     return Direction(*(known if given is None else given for given, known in zip(wanted, shared, strict=True)))
+
+
+def directions_for(trained: Sequence[Direction], wanted: Direction) -> list[Direction]:
+    """Return those of the `trained` directions that fit the wanted one best."""
+    matching = [each for each in trained if does(each, wanted) and wanted.tag in (None, each.tag or "")]
+    return _closest_in_target(matching, wanted.target)
 
 
 def does(trained: Direction, wanted: Direction) -> bool:

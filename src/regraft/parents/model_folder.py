@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import yaml
 
@@ -13,6 +14,9 @@ from regraft.base.errors import InputError, suggest
 from regraft.parents.direction import Direction, choose_direction
 from regraft.parents.files import NON_WEIGHT_FILES, USAGE_FILES, WEIGHT_PATTERNS, hub_snapshot, model_files
 from regraft.realtext.about import ABOUT, About, TrainedDirection
+
+if TYPE_CHECKING:
+    from regraft.realtext.memory_index import MemoryIndex
 
 StrPath = str | os.PathLike[str]
 
@@ -35,6 +39,13 @@ class ModelFolder:
     def export(self) -> Path:
         return self.experiment / "ctranslate2"
 
+    def memory(self) -> dict[Direction, "MemoryIndex"]:
+        """Open the child's training pairs. A model that was copied away from its experiment has none."""
+        from regraft.realtext.memory import stored_indexes  # numpy is slow to load
+
+        stored = stored_indexes(self.experiment) if self.path.name == "model" else []
+        return {Direction(**direction): index for direction, index in stored}
+
     @cached_property
     def about(self) -> About:
         """What the model was trained on. A model that regraft did not train has no directions."""
@@ -54,6 +65,7 @@ class ModelFolder:
         """List all files that translating may read."""
         own = (sorted(self.path.glob(pattern)) for pattern in (*WEIGHT_PATTERNS, *NON_WEIGHT_FILES, *USAGE_FILES))
         groups = *own, sorted(self.export.glob("*")), [self.experiment / "metrics.json"]
+        groups += (sorted(self.experiment.glob("memory/*/*.npy")),)
         return [path for group in groups for path in group if path.is_file()]
 
 

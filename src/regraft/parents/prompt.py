@@ -14,8 +14,8 @@ class Tokenizer(Protocol):
     ids: Mapping[str, int]
     """The id of each piece of the source."""
 
-    def encode(self, text: str) -> Ids:
-        """Return a source's ids, with the special tokens that the tokenizer adds."""
+    def encode(self, text: str, side: str = "source") -> Ids:
+        """Return the ids of one side's text, with the special tokens that the tokenizer adds."""
 
     def decode(self, ids: Ids, side: str = "target") -> str:
         """Return the text of one side's ids, without special tokens."""

@@ -1,6 +1,5 @@
 """Changes training pairs so that the child learns what real text will ask of it. OpusTrainer is the model for this."""
 
-import re
 import string
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -12,11 +11,16 @@ from typing import Self
 from regraft.realtext.augment_lexicon import Lexicon, Phrase
 from regraft.realtext.capitals import upper, with_capital_first
 from regraft.realtext.edits import Edit, spliced
-from regraft.realtext.notation import marked_term, stand_in
+from regraft.realtext.memory import Memory
+from regraft.realtext.message import ParsedMessage
+from regraft.realtext.notation import MOST_SINGLES, marked_term, stand_in, with_match
+from regraft.realtext.reuse import as_match_for, as_translation_of
 from regraft.realtext.spans import find_spans
+from regraft.realtext.stand_ins import LETTERS, Notation, StandIns
+from regraft.realtext.syntax import PLAIN
 
-MARKS = marked_term(stand_in(0), string.digits)
-"""This text has every character that stand-ins and marked terms are written with."""
+MARKS = with_match(marked_term(stand_in(0), string.digits), "")
+"""This text has every character that stand-ins, marked terms and matches are written with."""
 
 QUOTES = ("“”", "‘’", "«»", "„“", "‹›", "「」")
 SYMBOLS = ((0x1F300, 0x1F64F), (0x2600, 0x26FF), (0x2190, 0x2199), (0x2020, 0x2022), (0xA9, 0xB1), (0x20AC, 0x20AC))
@@ -33,13 +37,14 @@ SCRIPTS = (
 """The same for letters: accented Latin, Greek, Cyrillic, Hebrew, Arabic, Devanagari and Chinese."""
 RARE_SHARE = 0.002
 """A character is rare if the sources have at most this many for each pair. For the others, the corpus has the say."""
-SWAPPED_TERMS = 0.3
-"""This share of the marked terms get a rare word for a translation. Else a child may learn to ignore the marks."""
+SWAPPED_TERMS = 0.5
+"""This share of the marked terms get another word for a translation. Else a child may learn to ignore the marks."""
+INFLECTED_WEIGHT = 5
+"""A word that is not in its dictionary form is so many times as likely to be marked. Only it teaches inflection."""
 HOW_MANY = (1, 1, 1, 2, 2, 3)
 """The number of terms or placeholders in a pair is drawn from these."""
-
-_SLOT = re.compile("\ufdd2(\\d+)\ufdd3")
-"""A stand-in that has no number yet, between two noncharacters."""
+RENUMBERED = 0.25
+"""In this share of the pairs, the pieces of the stand-ins start at any number. Few pairs would reach the later ones."""
 
 
 @dataclass
@@ -54,14 +59,15 @@ class Draft:
 
     @cached_property
     def spans(self) -> tuple[list[slice], list[slice]]:
-        return _runs_of_spans(self.source), _runs_of_spans(self.target)
+        source, target = ([slice(*span[:2]) for span in find_spans(side)] for side in (self.source, self.target))
+        return source, target
 
     @cached_property
     def _phrases(self) -> list[Phrase]:
         return self.lexicon.phrases(self.source, self.target)
 
-    def free_phrase(self) -> Phrase | None:
-        """Draw aligned words that no protected span and no edit touches. Rare words are likelier."""
+    def free_phrase(self, weight: Callable[[Phrase], float] = lambda phrase: phrase.rarity) -> Phrase | None:
+        """Draw aligned words that no protected span and no edit touches."""
         in_source = [*self.spans[0], *(slice(edit.start, edit.end) for edit, _ in self.edits)]
         in_target = [*self.spans[1], *(slice(edit.start, edit.end) for _, edit in self.edits)]
         free = [
@@ -69,7 +75,7 @@ class Draft:
             for phrase in self._phrases
             if not _touches(phrase.source, in_source) and not _touches(phrase.target, in_target)
         ]
-        return self.rng.choices(free, [phrase.rarity for phrase in free])[0] if free else None
+        return self.rng.choices(free, [*map(weight, free)])[0] if free else None
 
     def replace(self, phrase: Phrase, in_source: str, in_target: str) -> None:
         source, target, _ = phrase
@@ -82,16 +88,9 @@ class Draft:
         source, target = (Edit(len(side), len(side), f" {text}") for side in (self.source, self.target))
         self.edits.append((source, target))
 
-    def slot(self, offset: int = 0) -> str:
-        """Return a new stand-in for the next edit. `offset` tells two in one edit apart."""
-        return f"\ufdd2{2 * len(self.edits) + offset}\ufdd3"
-
     def edited(self) -> tuple[str, str]:
-        """Make the edits, and number the stand-ins from left to right in the source."""
-        source = spliced(self.source, (edit for edit, _ in self.edits))
-        target = spliced(self.target, (edit for _, edit in self.edits))
-        words = {slot: stand_in(index) for index, slot in enumerate(_SLOT.findall(source))}
-        return _with_stand_ins(source, words), _with_stand_ins(target, words)
+        source, target = ([edits[side] for edits in self.edits] for side in (0, 1))
+        return spliced(self.source, source), spliced(self.target, target)
 
 
 @dataclass(frozen=True)
@@ -102,18 +101,31 @@ class Augmenter:
     common_characters: frozenset[str]
     languages: Sequence[str | None] = (None, None)
     """The source's and the target's, for their capitals."""
+    notation: Notation = LETTERS
 
     @classmethod
-    def learn(cls, pairs: Sequence[tuple[str, str]], languages: Sequence[str | None] = (None, None)) -> Self:
+    def learn(
+        cls,
+        pairs: Sequence[tuple[str, str]],
+        languages: Sequence[str | None] = (None, None),
+        notation: Notation = LETTERS,
+    ) -> Self:
         counts = Counter("".join(source for source, _ in pairs))
         common = frozenset(character for character, count in counts.items() if count > RARE_SHARE * len(pairs))
-        return cls(Lexicon.learn(pairs), common, languages)
+        return cls(Lexicon.learn(pairs), common, languages, notation)
 
     def change(
-        self, pair: tuple[str, str], following: tuple[str, str] | None, kinds: Collection[str], rng: Random
+        self,
+        pair: tuple[str, str],
+        following: tuple[str, str] | None,
+        kinds: Collection[str],
+        rng: Random,
+        memory: Memory | None = None,
     ) -> tuple[tuple[str, str], list[str]]:
         """Return the changed pair, and those of the `kinds` of change that it gave room for."""
         source, target = pair
+        if "matches" in kinds and memory and (near := memory.without([source]).near(source)):
+            return self._as_in_translating(pair, ["matches"], rng, near.pair.target) or (pair, [])
         made = []
         if "joined" in kinds and following and _ends_sentence(source) and _ends_sentence(target):
             source, target = _joined(source, following[0]), _joined(target, following[1])
@@ -121,12 +133,10 @@ class Augmenter:
         if "capitals" in kinds and (capitals := _in_capitals(source, self.languages[0])) != source:
             source, target = capitals, _in_capitals(target, self.languages[1])
             made.append("capitals")
-        if _SLOT.search(source + target):
-            return (source, target), made
 
         draft = Draft(source, target, self.lexicon, rng)
         planners: dict[str, Callable[[Draft], None]] = {
-            "placeholders": _add_stand_ins,
+            "placeholders": _make_up_spans,
             "terms": self._mark_terms,
             "characters": self._add_rare_characters,
         }
@@ -134,18 +144,40 @@ class Augmenter:
             if kind in kinds:
                 earlier = len(draft.edits)
                 plan(draft)
-                made += [kind] if len(draft.edits) > earlier else []
+                made += [kind] if len(draft.edits) > earlier and kind != "placeholders" else []
+        if "placeholders" in kinds or "terms" in made:
+            return self._as_in_translating(draft.edited(), made, rng) or (pair, [])
         return draft.edited(), made
 
+    def _as_in_translating(
+        self, pair: tuple[str, str], made: list[str], rng: Random, match: str = ""
+    ) -> tuple[tuple[str, str], list[str]] | None:
+        """Show a pair as the translator would, unless that would refuse its target as an output."""
+        message = ParsedMessage(pair[0], PLAIN, can_read=lambda _: True)
+        source, shield = message.marked, message.shield
+        is_renumbered = self.notation.has_pieces and rng.random() < RENUMBERED
+        shown = StandIns(source, shield, self.notation, rng.randrange(MOST_SINGLES) if is_renumbered else 0)
+        if not shown.fits or (target := as_translation_of(source, pair[1], shield)) is None:
+            return None
+        restored, problems = shown.restore(output := shown.written(target))
+        if restored is None or problems:
+            return None
+        text = shown.with_match(as_match_for(source, match, shield)) if match else shown.text
+        return (text, output), made + ["placeholders"] * bool(shown.names)
+
     def _mark_terms(self, draft: Draft) -> None:
+        def weight(phrase: Phrase) -> float:
+            written = draft.target[phrase.target]
+            return 1 if self.lexicon.dictionary_form(written).lower() == written.lower() else INFLECTED_WEIGHT
+
         for _ in range(draft.rng.choice(HOW_MANY)):
-            if phrase := draft.free_phrase():
+            if phrase := draft.free_phrase(weight):
                 written = draft.target[phrase.target]
                 term = self.lexicon.dictionary_form(written)
-                if self.lexicon.rare_words and not written.isupper() and draft.rng.random() < SWAPPED_TERMS:
-                    term = draft.rng.choice(self.lexicon.rare_words)
+                if draft.rng.random() < SWAPPED_TERMS and (other := self.lexicon.word_like(written, draft.rng)):
                     is_first = phrase.target.start == 0 and written[0].isupper()
-                    written = with_capital_first(term, self.languages[1]) if is_first else term
+                    written, term = other
+                    written = with_capital_first(written, self.languages[1]) if is_first else written
                 draft.replace(phrase, marked_term(draft.source[phrase.source], term), written)
 
     def _add_rare_characters(self, draft: Draft) -> None:
@@ -167,43 +199,18 @@ class Augmenter:
             draft.replace(phrase, text, text)
 
 
-def _add_stand_ins(draft: Draft) -> None:
-    """Put stand-ins for the pair's protected spans. If it has none, put some for aligned words, or around them."""
-    in_source, in_target = draft.spans
-    if in_source or in_target:
-        in_source = sorted(in_source, key=lambda span: draft.source[span])
-        in_target = sorted(in_target, key=lambda span: draft.target[span])
-        if [draft.source[span] for span in in_source] == [draft.target[span] for span in in_target]:
-            for source_span, target_span in zip(in_source, in_target, strict=True):
-                draft.replace(Phrase(source_span, target_span, 0.0), draft.slot(), draft.slot())
-        return
-    for _ in range(draft.rng.choice(HOW_MANY)):
+def _make_up_spans(draft: Draft) -> None:
+    """Give a pair that has no spans of its own some placeholders for aligned words, or tags around them."""
+    for number in range(0 if any(draft.spans) else draft.rng.choice(HOW_MANY)):
         if phrase := draft.free_phrase():
             if draft.rng.random() < 0.5:
-                draft.replace(phrase, draft.slot(), draft.slot())
+                draft.replace(phrase, f"{{{number}}}", f"{{{number}}}")
             else:
-                draft.surround(phrase, draft.slot(), draft.slot(1))
-
-
-def _runs_of_spans(text: str) -> list[slice]:
-    """Return the places of the protected spans. Those with nothing between them count as one, as in translating."""
-    runs: list[slice] = []
-    for span in find_spans(text):
-        start = runs.pop().start if runs and runs[-1].stop == span.start else span.start
-        runs.append(slice(start, span.end))
-    return runs
+                draft.surround(phrase, f"<{number}>", f"</{number}>")
 
 
 def _touches(place: slice, others: Iterable[slice]) -> bool:
     return any(place.start < other.stop and other.start < place.stop for other in others)
-
-
-def _with_stand_ins(text: str, words: dict[str, str]) -> str:
-    def spaced(slot: re.Match[str]) -> str:
-        before, after = text[slot.start() - 1 : slot.start()], text[slot.end() : slot.end() + 1]
-        return " " * (before.isalnum() or before == "\ufdd3") + words[slot[1]] + " " * after.isalnum()
-
-    return _SLOT.sub(spaced, text)
 
 
 def _in_capitals(text: str, language: str | None) -> str:

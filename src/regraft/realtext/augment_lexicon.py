@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
+from operator import eq
+from random import Random
 from typing import NamedTuple, Self
 
 import regex
@@ -18,7 +20,7 @@ MOST_WORDS = 60
 MIN_LINK_COUNT = 1.2
 """Two words must be linked in more than one pair."""
 MIN_STRENGTH = 0.04
-COMMON_SHARE = 0.005
+COMMON_SHARE = 0.02
 FEWEST_LETTERS = 4
 """A source word that is commoner or shorter than these is taken for an article or the like."""
 RARE_WORDS = 5000
@@ -43,8 +45,8 @@ class Lexicon:
     source_counts: dict[str, int]
     dictionary_forms: dict[str, str]
     """For each linked target word, the form in which a glossary would probably list it."""
-    rare_words: list[str]
-    """The rarest target words, as they are written."""
+    by_ending: dict[str, list[str]]
+    """The rarest target words as they are written, by each of their endings."""
 
     @classmethod
     def learn(cls, pairs: Iterable[tuple[str, str]]) -> Self:
@@ -67,7 +69,11 @@ class Lexicon:
         forms = {word: usual_spelling.get(base, base) for word, base in _base_forms(translations).items()}
         words = [word for word, _ in spellings.most_common() if length(word) >= FEWEST_LETTERS]
         counts = {word: source_counts[word] for word in translations}
-        return cls(dict(translations), counts, forms, words[-RARE_WORDS:])
+        by_ending = defaultdict[str, list[str]](list)
+        for word in words[-RARE_WORDS:]:
+            for letters in range(min(LONGEST_ENDING + 1, len(word) - 1) + 1):
+                by_ending[word[len(word) - letters :]].append(word)
+        return cls(dict(translations), counts, forms, dict(by_ending))
 
     def phrases(self, source: str, target: str) -> list[Phrase]:
         """Find the words that are each other's best translation, and the pairs of such that stand side by side."""
@@ -101,6 +107,20 @@ class Lexicon:
     def dictionary_form(self, phrase: str) -> str:
         """Rewrite a phrase of a target as a glossary would list it. Several words keep their endings, which agree."""
         return self.dictionary_forms.get(phrase.lower(), phrase)
+
+    def word_like(self, phrase: str, rng: Random) -> tuple[str, str] | None:
+        """Draw a rare word that could stand for a phrase, and return it with its dictionary form.
+
+        One with the same ending likely has the same gender and number, and loses the same letters in a dictionary.
+        """
+        written, listed = phrase.lower(), self.dictionary_form(phrase).lower()
+        stem = len([*takewhile(bool, map(eq, written, listed))])
+        lost = len(written) - stem
+        alike = self.by_ending.get(written[-max(2, lost + 1) :]) or (not lost and self.by_ending.get(""))
+        if not alike or phrase.isupper():
+            return None
+        word = rng.choice(alike)
+        return word, word[: len(word) - lost] + listed[stem:]
 
     def _rarity(self, words: Iterable[str]) -> float:
         return float(max(self.source_counts[word.lower()] for word in words) ** -0.5)

@@ -11,9 +11,12 @@ UNTRANSLATED = "left untranslated"
 TERM_MISSING, IN_PIECES = "term not used", "translated in pieces"
 REPEAT, SYNTAX_REMOVED = "repeated words", "made-up placeholder removed"
 NOT_INFLECTED, UNCHANGED = "plural form not inflected", "same as the source"
+TERM_NOT_INFLECTED, PLACED = "term not inflected", "placeholder placed afterwards"
+OTHER_PLACEHOLDER, OVER_WIDTH = "match has another placeholder", "longer than its place allows"
 DOUBTS = frozenset(
     {TOO_SHORT, TOO_LONG, TERM_MISSING, IN_PIECES, REPEAT, SYNTAX_REMOVED}
     | {NUMBER_IN_WORDS, NUMBER_REWRITTEN, NOT_INFLECTED, UNCHANGED}
+    | {TERM_NOT_INFLECTED, PLACED, OTHER_PLACEHOLDER, OVER_WIDTH}
 )
 """A right translation may have these problems too. Any other shows that it is broken."""
 DIVIDED = "has over"

@@ -1,30 +1,19 @@
 """Reads a glossary, finds its terms in a source, and tells whether an output uses them."""
 
-import logging
-import os
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import regex
 
-from regraft.base.errors import InputError, reasons
+from regraft.realtext.pair_files import Paths, as_list, read_pairs
 from regraft.realtext.scripts import WORD_CHARACTER
-
-if TYPE_CHECKING:
-    from regraft.config.read_options import ReadOptions
-
-Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 ENGLISH_ENDINGS = {"s": [""], "es": [""], "ies": ["y"], "ed": ["", "e"], "ied": ["y"], "ing": ["", "e"]}
 """Maps the ending of an inflected word to those that its dictionary form may have."""
 SHORTEST_STEM = 4
 _TOKEN = regex.compile(rf"{WORD_CHARACTER}+|[^\s\p{{Pd}}]")
-
-log = logging.getLogger(__name__)
 
 
 class Term(NamedTuple):
@@ -34,6 +23,8 @@ class Term(NamedTuple):
     """The preferred translation comes first."""
     is_kept: bool
     """The term is not to be translated."""
+    is_inflected: bool = False
+    """The text has it in another form than the glossary."""
 
 
 @dataclass
@@ -53,7 +44,7 @@ class Glossary:
         self._is_english = regex.split("[-_]", (language or "en").lower())[0] in ("en", "eng", "english")
         for source, target in pairs:
             node = self._root
-            for word in _TOKEN.findall(_folded(source)):
+            for word in _words(source):
                 node = node.children.setdefault(word, _Node())
             targets = node.targets.setdefault(" ".join(source.split()), [])
             if (target := " ".join(target.split())) not in targets:
@@ -92,46 +83,16 @@ class Glossary:
                 yield from (stem + vowel for vowel in ("", *"aeoаяоеь"))
 
 
-def locate_glossary(
-    path: str | os.PathLike[str], source_lang: str | None, target_lang: str | None
-) -> tuple["ReadOptions", dict[str, Path]]:
-    """Return the keys by which a glossary is read, and its files."""
-    from regraft.config.read_options import ReadOptions  # most translations have no need of these slow imports
-    from regraft.formats.locate import locate_pairs
-
-    if not source_lang or not target_lang:
-        raise InputError("A glossary needs the source and the target language, and the model does not say. Give them.")
-    file = Path(path).expanduser().absolute()
-    return locate_pairs(ReadOptions(key="glossary", path=str(file), source_lang=source_lang, target_lang=target_lang))
-
-
 def read_glossary(paths: Paths, source_lang: str | None, target_lang: str | None) -> Glossary:
     """Read one file or several: TBX, or pairs in any other format. An earlier file's translation is preferred."""
-    files = [paths] if isinstance(paths, str | os.PathLike) else paths
-    pairs = [pair for file in files for pair in _read_terms(*locate_glossary(file, source_lang, target_lang))]
+    entries = (entry for path in as_list(paths) for entry in read_pairs("glossary", path, source_lang, target_lang))
+    pairs = ((each.source, target) for each in entries for target in (each.target, *each.references) if target.strip())
     return Glossary(pairs, source_lang)
-
-
-def _read_terms(data: "ReadOptions", files: dict[str, Path]) -> list[tuple[str, str]]:
-    from regraft.formats.reading import read_set
-
-    pairs, skipped = list[tuple[str, str]](), Counter[str]()
-    for entry in read_set(data, files):
-        if entry.skipped or not entry.source.strip() or not entry.target.strip():
-            skipped[entry.skipped or "empty"] += 1
-        else:
-            pairs += [(entry.source, target) for target in (entry.target, *entry.references) if target.strip()]
-    if not pairs:
-        languages = " to ".join(data.languages)
-        raise InputError(f"{data.path} has no terms from {languages}{reasons(skipped)}. Check the file.")
-    if skipped:
-        log.warning("%s: %d terms%s", data.path, len({source for source, _ in pairs}), reasons(skipped))
-    return pairs
 
 
 def uses_term(output: str, target: str) -> bool:
     """Tell whether an output has a term: in any case, inside a compound, or with another ending on its words."""
-    words = _TOKEN.findall(_folded(target))
+    words = _words(target)
     stems = [word[: max(SHORTEST_STEM, len(word) - 2)] for word in words]
     if len(words) == 1 and len(words[0]) < SHORTEST_STEM and regex.match(WORD_CHARACTER, words[0]):
         pattern = rf"(?<!{WORD_CHARACTER}){regex.escape(words[0])}{WORD_CHARACTER}{{0,2}}(?!{WORD_CHARACTER})"
@@ -149,8 +110,12 @@ def _term_among(nodes: Iterable[_Node], text: str, start: int, end: int) -> Term
             is_kept = targets == [source]
             is_cased = source.isupper() or (is_kept and not source.islower())
             if not is_cased or written.startswith(source) or (written.isupper() and not source.isupper()):
-                return Term(start, end, tuple(targets), is_kept)
+                return Term(start, end, tuple(targets), is_kept, _words(written) != _words(source))
     return None
+
+
+def _words(text: str) -> list[str]:
+    return list(_TOKEN.findall(_folded(text)))
 
 
 def _folded(text: str) -> str:

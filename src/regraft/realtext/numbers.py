@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 NUMBER_LOST, NUMBER_MADE_UP, SIGN_CHANGED = "number lost", "number made up", "sign of a number changed"
 NUMBER_IN_WORDS, NUMBER_REWRITTEN = "number missing or in words", "number written differently"
+NUMBER_FAULTS = frozenset({NUMBER_LOST, NUMBER_MADE_UP, SIGN_CHANGED, NUMBER_IN_WORDS, NUMBER_REWRITTEN})
 """A right translation may have these two problems."""
 LARGEST_IN_WORDS = 99
 """Writers spell out the numbers up to this one, and round ones such as 500."""

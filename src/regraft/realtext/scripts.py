@@ -5,6 +5,8 @@ import regex
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 WORD_CHARACTER = rf"(?:(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}])"
 """Matches a character of a word that spaces delimit."""
+WORD = regex.compile(rf"{WORD_CHARACTER}+|[{UNSPACED}]")
+"""In a script without spaces, each character counts as a word."""
 
 _WORD_CHARACTER = regex.compile(WORD_CHARACTER)
 _WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー\u3001-\u303f\uff01-\uff60]")

@@ -18,6 +18,9 @@ class SentenceTranslator(Protocol):
     def translate(self, sentences: Sequence[str], *, no_repeats: bool = False) -> list[list[Hypothesis]]:
         """Return each sentence's hypotheses, the best first."""
 
+    def score(self, sentence: str, outputs: Sequence[str]) -> list[float]:
+        """Return the log-probability of each output."""
+
     def can_read(self, char: str) -> bool: ...
 
     def fits(self, sentence: str) -> bool: ...

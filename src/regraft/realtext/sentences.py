@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import sentencex
@@ -19,19 +19,27 @@ Cut = tuple[int, int]
 """Where a part of a text starts and ends."""
 
 
-def find_sentences(marked: str, shield: Shield, language: str | None) -> list[Cut]:
-    """Return the sentences that have letters. What lies around and between them is not for the model."""
+def find_sentences(marked: str, shield: Shield, language: str | None, stays_whole: Callable[[str], bool]) -> list[Cut]:
+    """Return the sentences that have letters. What lies around and between them is not for the model.
+
+    A line of several counts as one if it `stays_whole`.
+    """
+    cuts = []
+    for start, end in _lines(marked, shield):
+        ends = [start + length for length in _sentence_ends(marked[start:end], shield, language)]
+        ends = [] if ends and stays_whole(marked[start:end]) else ends
+        cuts += [trimmed(marked, cut, shield) for cut in pairwise([start, *ends, end])]
+    return [(start, end) for start, end in cuts if has_letters(marked[start:end])]
+
+
+def _lines(marked: str, shield: Shield) -> list[Cut]:
+    """Return the stretches between a text's line breaks, blocks and plural forms."""
     breaks = [
         match.start()
         for match in re.finditer(f"[{LINE_BREAKS}]|{MARK}", marked)
         if not is_mark(match[0]) or _is_break(match[0], shield)
     ]
-    cuts = []
-    for before, after in pairwise([-1, *breaks, len(marked)]):
-        start, line = before + 1, marked[before + 1 : after]
-        ends = [start + end for end in _sentence_ends(line, shield, language)]
-        cuts += [trimmed(marked, cut, shield) for cut in pairwise([start, *ends, after])]
-    return [(start, end) for start, end in cuts if has_letters(marked[start:end])]
+    return [(before + 1, after) for before, after in pairwise([-1, *breaks, len(marked)])]
 
 
 def trimmed(marked: str, cut: Cut, shield: Shield) -> Cut:
@@ -84,7 +92,7 @@ def join(marked: str, cuts: Sequence[Cut], outputs: Sequence[str]) -> str:
 
 def _is_break(mark: str, shield: Shield) -> bool:
     name = (shield.tag_name(mark) or "").strip("/").lower()
-    return name in BLOCK_TAGS or name.rstrip("0123456789") == "br" or shield[mark].text in (r"\n", r"\t")
+    return name in BLOCK_TAGS or name.rstrip("0123456789") == "br" or shield[mark].kind == "break"
 
 
 def _sentence_ends(line: str, shield: Shield, language: str | None) -> Iterator[int]:

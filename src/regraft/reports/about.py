@@ -14,7 +14,7 @@ MIN_AUGMENTED_PAIRS_SEEN = 500
 
 def about_child(corpus: Path, tokenize: Path, train: Path | None) -> About:
     """Describe the model of a train step. Without one, describe a baseline, which was taught nothing."""
-    about: About = {"directions": corpus_directions(corpus), "taught": _taught(tokenize, train) if train else []}
+    about: About = {"directions": corpus_directions(corpus), "taught": taught_kinds(tokenize, train) if train else []}
     if _is_for_both_directions(corpus):
         about["both_directions"] = True
     return about
@@ -32,8 +32,9 @@ def _is_for_both_directions(corpus: Path) -> bool:
     return any(part.is_reversed and part.stem.startswith("test") for part in read_parts(corpus))
 
 
-def _taught(tokenize: Path, train: Path) -> list[str]:
+def taught_kinds(tokenize: Path, train: Path) -> list[str]:
     stored, training = read_stats(tokenize, TokenizeStats)["train"], read_stats(train, TranslationTrainingStats)
     passes = training["pairs"] / stored["pairs"] * training["best_step"] / max(1, training["steps"])
     augmented = stored.get("augmented", {})
-    return [kind for kind, count in augmented.items() if count * passes >= MIN_AUGMENTED_PAIRS_SEEN]
+    new = [kind for kind, count in augmented.items() if count * passes >= MIN_AUGMENTED_PAIRS_SEEN]
+    return list(dict.fromkeys([*stored.get("taught_before", []), *new]))

@@ -63,6 +63,9 @@ inputs = tokenizer(model.config.prefix + text, return_tensors="pt"{tokenizer_opt
 print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
 ```
 """
+DELIVERED = """\
+`regraft translate` delivers chrF {chrf:.1f} and BLEU {bleu:.1f}, with the memory of the training pairs. That memory \
+is not in this folder. The bare model scores:"""
 SCORES = """\
 - chrF {chrf:.1f} (`{signatures[chrf]}`)
 - BLEU {bleu:.1f} (`{signatures[bleu]}`)
@@ -114,7 +117,10 @@ def _verdict(entries: list[str]) -> Iterator[str]:
 
 
 def _scores(test: SetScores) -> str:
-    return "\n\n".join(filter(None, [SCORES.format_map(test) if test["sentences"] else "None.", seen_note(test)]))
+    if not test["sentences"]:
+        return f"None.\n\n{seen_note(test)}"
+    delivered = DELIVERED.format_map(test["delivered"]) if "delivered" in test else ""
+    return "\n\n".join(filter(None, [delivered, SCORES.format_map(test), seen_note(test)]))
 
 
 def _parent(parent: ParentStats, experiment: str | None) -> Iterator[str]:

@@ -109,6 +109,8 @@ class VocabStats(TypedDict):
     target: SideCoverage
     language_tags: dict[str, str]
     """The tag of each language by its code. This is empty for a family without language tags."""
+    taught: NotRequired[list[str]]
+    """What the parent was taught, such as `terms`, and can still do with this vocabulary."""
 
 
 class TableStats(RowCounts):
@@ -135,6 +137,8 @@ class TokenizedSetStats(TypedDict):
     """The number of pairs in each length bucket, by the bucket's width."""
     corpora: NotRequired[dict[str, int]]
     """The number of pairs from each corpus. Only `train` has this key."""
+    taught_before: NotRequired[list[str]]
+    """The kinds of change that the parent was taught already."""
     augmented: NotRequired[dict[str, int]]
     """The number of training pairs that were changed, by the kind of change."""
 
@@ -143,10 +147,23 @@ TokenizeStats = dict[str, TokenizedSetStats]
 """The counts by stem: `train`, `dev`, `test` and `test.NAME`."""
 
 
+class Band(TypedDict):
+    """The sentences whose nearest match in the memory has a similarity in one range."""
+
+    least: float
+    """It is 0 for those without a match."""
+    sentences: int
+    chrf: float
+    bare_chrf: float
+
+
 class DeliveredScores(Estimates):
     real_text: NotRequired[Measures]
     flagged: float
     """The share of all the outputs that still fail a check, from 0 to 100."""
+    retried: NotRequired[float]
+    """The share for which the first search was not enough."""
+    bands: NotRequired[list[Band]]
 
 
 class SetScores(UnseenScores):

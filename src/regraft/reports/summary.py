@@ -20,6 +20,9 @@ def summary(folder: Path) -> str:
     for stem, scores in sorted(experiment.scores.items()):
         first, *further = score_lines(scores)
         further += _further_lines(experiment, stem) if scores["sentences"] else ()
+        if (delivered := scores.get("delivered")) and scores["sentences"]:
+            further.insert(0, f"{first}: the bare model")
+            first = f"{', '.join([_chrf_and_bleu(delivered), *_losses(delivered)])}: as translate delivers it"
         lines += [f"{stem:<10} {first}", *(f"{'':<10} {line}" for line in further)]
     lines += [f"{'report':<10} {folder / PAGE}", f"{'model':<10} {folder / 'model'}", ""]
     for prose, *texts in (entry.split("\n") for entry in experiment.metrics["verdict"]):
@@ -95,12 +98,10 @@ def _cells(scores: SetScores | None, names: Iterable[str]) -> list[str]:
 def _further_lines(experiment: Experiment, stem: str) -> Iterator[str]:
     """Describe what the bare model loses of a set, and the other outputs that were scored on it."""
     scores = experiment.scores[stem]
-    if "mbr" in scores:
-        yield f"{_chrf_and_bleu(scores['mbr'])}: chosen among samples"
     if losses := _losses(scores):
         yield ", ".join(losses)
-    if delivered := scores.get("delivered"):
-        yield f"{', '.join([_chrf_and_bleu(delivered), *_losses(delivered)])}: as translate delivers it"
+    if "mbr" in scores:
+        yield f"{_chrf_and_bleu(scores['mbr'])}: chosen among samples"
     for name, baseline in experiment.baselines.items():
         yield f"{_chrf_and_bleu(baseline[stem])}: {BASELINES[name]}"
 

@@ -80,10 +80,13 @@ def _headline(metrics: Metrics) -> str:
 
 def _comparisons(experiment: Experiment, asked: Record) -> Iterator[str]:
     metrics, test = experiment.metrics, experiment.scores["test"]
+    delivered = test.get("delivered")
+    subject, lead = ("As regraft translate delivers it, it", delivered) if delivered else ("It", test)
+    bare = f" The bare model, without a memory and checks, scores {test['chrf']:.1f}, and what follows is about that."
     yield (
-        f"It scores chrF {test['chrf']:.1f} on {test['sentences']:,} test sentences. chrF runs from 0 to 100, and "
-        "measures how far the outputs share runs of characters with the reference translations."
-    )
+        f"{subject} scores chrF {lead['chrf']:.1f} on {test['sentences']:,} test sentences. chrF runs from 0 to 100, "
+        "and measures how far the outputs share runs of characters with the reference translations."
+    ) + (bare if delivered else "")
     if change := metrics["against_parent"].get("test"):
         yield f"Its parent, the model that it started from, {_scores(test['chrf'], change)}"
     else:

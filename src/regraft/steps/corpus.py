@@ -14,7 +14,8 @@ from regraft.config.data_schema import SplitConfig
 from regraft.config.datasets import INHERITED_TEST, DataSet, splits_to_take
 from regraft.config.schema import CleanConfig
 from regraft.corpus import cleaning, splitting
-from regraft.corpus.edits import edited, how_to_skip
+from regraft.corpus.approved import store_memory
+from regraft.corpus.edits import MESSAGE_FORMATS, edited, how_to_skip
 from regraft.corpus.fingerprints import NO_TEXT, TRAINED_ON, Fingerprints, is_among, save_sorted
 from regraft.corpus.pool import OpenSet, Pool
 from regraft.corpus.reversal import store_reversed
@@ -73,6 +74,7 @@ def build_corpus(
     parts = [*(each.part for each in corpora), *split_parts, *(each.part for each in stored)]
     reversals = store_reversed(reversed_sets, out, parts) if reversed_sets else []
     write_parts(out, [*parts, *(each.part for each in reversals)], languages)
+    store_memory(out, catalogues={each.part.name for each in corpora if each.data.format in MESSAGE_FORMATS})
     return _statistics(pool, splits, given, reversals)
 
 

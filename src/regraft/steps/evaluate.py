@@ -13,6 +13,7 @@ from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
 from regraft.corpus.store import StoredSet, main_languages, read_pairs, read_parts, read_references
 from regraft.inference import decoded_sets
+from regraft.inference.backend import Remembering
 from regraft.inference.decoded_sets import DecodedSet, EvaluateStats, Further, Texts
 from regraft.inference.engine import Engine, Output
 from regraft.inference.torch_backends import settings_of
@@ -24,6 +25,8 @@ from regraft.models.ranks import Ranks, join_ranks
 from regraft.parents.direction import Direction
 from regraft.realtext.about import About
 from regraft.realtext.glossary import read_glossary
+from regraft.realtext.memory import stored_indexes
+from regraft.realtext.translation import Translation
 from regraft.reports.about import about_child
 from regraft.steps.search_choices import USUAL_PENALTY, choose_search, length_limit
 from regraft.training.rival import tokens_for
@@ -67,14 +70,17 @@ def evaluate(
     choices = Choices()
     tokens = tokens_for(train, tokenize)
     engine = _load_engine(cfg, model_step / "model", corpus, tokens, out, ranks, choices if train else None)
+    if cfg.delivered:  # most sentences reach the model as they did without the translator
+        engine = replace(engine, backend=Remembering(engine.backend))
     decoded = {stem: each.decode(engine, tokens, cfg.max_tokens) for stem, each in sets.items()}
     if cfg.delivered or cfg.samples:
         about = about_child(corpus, tokenize, train)
         for stem, each in sets.items():
             if cfg.samples:
-                each.translate_again("mbr", engine, about)
+                each.choose_among_samples(engine, about)
             if cfg.delivered:
-                decoded[stem]["flagged"] = each.translate_again("delivered", replace(engine, sampler=None), about)
+                counts = each.deliver(replace(engine, sampler=None), about)
+                decoded[stem]["flagged"], decoded[stem]["retried"] = counts
     return {**by_split(decoded), "search": engine.backend.name, "choices": choices}
 
 
@@ -140,18 +146,36 @@ class _Set:
                 log.warning("Outputs on %s cut at evaluate.max_length=%d: %d.", stem, engine.settings.max_length, cut)
         return {"outputs_cut": cut, "cut_lines": [line for line, each in enumerate(outputs, 1) if not each.finished]}
 
-    def translate_again(self, kind: Further, engine: Engine, about: About) -> int:
-        """Write what `regraft translate` gives, and return the number of translations that have a problem."""
-        part, ranks, sources, raw = self.part, self.ranks, self._sources(), kind == "mbr"
-        log.log(PROGRESS, "%s again, for %s.%s", part.stem, part.stem, kind)
-        direction = Direction(part.languages[0], part.languages[1], part.tag or "")
-        translator = EngineTranslator(lambda: engine, about, direction, raw, None if raw else self.glossary)
+    def choose_among_samples(self, engine: Engine, about: About) -> None:
+        self._translate_again("mbr", EngineTranslator(lambda: engine, about, self._direction, raw=True))
+
+    def deliver(self, engine: Engine, about: About) -> tuple[int, int]:
+        """Write what `regraft translate` gives, and how near each source's match in the memory is.
+
+        Return the numbers of translations that are flagged, and that were retried.
+        """
+        memory = {Direction(**direction): index for direction, index in stored_indexes(self.corpus)}
+        translator = EngineTranslator(lambda: engine, about, self._direction, False, self.glossary, memory)
+        translator.hold_out(sources := self._sources())
+        translations = self._translate_again("delivered", translator)
+        if self.ranks.is_first:
+            matches = map(translator.memory().near, sources)
+            decoded_sets.write_matches(self.out, self.part.stem, [near.similarity if near else 0 for near in matches])
+        return sum(bool(each.problems) for each in translations), sum(each.was_retried for each in translations)
+
+    @property
+    def _direction(self) -> Direction:
+        return Direction(self.part.languages[0], self.part.languages[1], self.part.tag or "")
+
+    def _translate_again(self, kind: Further, translator: EngineTranslator) -> list[Translation]:
+        stem, ranks, sources = self.part.stem, self.ranks, self._sources()
+        log.log(PROGRESS, "%s again, for %s.%s", stem, stem, kind)
         shards = ranks.gather(translator.translate_checked(sources[ranks.shard]))
         translations = [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]
         if ranks.is_first:
-            texts = [each.text if raw or not each.is_broken else "" for each in translations]
-            decoded_sets.write_further(self.out, part.stem, kind, texts)
-        return sum(bool(each.problems) for each in translations)
+            texts = [each.text if kind == "mbr" or not each.is_broken else "" for each in translations]
+            decoded_sets.write_further(self.out, stem, kind, texts)
+        return translations
 
     def write_terms(self) -> None:
         if self.glossary and self.ranks.is_first:

@@ -17,7 +17,7 @@ from regraft.parents.ct2_package import CT2Package
 from regraft.parents.files import SNAPSHOT, hub_snapshot, model_files
 from regraft.parents.model_folder import ModelFolder
 from regraft.realtext.about import ABOUT
-from regraft.reports.about import corpus_directions
+from regraft.reports.about import corpus_directions, taught_kinds
 from regraft.reports.experiments import METRICS
 from regraft.reports.records import ParentStats
 from regraft.steps.import_ct2 import import_model
@@ -36,15 +36,16 @@ def make_parent(
     train: Path | None = None,
     parent: Path | None = None,
     corpus: Path | None = None,
+    tokenize: Path | None = None,
     translates: bool = False,
     other_steps: dict[str, Path] | None = None,
 ) -> ParentStats:
     """Store the parent in `out/model`.
 
     It comes from one of four places: the `hub`, the `files` of a transformers or CTranslate2 model, the shape of a new
-    `network`, or the `train`, `parent` and `corpus` steps of another experiment. A model that `translates` for the
-    child, as a teacher or a reverse model, keeps the record of its directions and their tags. That experiment has
-    also learnt from the sentences of the `other_steps`.
+    `network`, or the `train`, `parent`, `corpus` and `tokenize` steps of another experiment. That experiment has also
+    learnt from the sentences of the `other_steps`. Every model keeps the record of what it was taught. One that
+    `translates` for the child, as a teacher or a reverse model, keeps that of its directions and their tags too.
     """
     if network:
         write_shape(network, out / "model")
@@ -53,8 +54,8 @@ def make_parent(
         merge_trained_on([parent, corpus, *(other_steps or {}).values()], out)
         parameter_count = copy_model(train / "model", out / "model", "the parent experiment")
         _share_weights(train, out)
-        if translates:
-            ABOUT.write(out / "model", {"directions": corpus_directions(corpus), "taught": []})
+        taught = taught_kinds(tokenize, train) if tokenize else []
+        ABOUT.write(out / "model", {"directions": corpus_directions(corpus) if translates else [], "taught": taught})
         return {**_first_ancestor(read_stats(parent, ParentStats)), "weights": parameter_count}
 
     if files and (package := CT2Package.of_files(files)):
@@ -67,8 +68,7 @@ def make_parent(
     parameter_count = copy_model(source, out / "model", name)
     log.info("%s has %s weights", name, f"{parameter_count:,}")
     model = ModelFolder(source)
-    if translates:
-        ABOUT.write(out / "model", model.about)
+    ABOUT.write(out / "model", model.about if translates else {"directions": [], "taught": model.about["taught"]})
     experiment = model.experiment
     merge_trained_on([experiment], out)
     if (experiment / METRICS).exists() and experiment.parent.name == "experiments":

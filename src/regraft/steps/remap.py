@@ -12,15 +12,17 @@ from regraft.base.errors import InputError
 from regraft.base.language_tags import find_tag, tags_among
 from regraft.config.schema import RemapConfig
 from regraft.corpus.store import Pair, main_languages, read_parts, sample_pairs
-from regraft.models.graft.blends import by_alignment, newer_side
+from regraft.models.graft.blends import by_alignment, by_spelling, newer_side
 from regraft.models.graft.layers import choose_layers, with_layers
 from regraft.models.graft.rows import Rows, remap_tensors, rows_by_side
 from regraft.models.io import read_weights, write_checkpoint
 from regraft.models.scratch import new_weights
+from regraft.realtext.notation import lookalikes
 from regraft.reports.records import RemapStats, TableStats
 from regraft.steps.remap_choices import choose_depth
 from regraft.steps.stats import is_new_network
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
+from regraft.vocabulary.segmenter import SPACE
 from regraft.vocabulary.tables import SIDES, Vocabulary
 
 ALIGNMENT_SAMPLE_BYTES = 10_000_000
@@ -47,6 +49,8 @@ def remap(cfg: RemapConfig, seed: int | None, corpus: Path, parent: Path, vocab:
     if cfg.init == "align" and not parent_vocab.separate:
         new_side = _blend_by_alignment(rows, corpus, parent_vocab, child_vocab)
     for table in rows.values():
+        if cfg.init in ("align", "subword"):
+            _blend_stand_ins(table)
         table.borrow()
     _blend_new_tags(rows["source"], parent_vocab, child_vocab, {"source": cfg.source_like, "target": cfg.target_like})
     parent_tensors = with_layers(read_weights(parent / "model"), layers)
@@ -92,6 +96,15 @@ def _blend_by_alignment(rows: dict[str, Rows], corpus: Path, parent: Vocabulary,
     blends = by_alignment(spellings, child_ids[new_side], parent_ids, {} if child.separate else known_side_counts)
     new_rows.set_blends("align", blends)
     return new_side
+
+
+def _blend_stand_ins(rows: Rows) -> None:
+    """Spelt out, their names would all give much the same row, and the child would mix them up."""
+    like = {piece: text.replace(" ", SPACE) for piece, text in lookalikes().items()}
+    texts = {index: like[rows.tokens[index]] for index in rows.added if rows.tokens[index] in like}
+    rows.set_blends(
+        "subword", by_spelling({i: rows.parent.segmenter.notation(t) for i, t in texts.items()}, rows.parent)
+    )
 
 
 def _pairs_to_align(corpus: Path, parent: Vocabulary, child: Vocabulary) -> tuple[str, list[Pair]]:

@@ -28,6 +28,7 @@ from regraft.inference.decoded_sets import Texts, read_texts, without_tag
 from regraft.inference.metrics import chrf, paired_test, value_of
 from regraft.inference.unseen import without_lines
 from regraft.realtext.about import ABOUT
+from regraft.realtext.memory import MEMORY
 from regraft.reports.about import about_child
 from regraft.reports.card import model_card
 from regraft.reports.earlier import take_place
@@ -119,6 +120,8 @@ def _write_files(draft: Path, steps: dict[str, Path], asked: Record, metrics: Me
     _share_model(steps["train"] / "model", draft / "model")
     shutil.copyfile(steps["evaluate"] / "generation_config.json", draft / "model" / "generation_config.json")
     ABOUT.write(draft / "model", about_child(steps["corpus"], steps["tokenize"], steps["train"]))
+    if (steps["corpus"] / MEMORY).exists():
+        shutil.copytree(steps["corpus"] / MEMORY, draft / MEMORY, copy_function=_link_array)
     if "export" in steps:
         _share_model(steps["export"] / "ctranslate2", draft / "ctranslate2")
         DECODING.write(draft / "ctranslate2", _decoding(config, steps))
@@ -175,6 +178,10 @@ def _share_model(source: Path, target: Path) -> None:
         with suppress(PermissionError):  # it may be another user's
             shutil.copymode(target / "config.json", target / path.name)
             os.utime(target / path.name)
+
+
+def _link_array(source: str, target: str) -> None:
+    (link_or_copy if source.endswith(".npy") else shutil.copyfile)(Path(source), Path(target))
 
 
 def _decoding(config: Record, steps: dict[str, Path]) -> Record:

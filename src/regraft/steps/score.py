@@ -1,5 +1,6 @@
 """The `score` step: scores the text files of an `evaluate` step. It decodes nothing, and needs no torch."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,14 +15,16 @@ from regraft.inference.decoded_sets import (
     EvaluateStats,
     Texts,
     read_further,
+    read_matches,
     read_terms,
     read_texts,
     without_tag,
 )
-from regraft.inference.metrics import estimates
+from regraft.inference.metrics import chrf, estimates
 from regraft.inference.unseen import UnseenScores, score_unseen, without_lines
 from regraft.realtext.measures import Measures, measure
-from regraft.reports.records import SetScores
+from regraft.realtext.memory import BANDS
+from regraft.reports.records import Band, SetScores
 
 
 def score(
@@ -87,6 +90,26 @@ def _score_set(
     if outputs := read_further(evaluate, part.stem, "mbr"):
         scores["mbr"] = estimates(scores_of(outputs))
     if outputs := read_further(evaluate, part.stem, "delivered"):
-        flagged = 100 * decoded["flagged"] / len(outputs)
-        scores["delivered"] = {**estimates(scores_of(outputs)), **measures_of(outputs), "flagged": flagged}
+        scores["delivered"] = {
+            **estimates(scores_of(outputs)),
+            **measures_of(outputs),
+            "flagged": 100 * decoded["flagged"] / len(outputs),
+            "retried": 100 * decoded.get("retried", 0) / len(outputs),
+            "bands": _by_band(read_matches(evaluate, part.stem), outputs, texts, seen),
+        }
     return cast(SetScores, scores)
+
+
+def _by_band(similarities: Sequence[float], delivered: Sequence[str], texts: Texts, seen: set[int]) -> list[Band]:
+    rows_by_band = defaultdict[float, list[int]](list)
+    for row, similarity in without_lines([*enumerate(similarities)], seen):
+        rows_by_band[max(least for least in BANDS if least <= similarity)].append(row)
+    bands = list[Band]()
+    for least, rows in sorted(rows_by_band.items()):
+        own, bare, *references = (
+            [column[row] for row in rows] for column in (delivered, texts.outputs, *texts.references)
+        )
+        bands.append(
+            Band(least=least, sentences=len(rows), chrf=chrf(own, references), bare_chrf=chrf(bare, references))
+        )
+    return bands

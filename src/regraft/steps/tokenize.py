@@ -28,6 +28,8 @@ from regraft.config.schema import AugmentConfig, TokenizeConfig
 from regraft.corpus.store import DROPPED, StoredSet, read_parts
 from regraft.parents.direction import Direction
 from regraft.parents.families import FAMILIES, read_config
+from regraft.realtext.notation import STAND_IN_PIECES
+from regraft.realtext.stand_ins import LETTERS, PIECES
 from regraft.reports.records import TokenizedSetStats, TokenizeStats, VocabStats
 from regraft.vocabulary.hf_tokenizer import StockTokenizer, load_tokenizer
 from regraft.vocabulary.tables import SIDES
@@ -76,18 +78,21 @@ def tokenize(
     model_max_length = _tokenizer(vocab).model_max_length
     prefix = read_config(vocab / "tokenizer").get("prefix") or ""
     stats: TokenizeStats = {}
+    augment = augment and _with_chosen_shares(augment, vocab)
+    notation = PIECES if _tokenizer(vocab).get_vocab().keys() >= set(STAND_IN_PIECES) else LETTERS
     for stem in dict.fromkeys(part.stem for part in read_parts(corpus) if part.stem != skip):
         parts = read_parts(corpus, stem)
         max_length = min(cfg.max_length, model_max_length) if stem == "train" else model_max_length
         weighted = any(part.weighted for part in parts)
         chunks = [chunk for part in parts for chunk in _split_into_chunks(corpus, part)]
-        plans = plan_augmentation(augment, corpus) if augment and stem == "train" else {}
+        plans = plan_augmentation(augment, corpus, notation) if augment and augment.shares and stem == "train" else {}
         tasks = [Task(corpus, vocab, chunk, prefix, max_length, weighted, plans.get(chunk.name)) for chunk in chunks]
         counts = stats[stem] = TokenizedSetStats(
             pairs=0, dropped=0, cut=0, source_tokens=0, target_tokens=0, buckets={}
         )
         if stem == "train":
             counts["corpora"] = {part.name: 0 for part in parts}
+            counts["taught_before"] = read_stats(vocab, VocabStats).get("taught", [])
         if augment and plans:
             counts["augmented"] = dict.fromkeys(augment.shares, 0)
         write_tokens(out, stem, _encode_and_count(tasks, counts, out / DROPPED))
@@ -111,6 +116,12 @@ def tokenize(
     return stats
 
 
+def _with_chosen_shares(cfg: AugmentConfig, vocab: Path) -> AugmentConfig:
+    choices = read_stats(vocab, VocabStats).get("choices", {})
+    unset = [kind for kind, share in vars(cfg).items() if share is None and f"augment.{kind}" in choices]
+    return replace(cfg, **{kind: choices[f"augment.{kind}"]["value"] for kind in unset})
+
+
 def _split_into_chunks(corpus: Path, part: StoredSet) -> Iterator[StoredSet]:
     """Cut a set at the ends of lines into parts of about `CHUNK_BYTES`."""
     with (corpus / f"{part.stem}.jsonl").open("rb") as file:
@@ -129,7 +140,7 @@ def _encode_and_count(tasks: list[Task], counts: TokenizedSetStats, dropped: Pat
             counts["source_tokens"] += int(chunk.lengths[:, 0].sum())
             counts["target_tokens"] += int(chunk.lengths[:, 1].sum())
             for kind, count in changed.items():
-                counts["augmented"][kind] += count
+                counts["augmented"][kind] = counts["augmented"].get(kind, 0) + count
             if task.part.stem == "train":
                 counts["corpora"][task.part.name] += len(chunk.lengths)
                 counts["dropped"] += len(long_lines)

@@ -17,8 +17,10 @@ from regraft.corpus.store import Pair, StoredSet, read_pairs, read_parts, sample
 from regraft.models.io import write_child_config
 from regraft.parents.families import read_config
 from regraft.parents.tasks import MADLAD_TAG, OPUS_TAG, TARGET_TAG
+from regraft.realtext.about import ABOUT
 from regraft.realtext.augment import MARKS
 from regraft.reports.records import ProbeStats, VocabStats
+from regraft.steps.augment_choices import choose_lessons
 from regraft.steps.vocab_choices import choose_prefix, choose_vocab
 from regraft.vocabulary import induce
 from regraft.vocabulary.coverage import compare_coverage
@@ -86,18 +88,20 @@ def build_vocab(
     parent: Path,
     out: Path,
     files: dict[str, Path] | None = None,
-    spells_marks: bool = False,
+    lessons: dict[str, bool | None] | None = None,
     monolingual: Path | None = None,
     probe: Path | None = None,
 ) -> VocabStats:
     """Write the child's tokenizer and its `config.json` to `out/tokenizer`.
 
     `languages` has the code of each side. `files` has the user's vocabulary files, by side or under `both`.
+    The `lessons` of `augment` decide on the pieces, so the shares of those that are None are chosen here.
     """
     parent_vocab, parent_config = read_vocabulary(parent / "model"), read_config(parent / "model")
     parts, choices = read_parts(corpus), Choices()
     tried = read_stats(probe, ProbeStats) if probe else None
-    cfg = choose_vocab(cfg, tried, parent_vocab, corpus, choices)
+    taught = choose_lessons(lessons or {}, corpus, choices)
+    cfg = choose_vocab(cfg, tried, parent_vocab, corpus, "placeholders" in taught, choices)
     prefix = choose_prefix(cfg, tried, choices) if prefix is None else prefix
     source_starts = list(dict.fromkeys(prefix + (part.tag or "") for part in parts if part.stem == "train"))
     _check_prefix(prefix, source_starts, parent_config.get("prefix"), parent_vocab)
@@ -115,9 +119,8 @@ def build_vocab(
         corpus_tags += MADLAD_TAG.findall(prefix)
     cfg = _with_tags_as_extra_tokens(cfg, corpus_tags, forbidden={*parent_vocab.specials, *reserved, *BYTES})
 
-    texts = TrainingTexts(
-        corpus, prefix, bool(opus_tags), spells_marks and cfg.mode in ("replace", "trim"), monolingual
-    )
+    spells_marks = cfg.mode in ("replace", "trim") and bool(taught)
+    texts = TrainingTexts(corpus, prefix, bool(opus_tags), spells_marks, monolingual)
     corpora = [part for part in parts if part.stem == "train" and not part.is_reversed]
     if cfg.size and cfg.bytes_per_piece:  # only the pairs count, since only they can teach the model what a piece means
         lengths = (len(text.encode()) for pair in sample_pairs(corpus, LEARNING_SAMPLE_BYTES, corpora) for text in pair)
@@ -132,6 +135,7 @@ def build_vocab(
     _check_extra_tokens(cfg.extra_tokens.split(), child_vocab)
 
     write_child_config(parent_config, child_vocab, prefix, out / "tokenizer")
+    keeps_skills = cfg.mode in ("keep", "merge") and (parent / "model" / ABOUT).exists()
     sample = sample_pairs(corpus, COVERAGE_SAMPLE_BYTES, corpora)
     return {
         "choices": choices,
@@ -139,6 +143,7 @@ def build_vocab(
         "source": compare_coverage(parent_vocab, child_vocab, "source", sample),
         "target": compare_coverage(parent_vocab, child_vocab, "target", sample),
         "language_tags": language_tags,
+        "taught": ABOUT.read(parent / "model")["taught"] if keeps_skills else [],
     }
 
 

@@ -1,12 +1,15 @@
 """Chooses how the child gets its vocabulary, from what the parent can do and spell."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from regraft.base.choices import Choices
 from regraft.config.schema import USUAL_PIECES, VocabConfig
 from regraft.corpus.scarcity import find_scarcity
 from regraft.corpus.store import read_parts, sample_pairs
+from regraft.realtext.notation import STAND_IN_PIECES
 from regraft.reports.records import ProbeStats
 from regraft.vocabulary.tables import Vocabulary
 
@@ -15,14 +18,24 @@ SCARCE_BYTES_PER_PIECE = 275
 
 
 def choose_vocab(
-    cfg: VocabConfig, probe: ProbeStats | None, parent: Vocabulary, corpus: Path, choices: Choices
+    cfg: VocabConfig, probe: ProbeStats | None, parent: Vocabulary, corpus: Path, stand_ins: bool, choices: Choices
 ) -> VocabConfig:
-    """Return the settings with a mode, and with a size if that mode learns pieces."""
+    """Return the settings with a mode, and with a size if that mode learns pieces.
+
+    A child that will be taught `stand_ins` gets pieces for them, unless the user has fixed what pieces it has.
+    """
+    is_fixed = cfg.mode in ("keep", "trim") or cfg.extra_tokens or cfg.file or cfg.source_file or cfg.target_file
+    added: dict[str, Sequence[str]] = {}
     if cfg.mode is None:
         cfg = choices.fill(cfg, "vocab.mode", *_mode(cfg, probe, parent, corpus))
         if cfg.mode == "keep" and (lacking := _lacking_characters(parent, corpus)):
-            reason = "the training pairs have these characters, and the parent cannot spell them"
-            cfg = replace(cfg, extra_tokens=choices.make("vocab.extra_tokens", " ".join(lacking), reason))
+            added["the characters of the training pairs that the parent cannot spell"] = lacking
+    segmenter = parent.sides["source"].segmenter
+    if stand_ins and not is_fixed and cfg.side == "both" and not (segmenter.has_only_bytes or segmenter.words):
+        added["a piece for each stand-in of a placeholder or a tag"] = STAND_IN_PIECES
+    if added:
+        tokens = choices.make("vocab.extra_tokens", " ".join(chain(*added.values())), ", and ".join(added))
+        cfg = replace(cfg, extra_tokens=tokens)
     if cfg.mode == "replace" and cfg.size is None and (scarcity := find_scarcity(corpus)):
         reason = f"{scarcity.reason}, so a piece must be common to be learnt"
         cfg = choices.fill(cfg, "vocab.bytes_per_piece", SCARCE_BYTES_PER_PIECE, reason)

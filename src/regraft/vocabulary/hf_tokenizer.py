@@ -49,8 +49,8 @@ class StockTokenizer:
         self.unknown = piece_ids(tokenizer, "target").get(tokenizer.unk_token)
         self._pieces = {index: piece for piece, index in self.ids.items()}
 
-    def encode(self, text: str) -> Ids:
-        return encode(self.stock, [text], "source")[0]
+    def encode(self, text: str, side: str = "source") -> Ids:
+        return encode(self.stock, [text], side)[0]
 
     def decode(self, ids: Ids, side: str = "target") -> str:
         if side == "source" and getattr(self.stock, "separate_vocabs", False):

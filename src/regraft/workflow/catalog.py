@@ -9,7 +9,7 @@ from pathlib import Path
 from regraft.base.paths import existing_file
 from regraft.base.records import Record
 from regraft.config.datasets import monolingual_texts
-from regraft.config.schema import Config, EvaluateConfig, TrainConfig
+from regraft.config.schema import LESSONS, EvaluateConfig, TrainConfig
 from regraft.formats.locate import locate_text
 from regraft.parents.files import vocab_files
 from regraft.planning.graph import StepKind
@@ -38,9 +38,9 @@ def _trial_settings(cfg: TrainConfig) -> TrainConfig:
 
 
 def _search_settings(setup: Setup) -> EvaluateConfig:
-    """A baseline does not get what was chosen for the child, also in a run from the published config."""
+    """A baseline is a bare model without what was chosen for the child, also in a run from the published config."""
     unset: Record = dict.fromkeys((setup.baseline and setup.cfg.baselines.usual_search) or ())
-    return replace(setup.cfg.evaluate, **unset)
+    return replace(setup.cfg.evaluate, **unset, delivered=setup.cfg.evaluate.delivered and not setup.baseline)
 
 
 def _has_monolingual_text(setup: Setup) -> bool:
@@ -56,9 +56,10 @@ def _glossary_file(setup: Setup) -> dict[str, Path]:
     return {"glossary": existing_file("evaluate.glossary", setup.cfg.data.root, path)} if path else {}
 
 
-def _needs_marks(cfg: Config) -> bool:
-    """Tell whether the vocabulary may have to make room for the marks of placeholders and terms."""
-    return cfg.vocab.mode not in ("keep", "merge") and bool(cfg.augment.placeholders or cfg.augment.terms)
+def _lessons(setup: Setup) -> dict[str, bool | None]:
+    """Tell for each kind of mark whether the child will be taught it, or None if that is to be chosen."""
+    shares = {} if setup.baseline else {kind: getattr(setup.cfg.augment, kind) for kind in LESSONS}
+    return {kind: None if share is None else True for kind, share in shares.items() if share != 0}
 
 
 def _builds_on_skill(setup: Setup) -> bool:
@@ -81,7 +82,7 @@ FETCH = Kind(
 CORPUS = Kind(  # its files are found together with the sets' formats: see plan_translation.py
     name="corpus",
     summary="Read, clean and split the pairs.",
-    version=4,
+    version=5,
     settings=corpus_settings,
     optional_inputs={"fetch": needs_fetch},
     main_output="train.jsonl",
@@ -99,7 +100,7 @@ MONOLINGUAL = Kind(
 PARENT = Kind(  # its settings and inputs depend on how the model is named: see plan_model.py
     name="parent",
     summary="Check the parent model, and store it in fp32.",
-    version=2,
+    version=3,
     main_output="model/config.json",
 )
 PROBE = Kind(
@@ -113,12 +114,12 @@ PROBE = Kind(
 VOCAB = Kind(
     name="vocab",
     summary="Build the child's tokenizer.",
-    version=3,
+    version=4,
     settings=lambda setup: {
         "cfg": setup.cfg.vocab,
         "prefix": setup.cfg.parent.prefix,
         "languages": {"source": setup.cfg.data.source_lang, "target": setup.cfg.data.target_lang},
-        "spells_marks": _needs_marks(setup.cfg),
+        "lessons": _lessons(setup),
     },
     files=lambda setup: vocab_files(setup.cfg.vocab, setup.cfg.data.root),
     inputs=["corpus", "parent"],
@@ -131,7 +132,7 @@ VOCAB = Kind(
 REMAP = Kind(
     name="remap",
     summary="Rewrite the parent's checkpoint for the child's vocabulary.",
-    version=4,
+    version=5,
     settings=lambda setup: {
         "cfg": setup.cfg.remap,
         "seed": setup.cfg.seed if setup.cfg.remap.init == "random" else None,
@@ -142,12 +143,12 @@ REMAP = Kind(
 TOKENIZE = Kind(
     name="tokenize",
     summary="Turn each set into token ids, in buckets by length.",
-    version=3,
+    version=4,
     settings=lambda setup: {
         "cfg": setup.cfg.tokenize,
         "max_dropped": setup.cfg.clean.max_dropped,
         "skip": "train" if setup.baseline else None,
-        "augment": setup.cfg.augment if setup.cfg.augment.shares and not setup.baseline else None,
+        "augment": setup.cfg.augment if (setup.cfg.augment.shares or _lessons(setup)) and not setup.baseline else None,
     },
     inputs=["corpus", "vocab"],
     main_output="test.source.ids",
@@ -197,7 +198,7 @@ TRAIN = Kind(
 EVALUATE = Kind(
     name="evaluate",
     summary="Translate the test sets with the trained model, or with the remapped one as a baseline.",
-    version=5,
+    version=6,
     settings=lambda setup: {"cfg": _search_settings(setup)},
     files=_glossary_file,
     inputs=["corpus", "tokenize"],
@@ -212,7 +213,7 @@ EVALUATE = Kind(
 SCORE = Kind(
     name="score",
     summary="Score the translations against their references.",
-    version=2,
+    version=3,
     settings=lambda setup: vars(setup.cfg.score),
     inputs=["corpus", "evaluate"],
     inputs_if_present=["parent", "teacher", "reverse_model"],
@@ -229,7 +230,7 @@ EXPORT = Kind(
 REPORT = Kind(  # the plan gives it every other step of the experiment
     name="report",
     summary="Gather the model, its outputs and all statistics in experiments/NAME, and write the pages.",
-    version=4,
+    version=5,
     settings=lambda setup: {"name": setup.cfg.name},
     inputs=["corpus", "parent", "vocab", "remap", "tokenize", "train", "evaluate", "score"],
     takes_more_inputs=True,

@@ -114,7 +114,9 @@ def trained_model(
 ) -> PlannedModel:
     """Plan the child that an experiment's `steps` train from `parent`."""
     return parent._replace(
-        step=Step(PARENT, inputs={role: steps[role] for role in (*TRAINED_ON_FROM, "train") if role in steps}),
+        step=Step(
+            PARENT, inputs={role: steps[role] for role in (*TRAINED_ON_FROM, "tokenize", "train") if role in steps}
+        ),
         has_separate_tables=parent.child_has_separate_tables(cfg.vocab),
         is_new=False,
         directions=[Direction(*data.languages) for data in sets if data.is_trained_on],

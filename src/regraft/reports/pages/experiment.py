@@ -58,9 +58,9 @@ def experiment_page(experiment: Experiment, tokenize: Path) -> str:
 def _systems(experiment: Experiment, scored: ScoredSet) -> list[ScoreRow]:
     child, baselines = "the child" if is_trained(experiment.metrics) else "the untrained model", experiment.baselines
     of_child: dict[str, Estimates | None] = {
-        child: scored.scores,
-        f"{child}, choosing among samples": scored.scores.get("mbr"),
         f"{child}, through regraft translate": scored.scores.get("delivered"),
+        f"{child}, bare" if "delivered" in scored.scores else child: scored.scores,
+        f"{child}, choosing among samples": scored.scores.get("mbr"),
     }
     return [
         *(ScoreRow(title, scores) for title, scores in of_child.items() if scores),

@@ -1,0 +1,2 @@
+# The shares are chosen from the corpus.
+{}

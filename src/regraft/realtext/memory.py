@@ -1,0 +1,94 @@
+"""A translation memory: the pairs that people have approved, of which a translation may reuse one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self, TypedDict
+
+from regraft.base.equal_text import fold
+from regraft.base.errors import InputError
+from regraft.base.records import RecordFile
+from regraft.realtext.about import TrainedDirection
+from regraft.realtext.memory_index import MemoryIndex
+from regraft.realtext.pair_files import StrPath, read_pairs
+from regraft.realtext.translation import Approved
+
+LEAST_SIMILARITY = 0.5
+BANDS = (0.0, LEAST_SIMILARITY, 0.7, 0.9)
+"""The least similarity of each band of matches. The first is that of no match."""
+MEMORY = "memory"
+"""The name of the folder with a child's own memory, in its experiment and in the corpus step."""
+
+
+class Contents(TypedDict):
+    directions: list[TrainedDirection]
+    """The index of each is in a folder that has its place in this list for a name."""
+
+
+CONTENTS: RecordFile[Contents] = RecordFile("memory.json")
+
+
+class NearMatch(NamedTuple):
+    similarity: float
+    pair: Approved
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Has a child's `own` pairs, and those that the user has `given`. Of equal matches, the later one wins."""
+
+    own: Sequence[MemoryIndex] = ()
+    given: Sequence[MemoryIndex] = ()
+    held_out: frozenset[str] = frozenset()
+    """The folded sources whose pairs are never found."""
+
+    def __len__(self) -> int:
+        return sum(map(len, (*self.own, *self.given)))
+
+    def without(self, sources: Iterable[str]) -> Self:
+        """Hide the pairs of these sources, so that a sentence that is trained on or scored never finds itself."""
+        return replace(self, held_out=frozenset(map(fold, sources)))
+
+    def only_given(self) -> Self:
+        return replace(self, own=())
+
+    def exact(self, source: str, context: str = "") -> Approved | None:
+        """The same context counts before all else. Within a file, a message without one then takes a pair without."""
+        if self.held_out and fold(source) in self.held_out:
+            return None
+        ranked = [
+            ((bool(context) and pair.context == context, place, pair.context == context, row), pair)
+            for place, index in enumerate((*self.own, *self.given))
+            for row, pair in enumerate(index.equal(source))
+        ]
+        return max(ranked)[1] if ranked else None
+
+    def near(self, source: str) -> NearMatch | None:
+        best = None
+        for index in (*self.own, *self.given):
+            similar = index.similar(source, best.similarity if best else LEAST_SIMILARITY)
+            best = next((NearMatch(*found) for found in similar if fold(found[1].source) not in self.held_out), best)
+        return best
+
+
+def stored_indexes(folder: Path) -> list[tuple[TrainedDirection, MemoryIndex]]:
+    """Open the memory in an experiment's or a corpus step's folder. Those of earlier releases have none."""
+    folder /= MEMORY
+    if not (folder / CONTENTS).exists():
+        return []
+    try:
+        directions = CONTENTS.read(folder)["directions"]
+        return [(direction, MemoryIndex.load(folder / str(place))) for place, direction in enumerate(directions)]
+    except (OSError, ValueError, EOFError):
+        raise InputError(f"{folder} is damaged. Copy it again, or delete it to translate without a memory.") from None
+
+
+def read_memory(path: StrPath, source_lang: str | None, target_lang: str | None) -> MemoryIndex:
+    entries = read_pairs("memory", path, source_lang, target_lang)
+    return MemoryIndex.of(Approved(each.source.strip(), each.target.strip(), each.context) for each in entries)
+
+
+def own_memory(folder: Path, languages: Sequence[str], tag: str | None) -> Memory:
+    """Return the stored memory of exactly one direction."""
+    wanted = {"source": languages[0], "target": languages[1], "tag": tag}
+    return Memory([index for direction, index in stored_indexes(folder) if direction == wanted])
