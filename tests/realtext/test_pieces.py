@@ -61,6 +61,7 @@ def test_a_sentence_with_more_spans_than_there_are_pieces_is_translated_in_parts
     [
         (["Todas aula", "Todas las aulas"], "es", "Todas las aulas", ()),
         (["Todas aula"], "es", "Todas aula", (checks.TERM_NOT_INFLECTED,)),
+        (["aulas todas"], "es", "Aulas todas", ()),
         (["Semua aula"], "id", "Semua aula", ()),
     ],
 )

@@ -138,7 +138,7 @@ def test_what_still_fails_is_flagged_and_doubted():
     assert 0 < looping.confidence < good.confidence < 1
     assert translated("Open the file", lambda _: "")[:3] == ("Open the file", 0, ("empty",))
     assert translated("Open %s now", lambda text: re.sub(r"X1|71", "", text)).problems == ("translated in pieces",)
-    assert translated("你好") == ("你好", 0, ("the model cannot read it",))
+    assert translated("你好")[:3] == ("你好", 0, ("the model cannot read it",))
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from regraft.realtext.translation import NEAR, Translation, combined
 
 TERM_MARKS = "term's brackets copied"
 USELESS = (checks.EMPTY, checks.LOOP, checks.CUT)
-WEIGHTS = {TERM_MISSING: 2, **dict.fromkeys(USELESS, 3)}
+WEIGHTS = {TERM_MISSING: 2, NUMBER_IN_WORDS: 2, **dict.fromkeys(USELESS, 3)}
 """Any other problem weighs 1."""
 BETTER_IN_PARTS = frozenset({checks.TOO_SHORT, checks.UNTRANSLATED, NUMBER_LOST, *USELESS})
 """A sentence whose best output has one of these problems is tried in parts."""
@@ -237,6 +237,8 @@ def _checked(hypothesis: Hypothesis, shown: StandIns, sentence: Sentence, may_co
     text, problems = shown.restore(single_spaced(" ".join(hypothesis.text.splitlines())))
     if text is None:
         return None
+    if source[0].isupper() and any(_starts_with(term.targets[0], text) for term in terms):
+        text = with_capital_first(text, sentence.target_language)
     words = shield.reveal(text, only="word")
     sides = [re.sub(MARK, " ", side) for side in (words, shield.reveal(source, only="word"))]
     problems += checks.find_problems(*sides)
@@ -252,6 +254,11 @@ def _checked(hypothesis: Hypothesis, shown: StandIns, sentence: Sentence, may_co
     if terms and any(text.count(sign) > source.count(sign) for sign in "[=]"):
         problems.append(TERM_MARKS)
     return Translation(text, math.exp(hypothesis.log_probability) * DOUBT ** len(problems), tuple(problems))
+
+
+def _starts_with(term: str, output: str) -> bool:
+    """A model may copy a term in the glossary's lower case even to the start of a sentence."""
+    return term.islower() and output.startswith(term[:3])
 
 
 def _lacks_inflection(output: str, term: Term, language: str | None) -> bool:

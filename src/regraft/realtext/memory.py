@@ -13,8 +13,9 @@ from regraft.realtext.memory_index import MemoryIndex
 from regraft.realtext.pair_files import StrPath, read_pairs
 from regraft.realtext.translation import Approved
 
-LEAST_SIMILARITY = 0.5
-BANDS = (0.0, LEAST_SIMILARITY, 0.7, 0.9)
+LEAST_SIMILARITY = 0.65
+"""Below this, a match gains nothing, and misleads the child into copying what the source does not say."""
+BANDS = (0.0, LEAST_SIMILARITY, 0.75, 0.85, 0.95)
 """The least similarity of each band of matches. The first is that of no match."""
 MEMORY = "memory"
 """The name of the folder with a child's own memory, in its experiment and in the corpus step."""

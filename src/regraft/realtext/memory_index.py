@@ -66,8 +66,7 @@ class MemoryIndex:
     def similar(self, source: str, least: float) -> Iterator[tuple[float, Approved]]:
         """Yield the most similar pairs first, and later ones before earlier.
 
-        Similarity is 1 minus the edit distance in words, as a share of the longer source. One word in common is not
-        enough, unless it is all there is.
+        Similarity is 1 minus the edit distance in words, as a share of the longer source.
         """
         from rapidfuzz.distance import Levenshtein  # many translations need no near match
 
@@ -76,7 +75,7 @@ class MemoryIndex:
         bounds = zip(rows.tolist(), self.starts[rows, 1].tolist(), self.starts[rows + 1, 1].tolist(), strict=True)
         for row, start, end in bounds:
             common, longer = Levenshtein.similarity(words, self.words[start:end].tolist()), max(len(words), end - start)
-            if common >= min(2, longer) and common / longer >= least:
+            if common >= least * longer:
                 scored.append((common / longer, row))
         return ((similarity, self._pair(row)) for similarity, row in sorted(scored, reverse=True))
 

@@ -8,7 +8,7 @@ from regraft.realtext.about import About, TrainedDirection
 from regraft.reports.records import TokenizeStats
 from regraft.training.stats import TranslationTrainingStats
 
-MIN_AUGMENTED_PAIRS_SEEN = 500
+MIN_AUGMENTED_PAIRS_SEEN = 300
 """A child counts as taught a kind of change once it has trained on about this many such pairs, repeats included."""
 
 

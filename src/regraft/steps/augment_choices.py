@@ -15,7 +15,7 @@ from regraft.realtext.memory import own_memory
 
 FEWEST_PAIRS, SAMPLE_BYTES, MOST_LOOKUPS = 1000, 200_000, 1000
 FEWEST_CHANGED = 300
-"""In a small corpus, a share is raised to give so many pairs. Over three epochs, they teach their lesson."""
+"""In a small corpus, a share is raised to give so many pairs, which then teach their lesson in a few epochs."""
 PLACEHOLDERS, TERMS = 0.05, 0.2
 WITH_MATCH, HIGHEST_MATCHES = 0.3, 0.8
 """At most the first share of all pairs is shown a match, and at most the second of those that have one."""
