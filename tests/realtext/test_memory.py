@@ -84,7 +84,7 @@ def test_the_glossary_overrules_the_childs_own_pairs_but_not_the_users():
 
 def test_a_near_match_is_shown_as_in_training_and_only_to_a_child_that_was_taught_it():
     pair = "Delete the file {new} now", "Borra ya {new}"
-    memory = Memory([index(pair, ("Delete the page %(old)s now", "Quita ya %(old)s"))])
+    memory = Memory([index(pair, ("Delete the file %(old)s now", "Quita ya %(old)s"))])
     shown = "Delete the file <x1/> now || Quita ya <x1/>"
     model = Function(lambda _: "Borra ya todo <x1/>")
     options = {"memory": memory.without(pair[:1]), "taught_pieces": True}
