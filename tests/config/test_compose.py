@@ -164,7 +164,7 @@ def test_a_fault_in_a_file_is_named_with_its_line(tmp_path, text, message):
     [
         (["--trian", "x"], "Did you mean --train?"),
         (["--train", "{data}/tyo"], "Did you mean toy?"),
-        (["--train", "{data}"], "Give a file of pairs, or the stem of NAME.en and NAME.el"),
+        (["--train", "{data}"], "give a file of pairs, or the stem of NAME.en and NAME.el"),
         (["data.target_lang=cs"], "toy.cs is missing. Check data.target_lang; there are toy.el, toy.en."),
         (["--parent", "{parents}/falan"], "Did you mean flan?"),
         (["--parent", "{data}"], "has no config.json"),

@@ -24,7 +24,8 @@ msgstr ""
 
 #no space
 #: a.py:1
-«→#, fuzzy
+«→# regraft: old translation (abcd67dd): ""
+#, fuzzy
 »#| msgid "Older"
 msgctxt "menu"
 msgid "Say \"hi\"\t\\"
@@ -241,7 +242,8 @@ def test_lines_are_flagged_counted_and_ranked(model, tmp_path, capsys, caplog, n
     text = b"a long line\n\nodd\nok\n"
     (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
     assert main(["translate", "model", name, "--confidence", "worst.jsonl"]) == 0
-    assert capsys.readouterr() == ("A LONG LINE\n\nODD\nOK\n", "regraft: 3 translated, 1 flagged (1 far too long)\n")
+    output, summary = capsys.readouterr()
+    assert output == "A LONG LINE\n\nODD\nOK\n" and summary.endswith("3 translated, 1 flagged (1 far too long)\n")
     assert f"{name}, line 3: far too long" in caplog.text
     ranked = [json.loads(line) for line in (tmp_path / "worst.jsonl").read_text().splitlines()]
     assert [record["line"] for record in ranked] == [3, 1, 4]
@@ -258,7 +260,7 @@ def test_keys_say_how_a_file_is_read(filled):
 FILES = {
     "a.en": b"a\n",
     "a.docx": b"PK",
-    "a.html": b"<p>a</p>",
+    "a.srt": b"1",
     "a.ts": b"<TS/>",
     "a.po.gz": gzip.compress(b""),
     "latin.en": b"a\n\xe8\n",
@@ -280,7 +282,7 @@ FILES = {
     ("arguments", "message"),
     [
         ("a.docx", "does not translate .docx files"),
-        ("a.html", "does not translate .html files"),
+        ("a.srt", "does not translate .srt files"),
         ("a.ts", "does not translate .ts files"),
         ("a.po.gz", "Unpack it"),
         ("a.em", "Did you mean a.en"),

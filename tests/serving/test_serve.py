@@ -21,6 +21,7 @@ from starlette.testclient import TestClient
 
 from regraft.base.errors import InputError
 from regraft.cli import main
+from regraft.documents.html_text import HtmlText
 from regraft.inference.engine import Engine
 from regraft.parents.direction import Direction
 from regraft.realtext.about import ABOUT
@@ -31,7 +32,6 @@ from regraft.serving.access import WebPageGuard
 from regraft.serving.api import Api
 from regraft.serving.batcher import BATCH_CHARACTERS, Abandoned, Batcher, PendingRequest
 from regraft.serving.directions import ServedDirection
-from regraft.serving.html_text import HtmlText
 from regraft.serving.limits import Limits
 from regraft.translate import Translator
 from runs import finish, read_until, start

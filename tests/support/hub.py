@@ -1,5 +1,6 @@
-"""A stand-in for the Hugging Face hub on loopback, with as much of its API as `datasets` asks for."""
+"""Stand-ins for the Hugging Face hub on loopback, with as much of its API as `datasets` and an upload ask for."""
 
+import base64
 import hashlib
 import json
 import threading
@@ -46,9 +47,54 @@ def serving(name, card, files):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+    with _running(Hub) as address:
+        yield address, requested
+
+
+@contextmanager
+def accepting():
+    """Take uploads for the user `me`. Yield the address, and by its name whether each model is private and its files."""
+    repositories = {}
+
+    class Hub(BaseHTTPRequestHandler):
+        def answer(self):
+            path, body = urlsplit(self.path).path, self.rfile.read(int(self.headers["Content-Length"] or 0))
+            name, status, reply = "/".join(path.split("/")[3:5]), 200, {}
+            if path == "/api/repos/create":
+                asked = json.loads(body)
+                name, status = f"{asked['organization']}/{asked['name']}", 200 if asked["organization"] == "me" else 403
+                if status == 200:
+                    repositories.setdefault(name, (asked.get("private") or asked.get("visibility") == "private", {}))
+                reply = {"url": f"http://{self.headers['Host']}/{name}"}
+            elif "/preupload/" in path:
+                files = json.loads(body)["files"]
+                reply = {"files": [each | {"uploadMode": "regular", "shouldIgnore": False} for each in files]}
+            elif "/commit/" in path:
+                files = [each["value"] for each in map(json.loads, body.splitlines()) if each["key"] == "file"]
+                repositories[name][1].update({each["path"]: base64.b64decode(each["content"]) for each in files})
+                reply = {"commitUrl": f"http://{self.headers['Host']}/{name}/commit/{COMMIT}", "commitOid": COMMIT}
+            elif name in repositories:
+                reply = {"id": name, "private": repositories[name][0], "sha": COMMIT}
+            elif self.command == "GET":
+                status = 404
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+        do_GET = do_POST = answer
+
+        def log_message(self, *_):
+            pass
+
+    with _running(Hub) as address:
+        yield address, repositories
+
+
+@contextmanager
+def _running(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", requested
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

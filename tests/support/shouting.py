@@ -8,6 +8,7 @@ import pytest
 from regraft.cli import main
 from regraft.cli import translate as command
 from regraft.parents.model_folder import ModelFolder, local_model
+from regraft.realtext.memory import Memory
 from regraft.realtext.translation import Translation
 
 
@@ -40,8 +41,9 @@ def model(monkeypatch, tmp_path, tmp_path_factory):
         ]
 
     def load(_):
-        model.loaded = True
-        return SimpleNamespace(translate_checked=translate_checked, remember=model.remembered.extend)
+        model.loaded += 1
+        memories = SimpleNamespace(remember=lambda *groups: model.remembered.extend(groups[-1]), for_tag=Memory)
+        return SimpleNamespace(translate_checked=translate_checked, memories=memories, glossary=None)
 
     model = SimpleNamespace(translate=shout, seen=[], requests=[], remembered=[], loaded=False, languages=("en", "cs"))
     model.cache = tmp_path_factory.mktemp("cache")

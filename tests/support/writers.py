@@ -154,3 +154,10 @@ WRITERS = {
 }
 CANNOT_HOLD = {"lines.en": "\n", "plain.tsv": "\n\t"}
 """The characters that a sentence cannot have in each of these formats."""
+
+
+def write_tree(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return root

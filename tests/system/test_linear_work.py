@@ -50,7 +50,7 @@ def test_the_search_for_slow_inputs_tells_slow_patterns_from_quick_ones(use, is_
 @pytest.fixture(scope="module")
 def counting():
     documents = (f"regraft.documents.{name}" for name in ("markdown", "paragraphs"))
-    return CountingCopy("regraft.realtext.text_translator", "regraft.serving.html_text", *documents)
+    return CountingCopy("regraft.realtext.text_translator", "regraft.documents.html_text", *documents)
 
 
 class Echo:

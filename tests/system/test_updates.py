@@ -7,7 +7,10 @@ from transformers import AutoTokenizer
 
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
+from regraft.corpus.store import read_pairs
+from regraft.realtext.memory import own_memory
 from regraft.reports.summary import summary
+from regraft.translate import Translator
 from regraft.workflow.plan import plan
 from regraft.workflow.sweep_plan import launch_for
 from runs import read_record, run_here
@@ -68,3 +71,35 @@ def test_a_command_that_names_the_languages_inherits_only_when_asked(results):
 def test_an_update_of_no_finished_run_is_refused(results):
     with pytest.raises(InputError, match=r"no finished run exampel to inherit from\. Did you mean example\?"):
         update(results, "parent.experiment=exampel")
+
+
+def test_corrections_replace_the_old_translations_in_each_of_three_updates(results, tmp_path):
+    name, first = "example", results / "experiments" / "example"
+    [old] = own_memory(first, ["en", "el"], "<legal>").own
+    wanted = {pair.source: pair.target for pair in old}
+    sources = [*wanted]
+    for round_, rewrite in enumerate([str.upper, "ναι {}".format, "όχι {}".format]):
+        corrected = {source: rewrite(wanted[source]) for source in sources[round_ : round_ + 4]}
+        wanted |= corrected
+        whole = write_lines(tmp_path / f"all{round_}", wanted.items())
+        cfg = update(results, *QUICK, f"parent.experiment={name}", f"name={(name := f'round{round_}')}", train=whole)
+        steps = plan(cfg, results)
+        run_here(launch_for([steps["report"]]), results, steps["report"])
+
+        child = results / "experiments" / name
+        assert Translator(child).translate(sources) == [*wanted.values()]
+        trained = read_pairs(results / steps["corpus"].folder / "train.jsonl")
+        trained = {(pair.source.removeprefix("<legal> "), pair.target) for pair in trained}
+        assert corrected.items() < trained <= wanted.items()
+        assert lines(child / "test.src") == lines(first / "test.src")
+        assert len(AutoTokenizer.from_pretrained(child / "model")) == len(
+            AutoTokenizer.from_pretrained(first / "model")
+        )
+
+
+def test_an_update_with_nothing_new_is_refused(results, tmp_path, capsys):
+    [old] = own_memory(results / "experiments" / "example", ["en", "el"], "<legal>").own
+    steps = plan(update(results, *QUICK, train=write_lines(tmp_path / "old", [pair[:2] for pair in old])), results)
+    with pytest.raises(SystemExit):
+        run_here(launch_for([steps["report"]]), results, steps["corpus"])
+    assert "The parent has all of these pairs already" in capsys.readouterr().err

@@ -58,7 +58,7 @@ def main(arguments: list[str]) -> int:
 
 def _translate(args: argparse.Namespace, sources: list[str]) -> list[str]:
     translator = load_translator(args)
-    translator.hold_out(sources)
+    translator.memories.hold_out(sources)
     return translator.translate(sources)
 
 

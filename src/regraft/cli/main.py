@@ -17,8 +17,10 @@ COMMANDS = (
     "preview",
     "score",
     "evaluate",
+    "analyze",
     "translate",
     "serve",
+    "publish",
     "update-vocab",
     "doctor",
 )

@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> int:
             source, target = translator.languages
             if not source or not target:
                 raise InputError(f"{name} does not name its languages. Give --source-lang and --target-lang.")
-            if pairs := len(translator.memory()):
+            if pairs := len(translator.memories.for_tag()):
                 log.info(MEMORY_NOTE, source, target, f"{pairs:,}")
             served.append(ServedDirection(source, target, translator.translate_checked))
         serve(Api(served, limits, args.api_key, args.raw), listener, args.allow_anyone)

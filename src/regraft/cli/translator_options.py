@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regraft.config.schema import SEARCH_PRECISIONS
+from regraft.parents.direction import Direction, choose_direction
 from regraft.realtext.pair_files import Role, locate
 
 if TYPE_CHECKING:
+    from regraft.inference.memories import Memories
     from regraft.inference.translator import Translator
 
 
@@ -26,7 +28,7 @@ def add_translator_options(parser: argparse.ArgumentParser, bare: bool = False) 
         "--glossary", metavar="FILE", action="append", help="terms to use: TBX, or any table; may be repeated"
     )
     group.add_argument(
-        "--memory", metavar="FILE", action="append", help="translations to reuse; may be repeated, and later files win"
+        "--memory", metavar="FILE", action="append", help="a file or folder of translations to reuse; later ones win"
     )
     group.add_argument("--no-memory", action="store_true", help="reuse nothing, not even the training pairs")
     group.add_argument("--source-lang", metavar="L", help="default: the one that the model was trained on")
@@ -54,6 +56,15 @@ def search_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the options that decide on a translation, apart from the files that are read."""
     names = "source_lang", "target_lang", "tag", "raw", "beam", "samples", "precision"
     return {name: getattr(args, name) for name in names} | {"memory": False if args.no_memory else args.memory}
+
+
+def load_memories(args: argparse.Namespace) -> "Memories":
+    """Return those that the translator will have, without loading the model."""
+    from regraft.inference.memories import Memories
+
+    direction = choose_direction(args.model.directions, Direction(args.source_lang, args.target_lang, args.tag))
+    is_off = args.no_memory or args.raw
+    return Memories({} if is_off else args.model.memory(), () if is_off else args.memory or (), direction)
 
 
 def load_translator(args: argparse.Namespace) -> "Translator":

@@ -22,5 +22,6 @@ FORMATS = {
     "tbx": FileFormat("tbx.read_tbx", (".tbx",)),
     "xliff": FileFormat("xliff.read_xliff", (".xliff", ".xlf", ".sdlxliff", ".mqxliff", ".mxliff")),
     "po": FileFormat("po.read_po", (".po",)),
+    "catalogues": FileFormat("catalogues.read_catalogues", (".arb", ".xml", ".properties", ".ftl")),
     "dataset": FileFormat("arrow.read_saved", has_columns=True),
 }

@@ -18,7 +18,7 @@ from regraft.formats.reading import sample_key
 IN_DROP_LINES = "in drop_lines"
 BLOCK = 1000
 """Entries are judged about this many at a time, because a corpus may have been joined from unlike parts."""
-MESSAGE_FORMATS = ("po", "xliff")
+MESSAGE_FORMATS = ("po", "xliff", "catalogues")
 """These hold a program's or a document's own text, in which an entity is meant as it stands."""
 
 log = logging.getLogger(__name__)

@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from regraft.config.read_options import ReadOptions
 from regraft.realtext.syntax import PLAIN, Syntax
 from regraft.realtext.translation import Approved, Request, Translation
+
+if TYPE_CHECKING:
+    from regraft.realtext.memory import Memory
 
 TRANSLATED = "already translated"
 ONLY_IN_OUTPUT, DIFFERS_FROM_INPUT = "only in the output", "translated differently in the input"
@@ -47,6 +50,8 @@ class Document(ABC):
         self.messages: list[Message] = []
         self.approved: list[Approved] = []
         """The translations that people have made or confirmed in this file. Others of its messages may reuse them."""
+        self.done: list[str] = []
+        """The sources of the messages that have a translation already, whether it is approved or not."""
         self.skipped: Counter[str] = Counter()
         """Counts the texts that are left as they are, by reasons such as `already translated`."""
 
@@ -56,6 +61,9 @@ class Document(ABC):
 
         That leaves its gap, or its source where a gap would break the file.
         """
+
+    def add_changed(self, memory: Callable[[], "Memory"]) -> None:  # noqa: B027
+        """Add the messages that hold the translation of an earlier source, in a kind that has such."""
 
     def merged_into(self, output: Path) -> "Document | None":
         """Return the document to fill instead: all that an earlier `output` holds, and the messages that it lacks.

@@ -28,14 +28,14 @@ COUNT = re.compile(r"\{\{\s*count\b[^{}]*\}\}|%?\{count\}")
 class JsonCatalogue(JsonDocument):
     """Turns the source's tree into the target's: with its language, its plural forms, and a gap for each text."""
 
-    def __init__(self, path: Path, data: ReadOptions, keep: Sequence[str] = ()) -> None:
-        """`keep` has patterns such as `*.icon` for the keys to leave alone."""
+    def __init__(self, path: Path, data: ReadOptions, keep: Sequence[str] = (), may_lack_keys: bool = False) -> None:
+        """`keep` has patterns such as `*.icon` for the keys to leave alone. In a folder, a file `may_lack_keys`."""
         super().__init__(JsonTree(path, data), data)
         root, self._is_arb = self.tree.root, layout.is_arb(self.tree)
         self.locale = layout.find_locale(root, data.source_lang)
         self._check_language()
         self.notes = {note: text for note, text in layout.find_notes(self.tree).items() if note is not self.locale}
-        self._keep(keep)
+        self._keep(keep, may_lack_keys)
         self.kept |= {node: IN_NOTES for note in self.notes for node in note.texts()}
         texts = [node for node in root.texts() if node is not self.locale and node not in self.kept]
         self._sources = layout.find_sources(self.tree, texts, data)
@@ -72,10 +72,11 @@ class JsonCatalogue(JsonDocument):
         if stated and source and language_of(stated) and not reads(source, stated):
             raise InputError(f"{self.path} is for {stated}. Give the catalogue for {source}.")
 
-    def _keep(self, patterns: Sequence[str]) -> None:
+    def _keep(self, patterns: Sequence[str], may_lack_keys: bool) -> None:
         paths = dict(self.tree.root.paths()) if patterns else {}
         for pattern in patterns:
-            if not (matches := [node for node, path in paths.items() if path == pattern or fnmatchcase(path, pattern)]):
+            matches = [node for node, path in paths.items() if path == pattern or fnmatchcase(path, pattern)]
+            if not matches and not may_lack_keys:
                 hint = suggest(pattern, paths.values(), "Join nested keys with dots, as in menu.icon or *.icon.")
                 raise InputError(f"--keep {pattern}: {self.path} has no such key. {hint}")
             self.kept |= {node: "named by --keep" for match in matches for node in match.texts()}
@@ -126,6 +127,7 @@ class JsonCatalogue(JsonDocument):
     def _add(self, node: Node, message: Message) -> None:
         if self._is_translated(node):
             self.kept[node] = TRANSLATED
+            self.done.append(message.text)
             self.approved.append(Approved(message.text, node.text or "", message.context))
         elif is_too_deep(message.text):
             raise InputError(

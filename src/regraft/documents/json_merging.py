@@ -69,6 +69,7 @@ class MergedCatalogue(JsonDocument):
                 self.gaps[twin] = gap
             else:
                 self.kept[twin] = "the same as their source" if twin.text == gap.source else TRANSLATED
+                self.done.append(gap.source)
         for node, reason in source.kept.items():
             twin = twins.get(node, node)
             self.kept[twin] = reason

@@ -2,9 +2,11 @@
 
 import re
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 from regraft.base.errors import InputError
+from regraft.config.file_formats import FORMATS
 from regraft.config.read_options import ReadOptions
 from regraft.documents.document import Document
 from regraft.formats.text import OPENERS, unpacked
@@ -18,10 +20,32 @@ KINDS = {
     "xlsx": ("workbook.Workbook", ".xlsx", ".xlsm"),
     "json": ("json_catalogue.JsonCatalogue", ".json", ".arb"),
     "markdown": ("markdown.Markdown", ".md", ".markdown", ".mdx"),
+    "android": ("resource_catalogue.ResourceCatalogue", ".xml"),
+    "properties": ("resource_catalogue.ResourceCatalogue", ".properties"),
+    "fluent": ("resource_catalogue.ResourceCatalogue", ".ftl"),
+    "html": ("html_page.HtmlPage", ".html", ".htm"),
     "paragraphs": ("paragraphs.Paragraphs",),
 }
 """For each kind of document, its class and its suffixes. A class is imported on use: some parsers are slow to load."""
 KIND_OF_SUFFIX = {suffix: kind for kind, (_, *suffixes) in KINDS.items() for suffix in suffixes}
+OTHER_FORMATS = (
+    *(
+        ".strings",
+        ".stringsdict",
+        ".xcstrings",
+        ".ts",
+        ".qm",
+        ".mo",
+        ".yml",
+        ".yaml",
+        ".resx",
+        ".resw",
+        ".ini",
+        ".toml",
+    ),
+    *(".dtd", ".rc", ".php", ".js", ".srt", ".vtt", ".rst", ".tex", ".docx", ".odt", ".pptx", ".pdf", ".xls", ".ods"),
+)
+"""Read as lines, these would have their keys and their syntax translated."""
 HIDES_UNREVIEWED = {"po"}
 """No program shows a fuzzy message. XLIFF has a mark too, but Angular and others use a target whatever its state."""
 LINE_SUFFIX = re.compile(r"|txt|text|src|source|tgt|trg|target|ref|hyp|in|input|out|raw|tok|train|dev|test|\d+")
@@ -34,9 +58,12 @@ def kind_of(path: Path, data: ReadOptions) -> str:
     suffix = unpacked(path).suffix
     kind = data.format or KIND_OF_SUFFIX.get(suffix.lower()) or (_is_line_suffix(suffix[1:], data) and LINES)
     if kind != LINES and kind not in KINDS:
+        remedy = "If this is plain text with a sentence or paragraph on each line, add data.format=lines."
+        if data.format or suffix.lower() in chain(OTHER_FORMATS, *(each.suffixes for each in FORMATS.values())):
+            remedy = "Convert it to PO or XLIFF, as its own tools or the Translate Toolkit do."
         raise InputError(
             f"{path}: regraft does not translate {data.format or suffix} files. It takes {' '.join(KIND_OF_SUFFIX)}, "
-            "and plain text. If this is plain text with a sentence or paragraph on each line, add data.format=lines."
+            f"and plain text. {remedy}"
         )
     if kind != LINES and path.suffix.lower() in OPENERS:
         raise InputError(f"{path} is compressed, as only plain lines may be. Unpack it.")

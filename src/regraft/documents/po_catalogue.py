@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from regraft.base.errors import InputError
 from regraft.base.language_codes import gettext_code
@@ -22,6 +23,9 @@ from regraft.formats.text import CHUNK
 from regraft.realtext.edits import Edit, spliced
 from regraft.realtext.syntax import syntax_of_catalogue, syntax_of_flags
 from regraft.realtext.translation import Approved, Translation
+
+if TYPE_CHECKING:
+    from regraft.realtext.memory import Memory
 
 WIDTH = 79
 """Gettext's tools wrap lines at this width."""
@@ -45,6 +49,11 @@ class PoCatalogue(Document):
             file.encoded(file.text)  # refuses a new message that the output's charset cannot hold
             self._read()
         self._gaps: list[tuple[PoMessage, list[str]]] = []  # an entry, and its keywords that get a text
+        self._fuzzy: dict[int, tuple[PoMessage, int]] = {}  # by its id, an entry and its line in the input
+        self._changed = set[int]()  # the ids of those among them that are translated again
+        plural_forms = self._new_fields.get("Plural-Forms") or self._header.header_field("Plural-Forms")
+        self._rule, self._form_count = plural_rule(plural_forms), _form_count(plural_forms)
+        self._syntax = syntax_of_catalogue([entry.texts.get("msgid", "") for entry in self._entries])
         self._find_gaps((given or self)._entries)
 
     def merged_into(self, output: Path) -> Document:
@@ -56,7 +65,8 @@ class PoCatalogue(Document):
             found = {keyword: next(remaining) for keyword in keywords}
             if new := {keyword: translation for keyword, translation in found.items() if translation}:
                 texts = {keyword: new[keyword].text if keyword in new else "" for keyword in keywords}
-                edits += [*self._review_marks(entry, new.values()), self._translated(entry, texts)]
+                if "#|" in entry.spans or not texts.items() <= entry.texts.items():  # else it may be regraft's own
+                    edits += [*self._review_marks(entry, new.values()), self._translated(entry, texts)]
         if not edits:
             return self._file.edited([])
         if self._charset or codecs.lookup(self._file.encoding).name == "utf-8":
@@ -76,33 +86,50 @@ class PoCatalogue(Document):
         self._wraps = not any(len(line) > WIDTH + 1 and re.match(r'msg\S+ ".* .* ', line) for line in lines)
         self._new_fields = self._language_fields([entry for entry in self._entries if not entry.is_header], self.data)
 
+    def add_changed(self, memory: Callable[[], "Memory"]) -> None:
+        if not self._fuzzy:
+            return
+        from regraft.documents import po_changes  # numpy is slow to load
+
+        obsolete = [pair for entry in self._entries if entry.obsolete for pair in _approved(entry, self._rule)]
+        known = memory().with_pairs(obsolete + self.approved)
+        for entry in po_changes.unedited([entry for entry, _ in self._fuzzy.values()], known):
+            self.skipped["fuzzy"] -= 1
+            self._changed.add(id(entry))
+            self._add_gap(entry, self._fuzzy[id(entry)][1], anew=True)
+            if (old := po_changes.previous_of(entry)) and old.source != entry.texts["msgid"].strip():
+                self.approved.insert(0, old)
+
     def _find_gaps(self, given: Sequence[PoMessage]) -> None:
         """Find what is untranslated among the `given` messages, which are the input's."""
-        plural_forms = self._new_fields.get("Plural-Forms") or self._header.header_field("Plural-Forms")
-        rule, form_count = plural_rule(plural_forms), _form_count(plural_forms)
         originals = {key_of(entry): entry for entry in given if not entry.obsolete}
-        syntax = syntax_of_catalogue([entry.texts.get("msgid", "") for entry in self._entries])
         for entry in self._entries:
             if entry.is_header:
                 continue
-            self.approved += _approved(entry, rule)
+            self.approved += [] if entry.obsolete else _approved(entry, self._rule)
             original = entry if given is self._entries else originals.get(key_of(entry))
             if (reason := _reason_to_skip(entry, original)) or not original:
                 self.skipped[reason] += 1
-                continue
-            wanted = {"msgstr": Message(original.line, entry.texts["msgid"])}
-            if rule and (plural := entry.texts.get("msgid_plural")) is not None:
-                forms = gettext_messages(original.line, entry.texts["msgid"], plural, form_count, rule)
-                wanted = {f"msgstr[{form}]": message for form, message in enumerate(forms)}
-            if keywords := [keyword for keyword in wanted if not entry.texts.get(keyword)]:
-                self._gaps.append((entry, keywords))
-                self.messages += [
-                    message._replace(syntax=syntax | syntax_of_flags(entry.flags), context=entry.context(form))
-                    for form, (keyword, message) in enumerate(wanted.items())
-                    if keyword in keywords
-                ]
+                if reason == "fuzzy" and original:
+                    self._fuzzy[id(entry)] = entry, original.line
             else:
-                self.skipped[TRANSLATED] += 1
+                self._add_gap(entry, original.line)
+
+    def _add_gap(self, entry: PoMessage, line: int, anew: bool = False) -> None:
+        wanted = {"msgstr": Message(line, entry.texts["msgid"])}
+        if self._rule and (plural := entry.texts.get("msgid_plural")) is not None:
+            forms = gettext_messages(line, entry.texts["msgid"], plural, self._form_count, self._rule)
+            wanted = {f"msgstr[{form}]": message for form, message in enumerate(forms)}
+        if keywords := [keyword for keyword in wanted if anew or not entry.texts.get(keyword)]:
+            self._gaps.append((entry, keywords))
+            self.messages += [
+                message._replace(syntax=self._syntax | syntax_of_flags(entry.flags), context=entry.context(form))
+                for form, (keyword, message) in enumerate(wanted.items())
+                if keyword in keywords
+            ]
+        else:
+            self.skipped[TRANSLATED] += 1
+            self.done += [message.text for message in wanted.values()]
 
     def _language_fields(self, entries: list[PoMessage], data: ReadOptions) -> dict[str, str]:
         """Return the header's `Language` and `Plural-Forms` where they must be set. Refuse another language."""
@@ -152,6 +179,10 @@ class PoCatalogue(Document):
     def _review_marks(self, entry: PoMessage, translations: Iterable[Translation]) -> Iterator[Edit]:
         """Flag the entry as fuzzy, and say in a comment what is wrong with a broken translation."""
         start, line_end = min(entry.spans.values()).start, self._file.line_end
+        if "#|" in entry.spans or id(entry) in self._changed:
+            from regraft.documents.po_changes import comments_for
+
+            yield from (Edit(start, start, comment + line_end) for comment in comments_for(entry))
         if problems := dict.fromkeys(problem for new in translations if new.is_broken for problem in new.problems):
             yield Edit(start, start, f"# regraft: {', '.join(problems)}{line_end}")
         if "fuzzy" in entry.flags:
@@ -195,7 +226,7 @@ def _reason_to_skip(entry: PoMessage, original: PoMessage | None) -> str:
 
 
 def _approved(entry: PoMessage, rule: Callable[[int], int] | None) -> Iterator[Approved]:
-    if not (entry.broken or entry.obsolete or "fuzzy" in entry.flags):
+    if not (entry.broken or "fuzzy" in entry.flags):
         for form, text in enumerate(entry.translations):
             is_singular = "msgid_plural" not in entry.texts or form == (rule(1) if rule else 0)
             if text.strip():

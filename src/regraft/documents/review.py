@@ -4,6 +4,7 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from regraft.documents.document import Message
 from regraft.realtext.translation import EXACT, IN_CONTEXT, NEAR, Translation
@@ -15,26 +16,33 @@ MATCHES = {IN_CONTEXT: "exact in context", EXACT: "exact", NEAR: "near"}
 log = logging.getLogger(__name__)
 
 
-class Review:
-    """Flags and counts the translations that fail a check. With `keeps_all`, it also holds them all for `ranking`."""
+class Reviewed(NamedTuple):
+    file: str
+    message: Message
+    translation: Translation
+    is_withheld: bool
 
-    def __init__(self, file: str, withholds: bool, keeps_all: bool) -> None:
-        self._file, self._withholds, self._keeps_all = file, withholds, keeps_all
-        self._translated = 0
+
+class Review:
+    """Flags and counts the translations that fail a check. With `keeps_all`, it also holds them all for `ranked`."""
+
+    def __init__(self, keeps_all: bool) -> None:
+        self._keeps_all, self._translated = keeps_all, 0
         self._matches: Counter[str] = Counter()
         self._flagged: Counter[tuple[str, ...]] = Counter()
         self.withheld: Counter[tuple[str, ...]] = Counter()
         """Counts the translations that were not delivered, by their problems."""
-        self._kept: list[tuple[Message, Translation]] = []
+        self._kept: list[Reviewed] = []
 
-    def delivered(self, message: Message, translation: Translation) -> Translation | None:
+    def delivered(self, file: str, withholds: bool, message: Message, translation: Translation) -> Translation | None:
         """Return the translation, or None if it is withheld."""
         if not message.text.strip():
             return translation
+        is_withheld = withholds and translation.is_broken
         if self._keeps_all:
-            self._kept.append((message, translation))
-        place, problems = f"{self._file}, line {message.line}", translation.problems
-        if self._is_withheld(translation):
+            self._kept.append(Reviewed(file, message, translation, is_withheld))
+        place, problems = f"{file}, line {message.line}", translation.problems
+        if is_withheld:
             self.withheld[problems] += 1
             log.warning("%s: withheld: %s", place, ", ".join(problems))
             return None
@@ -52,20 +60,29 @@ class Review:
         reused = f"; from the memory: {matches}" if matches else ""
         return f"{self._translated:,} translated, {_with_problems(self._flagged, 'flagged')}{withheld}{reused}{left}"
 
-    def ranking(self) -> bytes:
-        """Return a line of JSON for each translation: the broken, the flagged, and the rest by rising confidence."""
-        ranked = sorted(self._kept, key=lambda pair: (not pair[1].is_broken, not pair[1].problems, pair[1].confidence))
+    def ranked(self) -> list[Reviewed]:
+        """Return the broken translations, the flagged, and the rest by rising confidence."""
+
+        def rank(each: Reviewed) -> tuple[bool, bool, float]:
+            return not each.translation.is_broken, not each.translation.problems, each.translation.confidence
+
+        return sorted(self._kept, key=rank)
+
+    def ranking(self, names_files: bool) -> bytes:
+        """Return a line of JSON for each of `ranked`."""
         records = (
-            {"line": message.line, "confidence": round(new.confidence, 4), "problems": new.problems}
-            | ({"withheld": True} if self._is_withheld(new) else {})
-            | ({"match": new.match} if new.match else {})
+            {"line": message.line}
+            | ({"file": file} if names_files else {})
+            | {"confidence": round(new.confidence, 4), "problems": new.problems}
+            | {
+                key: value
+                for key, value in {"withheld": withheld, "match": new.match, "label": new.label}.items()
+                if value
+            }
             | {"source": message.text, "target": new.text}
-            for message, new in ranked
+            for file, message, new, withheld in self.ranked()
         )
         return "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records).encode()
-
-    def _is_withheld(self, translation: Translation) -> bool:
-        return self._withholds and translation.is_broken
 
 
 def _with_problems(translations: Counter[tuple[str, ...]], outcome: str) -> str:

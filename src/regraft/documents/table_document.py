@@ -41,6 +41,8 @@ class TableDocument(Document):
             self._sort_out(rows)
         self.skipped.update(self._reasons.values())
         waiting = [row for row in self._records if row.line not in self._reasons]
+        translated = (row for row in self._records if self._reasons.get(row.line) == TRANSLATED)
+        self.done = [as_text(row.cells.get(self.source)) for row in translated]
         self.messages = [Message(row.line, row.cells[self.source]) for row in waiting]
         self._gaps = [self.changed[row.line] for row in waiting]  # for each message, the cells that get its translation
 

@@ -7,11 +7,9 @@ from pathlib import Path
 
 from regraft.base.errors import InputError
 from regraft.config.read_options import ReadOptions
+from regraft.formats.entry import LARGEST_DOCUMENT
 from regraft.formats.text import BOM, decoded, encoding_of
 from regraft.realtext.edits import Edit, spliced
-
-LARGEST_DOCUMENT = 100_000_000
-"""The most bytes in a file that is translated."""
 
 
 class TextFile:

@@ -117,6 +117,7 @@ class XliffFile(Document):
             self.approved += _approved(segment)
             if reason := _reason_to_skip(segment, has_targets):
                 self.skipped[reason] += 1
+                self.done += segment.texts()[:1] if reason == TRANSLATED else ()
                 continue
             codes = InlineCodes(keep_marks=True)
             text = codes.text_of(segment.source)

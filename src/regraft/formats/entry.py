@@ -9,6 +9,10 @@ DEEPEST = 100
 """The most levels of nesting in JSON and XML."""
 
 
+LARGEST_DOCUMENT = 100_000_000
+"""The most bytes in a file that is held whole."""
+
+
 class Entry(NamedTuple):
     line: int
     """The line on which the entry starts, or its row's number in a format that has no lines."""

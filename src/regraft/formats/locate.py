@@ -55,6 +55,11 @@ def locate_text(text: DataSet, root: str | None) -> Path:
 def _guess_format(path: Path, data: ReadOptions) -> str:
     if any((path / name).is_file() for name in SAVED_DATASET_FILES):
         return "dataset"
+    is_stem = any(
+        path.with_name(f"{path.name}.{data.source_lang}{end}").exists() for end in ("", *OPENERS) if path.name
+    )
+    if path.is_dir() and not is_stem:
+        return "catalogues"
     if not path.is_file() or (suffix := unpacked(path).suffix)[1:] in data.languages:
         return "lines"
     return SUFFIXES.get(suffix.lower(), "lines")
@@ -63,6 +68,10 @@ def _guess_format(path: Path, data: ReadOptions) -> str:
 def _pair_files(path: Path, data: ReadOptions) -> dict[str, Path]:
     if data.format == "lines":
         return _line_files(path, data)
+    if data.format == "catalogues":
+        from regraft.formats.catalogues import catalogue_files
+
+        return catalogue_files(path if path.is_dir() else existing_file(data.key, None, str(path)), data)
     if data.format != "dataset":
         return {"pairs": existing_file(data.key, None, str(path))}
     from regraft.formats.arrow import saved_files  # most runs have no need of this slow import

@@ -46,6 +46,8 @@ class PoMessage:
     spans: dict[str, Span] = field(default_factory=dict)
     """Where each keyword stands with its strings. `#,` has the last comment of flags, and `#|` the first old msgid."""
     flags: list[str] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)
+    """Its other comments, as they are written."""
     obsolete: bool = False
     broken: bool = False
 
@@ -207,6 +209,9 @@ def _message(tokens: list[Token], encoding: str) -> PoMessage:
             message.spans["#,"] = span
         elif text.startswith("#|"):
             message.spans.setdefault("#|", span)
+            message.comments.append(text)
+        else:
+            message.comments.append(text)
     keywords = list(strings)[int("msgctxt" in strings) :]
     plural = ["msgid", "msgid_plural", *(f"msgstr[{form}]" for form in range(max(1, len(keywords) - 2)))]
     if keywords not in (["msgid", "msgstr"], plural) or not all(strings.values()):

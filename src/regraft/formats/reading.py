@@ -26,8 +26,9 @@ def read_set(data: ReadOptions, files: Mapping[str, Path]) -> Iterator[Entry]:
     """Stream a set's entries. `files` has its files by role, as `locate.locate_set` gives them."""
     module, function = FORMATS[str(data.format)].reader.split(".")
     reader: Callable[..., Iterator[Entry]] = getattr(import_module(f"{__package__}.{module}"), function)
-    paths = [files["pairs"]] if "pairs" in files else [files["source"], files["target"]]
-    entries = _warning_of_unreviewed(reader(*paths, data), data)
+    paths = [files[role] for role in ("pairs", "source", "target") if role in files]
+    entries = reader(*paths, data) if paths else reader(files, data)  # a project has any number of files
+    entries = _warning_of_unreviewed(entries, data)
     for role, path in files.items():
         if role in ("weight", "word_weights") or role.startswith("reference"):
             entries = _with_parallel_file(entries, role, path, data)

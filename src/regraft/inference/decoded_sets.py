@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict
 from regraft.base.choices import Choice
 from regraft.base.stems import Splits
 from regraft.base.storage import write_text
+from regraft.realtext.labels import Limits
 from regraft.realtext.measures import Terms
 
-Further = Literal["delivered", "mbr"]
-"""The suffixes of a set's further outputs: those of `regraft translate`, and those chosen among samples."""
+Further = Literal["delivered", "mbr", "labels"]
+"""The suffixes of a set's further outputs: those of `regraft translate`, their labels, and the choice among samples."""
 
 
 class DecodedSet(TypedDict):
@@ -27,6 +28,7 @@ class EvaluateStats(Splits[DecodedSet]):
     search: str
     """This names the library that decoded."""
     choices: NotRequired[dict[str, Choice]]
+    confidence: NotRequired[Limits]
 
 
 class Texts(NamedTuple):

@@ -11,16 +11,17 @@ from regraft.inference.bare import translate_bare
 from regraft.inference.decoded_sets import one_line
 from regraft.inference.engine import Engine
 from regraft.inference.export_engine import load_export
-from regraft.parents.direction import Direction, choose_direction, directions_for
+from regraft.inference.memories import Memories
+from regraft.parents.direction import Direction, choose_direction
 from regraft.parents.model_folder import StrPath, open_model
 from regraft.realtext.about import About
 from regraft.realtext.glossary import Glossary, read_glossary
-from regraft.realtext.memory import Memory, read_memory
-from regraft.realtext.memory_index import MemoryIndex
+from regraft.realtext.labels import label_of
+from regraft.realtext.memory import Memory
 from regraft.realtext.notation import STAND_IN_PIECES
-from regraft.realtext.pair_files import Paths, as_list
+from regraft.realtext.pair_files import Paths
 from regraft.realtext.text_translator import TextTranslator
-from regraft.realtext.translation import Approved, Request, Translation
+from regraft.realtext.translation import Request, Translation
 
 STOCK_TAGS = (r">>\w+<<", r"<2[\w-]+>")
 """OPUS-MT and MADLAD name the target language in this way."""
@@ -38,7 +39,7 @@ class EngineTranslator:
         wanted: Direction,
         raw: bool,
         glossary: Paths | None = None,
-        own_memory: Mapping[Direction, MemoryIndex] | None = None,
+        own_memory: Mapping[Direction, Memory] | None = None,
         memory_files: Paths = (),
     ) -> None:
         self._trained = [Direction(**direction) for direction in about["directions"]]
@@ -46,8 +47,8 @@ class EngineTranslator:
         self.languages = direction.source, direction.target
         """The source's and the target's code, or None for one that is not known."""
         self.glossary: Glossary | None = None if glossary is None else read_glossary(glossary, *self.languages)
-        self._own_memory, self._held_out = own_memory or {}, frozenset[str]()
-        self._given_memory = [read_memory(path, *self.languages) for path in as_list(memory_files)]
+        self.memories = Memories(own_memory or {}, memory_files, direction)
+        self._limits = about.get("confidence")
         self._tag = "" if raw and not any(wanted) else direction.tag
         lacks_tag = self._tag is None and all(trained.tag for trained in self._trained)
         lacks_languages = about.get("both_directions") and not raw and None in self.languages and not wanted.tag
@@ -65,24 +66,6 @@ class EngineTranslator:
     def for_direction(self, wanted: Direction) -> "EngineTranslator":
         """Return a translator for another direction, which shares the loaded model."""
         return self._for_direction(lambda: self._loaded, wanted=wanted)
-
-    def remember(self, pairs: Iterable[Approved]) -> None:
-        """Add pairs to the memory. They win over all that it has."""
-        self._given_memory.append(MemoryIndex.of(pairs))
-
-    def hold_out(self, sources: Iterable[str]) -> None:
-        """Keep the pairs of these sources out of the memory, since they are about to be scored."""
-        self._held_out = Memory().without(self._split_tag(source)[1] for source in sources).held_out
-
-    def memory(self, tag: str | None = None) -> Memory:
-        """Return the memory for the texts with a tag. A tag that asks for other languages has only the child's own."""
-        tag = self._tag if tag is None else tag
-        own = directions_for([*self._own_memory], Direction(*self.languages, tag))
-        is_own_pair = own or not tag or tag == self._tag or not self._trained
-        if not is_own_pair:
-            own = directions_for([*self._own_memory], Direction(tag=tag))
-        given = self._given_memory if is_own_pair else []
-        return Memory([self._own_memory[direction] for direction in own], given, self._held_out)
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         """Return one line for each line, in order, and an empty one in place of a broken translation.
@@ -114,6 +97,7 @@ class EngineTranslator:
                 found = translate_bare(self._engine.with_tag(tag), [each.text for each in group.values()], keeps_breaks)
             else:
                 found = self._text_translator(tag).translate([*group.values()])
+                found = [each._replace(label=label_of(each, self._limits)) if self._limits else each for each in found]
             translations |= zip(group, found, strict=True)
         return [translations[row] for row in range(len(translations))]
 
@@ -124,7 +108,7 @@ class EngineTranslator:
             language=self.languages[0],
             target_language=self.languages[1],
             glossary=self.glossary,
-            memory=self.memory(tag),
+            memory=self.memories.for_tag(tag),
             may_copy=self._may_copy,
             taught_terms="terms" in self._taught,
             taught_matches="matches" in self._taught,

@@ -16,7 +16,7 @@ from regraft.parents.files import NON_WEIGHT_FILES, USAGE_FILES, WEIGHT_PATTERNS
 from regraft.realtext.about import ABOUT, About, TrainedDirection
 
 if TYPE_CHECKING:
-    from regraft.realtext.memory_index import MemoryIndex
+    from regraft.realtext.memory import Memory
 
 StrPath = str | os.PathLike[str]
 
@@ -39,12 +39,12 @@ class ModelFolder:
     def export(self) -> Path:
         return self.experiment / "ctranslate2"
 
-    def memory(self) -> dict[Direction, "MemoryIndex"]:
+    def memory(self) -> dict[Direction, "Memory"]:
         """Open the child's training pairs. A model that was copied away from its experiment has none."""
-        from regraft.realtext.memory import stored_indexes  # numpy is slow to load
+        from regraft.realtext.memory import stored_memories  # numpy is slow to load
 
-        stored = stored_indexes(self.experiment) if self.path.name == "model" else []
-        return {Direction(**direction): index for direction, index in stored}
+        stored = stored_memories(self.experiment) if self.path.name == "model" else []
+        return {Direction(**direction): memory for direction, memory in stored}
 
     @cached_property
     def about(self) -> About:
@@ -65,7 +65,7 @@ class ModelFolder:
         """List all files that translating may read."""
         own = (sorted(self.path.glob(pattern)) for pattern in (*WEIGHT_PATTERNS, *NON_WEIGHT_FILES, *USAGE_FILES))
         groups = *own, sorted(self.export.glob("*")), [self.experiment / "metrics.json"]
-        groups += (sorted(self.experiment.glob("memory/*/*.npy")),)
+        groups += (sorted(self.experiment.glob("memory/**/*.npy")),)
         return [path for group in groups for path in group if path.is_file()]
 
 

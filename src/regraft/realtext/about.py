@@ -3,6 +3,7 @@
 from typing import NotRequired, TypedDict
 
 from regraft.base.records import RecordFile
+from regraft.realtext.labels import Limits
 
 
 class TrainedDirection(TypedDict):
@@ -15,6 +16,7 @@ class About(TypedDict):
     directions: list[TrainedDirection]
     taught: list[str]
     """The kinds of change that some of its training pairs got, such as `terms`."""
+    confidence: NotRequired[Limits]
     both_directions: NotRequired[bool]
     """If so, the user must say which of them is wanted."""
 

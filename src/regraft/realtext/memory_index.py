@@ -58,6 +58,9 @@ class MemoryIndex:
     def __len__(self) -> int:
         return len(self.by_source)
 
+    def __iter__(self) -> Iterator[Approved]:
+        return map(self._pair, range(len(self)))
+
     def equal(self, source: str) -> list[Approved]:
         """Return the pairs with this source in their order. Space at its ends and Unicode's forms do not count."""
         [rows] = _rows_under([_hash(source)], self.by_source)

@@ -38,6 +38,8 @@ class Translation(NamedTuple):
     """How the memory was used: a match is `exact`, exact and `in context` too, or `near`."""
     was_retried: bool = False
     """Whether the first search for one of its sentences gave no output that passed the checks, so more was tried."""
+    label: str = ""
+    """`likely usable`, `check` or `rewrite`, from a child whose confidence was calibrated."""
 
     @property
     def is_broken(self) -> bool:

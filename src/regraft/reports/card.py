@@ -140,7 +140,8 @@ def _data(config: Record, metrics: Metrics) -> Iterator[str]:
     sets = [*corpus["corpora"].values(), *(counts | {"name": stem} for stem, counts in counts_by_stem(corpus).items())]
     for counts in sets:
         if counts["split_off"]:
-            yield f"- {counts['name']}: {counts['pairs']:,} pairs, split off"
+            how = "taken from another set" if counts.get("borrowed") else "split off"
+            yield f"- {counts['name']}: {counts['pairs']:,} pairs, {how}"
             continue
         given = config["data"].get(counts["name"]) if counts["name"] in ("train", "dev", "test") else None
         path = given if isinstance(given, str) else (given or {}).get("path")

@@ -28,10 +28,10 @@ METRICS: RecordFile[Metrics] = RecordFile("metrics.json", format=2, upgrades={1:
 PAGE = "report.html"
 REPORT_LOCK = ".report.lock"
 """In the results folder. Whoever publishes an experiment or writes the overview holds it."""
-PUBLISHED_FOLDERS = "model|ctranslate2|memory|memory/[0-9]+"
+PUBLISHED_FOLDERS = "model|ctranslate2|memory|memory/[0-9]+(?:/spare)?"
 PUBLISHED_FILES = "|".join(
     [
-        r"(?:dev|test)(?:\.[\w-]+)?\.(?:src|hyp|ref\d*|delivered|mbr|matches|terms|ark)",
+        r"(?:dev|test)(?:\.[\w-]+)?\.(?:src|hyp|ref\d*|delivered|mbr|matches|labels|terms|ark)",
         r"(?:metrics|layers|provenance)\.json|(?:dropped|log|rows)\.jsonl|report\.html|config\.yaml|trained_on\.npy",
         f"(?:{PUBLISHED_FOLDERS})/[^/]+",
     ]

@@ -43,6 +43,8 @@ class SetStats(TypedDict):
     pairs: int
     """The pairs that stayed in this set."""
     split_off: bool
+    borrowed: NotRequired[bool]
+    """In a small update, dev has the new training pairs, and test those of the parent's test set."""
     dropped: dict[str, int]
     """The number of dropped pairs, by reason."""
     rewritten: NotRequired[dict[str, int]]
@@ -157,6 +159,14 @@ class Band(TypedDict):
     bare_chrf: float
 
 
+class LabelScores(TypedDict):
+    sentences: int
+    right: float
+    """The share of them whose chrF bears the label out."""
+    chrf: float
+    """The mean over the sentences."""
+
+
 class DeliveredScores(Estimates):
     real_text: NotRequired[Measures]
     flagged: float
@@ -164,6 +174,7 @@ class DeliveredScores(Estimates):
     retried: NotRequired[float]
     """The share for which the first search was not enough."""
     bands: NotRequired[list[Band]]
+    labels: NotRequired[dict[str, LabelScores]]
 
 
 class SetScores(UnseenScores):

@@ -18,6 +18,7 @@ from regraft.corpus.held_out import HELD_OUT
 from regraft.corpus.loss_weights import ZERO_WEIGHT
 from regraft.corpus.splitting import BEYOND_TRAIN_SIZE
 from regraft.corpus.store import DROPPED
+from regraft.corpus.updating import KNOWN
 from regraft.realtext.scripts import is_wide
 from regraft.reports.comparison import LEVEL
 from regraft.reports.experiments import Experiment
@@ -37,7 +38,7 @@ EXAMPLES = {"A typical translation": 0.5, "A bad one, as about one in ten are": 
 READABLE_LENGTHS = range(20, 200)
 FEWEST_FOR_A_RANGE, FEW_SENTENCES = 10, 200
 MANY_NEAR_REPEATS, MANY_DROPPED = 0.05, 0.1
-HARMLESS_DROPS = (DUPLICATE, HELD_OUT, IN_DROP_LINES, BEYOND_TRAIN_SIZE, ZERO_WEIGHT)
+HARMLESS_DROPS = (DUPLICATE, HELD_OUT, IN_DROP_LINES, BEYOND_TRAIN_SIZE, ZERO_WEIGHT, KNOWN)
 """The ends of the reasons for which a dropped pair is no loss, or is one that the user has asked for."""
 LENGTH_KEYS = ("train.epochs", "train.max_steps", "train.step_limit")
 
@@ -53,7 +54,7 @@ def verdict(experiment: Experiment, asked: Record, results: Path) -> list[str]:
         *_explaining_p(_comparisons(experiment, asked)),
         *_use(experiment),
         *_cautions(experiment.metrics),
-        f"{MEANINGS[trend(experiment)]} Next, {_next_step(experiment, asked, results)}",
+        _advice(experiment, asked, results),
     ]
 
 
@@ -167,7 +168,11 @@ def _cautions(metrics: Metrics) -> Iterator[str]:
     elif test["sentences"] < FEW_SENTENCES:
         low, high = test["intervals"]["chrf"]
         yield f"The test set is small: on more text of its kind, chrF may be anywhere from {low:.1f} to {high:.1f}."
-    if corpus["test"]["split_off"]:
+    if corpus["dev"].get("borrowed"):
+        yield "The new pairs are few, so all were trained on. Dev is made of them, and shows what was learnt."
+    if corpus["test"].get("borrowed"):
+        yield "The test set is the parent's. It shows whether anything was lost, and not what was gained."
+    elif corpus["test"]["split_off"]:
         yield "The test set was split off the training text, so expect less on text from anywhere else."
     if (near := metrics["near_repeats"]) and len(near["lines"]) >= MANY_NEAR_REPEATS * test["sentences"]:
         others = "" if near["chrf_without"] is None else f" The others score {near['chrf_without']:.1f}."
@@ -184,6 +189,14 @@ def _cautions(metrics: Metrics) -> Iterator[str]:
 
 def _parent_translates(metrics: Metrics) -> bool:
     return bool((probe := metrics.get("probe")) and probe["skill"] == "translates")
+
+
+def _advice(experiment: Experiment, asked: Record, results: Path) -> str:
+    """Where dev was trained on, its curve says nothing about more training."""
+    if experiment.metrics["corpus"]["dev"].get("borrowed") and not _lost_sets(experiment.metrics):
+        command = _command(["translate", experiment.name, "FOLDER"], results)
+        return f"Next, translate with it. Put your project in the place of FOLDER:\n{command}"
+    return f"{MEANINGS[trend(experiment)]} Next, {_next_step(experiment, asked, results)}"
 
 
 def _next_step(experiment: Experiment, asked: Record, results: Path) -> str:

@@ -13,11 +13,11 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from regraft.base.errors import InputError
+from regraft.documents.html_text import HtmlText
 from regraft.realtext.translation import Translation
 from regraft.serving.batcher import Abandoned, Batcher, PendingRequest
 from regraft.serving.directions import ServedDirection, find_direction, list_languages
 from regraft.serving.fields import FieldReader
-from regraft.serving.html_text import HtmlText
 from regraft.serving.limits import Limits
 
 WEBLATE_TRIAL = {"q": ["test"], "source": "en", "target": "de"}

@@ -11,7 +11,7 @@ import numpy as np
 from regraft.base.errors import InputError, reasons
 from regraft.base.storage import move
 from regraft.config.data_schema import SplitConfig
-from regraft.config.datasets import INHERITED_TEST, DataSet, splits_to_take
+from regraft.config.datasets import INHERITED_CORPUS, INHERITED_TEST, DataSet, splits_to_take
 from regraft.config.schema import CleanConfig
 from regraft.corpus import cleaning, splitting
 from regraft.corpus.approved import store_memory
@@ -20,14 +20,19 @@ from regraft.corpus.fingerprints import NO_TEXT, TRAINED_ON, Fingerprints, is_am
 from regraft.corpus.pool import OpenSet, Pool
 from regraft.corpus.reversal import store_reversed
 from regraft.corpus.store import DROPPED, StoredSet, write_parts
+from regraft.corpus.updating import KNOWN, Update
 from regraft.corpus.wrong_language import check_languages
 from regraft.formats.entry import Entry
 from regraft.formats.reading import read_set
+from regraft.realtext.memory import load_memory
 from regraft.reports.records import CorpusStats, SetStats
 from regraft.steps.fetch import fetched_file
 from regraft.steps.stats import describe_set, tally
 
 IN_TEST = "also in test"
+PARENTS_TEST = "test.parent"
+FEWEST_TO_SPLIT = 500
+"""An update with fewer new pairs trains on them all."""
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +54,12 @@ def build_corpus(
     are unfit, it leaves the dropped ones in its `folder`.
     """
     splits = splits_to_take(cfg, sets)
-    opened = list(_open_sets(sets, splits, files, fetch))
+    updates = {
+        data.name: Update(load_memory(files[f"{data.key} text.npy"].parent))
+        for data in sets
+        if data.key.startswith(INHERITED_CORPUS)
+    }
+    opened = list(_open_sets(sets, splits, files, fetch, updates))
     corpora = [each for each in opened if each.data.is_training]
     given = [each for each in opened if not each.data.is_training]
     _check_tags([*sets, *reversed_sets], given)
@@ -59,6 +69,11 @@ def build_corpus(
         log.warning("Every sentence of dev is in test too, so a dev set is split off the training pairs instead.")
         splits.append("dev")
     pool = Pool(corpora, clean, out)
+    new_pairs = sum(int(each.pairs.kept.sum()) for each in corpora if each.data.name not in updates)
+    if updates and not new_pairs and KNOWN in pool.count():
+        raise InputError("The parent has all of these pairs already. Give a file with new or corrected translations.")
+    borrowed = _splits_to_borrow(cfg, splits, given, languages) if updates and new_pairs < FEWEST_TO_SPLIT else []
+    splits = [split for split in splits if split not in borrowed]
     try:
         _clean_and_split(pool, cfg, clean, given, held_out, splits, languages)
     except InputError as error:
@@ -70,23 +85,63 @@ def build_corpus(
     stored = [each for each in given if each.part.stem not in splits]
     check_languages([*corpora, *stored], out)
 
-    split_parts = [StoredSet(stem, stem, "", languages, end=(out / f"{stem}.jsonl").stat().st_size) for stem in splits]
+    sizes = _borrow(borrowed, [each.part for each in corpora if each.data.name not in updates], languages, out)
+    split_parts = [
+        StoredSet(stem, stem, "", languages, end=(out / f"{stem}.jsonl").stat().st_size)
+        for stem in (*splits, *borrowed)
+    ]
     parts = [*(each.part for each in corpora), *split_parts, *(each.part for each in stored)]
     reversals = store_reversed(reversed_sets, out, parts) if reversed_sets else []
     write_parts(out, [*parts, *(each.part for each in reversals)], languages)
-    store_memory(out, catalogues={each.part.name for each in corpora if each.data.format in MESSAGE_FORMATS})
-    return _statistics(pool, splits, given, reversals)
+    reviewed = {each.part.name for each in corpora if updates or each.data.format in MESSAGE_FORMATS}
+    store_memory(out, reviewed, splits, updates)
+    return _statistics(pool, splits, sizes, given, reversals)
+
+
+def _splits_to_borrow(
+    cfg: SplitConfig, splits: Sequence[str], given: Sequence[OpenSet], languages: list[str]
+) -> list[str]:
+    """A few corrections are too precious to hold out, and too few to score by, unless the user asks for that."""
+    has_test = any(each.part.stem == PARENTS_TEST and each.part.languages == languages for each in given)
+    return [split for split in splits if has_test and not getattr(cfg, f"{split}_size")]
+
+
+def _borrow(splits: Sequence[str], new: Sequence[StoredSet], languages: list[str], out: Path) -> dict[str, int]:
+    """Make dev of the new pairs, which stay in train too, and test of the parent's. Return their sizes."""
+    sizes = {}
+    for split in splits:
+        if split == "dev":
+            lines = [line for part in new if part.languages == languages for line in part.lines(out)]
+        else:
+            lines = (out / f"{PARENTS_TEST}.jsonl").read_bytes().splitlines(keepends=True)
+        if not lines:
+            raise InputError(
+                "No new pair is left to train on: the sources are those of a dev or test set. Give others."
+            )
+        (out / f"{split}.jsonl").write_bytes(b"".join(lines))
+        sizes[split] = len(lines)
+        log.info("%s is %s", split, "the new pairs, none of which is held out" if split == "dev" else "the parent's")
+    return sizes
 
 
 def _open_sets(
-    sets: Sequence[DataSet], splits: Sequence[str], files: dict[str, Path], fetch: Path | None
+    sets: Sequence[DataSet],
+    splits: Sequence[str],
+    files: dict[str, Path],
+    fetch: Path | None,
+    updates: dict[str, Update],
 ) -> Iterator[OpenSet]:
     """Open each set, and choose the stem that it is stored under. Only the first test set is plain `test`."""
     has_test = "test" in splits
+    by_direction = {
+        (data.languages, data.tag): updates[data.name] for data in sets if data.key.startswith(INHERITED_CORPUS)
+    }
     for data in sets:
         paths = {name.partition(" ")[2]: path for name, path in files.items() if name.startswith(f"{data.key} ")}
         origin = " and ".join(paths[role].name for role in ("source", "target", "pairs") if role in paths)
-        if data.format == "dataset":
+        if is_replayed := data.key.startswith(INHERITED_CORPUS):
+            origin = "the parent's memory"
+        elif data.format in ("dataset", "catalogues"):
             origin = Path(str(data.path)).name
         elif fetch and not origin:
             paths["pairs"] = fetched_file(fetch, data)
@@ -104,7 +159,9 @@ def _open_sets(
         weighted = has_weight_file or bool(data.sentence_weights_column or data.word_weights_column)
         part = StoredSet(data.name, stem, origin, list(data.languages), data.tag, weighted)
         rewritten = Counter[str]()
-        entries = edited(read_set(data, paths), data, rewritten)
+        entries = updates[data.name].replayed() if is_replayed else edited(read_set(data, paths), data, rewritten)
+        if data.is_trained_on and not is_replayed and (update := by_direction.get((data.languages, data.tag))):
+            entries = update.new_entries(entries, has_contexts=data.format in MESSAGE_FORMATS)
         if data.key == INHERITED_TEST:
             entries = _without_tag(entries, part)
         yield OpenSet(data, part, entries, rewritten)
@@ -148,8 +205,8 @@ def _clean_and_split(
         # Unfit pairs count as pairs here, because a later check has better advice for them.
         has_pairs = any(outcome == "" or outcome in cleaning.REMEDIES for outcome in outcomes)
         # A glob such as locale/*.po also takes catalogues that nobody has translated yet. Their messages are counted.
-        is_untranslated = "untranslated" in outcomes and pool.kept.any()
-        if corpus.data.is_trained_on and not has_pairs and not is_untranslated:
+        may_be_empty = {"untranslated", KNOWN} & outcomes.keys() or corpus.data.key.startswith(INHERITED_CORPUS)
+        if corpus.data.is_trained_on and not has_pairs and not (may_be_empty and pool.kept.any()):
             raise _no_pairs(corpus)
         if corpus.data.checks("shift"):
             cleaning.drop_shifted(corpus)
@@ -177,7 +234,9 @@ def _check_tags(sets: Sequence[DataSet], given: Sequence[OpenSet]) -> None:
             )
 
 
-def _statistics(pool: Pool, splits: list[str], given: list[OpenSet], reversals: list[OpenSet]) -> CorpusStats:
+def _statistics(
+    pool: Pool, splits: list[str], borrowed: dict[str, int], given: list[OpenSet], reversals: list[OpenSet]
+) -> CorpusStats:
     """Count the pairs of all the corpora together, of each one, and of each dev and test set, and log the counts."""
     train = tally(pool.count())
     train["word_weights_fitted"] = int(pool.has_fitted_weights[pool.kept].sum())
@@ -186,6 +245,8 @@ def _statistics(pool: Pool, splits: list[str], given: list[OpenSet], reversals: 
     for split in splits:
         dropped = scored[split]["dropped"] if split in scored else {}
         scored[split] = {"pairs": pool.count()[split], "split_off": True, "dropped": dropped}
+    for split, size in borrowed.items():
+        scored[split] = {"pairs": size, "split_off": True, "borrowed": True, "dropped": {}}
     stats = {"train": train, **dict(sorted(scored.items()))}
     reversed_corpora = {each.part.name: _describe(each) for each in reversals if each.data.is_training}
     for name, counts in (stats | reversed_corpora).items():

@@ -1,8 +1,10 @@
 """The `evaluate` step: translates each test set by beam search, and writes the text files that `score` reads."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 from regraft.base.choices import Choices
 from regraft.base.errors import InputError
@@ -16,6 +18,7 @@ from regraft.inference import decoded_sets
 from regraft.inference.backend import Remembering
 from regraft.inference.decoded_sets import DecodedSet, EvaluateStats, Further, Texts
 from regraft.inference.engine import Engine, Output
+from regraft.inference.metrics import chrf
 from regraft.inference.torch_backends import settings_of
 from regraft.inference.torch_engine import fastest_engine, load_with_tokenizer
 from regraft.inference.translator import EngineTranslator
@@ -25,10 +28,11 @@ from regraft.models.ranks import Ranks, join_ranks
 from regraft.parents.direction import Direction
 from regraft.realtext.about import About
 from regraft.realtext.glossary import read_glossary
-from regraft.realtext.memory import stored_indexes
+from regraft.realtext.labels import FEWEST_SENTENCES, Limits, calibrate
+from regraft.realtext.memory import Memory, stored_memories
 from regraft.realtext.translation import Translation
 from regraft.reports.about import about_child
-from regraft.steps.search_choices import USUAL_PENALTY, choose_search, length_limit
+from regraft.steps.search_choices import USUAL_PENALTY, choose_search, dev_sample, length_limit
 from regraft.training.rival import tokens_for
 
 log = logging.getLogger(__name__)
@@ -70,18 +74,18 @@ def evaluate(
     choices = Choices()
     tokens = tokens_for(train, tokenize)
     engine = _load_engine(cfg, model_step / "model", corpus, tokens, out, ranks, choices if train else None)
-    if cfg.delivered:  # most sentences reach the model as they did without the translator
-        engine = replace(engine, backend=Remembering(engine.backend))
     decoded = {stem: each.decode(engine, tokens, cfg.max_tokens) for stem, each in sets.items()}
-    if cfg.delivered or cfg.samples:
-        about = about_child(corpus, tokenize, train)
+    stats = cast(EvaluateStats, {**by_split(decoded), "search": engine.backend.name, "choices": choices})
+    about = about_child(corpus, tokenize, train)
+    for each in sets.values() if cfg.samples else ():
+        each.choose_among_samples(engine, about)
+    if cfg.delivered:
+        engine, [dev] = replace(engine, sampler=None), read_parts(corpus, "dev")
+        if train and (limits := _Set(dev, None, corpus, out, ranks).calibrate(engine, about, tokens)):
+            about["confidence"] = stats["confidence"] = limits
         for stem, each in sets.items():
-            if cfg.samples:
-                each.choose_among_samples(engine, about)
-            if cfg.delivered:
-                counts = each.deliver(replace(engine, sampler=None), about)
-                decoded[stem]["flagged"], decoded[stem]["retried"] = counts
-    return {**by_split(decoded), "search": engine.backend.name, "choices": choices}
+            decoded[stem]["flagged"], decoded[stem]["retried"] = each.deliver(engine, about)
+    return stats
 
 
 def _load_engine(
@@ -98,6 +102,8 @@ def _load_engine(
     model.generation_config.update(num_beams=cfg.beam, max_length=min(cfg.max_length or limit, tokenizer.max_length))
     _set_search(model, cfg)
     engine = fastest_engine(model, tokenizer, cfg.precision, cfg.samples)
+    if cfg.delivered:  # most sentences reach the model as they did without the translator
+        engine = replace(engine, backend=Remembering(engine.backend))
     if choices is not None:
         _set_search(model, choose_search(cfg, engine, corpus, tokenize, ranks, choices))
     if ranks.is_first:
@@ -147,35 +153,57 @@ class _Set:
         return {"outputs_cut": cut, "cut_lines": [line for line, each in enumerate(outputs, 1) if not each.finished]}
 
     def choose_among_samples(self, engine: Engine, about: About) -> None:
-        self._translate_again("mbr", EngineTranslator(lambda: engine, about, self._direction, raw=True))
+        log.log(PROGRESS, "%s again, for %s.mbr", self.part.stem, self.part.stem)
+        found = self._translate(EngineTranslator(lambda: engine, about, self._direction, raw=True), self._sources())
+        self._write("mbr", [each.text for each in found])
+
+    def calibrate(self, engine: Engine, about: About, tokenize: Path) -> Limits | None:
+        """Measure the confidence on the sample of dev that the search was chosen by."""
+        rows, sources = dev_sample(tokenize), self._sources()
+        if len(rows) < FEWEST_SENTENCES:
+            return None
+        found = self._translate(self._translator(engine, about), [sources[row] for row in rows])
+        references = read_references(self.corpus / "dev.jsonl")
+        scores = [
+            chrf([each.text], [[column[row]] for column in references]) for each, row in zip(found, rows, strict=True)
+        ]
+        return calibrate([each.confidence for each in found], scores)
 
     def deliver(self, engine: Engine, about: About) -> tuple[int, int]:
         """Write what `regraft translate` gives, and how near each source's match in the memory is.
 
         Return the numbers of translations that are flagged, and that were retried.
         """
-        memory = {Direction(**direction): index for direction, index in stored_indexes(self.corpus)}
-        translator = EngineTranslator(lambda: engine, about, self._direction, False, self.glossary, memory)
-        translator.hold_out(sources := self._sources())
-        translations = self._translate_again("delivered", translator)
+        log.log(PROGRESS, "%s again, for %s.delivered", self.part.stem, self.part.stem)
+        translator, sources = self._translator(engine, about), self._sources()
+        found = self._translate(translator, sources)
+        self._write("delivered", ["" if each.is_broken else each.text for each in found])
+        if "confidence" in about:
+            self._write("labels", [each.label for each in found])
         if self.ranks.is_first:
-            matches = map(translator.memory().near, sources)
+            matches = map(translator.memories.for_tag().near, sources)
             decoded_sets.write_matches(self.out, self.part.stem, [near.similarity if near else 0 for near in matches])
-        return sum(bool(each.problems) for each in translations), sum(each.was_retried for each in translations)
+        return sum(bool(each.problems) for each in found), sum(each.was_retried for each in found)
 
     @property
     def _direction(self) -> Direction:
         return Direction(self.part.languages[0], self.part.languages[1], self.part.tag or "")
 
-    def _translate_again(self, kind: Further, translator: EngineTranslator) -> list[Translation]:
-        stem, ranks, sources = self.part.stem, self.ranks, self._sources()
-        log.log(PROGRESS, "%s again, for %s.%s", stem, stem, kind)
+    def _translator(self, engine: Engine, about: About) -> EngineTranslator:
+        """The spare pairs of the memory are left out, as those of dev and test are among them."""
+        own = {Direction(**direction): Memory(memory.own) for direction, memory in stored_memories(self.corpus)}
+        translator = EngineTranslator(lambda: engine, about, self._direction, False, self.glossary, own)
+        translator.memories.hold_out(self._sources())
+        return translator
+
+    def _translate(self, translator: EngineTranslator, sources: Sequence[str]) -> list[Translation]:
+        ranks = self.ranks
         shards = ranks.gather(translator.translate_checked(sources[ranks.shard]))
-        translations = [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]
-        if ranks.is_first:
-            texts = [each.text if kind == "mbr" or not each.is_broken else "" for each in translations]
-            decoded_sets.write_further(self.out, stem, kind, texts)
-        return translations
+        return [shards[row % ranks.count][row // ranks.count] for row in range(len(sources))]
+
+    def _write(self, kind: Further, lines: Sequence[str]) -> None:
+        if self.ranks.is_first:
+            decoded_sets.write_further(self.out, self.part.stem, kind, lines)
 
     def write_terms(self) -> None:
         if self.glossary and self.ranks.is_first:

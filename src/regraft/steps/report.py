@@ -24,7 +24,7 @@ from regraft.config.saving import as_yaml
 from regraft.corpus.fingerprints import TRAINED_ON_FROM, merge_trained_on
 from regraft.corpus.near_repeats import near_repeats
 from regraft.corpus.store import DROPPED, read_parts, untagged_records
-from regraft.inference.decoded_sets import Texts, read_texts, without_tag
+from regraft.inference.decoded_sets import EvaluateStats, Texts, read_texts, without_tag
 from regraft.inference.metrics import chrf, paired_test, value_of
 from regraft.inference.unseen import without_lines
 from regraft.realtext.about import ABOUT
@@ -119,7 +119,10 @@ def _write_files(draft: Path, steps: dict[str, Path], asked: Record, metrics: Me
     write_config(draft, steps, config, metrics)
     _share_model(steps["train"] / "model", draft / "model")
     shutil.copyfile(steps["evaluate"] / "generation_config.json", draft / "model" / "generation_config.json")
-    ABOUT.write(draft / "model", about_child(steps["corpus"], steps["tokenize"], steps["train"]))
+    about = about_child(steps["corpus"], steps["tokenize"], steps["train"])
+    if limits := read_stats(steps["evaluate"], EvaluateStats).get("confidence"):
+        about["confidence"] = limits
+    ABOUT.write(draft / "model", about)
     if (steps["corpus"] / MEMORY).exists():
         shutil.copytree(steps["corpus"] / MEMORY, draft / MEMORY, copy_function=_link_array)
     if "export" in steps:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import cast
 
 from regraft.base.stems import Splits, by_split, by_stem
@@ -22,9 +23,10 @@ from regraft.inference.decoded_sets import (
 )
 from regraft.inference.metrics import chrf, estimates
 from regraft.inference.unseen import UnseenScores, score_unseen, without_lines
+from regraft.realtext.labels import LABELS, right_label
 from regraft.realtext.measures import Measures, measure
 from regraft.realtext.memory import BANDS
-from regraft.reports.records import Band, SetScores
+from regraft.reports.records import Band, LabelScores, SetScores
 
 
 def score(
@@ -96,8 +98,24 @@ def _score_set(
             "flagged": 100 * decoded["flagged"] / len(outputs),
             "retried": 100 * decoded.get("retried", 0) / len(outputs),
             "bands": _by_band(read_matches(evaluate, part.stem), outputs, texts, seen),
+            "labels": _by_label(read_further(evaluate, part.stem, "labels") or [], outputs, texts, seen),
         }
     return cast(SetScores, scores)
+
+
+def _by_label(labels: Sequence[str], delivered: Sequence[str], texts: Texts, seen: set[int]) -> dict[str, LabelScores]:
+    by_label = defaultdict[str, list[float]](list)
+    for row, label in without_lines([*enumerate(labels)], seen):
+        by_label[label].append(chrf([delivered[row]], [[column[row]] for column in texts.references]))
+    return {
+        label: {
+            "sentences": len(scores),
+            "right": 100 * fmean(right_label(each) == label for each in scores),
+            "chrf": fmean(scores),
+        }
+        for label in LABELS
+        if (scores := by_label[label])
+    }
 
 
 def _by_band(similarities: Sequence[float], delivered: Sequence[str], texts: Texts, seen: set[int]) -> list[Band]:

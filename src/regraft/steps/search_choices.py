@@ -83,14 +83,19 @@ def choose_search(
     return choices.fill(cfg, "evaluate.no_repeat_ngram", guard, guard_reason)
 
 
+def dev_sample(tokenize: Path) -> list[int]:
+    """Return evenly spaced rows of dev."""
+    targets = _targets(tokenize)
+    dev, trained_on = targets["dev"], len(targets.get("train", ()))
+    size = min(trained_on // TRAINING_PAIRS_PER_SENTENCE, MOST_PIECES * len(dev) // int(dev.offsets[-1]))
+    return list(evenly_spaced(len(dev), max(FEWEST_SENTENCES, size)))
+
+
 class _Sample:
-    """Evenly spaced sentences of dev, which all ranks search together."""
+    """The sentences of `dev_sample`, which all ranks search together."""
 
     def __init__(self, corpus: Path, tokenize: Path, ranks: Ranks, max_tokens: int | None) -> None:
-        targets = _targets(tokenize)
-        dev, trained_on = targets["dev"], len(targets.get("train", ()))
-        size = min(trained_on // TRAINING_PAIRS_PER_SENTENCE, MOST_PIECES * len(dev) // int(dev.offsets[-1]))
-        self.rows = evenly_spaced(len(dev), max(FEWEST_SENTENCES, size))
+        dev, self.rows = Sentences(tokenize, "dev.target"), dev_sample(tokenize)
         self.references = [[column[row] for row in self.rows] for column in read_references(corpus / "dev.jsonl")]
         pairs, sources = list(read_pairs(corpus / "dev.jsonl")), Sentences(tokenize, "dev.source")
         self._texts, self._sources = [pairs[row].source for row in self.rows], [sources[row] for row in self.rows]

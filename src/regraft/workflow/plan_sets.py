@@ -8,11 +8,13 @@ from typing import Literal
 from regraft.base.errors import InputError
 from regraft.base.records import Record
 from regraft.config.data_schema import CHECKS, SplitConfig
-from regraft.config.datasets import INHERITED_TEST, DataSet, monolingual_texts, splits_to_take
+from regraft.config.datasets import INHERITED_CORPUS, INHERITED_TEST, DataSet, monolingual_texts, splits_to_take
 from regraft.config.directions import reversed_sets
 from regraft.config.inheritance import LANGUAGES
 from regraft.config.schema import Config, MixConfig
+from regraft.parents.model_folder import ModelFolder
 from regraft.planning import graph
+from regraft.realtext.memory import CONTENTS, MEMORY
 from regraft.reports.experiments import Experiment
 
 Generator = Literal["teacher", "reverse_model", "child", "child_reversed"]
@@ -63,6 +65,32 @@ def inherited_test_set(cfg: Config, results: Path) -> tuple[DataSet, dict[str, P
         parent_task=True,
     )
     return data, {role: (parent.folder / f"test.{suffix}").absolute() for role, suffix in suffixes.items()}
+
+
+def inherited_corpora(cfg: Config, sets: Sequence[DataSet], results: Path) -> list[tuple[DataSet, dict[str, Path]]]:
+    """Return a corpus for each direction in the memory of the experiment that `cfg` updates, with its files by role.
+
+    A direction without a tag is left out where the update has other languages, since nothing would tell them apart.
+    """
+    parent = (results / "experiments" / str(cfg.parent.experiment)).absolute()
+    stored = CONTENTS.read(parent / MEMORY)["directions"] if (parent / MEMORY / CONTENTS).exists() else []
+    trained, corpora = ModelFolder(parent / "model").about["directions"], list[tuple[DataSet, dict[str, Path]]]()
+    for place, direction in enumerate(stored):
+        data = DataSet(
+            key=INHERITED_CORPUS + (f"-{place + 1}" if corpora else ""),
+            path=str(folder := parent / MEMORY / str(place)),
+            source_lang=direction["source"],
+            target_lang=direction["target"],
+            tag=direction["tag"],
+            as_written=True,
+            skip_checks=list(CHECKS),
+            train_only=True,
+        )
+        if any(other.is_training and other.name == data.name for other in sets):
+            raise InputError(f"data.corpora.{data.name}: in an update, that names the parent's pairs. Choose another.")
+        if direction in trained and (data.tag or any(other.languages == data.languages for other in sets)):
+            corpora.append((data, {str(file.relative_to(folder)): file for file in sorted(folder.rglob("*.npy"))}))
+    return corpora
 
 
 def fetch_settings(setup: Setup) -> Record:

@@ -16,15 +16,16 @@ from regraft.planning.graph import Step
 from regraft.planning.planner import Planner
 from regraft.workflow.catalog import CORPUS, FETCH, MONOLINGUAL, PARENT, REPORT, Kind
 from regraft.workflow.plan_model import check_against_parent, fitted_to, stored_model
-from regraft.workflow.plan_sets import Setup, inherited_test_set
+from regraft.workflow.plan_sets import Setup, inherited_corpora, inherited_test_set
 
 
 def setup_for(planner: Planner, cfg: Config, kinds: Sequence[Kind]) -> Setup:
     """Find the sets, and the files that these steps read. No other file has to exist."""
     sets = sets_of(cfg.data, bool(cfg.fetch.package))
+    replayed = inherited_corpora(cfg, sets, planner.results) if cfg.parent.inherit else []
     if FETCH not in kinds and CORPUS not in kinds:
-        return planner.with_files(Setup(cfg, sets=sets), kinds)
-    located = [locate_set(data, cfg.data.root) for data in sets]
+        return planner.with_files(Setup(cfg, sets=[*sets, *(data for data, _ in replayed)]), kinds)
+    located = [*(locate_set(data, cfg.data.root) for data in sets), *replayed]
     if cfg.parent.inherit:
         located.append(inherited_test_set(cfg, planner.results))
     paths = {f"{data.key} {role}": path for data, files in located for role, path in files.items()}

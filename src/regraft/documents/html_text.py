@@ -37,6 +37,13 @@ class HtmlText:
         groups = groupby(_Tokenizer(html).tokens(), lambda token: token.kind == "block")
         self._runs = [_Run(list(tokens)) for _, tokens in groups]
         self.texts = [run.text for run in self._runs if run.text]
+        starts = accumulate((run.html.count("\n") for run in self._runs), initial=1)
+        self.lines = [
+            line + run.html.removesuffix(run.html.lstrip(SPACES)).count("\n")
+            for line, run in zip(starts, self._runs, strict=False)
+            if run.text
+        ]
+        """The line on which each text starts."""
 
     def filled(self, translations: Sequence[Translation]) -> Translation:
         """Return the translated HTML, with the lowest confidence and all the problems of its texts."""
