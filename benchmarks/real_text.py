@@ -23,6 +23,10 @@ from lxml import etree
 
 from regraft.realtext.checks import is_loop
 from regraft.realtext.glossary import Glossary, uses_term
+from regraft.realtext.memory import Memory
+from regraft.realtext.memory_index import MemoryIndex
+from regraft.realtext.syntax import syntax_of_flags
+from regraft.realtext.translation import Approved, Request
 from regraft.translate import Translation, Translator
 
 PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[\d.]*[sdfr%]|\{\w*\}|</?\w+[^<>]*>")
@@ -58,6 +62,9 @@ def catalogues(args: argparse.Namespace) -> None:
         print("msgfmt fails" if checked.returncode else "msgfmt passes")
         translations = [Translation(each["target"], each["confidence"], each["problems"]) for each in ranking]
         _print_confidence(translations, references)
+    requests = [Request(str(each.id), syntax_of_flags(each.flags)) for each in messages]
+    found = _translator(args).translate_checked(requests)
+    print(f"retried: {sum(each.was_retried for each in found)}, matches: {dict(Counter(each.match for each in found))}")
 
 
 def confidence(args: argparse.Namespace) -> None:
@@ -139,6 +146,23 @@ def start(args: argparse.Namespace) -> None:
     print(f"first line after {statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})")
 
 
+def lookup(args: argparse.Namespace) -> None:
+    """Time a memory of made-up sentences whose words follow Zipf's law. A query has one word of a pair changed."""
+    rng, shares = np.random.default_rng(1), 1 / np.arange(1, 200_001)
+    for size in (most := args.limit or 1_000_000) // 10, most:
+        words = rng.choice(len(shares), (size, 15), p=shares / shares.sum())
+        sources = [" ".join(f"w{word}" for word in row) for row in words.tolist()]
+        started = time.perf_counter()
+        memory = Memory([MemoryIndex.of(Approved(source, source) for source in sources)])
+        built, queries = (
+            time.perf_counter(),
+            [f"new {each.partition(' ')[2]}" for each in sources[:: size // 1000 or 1]],
+        )
+        found = sum(memory.near(query) is not None for query in queries)
+        print(f"{size:,} pairs: indexed in {built - started:.1f} s, {found} of {len(queries)} matches found,", end=" ")
+        print(f"{1000 * (time.perf_counter() - built) / len(queries):.2f} ms a lookup")
+
+
 def _translator(args: argparse.Namespace, raw: bool = False) -> Translator:
     return Translator(args.model, raw=raw, source_lang="en", target_lang=args.target_lang, tag=args.tag)
 
@@ -205,18 +229,20 @@ def _tree(text: str) -> list[tuple[str, int]] | None:
 
 def main() -> None:
     measures: dict[str, Callable[[argparse.Namespace], None]] = {
-        measure.__name__: measure for measure in (catalogues, confidence, terms, markup, paragraphs, start)
+        measure.__name__: measure for measure in (catalogues, confidence, terms, markup, paragraphs, start, lookup)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
-    parser.add_argument("model", type=Path, help="an experiment's folder")
+    parser.add_argument("model", type=Path, nargs="?", help="an experiment's folder")
     parser.add_argument("data", type=Path, nargs="?", help="the wheel, or the set's file")
     parser.add_argument("--target-lang")
     parser.add_argument("--tag", help="such as 'translate English to German:'")
     parser.add_argument("--raw", action="store_true", help="also the bare model, for catalogues and paragraphs")
     parser.add_argument("--limit", type=int, help="only the first lines")
     args = parser.parse_args()
-    if args.measure != "start" and not (args.data and args.target_lang):
+    if args.measure != "lookup" and not args.model:
+        parser.error(f"{args.measure} needs a model")
+    if args.measure not in ("start", "lookup") and not (args.data and args.target_lang):
         parser.error(f"{args.measure} needs data and --target-lang")
     measures[args.measure](args)
 

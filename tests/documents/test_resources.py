@@ -82,7 +82,7 @@ def test_a_translation_adds_no_syntax_to_fluent(filled, model):
 @pytest.mark.parametrize(("comment", "value"), [("# plain", r"\u017elu\u0165"), ("# café", "žluť")])
 def test_properties_are_ascii_if_their_source_is(filled, model, comment, value):
     model.translate = lambda _: "žluť"
-    output = filled("messages.properties", f"{comment}\r\nmy\\ key = Some \\\r\n    text\r\n")
+    output = filled("messages.properties", f"{comment}\r\nsave.mnemonic = S\r\nmy\\ key = Some \\\r\n    text\r\n")
     assert model.seen == ["Some text"] and output.startswith(comment) and output.endswith(f"my\\ key = {value}\r\n")
 
 
@@ -118,6 +118,12 @@ def test_a_bad_or_unknown_file_is_refused_without_an_offer_of_lines(model, tmp_p
     assert main(["translate", "model", name]) == 2
     error = capsys.readouterr().err
     assert message in error and "format=lines" not in error
+
+
+def test_a_tag_that_the_bare_model_loses_is_refused(model, tmp_path, capsys):
+    (tmp_path / "strings.xml").write_text(ANDROID)
+    model.translate = lambda text: text.replace("<b>", "")
+    assert main(["translate", "model", "strings.xml", "--raw"]) == 2 and "--raw" in capsys.readouterr().err
 
 
 def test_android_reads_no_other_file_through_an_entity(model, tmp_path, capsys):

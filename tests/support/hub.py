@@ -53,7 +53,7 @@ def serving(name, card, files):
 
 @contextmanager
 def accepting():
-    """Take uploads for the user `me`. Yield the address, and by its name whether each model is private and its files."""
+    """Take uploads for the user `me`. Yield the address, and for each model whether it is private and its files."""
     repositories = {}
 
     class Hub(BaseHTTPRequestHandler):

@@ -61,7 +61,8 @@ def test_a_refusal_of_the_hub_has_a_remedy(experiment, repositories, capsys):
 
 
 def test_an_argos_package_translates_as_the_child_does(experiment, tmp_path):
-    assert main(["publish", str(experiment), str(package := tmp_path / "child.argosmodel")]) == 0
+    package = tmp_path / "child.argosmodel"
+    assert main(["publish", str(experiment), str(package)]) == 0
     with zipfile.ZipFile(package) as archive:
         archive.extractall(tmp_path)
         assert_nothing_private({name: archive.read(name) for name in archive.namelist()}, experiment)

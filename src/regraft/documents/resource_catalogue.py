@@ -11,7 +11,7 @@ from moz.l10n.formats import Format
 from moz.l10n.model import CatchallKey, Comment, Entry, Expression, Pattern, SelectMessage, VariableRef
 from moz.l10n.model import Message as Value
 
-from regraft.base.errors import InputError
+from regraft.base.errors import InputError, gist
 from regraft.base.plural_rules import CATEGORIES, plural_categories
 from regraft.config.read_options import ReadOptions
 from regraft.documents.document import ONLY_IN_OUTPUT, TRANSLATED, Document, Message
@@ -129,7 +129,10 @@ class ResourceCatalogue(Document):
         resource = replace(self._resource, sections=sections)
         if self._output:
             resource = replace(resource, comment="", sections=[each for each in sections if each.entries])
-        return resources.serialize(resource)
+        try:
+            return resources.serialize(resource)
+        except ValueError as error:  # only the bare model can lose a tag
+            raise InputError(f"{self.path}: the output cannot be written ({gist(error)}). Leave out --raw.") from None
 
     def _appended(self, output: TextFile, new: str) -> str:
         old, line_end = output.text, output.line_end

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -24,6 +25,7 @@ TARGET, SOURCE = "catalogue ", "source of "
 """A file's role is one of these, and then the path of the target's catalogue within the project."""
 PLURAL_ENDING = re.compile(r"(?<=[_.\[])(?:zero|one|two|few|many)(?=\]?$)")
 MESSAGE_FIELDS = ("message", "defaultMessage")
+MOST_NAMED = 10
 
 log = logging.getLogger(__name__)
 
@@ -65,13 +67,14 @@ def _warn_once(message: str) -> None:
 
 
 def read_catalogues(files: Mapping[str, Path], data: ReadOptions) -> Iterator[Entry]:
-    for role, path in files.items():
-        if role.startswith(TARGET):
-            name, count = role.removeprefix(TARGET), 0
-            for entry in _entries(files.get(SOURCE + name), path, replace(data, path=str(path))):
-                count += not entry.skipped
-                yield entry
-            log.info("%s: %s translations", name, f"{count:,}")
+    targets = {role.removeprefix(TARGET): path for role, path in files.items() if role.startswith(TARGET)}
+    counts = Counter[str]()
+    for name, path in targets.items():
+        for entry in _entries(files.get(SOURCE + name), path, replace(data, path=str(path))):
+            counts[name if len(targets) <= MOST_NAMED else f"{path.suffix} files"] += not entry.skipped
+            yield entry
+    for name, count in counts.items():
+        log.info("%s: %s translations", name, f"{count:,}")
 
 
 def _entries(source: Path | None, target: Path, data: ReadOptions) -> Iterator[Entry]:

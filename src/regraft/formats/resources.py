@@ -14,9 +14,11 @@ from regraft.base.errors import InputError, gist
 
 FORMAT_OF_SUFFIX = {".xml": Format.android, ".properties": Format.properties, ".ftl": Format.fluent}
 UNREVIEWED = "regraft: unreviewed"
-"""This comment marks a machine's translation. A checksum of its key and text follows, by which a person's edit shows."""
+"""This comment marks a machine's translation. A checksum follows, by which a person's edit shows."""
 SETTINGS = re.compile(r"(?i:(?:access|command)?key(?:code)?|style|modifiers)")
 """The attributes of a Fluent message that are no text."""
+ACCESS_KEY = re.compile(r"(?i:key|mnemonic)\d?$")
+"""Under such a name, a single letter is one to press."""
 
 
 class Codes:
@@ -90,8 +92,10 @@ def key_of(entry: Entry[Message]) -> str:
 
 
 def messages_of(entry: Entry[Message]) -> Iterator[tuple[str, Message]]:
-    """Yield an entry's value and each of its Fluent attributes that is text, with their keys."""
-    yield key_of(entry), entry.value
+    """Yield an entry's value and its Fluent attributes, where they are text, with their keys."""
+    parts = [part for _, pattern in entry.value for part in pattern]
+    if not (ACCESS_KEY.search(entry.id[0]) and len(parts) == len(str(parts[0] if parts else "")) == 1):
+        yield key_of(entry), entry.value
     for name, message in entry.properties.items():
         if not SETTINGS.fullmatch(name):
             yield f"{key_of(entry)}.{name}", message
