@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-import polib
+import polib  # type: ignore[import-untyped]
 import sacrebleu
 
 from regraft.translate import Translator
@@ -93,9 +93,9 @@ def second_release(project: Project, report: Callable[[str, object], None]) -> N
     report(
         "approved messages changed", sum(str(old) != str(after[key]) for key, old in before.items() if old.translated())
     )
-    check = "msgfmt", "--check", "--use-fuzzy", "-o", "-"
-    checks = [subprocess.run([*check, file], stdout=subprocess.DEVNULL) for file in filled.rglob("*.po")]
-    report("files that pass msgfmt", f"{sum(not each.returncode for each in checks)} of {len(checks)}")
+    report("errors of msgfmt", _msgfmt_errors(filled))
+    report("errors of msgfmt with fuzzy messages", _msgfmt_errors(filled, "--use-fuzzy"))
+    report("errors of msgfmt in the real release", _msgfmt_errors(project.new))
     approved = {
         key: each.msgstr for key, each in messages(project.old / MAIN).items() if each.msgstr and not each.fuzzy
     }
@@ -137,6 +137,12 @@ def _update(
     report(f"{name}: corrections not given back", _not_given_back(project, name, corrections))
     metrics = json.loads((project.experiment(name) / "metrics.json").read_bytes())
     report(f"{name}: change in the old test set's chrF", metrics["against_parent"]["test"])
+
+
+def _msgfmt_errors(project: Path, *flags: str) -> int:
+    command = "msgfmt", "--check", *flags, "-o", "-"
+    checks = [subprocess.run([*command, file], capture_output=True) for file in project.rglob("*.po")]
+    return sum(max(1, len(each.stderr.splitlines()) - 1) for each in checks if each.returncode)
 
 
 def _not_given_back(project: Project, model: str, approved: dict[tuple[str | None, str], str]) -> int:

@@ -37,3 +37,8 @@ def test_pairs_with_a_corrected_term_are_not_replayed_but_stay_approved():
 def test_corrections_that_keep_a_term_leave_it_in_use():
     update, _ = updated_with([pair._replace(target=f"{pair.target}!") for pair in ROOMS[:5]])
     assert [*update.current()] == ROOMS[5:] + OTHERS
+
+
+def test_a_spare_pair_of_another_context_does_not_outrank_a_trained_one():
+    memory = Memory([MemoryIndex.of([Approved("Open", "Abre")])], spare=[MemoryIndex.of(OTHERS)])
+    assert [memory.exact("Open", context).target for context in ("", "verb")] == ["Abre", "Abrir"]

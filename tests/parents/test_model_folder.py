@@ -37,6 +37,11 @@ def test_a_folder_wins_over_an_experiment_and_that_over_the_hub(child, tmp_path,
     assert open_model("en-el").path != shutil.copytree(child, tmp_path / "en-el") == open_model("en-el").path
 
 
+def test_a_projects_folder_does_not_hide_the_experiment_of_its_name(child, tmp_path):
+    (tmp_path / "en-el" / "model").mkdir(parents=True)
+    assert open_model("en-el").path == child
+
+
 def test_a_misspelt_experiment_gets_a_suggestion(child, monkeypatch):
     def refuse(name, *_, **__):
         raise InputError(f"The hub has no {name}.")

@@ -62,6 +62,7 @@ def test_indico_goes_from_one_release_to_the_next_and_loses_no_approved_translat
     benchmark, figures = runpy.run_path(str(BENCHMARKS / "second_release.py")), {}
     quick = "train.max_steps=2", "train.lr=0.01", "evaluate.max_length=4", "evaluate.beam=1", "evaluate.delivered=false"
     benchmark["second_release"](benchmark["Project"](tmp_path, parents["t5"], quick), figures.__setitem__)
-    assert min(figures["messages"].values()) > 100 and figures["files that pass msgfmt"] == "2 of 2"
+    assert min(figures["messages"].values()) > 100 and figures["errors of msgfmt"] == 0
+    assert figures["errors of msgfmt with fuzzy messages"] <= figures["errors of msgfmt in the real release"]
     assert figures["approved messages changed"] == figures["approved messages not given back"] == 0
     assert figures["updated: corrections not given back"] == 0 and (tmp_path / "indico.argosmodel").exists()

@@ -1,6 +1,7 @@
 """A finished child, updated with new pairs."""
 
 import re
+import shutil
 
 import pytest
 from transformers import AutoTokenizer
@@ -8,6 +9,8 @@ from transformers import AutoTokenizer
 from regraft.base.errors import InputError
 from regraft.config.compose import compose
 from regraft.corpus.store import read_pairs
+from regraft.parents.model_folder import ModelFolder
+from regraft.realtext.about import ABOUT
 from regraft.realtext.memory import own_memory
 from regraft.reports.summary import summary
 from regraft.translate import Translator
@@ -18,6 +21,7 @@ from stock import lines
 from toy import toy_pairs, write_lines
 
 QUICK = "train.max_steps=2", "train.precision=fp32", "evaluate.max_length=5", "export.enabled=false"
+LIMITS = {"usable": 0.8, "rewrite": 0.5}
 
 
 @pytest.fixture
@@ -34,7 +38,9 @@ def update(results, *overrides, train="new"):
 def test_an_update_needs_only_the_parent_and_the_pairs(results, tmp_path):
     parent = results / "experiments" / "example"
     leaked = lines(parent / "test.src")[0].removeprefix("<legal> "), "α"
-    cfg = update(results, *QUICK, train=write_lines(tmp_path / "new", [*toy_pairs(60, seed=5), leaked]))
+    cfg = update(
+        results, *QUICK, "data.test_size=5", train=write_lines(tmp_path / "new", [*toy_pairs(60, seed=5), leaked])
+    )
     steps = plan(cfg, results)
     run_here(launch_for([steps["report"]]), results, steps["report"])
 
@@ -74,7 +80,8 @@ def test_an_update_of_no_finished_run_is_refused(results):
 
 
 def test_corrections_replace_the_old_translations_in_each_of_three_updates(results, tmp_path):
-    name, first = "example", results / "experiments" / "example"
+    name, first = "first", shutil.copytree(results / "experiments" / "example", results / "experiments" / "first")
+    ABOUT.write(first / "model", ModelFolder(first / "model").about | {"confidence": LIMITS})
     [old] = own_memory(first, ["en", "el"], "<legal>").own
     wanted = {pair.source: pair.target for pair in old}
     sources = [*wanted]
@@ -91,7 +98,8 @@ def test_corrections_replace_the_old_translations_in_each_of_three_updates(resul
         trained = read_pairs(results / steps["corpus"].folder / "train.jsonl")
         trained = {(pair.source.removeprefix("<legal> "), pair.target) for pair in trained}
         assert corrected.items() < trained <= wanted.items()
-        assert lines(child / "test.src") == lines(first / "test.src")
+        assert lines(child / "test.src") == lines(first / "test.src") and "On test.parent" not in summary(child)
+        assert ModelFolder(child / "model").about["confidence"] == LIMITS
         assert len(AutoTokenizer.from_pretrained(child / "model")) == len(
             AutoTokenizer.from_pretrained(first / "model")
         )

@@ -13,7 +13,8 @@ from regraft.realtext.memory import Memory
 from regraft.realtext.translation import Approved
 
 KNOWN = "known to the parent"
-FEWEST_REPLAYED, REPLAYED_PER_NEW = 300, 2
+FEWEST_REPLAYED, REPLAYED_PER_NEW, REPLAY_WEIGHT = 900, 6, 1 / 3
+"""An epoch draws a third of these pairs, so that each of three has others. Repeating a few harms the rest."""
 FEWEST_CORRECTIONS, MOST_COMPARED = 5, 50_000
 LEAST_DICE, MOST_STILL_USED = 0.4, 0.2
 """The parent's word for a term is tied to it at least so closely, and at most this share of the new pairs has it."""

@@ -84,6 +84,8 @@ def local_model(name: StrPath, results: StrPath) -> Path | None:
 def open_model(name: StrPath, results: StrPath = "results") -> ModelFolder:
     """Return the model that a user names, after downloading one on the hub. Refuse a folder that lacks a part."""
     path = local_model(name, results) or (None if isinstance(name, str) else Path(name).absolute())
+    if path and not (path / "config.json").exists():  # a project's folder often has its experiment's name
+        path = local_model(Path(results).expanduser() / "experiments" / name, results) or path
     if not model_files(str(path or name), key="MODEL"):
         try:
             path = hub_snapshot(str(name), None, key="MODEL")

@@ -66,8 +66,8 @@ class Memory:
             return None
         ranked = [
             ((bool(context) and pair.context == context, place, pair.context == context, row), pair)
-            for place, index in enumerate(self._all)
-            for row, pair in enumerate(index.equal(source))
+            for place, indexes in enumerate([(*self.own, *self.spare), *zip(self.given)])
+            for row, pair in enumerate(pair for index in indexes for pair in index.equal(source))
         ]
         return max(ranked)[1] if ranked else None
 

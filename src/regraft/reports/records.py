@@ -11,6 +11,7 @@ from regraft.base.stems import Splits
 from regraft.inference.metrics import Estimates
 from regraft.inference.unseen import UnseenScores
 from regraft.models.graft.stats import RowCounts, RowExample
+from regraft.realtext.labels import Limits
 from regraft.realtext.measures import Measures
 from regraft.training.stats import TranslationTrainingStats
 from regraft.vocabulary.stats import SideCoverage
@@ -113,6 +114,8 @@ class VocabStats(TypedDict):
     """The tag of each language by its code. This is empty for a family without language tags."""
     taught: NotRequired[list[str]]
     """What the parent was taught, such as `terms`, and can still do with this vocabulary."""
+    confidence: NotRequired[Limits | None]
+    """The parent's."""
 
 
 class TableStats(RowCounts):
@@ -141,6 +144,7 @@ class TokenizedSetStats(TypedDict):
     """The number of pairs from each corpus. Only `train` has this key."""
     taught_before: NotRequired[list[str]]
     """The kinds of change that the parent was taught already."""
+    confidence_before: NotRequired[Limits]
     augmented: NotRequired[dict[str, int]]
     """The number of training pairs that were changed, by the kind of change."""
 
@@ -282,6 +286,11 @@ def dropped_pairs(metrics: Metrics, but_for: tuple[str, ...] = ()) -> tuple[int,
     corpora = metrics["corpus"]["corpora"].values()
     dropped = (count for each in corpora for reason, count in each["dropped"].items() if not reason.endswith(but_for))
     return sum(each["read"] for each in corpora), sum(dropped) + metrics["tokenize"]["train"]["dropped"]
+
+
+def is_repeated(metrics: Metrics, stem: str) -> bool:
+    """A small update has its parent's test set as `test` too."""
+    return stem == "test.parent" and bool(metrics["corpus"]["test"].get("borrowed"))
 
 
 def counts_by_stem(corpus: CorpusStats) -> dict[str, SetStats]:

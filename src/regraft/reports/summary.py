@@ -8,7 +8,7 @@ from regraft.inference.metrics import Estimates, chosen, estimate_of, task_of, v
 from regraft.inference.unseen import UnseenScores
 from regraft.reports.comparison import leads, table, with_seen_count
 from regraft.reports.experiments import PAGE, Experiment, titles_of
-from regraft.reports.records import DeliveredScores, SetScores
+from regraft.reports.records import DeliveredScores, SetScores, is_repeated
 
 BASELINES = {"parent": "the untouched parent", "remapped": "remapped, before training"}
 
@@ -18,6 +18,8 @@ def summary(folder: Path) -> str:
     lines = ["", *(f"warning: {warning}" for warning in experiment.metrics["warnings"])]
     lines += [f"{'training':<10} {change}"] if (change := change_from_start(experiment)) else []
     for stem, scores in sorted(experiment.scores.items()):
+        if is_repeated(experiment.metrics, stem):
+            continue
         first, *further = score_lines(scores)
         further += _further_lines(experiment, stem) if scores["sentences"] else ()
         if (delivered := scores.get("delivered")) and scores["sentences"]:

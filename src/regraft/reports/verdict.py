@@ -23,7 +23,15 @@ from regraft.realtext.scripts import is_wide
 from regraft.reports.comparison import LEVEL
 from regraft.reports.experiments import Experiment
 from regraft.reports.learning import MEANINGS, trend
-from regraft.reports.records import Metrics, TestedChange, dropped_pairs, is_trained, parent_won, stats_by_role
+from regraft.reports.records import (
+    Metrics,
+    TestedChange,
+    dropped_pairs,
+    is_repeated,
+    is_trained,
+    parent_won,
+    stats_by_role,
+)
 from regraft.reports.summary import seen_note
 from regraft.training.stats import TrainingStats
 
@@ -38,7 +46,8 @@ EXAMPLES = {"A typical translation": 0.5, "A bad one, as about one in ten are": 
 READABLE_LENGTHS = range(20, 200)
 FEWEST_FOR_A_RANGE, FEW_SENTENCES = 10, 200
 MANY_NEAR_REPEATS, MANY_DROPPED = 0.05, 0.1
-HARMLESS_DROPS = (DUPLICATE, HELD_OUT, IN_DROP_LINES, BEYOND_TRAIN_SIZE, ZERO_WEIGHT, KNOWN)
+NO_PAIRS = ("untranslated", "fuzzy", "unreviewed", "obsolete")
+HARMLESS_DROPS = (DUPLICATE, HELD_OUT, IN_DROP_LINES, BEYOND_TRAIN_SIZE, ZERO_WEIGHT, KNOWN, *NO_PAIRS)
 """The ends of the reasons for which a dropped pair is no loss, or is one that the user has asked for."""
 LENGTH_KEYS = ("train.epochs", "train.max_steps", "train.step_limit")
 
@@ -75,7 +84,7 @@ def _headline(metrics: Metrics) -> str:
     rivals = {"its parent": metrics["against_parent"], "copying the source": metrics["against_copying"]}
     findings = [f"{words[_sign(changes['test'])]} {name}" for name, changes in rivals.items() if "test" in changes]
     subject = "The new model" if is_trained(metrics) else "The result, a model without any training,"
-    lost = ", ".join(stem for stem in _lost_sets(metrics) if stem != "test")
+    lost = ", ".join(stem for stem in _lost_sets(metrics) if stem != "test" and not is_repeated(metrics, stem))
     return f"{subject} is {', and '.join(findings)}." + (f" It is worse than its parent on {lost}." if lost else "")
 
 
@@ -95,7 +104,7 @@ def _comparisons(experiment: Experiment, asked: Record) -> Iterator[str]:
     copying = _scores(test["chrf"], metrics["against_copying"]["test"])
     yield f"Copying the source, without translating, {copying}"
     for stem, change in metrics["against_copying"].items():
-        if stem != "test":
+        if stem != "test" and not is_repeated(metrics, stem):
             own, of_parent = experiment.scores[stem]["chrf"], metrics["against_parent"].get(stem)
             parent = f" The parent {_scores(own, of_parent)}" if of_parent else ""
             yield f"On {stem} it scores {own:.1f}.{parent} Copying {_scores(own, change)}"
@@ -171,7 +180,7 @@ def _cautions(metrics: Metrics) -> Iterator[str]:
     if corpus["dev"].get("borrowed"):
         yield "The new pairs are few, so all were trained on. Dev is made of them, and shows what was learnt."
     if corpus["test"].get("borrowed"):
-        yield "The test set is the parent's. It shows whether anything was lost, and not what was gained."
+        yield "The test set is the parent's. It shows what was lost, and its references lack your corrections."
     elif corpus["test"]["split_off"]:
         yield "The test set was split off the training text, so expect less on text from anywhere else."
     if (near := metrics["near_repeats"]) and len(near["lines"]) >= MANY_NEAR_REPEATS * test["sentences"]:
@@ -193,10 +202,12 @@ def _parent_translates(metrics: Metrics) -> bool:
 
 def _advice(experiment: Experiment, asked: Record, results: Path) -> str:
     """Where dev was trained on, its curve says nothing about more training."""
-    if experiment.metrics["corpus"]["dev"].get("borrowed") and not _lost_sets(experiment.metrics):
-        command = _command(["translate", experiment.name, "FOLDER"], results)
-        return f"Next, translate with it. Put your project in the place of FOLDER:\n{command}"
-    return f"{MEANINGS[trend(experiment)]} Next, {_next_step(experiment, asked, results)}"
+    if not experiment.metrics["corpus"]["dev"].get("borrowed"):
+        return f"{MEANINGS[trend(experiment)]} Next, {_next_step(experiment, asked, results)}"
+    if _lost_sets(experiment.metrics):
+        return f"Next, {_next_step(experiment, asked, results)}"
+    command = _command(["translate", experiment.name, "FOLDER"], results)
+    return f"Next, translate with it. Put your project in the place of FOLDER:\n{command}"
 
 
 def _next_step(experiment: Experiment, asked: Record, results: Path) -> str:

@@ -10,7 +10,7 @@ from regraft.base.choices import Choices
 from regraft.base.errors import InputError
 from regraft.base.logs import PROGRESS, bar
 from regraft.base.stems import by_split
-from regraft.base.step_folder import STATS
+from regraft.base.step_folder import STATS, read_stats
 from regraft.batches.token_store import Sentences
 from regraft.config.schema import EvaluateConfig
 from regraft.corpus.store import StoredSet, main_languages, read_pairs, read_parts, read_references
@@ -32,6 +32,7 @@ from regraft.realtext.labels import FEWEST_SENTENCES, Limits, calibrate
 from regraft.realtext.memory import Memory, stored_memories
 from regraft.realtext.translation import Translation
 from regraft.reports.about import about_child
+from regraft.reports.records import TokenizeStats
 from regraft.steps.search_choices import USUAL_PENALTY, choose_search, dev_sample, length_limit
 from regraft.training.rival import tokens_for
 
@@ -159,6 +160,8 @@ class _Set:
 
     def calibrate(self, engine: Engine, about: About, tokenize: Path) -> Limits | None:
         """Measure the confidence on the sample of dev that the search was chosen by."""
+        if STATS.read(self.corpus)["dev"].get("borrowed"):  # it was trained on, so the parent's limits are truer
+            return read_stats(tokenize, TokenizeStats)["train"].get("confidence_before")
         rows, sources = dev_sample(tokenize), self._sources()
         if len(rows) < FEWEST_SENTENCES:
             return None

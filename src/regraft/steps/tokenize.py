@@ -92,7 +92,10 @@ def tokenize(
         )
         if stem == "train":
             counts["corpora"] = {part.name: 0 for part in parts}
-            counts["taught_before"] = read_stats(vocab, VocabStats).get("taught", [])
+            of_parent = read_stats(vocab, VocabStats)
+            counts["taught_before"] = of_parent.get("taught", [])
+            if limits := of_parent.get("confidence"):
+                counts["confidence_before"] = limits
         if augment and plans:
             counts["augmented"] = dict.fromkeys(augment.shares, 0)
         write_tokens(out, stem, _encode_and_count(tasks, counts, out / DROPPED))

@@ -137,13 +137,15 @@ def build_vocab(
     write_child_config(parent_config, child_vocab, prefix, out / "tokenizer")
     keeps_skills = cfg.mode in ("keep", "merge") and (parent / "model" / ABOUT).exists()
     sample = sample_pairs(corpus, COVERAGE_SAMPLE_BYTES, corpora)
+    skills = ABOUT.read(parent / "model") if keeps_skills else None
     return {
         "choices": choices,
         "separate": child_vocab.separate,
         "source": compare_coverage(parent_vocab, child_vocab, "source", sample),
         "target": compare_coverage(parent_vocab, child_vocab, "target", sample),
         "language_tags": language_tags,
-        "taught": ABOUT.read(parent / "model")["taught"] if keeps_skills else [],
+        "taught": skills["taught"] if skills else [],
+        "confidence": skills.get("confidence") if skills else None,
     }
 
 

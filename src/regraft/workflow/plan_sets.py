@@ -12,6 +12,7 @@ from regraft.config.datasets import INHERITED_CORPUS, INHERITED_TEST, DataSet, m
 from regraft.config.directions import reversed_sets
 from regraft.config.inheritance import LANGUAGES
 from regraft.config.schema import Config, MixConfig
+from regraft.corpus.updating import REPLAY_WEIGHT
 from regraft.parents.model_folder import ModelFolder
 from regraft.planning import graph
 from regraft.realtext.memory import CONTENTS, MEMORY
@@ -85,6 +86,7 @@ def inherited_corpora(cfg: Config, sets: Sequence[DataSet], results: Path) -> li
             as_written=True,
             skip_checks=list(CHECKS),
             train_only=True,
+            weight=REPLAY_WEIGHT,
         )
         if any(other.is_training and other.name == data.name for other in sets):
             raise InputError(f"data.corpora.{data.name}: in an update, that names the parent's pairs. Choose another.")
