@@ -120,6 +120,10 @@ def changed_term(project: Project, report: Callable[[str, object], None]) -> Non
     correct(project.folder / "filled", corrections := dict(new[:: len(new) // CORRECTED][:CORRECTED]))
     _update(project, "updated", "new-term", corrections, report)
     for name in "updated", "new-term":
+        files = (project.experiment(name) / f"test.{suffix}" for suffix in ("src", "hyp", "ref"))
+        rows = zip(*(file.read_text(encoding="utf-8").splitlines() for file in files), strict=True)
+        _, outputs, references = zip(*(row for row in rows if TERM not in row[0].lower()), strict=True)
+        report(f"{name}: chrF of the old test set without the term", sacrebleu.corpus_chrf(outputs, [references]).score)
         translator = Translator(project.experiment(name))
         translator.memories.hold_out(unseen)
         uses = sum(NEW_WORD in each.text.lower() for each in translator.translate_checked(unseen))

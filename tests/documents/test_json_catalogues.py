@@ -173,6 +173,7 @@ def test_a_file_named_for_the_target_holds_translations_of_its_keys(opened):
 
 def test_settings_and_date_patterns_stay_and_words_that_look_like_them_do_not(opened):
     settings = ["ltr", "en", "pt-BR", "#ff00aa", "Ctrl+Shift+S", "MMM d, yyyy", "h:mm a", "Y-m-d", "EEEE", "yyyyMMdd"]
+    settings += ["sans-serif-medium", "com.example.app/.Main"]
     settings += ["MMMM Do [at] HH:mm", "d 'of' MMMM"]
     words = ["Add", "Mass", "no", "to", "mm", "A to Z", "AM", "SUMMARY", "Alt text", "Sign-in", "to-do", "MM days"]
     document = opened({"settings": settings, "words": words})

@@ -17,6 +17,7 @@ ANDROID = r"""<?xml version="1.0" encoding="utf-8"?>
     <string name="quit">Don\'t quit \"now\"\nor &amp; later</string>
     <string name="hello">Hello <b>dear</b> <xliff:g id="name" example="Bob">%s</xliff:g></string>
     <string name="link">@string/quit</string>
+    <string name="none">@null</string>
     <plurals name="dogs">
         <item quantity="one">%d dog</item>
         <item quantity="other">%d dogs</item>
@@ -55,11 +56,10 @@ def text_of(root, path):
 def test_android_keeps_its_escapes_markup_comments_and_order(filled):
     output = filled("strings.xml", ANDROID)
     root = etree.fromstring(output.encode())
-    assert [each.get("name") for each in root.findall("*")] == ["quit", "hello", "link", "dogs", "sizes", "lines"]
+    assert [each.get("name") for each in root.findall("*")] == ["quit", "hello", "dogs", "sizes", "lines"]
     assert root.find("*/br") is not None and root.find("string-array").getnext().text.strip() == "The last"
     assert text_of(root, "*[@name='quit']") == r"DON\'T QUIT \"NOW\"\nOR & LATER"
     assert 'HELLO <b>DEAR</b> <xliff:g id="name" example="Bob">%s</xliff:g>' in output and "On the button" in output
-    assert text_of(root, "*[@name='link']") == "@string/quit"
     assert [item.get("quantity") for item in root.find("plurals").findall("item")] == ["one", "few", "many", "other"]
     assert text_of(root, "plurals/item[@quantity='few']") == "%d DOGS"
     assert [item.text for item in root.find("string-array").findall("item")] == ["SMALL ONE", "LARGE ONE"]

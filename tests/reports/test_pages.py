@@ -6,9 +6,15 @@ from itertools import product
 
 import pytest
 
+from regraft.documents.document import Message
+from regraft.documents.review import Reviewed
+from regraft.realtext.glossary import Glossary
+from regraft.realtext.memory import Memory
+from regraft.realtext.translation import Approved, Translation
 from regraft.reports.experiments import Experiment
 from regraft.reports.pages.experiment import experiment_page
 from regraft.reports.pages.overview import write_overview
+from regraft.reports.pages.review import review_page
 from runs import read_record
 from toy import toy_pairs, write_lines
 
@@ -242,3 +248,15 @@ def test_the_curves_of_a_large_sweep_can_be_told_apart(results, browser, tmp_pat
     )
     assert curves == legend
     assert len(set(curves)) == 32
+
+
+def test_the_reviewers_page_shows_each_match_and_term_as_text(browser, tmp_path):
+    source = f"Open the red door {MARKUP}"
+    memory = Memory().with_pairs([Approved(source.replace("red", "blue"), "Otevři modré dveře")])
+    reviewed = Reviewed("cs.po", Message(3, source), Translation(MARKUP, 0.2, ("loop",), label="rewrite"), True)
+    (page := tmp_path / "review.html").write_bytes(review_page([reviewed], memory, Glossary([("door", "dveře")])))
+    browser.get(page.as_uri())
+    assert browser.title.startswith("Translations to review") and texts(browser, "td")[0] == source
+    assert (
+        texts(browser, "mark") == ["withheld", "loop", "not used"] and "Otevři modré dveře" in texts(browser, "td")[2]
+    )

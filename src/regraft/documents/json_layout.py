@@ -22,6 +22,7 @@ LANGUAGE_CODE = re.compile(r"[a-z]{2}(?:[-_][A-Z][a-z]{3})?(?:[-_](?:[A-Za-z]{2}
 SETTING = re.compile(
     r"ltr|rtl|true|false|#[\da-fA-F]{3,8}|[\d.]+(?:px|r?em|pt)"
     r"|(?:(?i:ctrl|cmd|alt|shift|meta|mod) ?\+ ?)+\w+"  # a shortcut
+    r"|@null|(?:sans-serif|monospace)[a-z-]*|[a-z]{2,}(?:\.\w++){2,}(?:/[\w.$]+)?"  # a font, or a name in Java
 )
 WORD = re.compile(r"[^\W\d_]+")
 

@@ -59,9 +59,11 @@ class ResourceCatalogue(Document):
             if entries[0].get_meta("translatable") == "false" or name in present:
                 self.skipped[TRANSLATED if name in present else NOT_TRANSLATABLE] += len(entries)
             else:
-                self._wanted.add(name)
+                gaps_before = len(self._gaps)
                 for entry in entries:
                     self._add(entry)
+                if len(self._gaps) > gaps_before or self._kind != Format.android:  # a copy would hide later changes
+                    self._wanted.add(name)
 
     def merged_into(self, output: Path) -> Document:
         return ResourceCatalogue(self.path, self.data, output)

@@ -16,7 +16,7 @@ from regraft.models.scratch import write_shape
 from regraft.parents.ct2_package import CT2Package
 from regraft.parents.files import SNAPSHOT, hub_snapshot, model_files
 from regraft.parents.model_folder import ModelFolder
-from regraft.realtext.about import ABOUT
+from regraft.realtext.about import ABOUT, About
 from regraft.reports.about import corpus_directions, taught_kinds
 from regraft.reports.experiments import METRICS
 from regraft.reports.records import ParentStats
@@ -68,7 +68,10 @@ def make_parent(
     parameter_count = copy_model(source, out / "model", name)
     log.info("%s has %s weights", name, f"{parameter_count:,}")
     model = ModelFolder(source)
-    ABOUT.write(out / "model", model.about if translates else {"directions": [], "taught": model.about["taught"]})
+    skills: About = {"directions": [], "taught": model.about["taught"]}
+    if limits := model.about.get("confidence"):
+        skills["confidence"] = limits
+    ABOUT.write(out / "model", model.about if translates else skills)
     experiment = model.experiment
     merge_trained_on([experiment], out)
     if (experiment / METRICS).exists() and experiment.parent.name == "experiments":
