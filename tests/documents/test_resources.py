@@ -145,3 +145,8 @@ def test_html_keeps_its_stated_charset(filled, model):
     model.translate = lambda text: f"{text} ž"
     page = b'<meta charset="iso-8859-1"><p>Caf\xe9 open%s</p>'
     assert filled("page.html", page % b"") == page % b" &#382;"
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_fluent_keeps_its_line_ends(filled, line_end):
+    assert filled("app.ftl", FLUENT.replace("\n", line_end)) == filled("app.ftl", FLUENT).replace("\n", line_end)

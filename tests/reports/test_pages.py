@@ -110,7 +110,8 @@ def test_an_experiments_page(experiment, browser, tmp_path):
     assert [title.split()[0] for title in texts(browser, "#scores th[scope=row]")] == ["test", "test.old", "dev"]
     for place, scores_of in enumerate([lambda model: model["test"], lambda model: model["tests"]["old"]], 1):
         expected = [f"{scores_of(model)['chrf']:.1f}" for model in (metrics, *metrics["baselines"].values())]
-        assert texts(browser, f"#scores tbody:nth-of-type({place}) td:nth-child(3) b")[:3] == expected
+        expected.insert(0, f"{scores_of(metrics)['delivered']['chrf']:.1f}")
+        assert texts(browser, f"#scores tbody:nth-of-type({place}) td:nth-child(3) b")[:4] == expected
     forgetting = metrics["forgetting"]["test.old"]["chrf"]
     assert texts(browser, "#forgetting th[scope=row]") == ["test.old"]
     assert texts(browser, "#forgetting td")[2] == f"{forgetting['child'] - forgetting['parent']:+.1f}"
@@ -154,7 +155,7 @@ def test_outputs_that_loop_or_were_cut_can_be_listed(results, browser, tmp_path)
     tokenize = results / "steps" / "tokenize" / experiment.metrics["steps"]["tokenize"]
     (page := tmp_path / "report.html").write_text(experiment_page(experiment, tokenize))
     browser.get(page.as_uri())
-    assert texts(browser, "#scores .model")[0] == "the untrained model"
+    assert texts(browser, "#scores .model")[0] == "the untrained model, through regraft translate"
     for kind, listed in {"outputs that loop (1)": {"3"}, "outputs that were cut (2)": {"3", "7"}}.items():
         Select(browser.find_element("css selector", "select")).select_by_visible_text(kind)
         assert set(texts(browser, ".sentences td:first-child")) == listed

@@ -1,7 +1,6 @@
 """A finished child, updated with new pairs."""
 
 import re
-import shutil
 
 import pytest
 from transformers import AutoTokenizer
@@ -79,8 +78,9 @@ def test_an_update_of_no_finished_run_is_refused(results):
         update(results, "parent.experiment=exampel")
 
 
-def test_corrections_replace_the_old_translations_in_each_of_three_updates(results, tmp_path):
-    name, first = "first", shutil.copytree(results / "experiments" / "example", results / "experiments" / "first")
+def test_corrections_replace_the_old_translations_in_each_of_three_updates(run_shared, tmp_path):
+    results = run_shared("report", *QUICK, "name=first", "data.tag=<legal>", "seed=2")["report"].parents[2]
+    name, first = "first", results / "experiments" / "first"
     ABOUT.write(first / "model", ModelFolder(first / "model").about | {"confidence": LIMITS})
     [old] = own_memory(first, ["en", "el"], "<legal>").own
     wanted = {pair.source: pair.target for pair in old}

@@ -84,8 +84,9 @@ def test_results_open_and_a_stopped_training_resumes(released_source, regraft, r
     assert before.keys() <= after.keys()
     for entry in ("tests", "corpus", "outputs"):
         assert after[entry] == before[entry]
-    assert before["test"].items() <= after["test"].items()
-    assert before["baselines"]["remapped"]["test"].items() <= after["baselines"]["remapped"]["test"].items()
+    for earlier, later in (before, after), (before["baselines"]["remapped"], after["baselines"]["remapped"]):
+        assert earlier["test"].pop("real_text", {}).items() <= later["test"]["real_text"].items()
+        assert earlier["test"].items() <= later["test"].items()
     assert "may be chance" in regraft("compare", "finished", "stopped")
     assert snapshot(old) == published
 

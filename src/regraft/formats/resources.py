@@ -59,7 +59,7 @@ def parse(path: Path, text: str, kind: Format) -> tuple[Resource[Message], dict[
     """Return a file's messages, and the line of each by its name."""
     try:
         lines, text = _without_other_resources(text) if kind == Format.android else ({}, text)
-        resource = parse_resource(kind, text.replace("\r\n", "\n"))
+        resource = parse_resource(kind, re.sub(r"\r\n?", "\n", text))
     except (ValueError, etree.LxmlError, RecursionError) as error:
         place = f", line {error.lineno}" if isinstance(error, etree.XMLSyntaxError) else _place_of_junk(text, kind)
         raise InputError(f"{path}{place}: not a valid {kind.name} file ({gist(error)}). Mend it.") from None

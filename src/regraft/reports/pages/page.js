@@ -97,7 +97,7 @@ function withMarks(text, folded, query) {
   return [...parts, text.slice(done)];
 }
 
-document.querySelectorAll(".sentences").forEach((section, index) => {
+document.querySelectorAll("details.sentences").forEach((section, index) => {
   const [input, kind, list] = ["input", "select", ".tall"].map((selector) => section.querySelector(selector));
   const rows = [...list.querySelectorAll("tbody tr")];
   const cells = new Map();
