@@ -65,6 +65,13 @@ def test_another_region_is_left_out_and_counted(tmp_path, capsys, caplog):
     assert pairs_in(tmp_path, capsys, "es-MX") == [("Open the door", "es_MX")]
 
 
+def test_a_template_that_few_languages_translate_gets_no_new_catalogue(tmp_path):
+    files = [f"{code}/LC_MESSAGES/all.po" for code in ("cs", "de", "es", "fi", "fr")]
+    write_tree(tmp_path, dict.fromkeys([*files, "all.pot", "part.pot", "de/LC_MESSAGES/part.po"], ""))
+    for language, templates in {"cs": ["all.pot"], "de": ["all.pot", "part.pot"]}.items():
+        assert [each.source.name for each in find_catalogues(tmp_path, "en", language).catalogues] == templates
+
+
 def test_keys_are_joined_in_any_order_and_a_further_plural_form_takes_other(tmp_path, capsys):
     source = {"dog_one": "One dog", "dog_other": "Many dogs", "new": "Not translated"}
     target = {"gone": "Pryč", "dog_few": "Psi", "dog_one": "Pes", "dog_other": "Psů"}

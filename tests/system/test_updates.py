@@ -100,6 +100,7 @@ def test_corrections_replace_the_old_translations_in_each_of_three_updates(run_s
         assert corrected.items() < trained <= wanted.items()
         assert lines(child / "test.src") == lines(first / "test.src") and "On test.parent" not in summary(child)
         assert ModelFolder(child / "model").about["confidence"] == LIMITS
+        assert read_record(child / "metrics.json")["probe"]["skill"] == "translates"
         assert len(AutoTokenizer.from_pretrained(child / "model")) == len(
             AutoTokenizer.from_pretrained(first / "model")
         )

@@ -64,9 +64,19 @@ def find_catalogues(path: Path, source_lang: str, target_lang: str) -> Project:
         source = files.get("") or next((files[label] for label in in_order if label in files), None)
         target = next((files[label] for label in targets if label in files), None)
         left_out["for another region"] += len(files.keys() - {"", *sources, *targets})
-        if source or target:
+        if source and not target and _is_seldom_translated(Path(slot)):
+            left_out["seldom translated"] += 1
+        elif source or target:
             catalogues.append(Catalogue(source, target or Path(slot.replace(ANY, _label(slot, targets, target_lang)))))
     return Project(root, catalogues, +left_out)
+
+
+def _is_seldom_translated(slot: Path) -> bool:
+    """A project may keep the templates of its parts, and translate only the one that joins them."""
+    if slot.parent.name != "LC_MESSAGES":
+        return False
+    names = Counter(file.name for file in slot.parents[2].glob("*/LC_MESSAGES/*.po"))
+    return 4 * names[slot.name] < max(names.values(), default=0)
 
 
 def _root_of(path: Path, languages: Sequence[str]) -> Path:

@@ -9,6 +9,7 @@ from transformers import GenerationConfig
 
 from regraft.base.errors import InputError
 from regraft.base.spacing import evenly_spaced
+from regraft.base.step_folder import STATS
 from regraft.corpus.store import Pair, StoredSet, read_parts, untagged_records
 from regraft.inference.metrics import chrf
 from regraft.inference.torch_backends import Generate
@@ -52,6 +53,8 @@ def probe(prefix: str | None, corpus: Path, parent: Path) -> ProbeStats:
     score, copying = chrf(outputs, [references]), chrf(sources, [references])
     lead = score - copying
     skill: Skill = "translates" if lead >= LEAD_OF_TRANSLATING else "some" if lead >= LEAD_OF_KNOWING_SOME else "none"
+    if STATS.read(corpus)["dev"].get("borrowed"):  # a small update's dev is just what the parent gets wrong
+        skill = "translates"
     finding = f"the parent {SKILLS[skill]}"
     log.info("%s: chrF %.1f on %d sentences of dev, and %.1f for copying them", finding, score, len(pairs), copying)
     return {
