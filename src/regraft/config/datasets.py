@@ -22,6 +22,8 @@ from regraft.config.schema import CleanConfig
 
 INHERITED_TEST = "inherited.tests.parent"
 """The key of the parent's test set in an update. The user's config has no such set."""
+PARENTS_TEST = "test.parent"
+"""The stem of that set."""
 INHERITED_CORPUS = "inherited.corpora.parent"
 """So start the keys of the parent's own pairs, which an update replays."""
 LINE_RANGE = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12}))?")

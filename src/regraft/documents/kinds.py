@@ -29,21 +29,9 @@ KINDS = {
 """For each kind of document, its class and its suffixes. A class is imported on use: some parsers are slow to load."""
 KIND_OF_SUFFIX = {suffix: kind for kind, (_, *suffixes) in KINDS.items() for suffix in suffixes}
 OTHER_FORMATS = (
-    *(
-        ".strings",
-        ".stringsdict",
-        ".xcstrings",
-        ".ts",
-        ".qm",
-        ".mo",
-        ".yml",
-        ".yaml",
-        ".resx",
-        ".resw",
-        ".ini",
-        ".toml",
-    ),
-    *(".dtd", ".rc", ".php", ".js", ".srt", ".vtt", ".rst", ".tex", ".docx", ".odt", ".pptx", ".pdf", ".xls", ".ods"),
+    *(".strings", ".stringsdict", ".xcstrings", ".ts", ".qm", ".mo", ".yml", ".yaml", ".resx", ".resw"),
+    *(".ini", ".toml", ".dtd", ".rc", ".php", ".js", ".srt", ".vtt", ".rst", ".tex"),
+    *(".docx", ".odt", ".pptx", ".pdf", ".xls", ".ods"),
 )
 """Read as lines, these would have their keys and their syntax translated."""
 HIDES_UNREVIEWED = {"po"}

@@ -93,12 +93,18 @@ def key_of(entry: Entry[Message]) -> str:
 
 def messages_of(entry: Entry[Message]) -> Iterator[tuple[str, Message]]:
     """Yield an entry's value and its Fluent attributes, where they are text, with their keys."""
-    parts = [part for _, pattern in entry.value for part in pattern]
-    if not (ACCESS_KEY.search(entry.id[0]) and len(parts) == len(str(parts[0] if parts else "")) == 1):
+    if not _is_access_key(entry):
         yield key_of(entry), entry.value
     for name, message in entry.properties.items():
         if not SETTINGS.fullmatch(name):
             yield f"{key_of(entry)}.{name}", message
+
+
+def _is_access_key(entry: Entry[Message]) -> bool:
+    if not ACCESS_KEY.search(entry.id[0]):
+        return False
+    parts = [part for _, pattern in entry.value for part in pattern]
+    return len(parts) == 1 and len(str(parts[0])) == 1
 
 
 def variant_key(key: str, selectors: tuple[object, ...]) -> str:
@@ -121,9 +127,13 @@ def serialize(resource: Resource[Message]) -> str:
     # moz.l10n fails on a comment in an array, moves those after one, and writes <br/> as HTML does.
     comments = [_as_xml(resource.comment)]  # those before each element, and last those after all
     for entry in (entry for section in resource.sections if not section.id for entry in section.entries):
-        is_further_item = isinstance(entry, Entry) and entry.id[1:] not in ((), ("0",))
-        comments[-1 - is_further_item] += _as_xml(entry.comment)
-        comments += [""] * (isinstance(entry, Entry) and not is_further_item)
+        if not isinstance(entry, Entry):
+            comments[-1] += _as_xml(entry.comment)
+        elif entry.id[1:] in ((), ("0",)):  # it starts an element
+            comments[-1] += _as_xml(entry.comment)
+            comments.append("")
+        else:  # a further item of the array that started last
+            comments[-2] += _as_xml(entry.comment)
     text, remaining = "".join(serialize_resource(resource, trim_comments=True)), iter(comments)
     text = re.sub(r"(?s)(<!\[CDATA\[.*?]]>)|(<(?:br|hr|img)\b[^<>]*)>", lambda found: found[1] or f"{found[2]}/>", text)
     return re.sub(r"(?m)^(?=  <(?:string|plurals)\b|</resources>)", lambda _: next(remaining), text)

@@ -8,6 +8,7 @@ from typing import Literal, NotRequired, TypedDict, TypeVar, cast
 from regraft.base.choices import Choice
 from regraft.base.records import Record
 from regraft.base.stems import Splits
+from regraft.config.datasets import PARENTS_TEST
 from regraft.inference.metrics import Estimates
 from regraft.inference.unseen import UnseenScores
 from regraft.models.graft.stats import RowCounts, RowExample
@@ -290,7 +291,7 @@ def dropped_pairs(metrics: Metrics, but_for: tuple[str, ...] = ()) -> tuple[int,
 
 def is_repeated(metrics: Metrics, stem: str) -> bool:
     """A small update has its parent's test set as `test` too."""
-    return stem == "test.parent" and bool(metrics["corpus"]["test"].get("borrowed"))
+    return stem == PARENTS_TEST and bool(metrics["corpus"]["test"].get("borrowed"))
 
 
 def counts_by_stem(corpus: CorpusStats) -> dict[str, SetStats]:

@@ -11,7 +11,7 @@ import numpy as np
 from regraft.base.errors import InputError, reasons
 from regraft.base.storage import move
 from regraft.config.data_schema import SplitConfig
-from regraft.config.datasets import INHERITED_CORPUS, INHERITED_TEST, DataSet, splits_to_take
+from regraft.config.datasets import INHERITED_CORPUS, INHERITED_TEST, PARENTS_TEST, DataSet, splits_to_take
 from regraft.config.schema import CleanConfig
 from regraft.corpus import cleaning, splitting
 from regraft.corpus.approved import store_memory
@@ -30,7 +30,6 @@ from regraft.steps.fetch import fetched_file
 from regraft.steps.stats import describe_set, tally
 
 IN_TEST = "also in test"
-PARENTS_TEST = "test.parent"
 FEWEST_TO_SPLIT = 500
 """An update with fewer new pairs trains on them all."""
 
