@@ -72,10 +72,18 @@ def remembered_bootstraps():
 
 @pytest.fixture(scope="session")
 def parents(tmp_path_factory):
-    from tiny import KINDS, write_parent
+    """The folder of a tiny model of each kind, which is written when it is first asked for."""
+    from tiny_decoders import DECODERS, write_decoder
+
+    from tiny import write_parent
 
     folder = tmp_path_factory.mktemp("parents")
-    return {kind: write_parent(folder / kind, kind) for kind in KINDS}
+
+    class Parents(dict):
+        def __missing__(self, kind):
+            return self.setdefault(kind, (write_decoder if kind in DECODERS else write_parent)(folder / kind, kind))
+
+    return Parents()
 
 
 @pytest.fixture(scope="session")

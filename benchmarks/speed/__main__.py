@@ -21,11 +21,13 @@ from turns import Task
 from workload import Workload
 
 from regraft.base.errors import InputError
-from regraft.batches.batching import Updates, bucket_widths
+from regraft.batches.batching import Updates
+from regraft.batches.token_store import TokenizedPairs
 from regraft.models.hardware import choose_precision, require_device
 
 CORPORA = {"multi30k": ("en", "cs"), "pydocs-en-fr": ("en", "fr"), "made-up": ("en", "cs")}
 """The last is what benchmarks/generate.py writes."""
+DECODER_ONLY_PARENT, INSTRUCTION = "HuggingFaceTB/SmolLM2-135M-Instruct", "Translate into Czech: "
 HEAD = "| Way | Pairs/s | Tokens/s | Share of matmul speed | Peak GiB | Fast is ahead by |\n|---|---|---|---|---|---|"
 
 
@@ -33,7 +35,7 @@ class Contender:
     """Runs one way of training in a process. Creating it takes the first turn, which warms up and is not counted."""
 
     def __init__(self, python: str, script: str, work: Workload, args: argparse.Namespace, *extra: str) -> None:
-        updates = Updates(bucket_widths(work.lengths.max(axis=1)), args.batch_tokens, 1).in_epoch(0)
+        updates = Updates(TokenizedPairs(work.folder, "train").widths, args.batch_tokens, 1).in_epoch(0)
         sizes = args.batch_tokens, round(len(work.lengths) / updates)
         task = Task(str(work.folder), *sizes, args.precision, args.dropout, args.updates, args.devices)
         self.work, self.turns = work, list[dict[str, Any]]()
@@ -107,15 +109,19 @@ def _entries(folder: Path, texts: workload.Texts, pieces: Any, shape: str, args:
     }
     if find_spec("accelerate"):
         entries["Trainer"] = sys.executable, "with_trainer.py", child
-        if parent:
+        if shape == "llama" and args.parent:
+            for name, instruction in {"vocabulary": None, "vocabulary and chat template": INSTRUCTION}.items():
+                whole = workload.unchanged_decoder(folder / name, texts, DECODER_ONLY_PARENT, instruction)
+                entries[f"Trainer, the parent's {name}"] = sys.executable, "with_trainer.py", whole
+        elif parent:
             whole = workload.unchanged(folder / "parent", texts, parent, args.dropout)
             entries["Trainer, the parent's vocabulary"] = sys.executable, "with_trainer.py", whole
     else:
         print("The Trainer is left out, as it needs accelerate.")
-    if args.eole and args.devices == 1:
+    if args.eole and args.devices == 1 and shape != "llama":
         entries["Eole"] = args.eole, "with_eole.py", child
     else:
-        print("Eole is left out. It runs with --eole, on one device.")
+        print("Eole is left out. It runs with --eole, on one device, for encoder-decoders.")
     return entries
 
 

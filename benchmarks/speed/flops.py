@@ -43,6 +43,20 @@ class UsefulFlops:
         return float(FLOPS_PER_PRODUCT * (linear + attention))
 
 
+class DecoderOnlyFlops:
+    """Counts the same for a Llama. No way of training needs to compute the first token for each pair, or the last."""
+
+    def __init__(self, model: Model) -> None:
+        self.per_label = model.get_output_embeddings().weight.numel()
+        self.per_token = sum(weight.numel() for weight in model.model.layers.parameters() if weight.ndim == 2)
+        self.per_query_and_key = sum(layer.self_attn.q_proj.out_features for layer in model.model.layers)
+
+    def __call__(self, lengths: NDArray[Any]) -> float:
+        tokens, labels = lengths.sum(axis=1).astype(float) - 2, lengths[:, 1].sum(dtype=float)
+        linear = self.per_token * tokens.sum() + self.per_label * labels
+        return float(FLOPS_PER_PRODUCT * (linear + self.per_query_and_key * tokens @ tokens))
+
+
 def _weights(*layers: Any) -> int:
     return sum(layer.weight.numel() for layer in layers if layer)
 

@@ -6,7 +6,14 @@ from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForSeq2SeqLM, Seq2SeqTrainer, Seq2SeqTrainingArguments, TrainerCallback
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    Seq2SeqTrainer,
+    Seq2SeqTrainingArguments,
+    TrainerCallback,
+)
 from transformers.trainer_pt_utils import get_length_grouped_indices
 from turns import Turns, read_ids
 
@@ -17,23 +24,30 @@ def main() -> None:
     task = (turns := Turns()).task
     pairs = list(zip(read_ids(task.folder, "source"), read_ids(task.folder, "target"), strict=True))
     size = max(1, task.pairs_per_update // task.devices)
-    model = AutoModelForSeq2SeqLM.from_pretrained(f"{task.folder}/model", dtype=torch.float32)
+    is_decoder_only = not AutoConfig.from_pretrained(f"{task.folder}/model").is_encoder_decoder
+    model_class = AutoModelForCausalLM if is_decoder_only else AutoModelForSeq2SeqLM
+    model = model_class.from_pretrained(f"{task.folder}/model", dtype=torch.float32)
     seen: list[tuple[int, int]] = []
 
     def collate(batch: list[Pair]) -> dict[str, Any]:
+        lengths, pad = _OnHost([(len(source), len(target)) for source, target in batch]), model.config.pad_token_id
+        if is_decoder_only:
+            batch = [(source + target, [-100] * len(source) + target) for source, target in batch]
         source, labels = (
-            pad_sequence([torch.tensor(ids) for ids in side], True, pad)
-            for side, pad in zip(zip(*batch, strict=True), (model.config.pad_token_id, -100), strict=True)
+            pad_sequence([torch.tensor(ids) for ids in side], True, filler)
+            for side, filler in zip(zip(*batch, strict=True), (pad or 0, -100), strict=True)
         )
-        lengths = _OnHost([(len(source), len(target)) for source, target in batch])
-        mask = (source != model.config.pad_token_id).long()
+        if is_decoder_only:  # no token sees the padding after it, and without a mask attention is faster
+            return {"input_ids": source, "labels": labels, "use_cache": False, "lengths": lengths}
+        mask = (source != pad).long()
         return {"input_ids": source, "attention_mask": mask, "labels": labels, "lengths": lengths}
 
     class Tuned(Seq2SeqTrainer):
         def _get_train_sampler(self, *_: Any, **__: Any) -> Any:
             """Shuffle the Trainer's batches, which would come from long to short: a turn must see all lengths."""
             torch.manual_seed(1)
-            order = get_length_grouped_indices([max(map(len, pair)) for pair in pairs], size)
+            width = sum if is_decoder_only else max
+            order = get_length_grouped_indices([width(map(len, pair)) for pair in pairs], size)
             batches = [order[start : start + size] for start in range(0, len(order) - size, size)]
             random.Random(1).shuffle(batches)
             return list(chain(*batches))

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import sentencepiece
 import torch
-from flops import UsefulFlops
+from flops import DecoderOnlyFlops, UsefulFlops
 from numpy.typing import NDArray
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, LlamaConfig
 
 from regraft.batches.token_store import ID, PackedPairs, write_tokens
 
@@ -24,14 +24,18 @@ SHAPES: dict[str, dict[str, Any]] = {
     "t5": {"num_layers": LAYERS, "num_heads": HEADS, "d_ff": FEED_FORWARD},
     "marian": {f"{half}_{key}": value for half in ("encoder", "decoder") for key, value in STACK.items()}
     | {"activation_function": "relu", "scale_embedding": True},
+    "llama": {"num_hidden_layers": 30, "hidden_size": 576, "intermediate_size": 1536, "tie_word_embeddings": True}
+    | {"num_attention_heads": 9, "num_key_value_heads": 3, "vocab_size": PIECES, "eos_token_id": 1},
 }
+"""The last is that of SmolLM2-135M."""
+START = 0
 
 Texts = list[list[str]]
 
 
 class Workload(NamedTuple):
     folder: Path
-    useful_flops: UsefulFlops
+    useful_flops: UsefulFlops | DecoderOnlyFlops
     lengths: NDArray[np.int32]
     """[pairs, 2]"""
 
@@ -53,6 +57,10 @@ def learn_pieces(texts: Texts) -> Any:
 
 def child(folder: Path, texts: Texts, pieces: Any, shape: str, parent: str | None, dropout: float) -> Workload:
     """Store the parent with its rows remapped as by `remap.init=subword`, or without a parent a new network."""
+    if shape == "llama":  # its speed does not depend on its weights
+        sources, targets = (pieces.encode(side, add_eos=True) for side in texts)
+        model = AutoModelForCausalLM.from_config(LlamaConfig(**SHAPES[shape]))
+        return _store(folder, model, [[[START, *ids] for ids in sources], targets])
     rate = {"dropout_rate" if shape == "t5" else "dropout": dropout}
     torch.manual_seed(1)
     model = AutoModelForSeq2SeqLM.from_config(AutoConfig.for_model(shape, **IDS, **SHAPES[shape], **rate))
@@ -74,6 +82,19 @@ def unchanged(folder: Path, texts: Texts, parent: str, dropout: float) -> Worklo
     return _store(folder, model, [tokenizer(side).input_ids for side in texts])
 
 
+def unchanged_decoder(folder: Path, texts: Texts, parent: str, instruction: str | None) -> Workload:
+    """Ask through the chat template with the `instruction`, or without one with a single token on each side."""
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(parent), AutoTokenizer.from_pretrained(parent)
+    start, end = tokenizer.bos_token_id, tokenizer.eos_token_id
+    sources, targets = ([[*ids, end] for ids in tokenizer(side).input_ids] for side in texts)
+    if instruction:
+        dialogues = [[{"role": "user", "content": instruction + source}] for source in texts[0]]
+        prompts = tokenizer.apply_chat_template(dialogues, add_generation_prompt=True)["input_ids"]
+    else:
+        prompts = [[start, *ids] for ids in sources]
+    return _store(folder, model.float(), [prompts, targets])
+
+
 def _store(folder: Path, model: Any, sides: list[list[list[int]]]) -> Workload:
     model.save_pretrained(folder / "model")
     pairs = [pair for pair in zip(*sides, strict=True) if max(map(len, pair)) <= LONGEST]
@@ -81,5 +102,7 @@ def _store(folder: Path, model: Any, sides: list[list[list[int]]]) -> Workload:
         (folder / f"train.{name}").write_text("".join(" ".join(map(str, ids)) + "\n" for ids in side))
     sources, targets = (np.concatenate(side).astype(ID).tobytes() for side in zip(*pairs, strict=True))
     lengths = np.array([[len(ids) for ids in pair] for pair in pairs], np.int32)
-    write_tokens(folder, "train", [PackedPairs(sources, targets, lengths, np.arange(len(pairs), dtype=ID).tobytes())])
-    return Workload(folder, UsefulFlops(model), lengths)
+    packed = PackedPairs(sources, targets, lengths, np.arange(len(pairs), dtype=ID).tobytes())
+    joins_sides = not model.config.is_encoder_decoder
+    write_tokens(folder, "train", [packed], joins_sides)
+    return Workload(folder, DecoderOnlyFlops(model) if joins_sides else UsefulFlops(model), lengths)

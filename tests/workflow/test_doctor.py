@@ -14,7 +14,7 @@ from regraft.training import forward
 from regraft.workflow import doctor, doctor_task
 from runs import finish, left_behind, start
 
-SUBJECTS = ["system", "device", "precision", "forward", "training", "ranks", "decoding"]
+SUBJECTS = ["system", "device", "precision", "forward", "training", "ranks", "decoding", "decoder-only"]
 ON_ANOTHER_SYSTEM = """
 import runpy, signal, sys
 import importlib.metadata  # the standard library must load for the real system
@@ -43,12 +43,12 @@ def examine(monkeypatch, capsys):
     return lambda: (main(["doctor"]), capsys.readouterr().out)
 
 
-def test_a_fault_in_decoding_alone_fails_that_check_alone(examine, monkeypatch):
+def test_a_fault_in_decoding_alone_fails_those_checks_alone(examine, monkeypatch):
     monkeypatch.setattr(Converted, "best", lambda _, batches, settings: iter(batches[0]))
     status, output = examine()
-    assert (status, verdicts(output)) == (1, dict.fromkeys(SUBJECTS, "ok") | {"decoding": "FAILED"})
+    assert (status, verdicts(output)) == (1, dict.fromkeys(SUBJECTS, "ok") | dict.fromkeys(SUBJECTS[-2:], "FAILED"))
     assert output.endswith(
-        "and ctranslate2 0. Install the versions in envs/requirements.txt.\nNot all is well: decoding.\n"
+        "and ctranslate2 0. Install the versions in envs/requirements.txt.\nNot all is well: decoding, decoder-only.\n"
     )
 
 

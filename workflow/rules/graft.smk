@@ -2,7 +2,7 @@
 
 
 rule parent:
-    """Check the parent model, and store it in fp32."""
+    """Check the parent model, and store a copy."""
     input:
         # Only where the model is the child of another experiment, these are that experiment's steps.
         train=steps.input("train"),

@@ -109,8 +109,8 @@ class PackedPairs(NamedTuple):
     """Each target id has a loss weight here, if the set is weighted."""
 
 
-def write_tokens(folder: Path, stem: str, chunks: Iterable[PackedPairs]) -> None:
-    """Store pairs for `TokenizedPairs`."""
+def write_tokens(folder: Path, stem: str, chunks: Iterable[PackedPairs], joins_sides: bool = False) -> None:
+    """Store pairs for `TokenizedPairs`. A pair is as wide as its longer side, or as both if the model `joins_sides`."""
     chunk_lengths = [np.empty((0, 2), np.int32)]
     for chunk in chunks:
         chunk_lengths.append(chunk.lengths)
@@ -128,4 +128,4 @@ def write_tokens(folder: Path, stem: str, chunks: Iterable[PackedPairs]) -> None
     if len(lengths):
         for side, column in zip(("source", "target"), lengths.T, strict=True):
             np.save(folder / f"{stem}.{side}.offsets.npy", np.concatenate([[0], column.cumsum()]))
-        np.save(folder / f"{stem}.buckets.npy", bucket_widths(lengths.max(axis=1)))
+        np.save(folder / f"{stem}.buckets.npy", bucket_widths((np.sum if joins_sides else np.max)(lengths, axis=1)))

@@ -193,7 +193,9 @@ class TrainConfig(LoopConfig):
         "The [time that the training may take](training.md#how-long), validations and checkpoints included.", POSITIVE
     )
     batch_tokens: int = setting(
-        "Tokens per update: pairs times the longer side's padded length.", at_least(1), default=1024
+        "Tokens per update: pairs times the padded length of the longer side, or of both in a decoder-only model.",
+        at_least(1),
+        default=1024,
     )
     max_tokens: int | None = setting(
         "The most tokens that the device takes at once. A larger update is accumulated. "
@@ -212,7 +214,7 @@ class TrainConfig(LoopConfig):
         "The updates of one trial. Unset: a tenth of the training's, from 20 to 200.", at_least(1)
     )
     relative_lr: bool | None = setting(
-        "Multiply the rate by each tensor's root mean square. Unset: for T5 parents only. "
+        "Multiply the rate by each tensor's root mean square. Unset: for T5 and decoder-only parents. "
         "See [the method](method.md#training)."
     )
     embedding_factor: float | None = setting(
@@ -243,7 +245,9 @@ class TrainConfig(LoopConfig):
         "For how many updates after `train.new_rows_steps` they are frozen. Unset: all.", at_least(1)
     )
     lora_rank: int | None = setting(
-        "Train only the new rows and [adapters](training.md#lora) of this rank.", between(1, 1024)
+        "Train only the new rows and [adapters](training.md#lora) of this rank. "
+        "Unset: only where the whole model does not fit.",
+        between(1, 1024),
     )
     lora_layers: list[str] | None = setting("Patterns for the linear layers that get one. Unset: all.")
     best_by: str | None = setting(

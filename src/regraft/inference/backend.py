@@ -40,6 +40,8 @@ class SearchSettings:
     @classmethod
     def from_config(cls, config: Record) -> Self:
         others = {key: value for key, value in config.items() if value is not None}
+        if new_tokens := others.pop("max_new_tokens", None):
+            others["max_length"] = new_tokens + 1
         known = {each.name: others.pop(each.name) for each in fields(cls) if each.name in others}
         return cls(**known, others=others)
 

@@ -3,6 +3,7 @@
 import ctypes
 import sys
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from ctranslate2.converters import transformers as converters
 
+from regraft.inference.ct2_backend import CT2Backend
 from regraft.models.io import Model, logits_for
 from regraft.parents.families import family_of, table_sizes
 
@@ -50,15 +52,22 @@ def convert(model: Model, names: TokenNames, quantization: str, folder: Path) ->
     config, family = model.config, family_of(model)
     if family.ct2_loader is None:
         raise ValueError(f"it has no loader for {family.name} models")
+    # Some loaders delete each layer that they have read, so they get a copy that shares the weights.
+    copy = deepcopy(model, {id(parameter): parameter for parameter in model.parameters()})
     with torch.no_grad():
-        spec = getattr(converters, family.ct2_loader)().get_model_spec(model)
-    rows = table_sizes(config.to_dict())
-    spec.register_source_vocabulary(_with_spare_rows(names.source, rows["source"]))
-    spec.register_target_vocabulary(_with_spare_rows(names.target, rows["target"]))
-    start, bos = config.decoder_start_token_id, getattr(config, "bos_token_id", None)
-    spec.config.eos_token, spec.config.unk_token = names.target[config.eos_token_id], names.unknown
-    spec.config.bos_token = names.target[start if bos is None else bos]
-    spec.config.decoder_start_token = names.target[start]
+        spec = getattr(converters, family.ct2_loader)().get_model_spec(copy)
+    rows, end = table_sizes(config.to_dict()), names.target[config.eos_token_id]
+    spec.config.eos_token, spec.config.unk_token = end, names.unknown
+    if family.is_decoder_only:
+        spec.register_vocabulary(_with_spare_rows(names.target, rows["target"]))
+        spec.config.bos_token = end
+        spec.config.layer_norm_epsilon = getattr(config, "rms_norm_eps", None) or config.layer_norm_epsilon
+    else:
+        spec.register_source_vocabulary(_with_spare_rows(names.source, rows["source"]))
+        spec.register_target_vocabulary(_with_spare_rows(names.target, rows["target"]))
+        start, bos = config.decoder_start_token_id, getattr(config, "bos_token_id", None)
+        spec.config.bos_token = names.target[start if bos is None else bos]
+        spec.config.decoder_start_token = names.target[start]
     spec.validate()
     spec.optimize(quantization=quantization)
     folder.mkdir(exist_ok=True)
@@ -81,7 +90,6 @@ def log_probabilities(model: Model, pairs: Pairs) -> Any:
 
 def log_probability_difference(translator: Any, names: TokenNames, pairs: Pairs, expected: Any) -> float:
     """Return the mean absolute difference between a converted model's log-probabilities and the `expected` ones."""
-    sources = [[names.source[index] for index in source] for source, _ in pairs]
-    targets = [[names.target[index] for index in target[:-1]] for _, target in pairs]  # it adds the last token itself
-    scored = translator.score_batch(sources, targets, max_batch_size=1, max_input_length=0)
-    return float(np.abs(np.concatenate([result.log_probs for result in scored]) - expected).mean())
+    backend = CT2Backend(translator, names.source, names.target)
+    found = [backend.log_probabilities([pair])[0] for pair in pairs]
+    return float(np.abs(np.concatenate(found) - expected).mean())

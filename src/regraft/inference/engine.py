@@ -4,7 +4,8 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from itertools import chain, repeat
+from functools import partial
+from itertools import chain
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -71,15 +72,13 @@ class Engine:
     def with_tag(self, tag: str | None) -> Self:
         return replace(self, prompt=replace(self.prompt, tag=tag))
 
-    def translate(
-        self, sentences: Sequence[str], *, no_repeats: bool = False, contexts: Sequence[Sequence[str]] = ()
-    ) -> list[list[Hypothesis]]:
-        """Return each sentence's hypotheses, the best first. The prompt gets one of the `contexts` with each."""
+    def translate(self, sentences: Sequence[str], *, no_repeats: bool = False) -> list[list[Hypothesis]]:
+        """Return each sentence's hypotheses, the best first."""
         settings, sampler = self.settings, None if no_repeats else self.sampler
         if no_repeats:
             pieces = min(NO_REPEAT_PIECES, settings.no_repeat_ngram_size or NO_REPEAT_PIECES)
             settings = replace(settings, no_repeat_ngram_size=pieces, num_beams=max(RETRY_BEAM, settings.num_beams))
-        sources = list(map(self.prompt.source_ids, sentences, contexts or repeat(())))
+        sources = list(map(self.prompt.source_ids, sentences))
         batches = self._batches(sources, settings)
         with self.memory_bounded_by("the samples" if sampler else "the beam"):
             found = (sampler or self.backend).beams([[sources[row] for row in rows] for rows in batches], settings)
@@ -149,13 +148,17 @@ class Engine:
         return make_batches(np.arange(len(sources)), widths, max(1, tokens // settings.num_beams))
 
     def _reaches_model(self, char: str) -> bool:
-        encode = self.tokenizer.encode
+        # A decoder-only model splits both sides alike, and only its targets come without the chat template.
+        encode = partial(self.tokenizer.encode, side="target" if self.family.is_decoder_only else "source")
         if char in JOINERS and encode(f"0{char}0") in (encode("00"), encode("0 0")):
             return True
         ids = encode(f"0{char}")  # after a digit, since a space at the start is not kept
         read = self.tokenizer.decode(ids, "source").strip().removeprefix("0")
         if not read:  # a model of whole words reads nothing of this probe, which is no word
             return len(ids) <= 2 and any(char in piece for piece in self.tokenizer.ids)
+        is_symbol = unicodedata.category(char)[0] == "S"
+        if self.family.is_decoder_only and is_symbol and len(ids) > len(encode("0")) + 1:
+            return False  # its pieces are bytes, whatever they are called
         as_bytes = {self.tokenizer.ids.get(f"<0x{byte:02X}>") for byte in (char + read).encode(errors="replace")}
         # A symbol must come out as it went in, so it is hidden from a tokenizer that would change it.
         is_normalised = unicodedata.category(char)[0] in "LMNP" and _folded(read) == _folded(char)

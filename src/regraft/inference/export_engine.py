@@ -11,19 +11,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
 
-import ctranslate2
+import tokenizers
 
 from regraft.base import digests, visible_gpus
 from regraft.base.errors import gist
 from regraft.base.records import Record, RecordFile
 from regraft.inference.backend import Ids, SearchSettings
-from regraft.inference.ct2_backend import CT2Backend, ct2_matches_generate
+from regraft.inference.ct2_backend import CT2Backend, ct2_matches_generate, load_converted
 from regraft.inference.engine import Engine
 from regraft.parents.direction import Direction
 from regraft.parents.families import FAMILIES, read_config
 from regraft.parents.files import TOKENIZER_FILES
 from regraft.parents.model_folder import ModelFolder
 from regraft.parents.prompt import Tokenizer
+from regraft.vocabulary.chat import FRAME, ChatTokenizer
 
 
 class ExportOrigin(TypedDict):
@@ -42,6 +43,8 @@ def load_export(model: ModelFolder, beam: int | None, precision: str) -> Engine 
     """Return None where there is no export, where it would give other outputs than the model, or on a GPU."""
     if precision == "bf16" or (precision == "fp32" and visible_gpus.count()):
         return None
+    config = read_config(model.path)
+    family = FAMILIES[config["model_type"]]
     try:
         if not _has_current_export(model):
             return None
@@ -51,16 +54,15 @@ def load_export(model: ModelFolder, beam: int | None, precision: str) -> Engine 
             return None
         source, target = (_token_names(model.export, side) for side in ("source", "target"))
         compute_type = "int8" if precision == "int8" else "default"
-        translator = ctranslate2.Translator(
-            str(model.export), compute_type=compute_type, inter_threads=_thread_count(), intra_threads=1
+        translator = load_converted(
+            str(model.export), family, compute_type=compute_type, inter_threads=_thread_count(), intra_threads=1
         )
     except (OSError, ValueError, RuntimeError) as error:
         log.warning("%s cannot be used (%s), so the model itself is loaded.", model.export, gist(error))
         return None
     if precision == "fp32" and translator.compute_type != "float32":
         return None
-    config, tokenizer = read_config(model.path), _load_tokenizer(model.path, source, target)
-    family = FAMILIES[config["model_type"]]
+    tokenizer = _load_tokenizer(model.path, source, target)
     prompt = family.prompt(tokenizer, config.get("prefix") or "", Direction())
     return Engine(family, tokenizer, prompt, CT2Backend(translator, source, target), settings)
 
@@ -86,9 +88,9 @@ def _has_current_export(model: ModelFolder) -> bool:
 class _BackendTokenizer:
     """Does what `TokenizersBackend` does with a `tokenizer.json` that regraft wrote."""
 
-    def __init__(self, folder: Path, config: Record, source: Sequence[str]) -> None:
-        import tokenizers
+    end_length, needs_instruction = 1, False
 
+    def __init__(self, folder: Path, config: Record, source: Sequence[str]) -> None:
         self._backend = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._backend.encode_special_tokens = True
         self.ids: Mapping[str, int] = {piece: index for index, piece in enumerate(source)}
@@ -104,6 +106,8 @@ class _BackendTokenizer:
 
 class _SentencePieceTokenizer:
     """Does what `MarianTokenizer` and `M2M100Tokenizer` do with the files that regraft wrote."""
+
+    end_length, needs_instruction = 1, False
 
     def __init__(self, folder: Path, config: Record, source: Sequence[str], target: Sequence[str]) -> None:
         from sentencepiece import SentencePieceProcessor
@@ -144,6 +148,8 @@ class _SentencePieceTokenizer:
 
 
 def _load_tokenizer(model: Path, source: Sequence[str], target: Sequence[str]) -> Tokenizer:
+    if (model / FRAME).exists():
+        return ChatTokenizer.of_child(model)
     config = json.loads((model / "tokenizer_config.json").read_bytes())
     if config["tokenizer_class"] == "TokenizersBackend":
         return _BackendTokenizer(model, config, source)
@@ -151,8 +157,8 @@ def _load_tokenizer(model: Path, source: Sequence[str], target: Sequence[str]) -
 
 
 def _token_names(export: Path, side: str) -> Any:
-    own = export / f"{side}_vocabulary.json"
-    return json.loads((own if own.exists() else export / "shared_vocabulary.json").read_bytes())
+    files = [export / name for name in (f"{side}_vocabulary.json", "vocabulary.json", "shared_vocabulary.json")]
+    return json.loads(next(filter(Path.exists, files), files[-1]).read_bytes())
 
 
 def _thread_count() -> int:

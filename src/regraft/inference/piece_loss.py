@@ -19,11 +19,11 @@ from regraft.config.datasets import DataSet
 from regraft.formats.entry import Entry
 from regraft.inference.torch_engine import load_with_tokenizer
 from regraft.models.hardware import choose_device, memory_bounded_by
-from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, logits_for, padded
+from regraft.models.io import IGNORED_LABEL, Model, explain_load_errors, logits_for, padded, padded_sources
 from regraft.parents.direction import Direction
 from regraft.parents.model_folder import ModelFolder
-from regraft.parents.prompt import Ids, Prompt
-from regraft.vocabulary.hf_tokenizer import StockTokenizer, encode, read_vocabulary
+from regraft.parents.prompt import Ids, Prompt, Tokenizer
+from regraft.vocabulary.hf_tokenizer import StockTokenizer, read_vocabulary
 from regraft.vocabulary.tables import SIDES, Vocabulary
 
 CHUNK_PAIRS = 2000
@@ -35,7 +35,8 @@ def score_model(
 ) -> Record:
     """Return the loss, perplexity and accuracy: overall, for inherited and new pieces, and for each piece."""
     model, tokenizer = load_with_tokenizer(saved.path, choose_device())
-    tokenizer.stock.split_special_tokens = True
+    if isinstance(tokenizer, StockTokenizer):
+        tokenizer.stock.split_special_tokens = True
     with explain_load_errors(str(saved.path)):
         vocabulary = read_vocabulary(saved.path, config=model.config.to_dict())
     if vocabulary.family.has_language_tokens:
@@ -71,17 +72,17 @@ def score_model(
 
 
 def _encoded_chunks(
-    tokenizer: StockTokenizer, vocabulary: Vocabulary, prompt: Prompt, entries: Iterator[Entry], skipped: Counter[str]
+    tokenizer: Tokenizer, vocabulary: Vocabulary, prompt: Prompt, entries: Iterator[Entry], skipped: Counter[str]
 ) -> Iterator[list[EncodedPair]]:
     target_start = [] if prompt.target_token is None else [prompt.target_token]
     # A multilingual tokenizer cannot encode a target without a language, so it is encoded as a source and retagged.
-    target_side = "target" if vocabulary.family.has_marian_tokenizer else "source"
+    target_side = "source" if vocabulary.family.has_language_tokens else "target"
     while chunk := list(islice(entries, CHUNK_PAIRS)):
         skipped.update(entry.skipped for entry in chunk if entry.skipped)
         if not (chunk := [entry for entry in chunk if not entry.skipped]):
             continue
         sources = [prompt.source_ids(entry.source) for entry in chunk]
-        targets = encode(tokenizer.stock, [entry.target for entry in chunk], target_side)
+        targets = [tokenizer.encode(entry.target, target_side) for entry in chunk]
         fitting = [
             (source, target_start + target[len(target_start) :])
             for source, target in zip(sources, targets, strict=True)
@@ -95,7 +96,7 @@ def _encoded_chunks(
 @torch.no_grad()
 def _add_to_totals(totals: torch.Tensor, model: Model, pairs: list[EncodedPair]) -> None:
     """Add a batch to `totals`, [3, pieces]: how often each is the label, its summed loss, and how often it is right."""
-    source = padded([source for source, _ in pairs], model.config.pad_token_id).to(model.device)
+    source = padded_sources(model, [source for source, _ in pairs])
     labels = padded([target for _, target in pairs], IGNORED_LABEL).to(model.device)
     logits, labels = logits_for(model, source, labels)[labels != IGNORED_LABEL], labels[labels != IGNORED_LABEL]
     losses = cross_entropy(logits, labels, reduction="none")

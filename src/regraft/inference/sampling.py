@@ -8,7 +8,9 @@ import torch
 
 from regraft.inference.backend import MAX_TOKENS, Batches, Beam, Ids, Searcher, SearchSettings
 from regraft.models.hardware import without_cudnn_attention
-from regraft.models.io import Model, padded
+from regraft.models.io import Model, padded_sources
+from regraft.parents.decoder_only import model_inputs, padded_in_front
+from regraft.parents.families import family_of
 
 TOP_PIECES = 20
 """Each piece is drawn from so many of the likeliest."""
@@ -42,13 +44,11 @@ class Sampler(Searcher):
         """Return the samples of the first source, then those of the second, and so on."""
         model, device, count = self._model, self._model.device, self._count
         generators = [torch.Generator().manual_seed(zlib.crc32(repr(source).encode())) for source in sources]
-        decoder = _Decoder(model, sources)
+        decoder = (_Continuer if family_of(model).is_decoder_only else _Decoder)(model, sources)
         outputs: list[Ids] = [[] for _ in range(len(sources) * count)]
         totals, unfinished = torch.zeros(len(outputs)), torch.arange(len(outputs))
         # All samples of a source start alike, so their first step is computed once.
-        start, end = model.generation_config.decoder_start_token_id, model.generation_config.eos_token_id
-        logits = decoder.step(torch.full((len(sources),), start, device=device))
-        logits = logits.repeat_interleave(count, dim=0)
+        logits, end = decoder.start().repeat_interleave(count, dim=0), model.generation_config.eos_token_id
         decoder.select(unfinished.to(device) // count)
         for position in range(settings.max_length - 1):  # transformers counts the start token too
             log_probabilities = _allowed(logits, position, settings).log_softmax(-1)
@@ -68,13 +68,17 @@ class Sampler(Searcher):
 
 
 class _Decoder:
-    """Runs a model one piece at a time. It starts with a row for each source."""
+    """Runs an encoder-decoder one piece at a time. It starts with a row for each source."""
 
     def __init__(self, model: Model, sources: Sequence[Ids]) -> None:
-        ids = padded(sources, model.config.pad_token_id).to(model.device)
+        ids = padded_sources(model, sources)
         self._model, self._mask = model, (ids != model.config.pad_token_id).long()
         self._encoded = model.get_encoder()(ids, attention_mask=self._mask).last_hidden_state
         self._cache: Any = None
+
+    def start(self) -> torch.Tensor:
+        """Return the logits of each row's first piece."""
+        return self.step(self._mask.new_full((len(self._mask),), self._model.generation_config.decoder_start_token_id))
 
     def step(self, pieces: torch.Tensor) -> torch.Tensor:
         """Append a piece to each row, and return the logits of the next."""
@@ -93,6 +97,33 @@ class _Decoder:
         """Go on with these rows. One that is named several times is copied."""
         self._cache.batch_select_indices(rows)
         self._encoded, self._mask = self._encoded[rows], self._mask[rows]
+
+
+class _Continuer:
+    """Does the same with a decoder-only model."""
+
+    def __init__(self, model: Model, sources: Sequence[Ids]) -> None:
+        self._model, self._ids = model, padded_in_front(padded_sources(model, sources))
+        self._cache: Any = None
+
+    def start(self) -> torch.Tensor:
+        return self._read_last(self._ids.shape[1])
+
+    def step(self, pieces: torch.Tensor) -> torch.Tensor:
+        self._ids = torch.column_stack([self._ids, pieces])
+        return self._read_last(1)
+
+    def select(self, rows: torch.Tensor) -> None:
+        self._cache.batch_select_indices(rows)
+        self._ids = self._ids[rows]
+
+    def _read_last(self, count: int) -> torch.Tensor:
+        inputs = model_inputs(self._ids)
+        inputs |= {name: inputs[name][:, -count:] for name in ("input_ids", "position_ids")}
+        output = self._model(**inputs, cache=self._cache, use_cache=True, logits_to_keep=1)
+        self._cache = output.cache
+        logits: torch.Tensor = output.logits[:, -1].float()
+        return logits
 
 
 def _draw(weights: torch.Tensor, source_of_row: torch.Tensor, generators: list[torch.Generator]) -> torch.Tensor:

@@ -9,14 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-import ctranslate2
 import torch
 
 from regraft.inference import ct2
 from regraft.inference.backend import Backend, Batches, Beam, Ids, SearchSettings
-from regraft.inference.ct2_backend import CT2Backend, ct2_matches_generate
+from regraft.inference.ct2_backend import CT2Backend, ct2_matches_generate, load_converted
 from regraft.models.hardware import is_out_of_memory, without_cudnn_attention
-from regraft.models.io import IGNORED_LABEL, Model, logits_for, padded
+from regraft.models.io import IGNORED_LABEL, Model, logits_for, padded, padded_sources
 from regraft.parents.families import family_of, table_sizes
 
 Found = TypeVar("Found")
@@ -59,12 +58,12 @@ class Generate(Backend):
         model, config, end = self.model, deepcopy(self.model.generation_config), settings.eos_token_id
         config.update(**settings.as_config() | {"num_return_sequences": count})
         with torch.autocast(self.device_type, torch.bfloat16, enabled=self.precision == "bf16"):
-            found = family_of(model).generate(model, padded(batch, model.config.pad_token_id).to(model.device), config)
+            found = family_of(model).generate(model, padded_sources(model, batch), config)
         return [ids[: ids.index(end) + 1] if end in ids else ids for ids in found.tolist()]
 
     @torch.no_grad()
     def _scores(self, sources: Sequence[Ids], outputs: Sequence[Ids]) -> list[float]:
-        source = padded(sources, self.model.config.pad_token_id).to(self.model.device)
+        source = padded_sources(self.model, sources)
         labels = padded(outputs, IGNORED_LABEL).to(self.model.device)
         logits = logits_for(self.model, source, labels).flatten(0, 1)
         losses = torch.nn.functional.cross_entropy(logits, labels.ravel(), reduction="none").view_as(labels)
@@ -88,14 +87,14 @@ class Converted(CT2Backend):
         ct2.suppress_in_bias(model)
         with tempfile.TemporaryDirectory() as folder:
             ct2.convert(model, names, "float32", Path(folder))
-            translator = ctranslate2.Translator(folder, **placement)
+            translator = load_converted(folder, family_of(model), **placement)
             sentence = [*range(3, min(11, *sizes.values()) - 1), model.config.eos_token_id]
             probe = [(sentence, sentence)]
             difference = ct2.log_probability_difference(translator, names, probe, ct2.log_probabilities(model, probe))
             if not difference <= ct2.TOLERANCES["float32"]:  # NaN fails too
                 raise ValueError("its probabilities differ")
             if precision == "int8":
-                translator = ctranslate2.Translator(folder, compute_type="int8", **placement)
+                translator = load_converted(folder, family_of(model), compute_type="int8", **placement)
         super().__init__(translator, names.source, names.target)
 
     def beams(self, batches: Batches, settings: SearchSettings) -> Iterator[Beam]:

@@ -59,6 +59,10 @@ class EngineTranslator:
         self._for_direction = partial(
             EngineTranslator, about=about, raw=raw, glossary=glossary, own_memory=own_memory, memory_files=memory_files
         )
+        if self._loaded.tokenizer.needs_instruction and not (direction.target or direction.tag):
+            raise InputError(
+                "This is a general language model, which must be told what to write. Give the target language."
+            )
         if self._loaded.family.has_language_tokens and not any(wanted):
             direction = wanted  # the tokenizer has the main languages' tokens already, and looking them up is slow
         self._engine = self._loaded.for_direction(direction, is_trained=bool(self._trained))

@@ -21,7 +21,10 @@ def write_package(model: ModelFolder, file: IO[bytes]) -> None:
     segmenter = vocabulary.sides["source"].segmenter
     reasons = {
         "it needs a prompt or a tag before each source, and Argos adds none": (
-            read_config(model.path).get("prefix") or direction.tag or vocabulary.family.has_language_tokens
+            read_config(model.path).get("prefix")
+            or direction.tag
+            or vocabulary.chat
+            or vocabulary.family.has_language_tokens
         ),
         "it has several directions, and a package has one": others,
         "its pieces are bytes, and Argos needs a SentencePiece model": segmenter.byte_level,

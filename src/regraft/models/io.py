@@ -12,17 +12,19 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from torch.nn.utils.rnn import pad_sequence
+from transformers.pytorch_utils import Conv1D
 
 from regraft.base.errors import InputError, gist
 from regraft.base.records import Record
 from regraft.parents.families import FAMILIES, family_of, read_config
+from regraft.parents.family import IGNORED_LABEL as IGNORED_LABEL
 from regraft.parents.family import Model as Model
 from regraft.vocabulary.hf_tokenizer import write_vocabulary
 from regraft.vocabulary.tables import Vocabulary
 
 WEIGHTS_FILE = "model.safetensors"
-IGNORED_LABEL = -100
-"""This label pads the targets, and the loss skips it."""
+LINEAR = torch.nn.Linear, Conv1D
+"""GPT-2 has its own class of linear layer."""
 
 # transformers warns on each load of an untied head, and draws a bar for each file.
 transformers.logging.set_verbosity_error()
@@ -42,8 +44,11 @@ def explain_load_errors(name: str) -> Iterator[None]:
         raise InputError(f"{name} does not load ({gist(error)}). Copy or save it again.") from None
 
 
-def load_model(folder: Path, dropout: float | None = None) -> Model:
-    """Load a model in fp32 without running code from its folder or the hub. Refuse missing or misshapen tensors."""
+def load_model(folder: Path, dropout: float | None = None, keeps_bf16: bool = False) -> Model:
+    """Load a model without running code from its folder or the hub. Refuse missing or misshapen tensors.
+
+    It is in fp32, unless `keeps_bf16` and it is a decoder-only model that is stored in bf16.
+    """
     config = read_config(folder)
     family = FAMILIES[config["model_type"]]
     overrides: Record = {}
@@ -52,7 +57,7 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
         overrides[family.dropout_key] = dropout
     model, report = getattr(transformers, family.model_class).from_pretrained(
         folder,
-        dtype=torch.float32,
+        dtype=torch.bfloat16 if keeps_bf16 and is_stored_in_bf16(config) else torch.float32,
         trust_remote_code=False,
         weights_only=True,
         local_files_only=True,
@@ -68,7 +73,7 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
             "Use the config that was saved with these weights."
         )
     if missing := sorted(report["missing_keys"]):
-        raise InputError(f"{folder} lacks {len(missing)} tensors, such as {missing[0]}. Give a whole encoder-decoder.")
+        raise InputError(f"{folder} lacks {len(missing)} tensors, such as {missing[0]}. Give the whole model.")
     # Since version 5, transformers leaves a head untied if it differs from the embeddings, so it may have been trained.
     is_older = str(config.get("transformers_version") or "4").startswith(("2", "3", "4"))
     if family.has_stale_heads and is_older and contradicts_tying(model):
@@ -77,6 +82,11 @@ def load_model(folder: Path, dropout: float | None = None) -> Model:
     for name in family.fixed_tensors:
         model.get_parameter(name).requires_grad_(False)
     return model
+
+
+def is_stored_in_bf16(config: Record) -> bool:
+    stored = config.get("dtype") or config.get("torch_dtype")
+    return FAMILIES[config["model_type"]].is_decoder_only and stored == "bfloat16"
 
 
 def contradicts_tying(model: Model) -> bool:
@@ -114,10 +124,14 @@ def padded(sentences: Sequence[Sequence[int]], pad: int) -> torch.Tensor:
     return pad_sequence([torch.tensor(ids) for ids in sentences], batch_first=True, padding_value=pad)
 
 
+def padded_sources(model: Model, sources: Sequence[Sequence[int]]) -> torch.Tensor:
+    """Return a batch of sources as the model's family takes it, on the model's device."""
+    return padded(sources, family_of(model).source_padding(model)).to(model.device)
+
+
 def logits_for(model: Model, source: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     """Compute the logits under teacher forcing, as [pairs, target length, pieces]."""
-    target = labels.masked_fill(labels == IGNORED_LABEL, model.config.pad_token_id)
-    logits: torch.Tensor = family_of(model).logits(model, source, target)
+    logits: torch.Tensor = family_of(model).logits(model, source, labels)
     return logits
 
 
@@ -131,9 +145,11 @@ def write_child_config(parent: Record, child: Vocabulary, prefix: str, folder: P
     if child.family.has_one_table_size:
         config["tie_word_embeddings"] = not child.separate
     config |= child.family.config
+    # If these were left out, the family's config class would fill in its default ids.
     if "forced_eos_token_id" in parent:
-        # If these were left out, the family's config class would fill in its default ids.
         config |= {"bos_token_id": None, "forced_eos_token_id": None}
+    elif child.chat:
+        config["bos_token_id"] = None
     config |= _special_ids(child) | {"prefix": prefix, "tokenizer_class": child.tokenizer_class}
     write_vocabulary(child, folder)
     (folder / "config.json").write_text(json.dumps(config, indent=2))
@@ -162,5 +178,6 @@ def generation_ids(vocabulary: Vocabulary) -> Record:
 def _special_ids(vocabulary: Vocabulary) -> Record:
     """Return the config entries such as `pad_token_id`. A config has none for the unknown token."""
     tokens = {role: token for role, token in vocabulary.token_by_role.items() if role != "unk_token"}
-    tokens["decoder_start_token"] = vocabulary.decoder_start
+    if not vocabulary.chat:
+        tokens["decoder_start_token"] = vocabulary.decoder_start
     return {f"{role}_id": vocabulary.sides["target"].ids[token] for role, token in tokens.items()}

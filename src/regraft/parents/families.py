@@ -6,6 +6,7 @@ from pathlib import Path
 
 from regraft.base.errors import InputError
 from regraft.base.records import Record
+from regraft.parents.decoder_only import DecoderOnly
 from regraft.parents.family import Family, Model, TableNames
 
 
@@ -27,7 +28,7 @@ _T5 = Family(
     layer_count_keys={"encoder": "num_layers", "decoder": "num_decoder_layers"},
     dropout_key="dropout_rate",
     minor_dropout_keys=(),
-    relative_lr=True,
+    relative_lr=0.01,
     overflows_fp16=True,
     ct2_loader="T5Loader",
 )
@@ -74,6 +75,21 @@ FAMILIES = {
         has_one_table_size=True,
         config=_layer_settings(normalize_before=True, normalize_embedding=False),
     ),
+    "llama": DecoderOnly(name="Llama, SmolLM2", ct2_loader="LlamaLoader"),
+    "mistral": DecoderOnly(name="Mistral", ct2_loader="MistralLoader"),
+    "qwen2": DecoderOnly(name="Qwen 2", ct2_loader="Qwen2Loader"),
+    "qwen3": DecoderOnly(name="Qwen 3", ct2_loader="Qwen3Loader"),
+    "gemma": DecoderOnly(name="Gemma", ct2_loader="GemmaLoader", overflows_fp16=True),
+    "gemma2": DecoderOnly(name="Gemma 2", ct2_loader="Gemma2Loader", overflows_fp16=True),
+    "gemma3_text": DecoderOnly(name="Gemma 3 for text", ct2_loader="Gemma3Loader", overflows_fp16=True),
+    "gpt2": DecoderOnly(
+        name="GPT-2",
+        tables=TableNames(shared="transformer.wte.weight"),
+        ct2_loader="GPT2Loader",
+        layer_count_keys={"decoder": "n_layer"},
+        dropout_key="resid_pdrop",
+        minor_dropout_keys=("attn_pdrop", "embd_pdrop"),
+    ),
 }
 """The keys are the values of `model_type` in `config.json`."""
 
@@ -91,6 +107,14 @@ def read_config(folder: Path, name: str | None = None) -> Record:
             is_known = config.get("tokenizer_class") == "MarianTokenizer"
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{name or folder}: config.json names no model_type. Give a transformers model.") from None
+    is_decoder_only = is_known and FAMILIES[config["model_type"]].is_decoder_only
+    if config.get("auto_map") and (is_decoder_only or not is_known):
+        raise InputError(
+            f"{name or folder} needs code of its own (auto_map in config.json), and regraft runs none that comes with "
+            "a model. Choose a parent that transformers loads by itself."
+        )
+    if config.get("quantization_config"):
+        raise InputError(f"{name or folder} is quantized, and cannot be trained. Give the model that it was made from.")
     if not is_known or config.get("tokenizer_class") == "MBartTokenizer":
         kind = "mBART-25" if is_known else config["model_type"]
         names = ", ".join(family.name for family in FAMILIES.values())
@@ -110,7 +134,18 @@ def table_sizes(config: Record) -> dict[str, int]:
 
 def estimate_parameter_count(config: Record) -> int:
     """Estimate a model's size from its `config.json`, for planning memory."""
+    if "d_model" not in config and (width := config.get("hidden_size") or config.get("n_embd")):
+        return _decoder_only_parameter_count(config, width)
     width = config.get("d_model", 512)
     feed_forward_width = config.get("d_ff") or config.get("encoder_ffn_dim", 2048)
     layers = 2 * (config.get("num_layers") or config.get("encoder_layers", 6))
     return int(width * (config.get("vocab_size", 32_000) + layers * (6 * width + 3 * feed_forward_width)))
+
+
+def _decoder_only_parameter_count(config: Record, width: int) -> int:
+    heads = config.get("num_attention_heads", 1)
+    attention = 2 * (heads + (config.get("num_key_value_heads") or heads)) * (config.get("head_dim") or width // heads)
+    feed_forward = 3 * config["intermediate_size"] if "intermediate_size" in config else 8 * width
+    layers = config.get("num_hidden_layers") or config.get("n_layer", 12)
+    tables = 1 if config.get("tie_word_embeddings", True) else 2
+    return int(width * (tables * config.get("vocab_size", 32_000) + layers * (attention + feed_forward)))

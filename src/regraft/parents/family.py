@@ -12,6 +12,8 @@ Model = Any
 """A transformers model. Its classes share no type that has `generate` and a typed forward."""
 Tensor = Any
 """A tensor of torch, which planning must not import."""
+IGNORED_LABEL = -100
+"""This label pads the targets, and the loss skips it."""
 
 
 class TableNames(NamedTuple):
@@ -26,16 +28,17 @@ class TableNames(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
-    """The methods suit an encoder-decoder. A family of another architecture overrides them."""
+    """The methods suit an encoder-decoder. `DecoderOnly` overrides them."""
 
     name: str
+    is_decoder_only: bool = False
     model_class: str = "AutoModelForSeq2SeqLM"
     """The class in transformers that loads a model."""
     tables: TableNames = field(default_factory=TableNames)
     has_marian_tokenizer: bool = False
     """Each side has a SentencePiece model and may have a table. Other families get one `tokenizer.json` for both."""
     anatomy: Literal["bart", "t5"] | None = None
-    """The model whose layer names this family shares. Without one, the fast forward cannot run the family."""
+    """The model whose layer names this family shares. The fast forward of an encoder-decoder needs one."""
     ct2_loader: str | None = None
     """The class in `ctranslate2.converters.transformers` that knows the layers. Without one, there is no export."""
     first_token: Literal["none", "bos", "language"] = "none"
@@ -55,7 +58,8 @@ class Family:
     minor_dropout_keys: tuple[str, ...] = ("attention_dropout", "activation_dropout")
     fixed_tensors: tuple[str, ...] = ()
     """These parameters are computed on loading, and so must not be trained."""
-    relative_lr: bool = False
+    relative_lr: float | None = None
+    """The usual peak rate as a share of each tensor's size, for a family that learns best with such a rate."""
     overflows_fp16: bool = False
     config: Mapping[str, object] = field(default_factory=dict)
     """These entries are written into the child's `config.json`."""
@@ -86,13 +90,21 @@ class Family:
         source, target = token_id(direction.source, True), token_id(direction.target, any_script)
         return Prompt(tokenizer.encode, prefix, direction.tag, source, target)
 
+    def stacks(self, model: Model) -> tuple[Model, ...]:
+        """Return the modules that hold the layers."""
+        return model.get_encoder(), model.get_decoder()
+
+    def source_padding(self, model: Model) -> int:
+        """Return what follows the shorter sources of a batch."""
+        return int(model.config.pad_token_id)
+
     def embeddings(self, model: Model) -> tuple[Tensor, Tensor]:
         """Return the weights in which the model looks up the source's pieces, and the target's."""
         return model.get_encoder().embed_tokens.weight, model.get_decoder().embed_tokens.weight
 
-    def logits(self, model: Model, source: Tensor, target: Tensor) -> Tensor:
-        """Predict each target piece from those before it. Both sides are [pairs, length], padded at their end."""
-        decoder_input = target.roll(1, dims=1)
+    def logits(self, model: Model, source: Tensor, labels: Tensor) -> Tensor:
+        """Predict each label from those before it. Both sides are [pairs, length], padded at their end."""
+        decoder_input = labels.masked_fill(labels == IGNORED_LABEL, model.config.pad_token_id).roll(1, dims=1)
         decoder_input[:, 0] = model.config.decoder_start_token_id
         is_token = source != model.config.pad_token_id
         return model(source, attention_mask=is_token, decoder_input_ids=decoder_input, use_cache=False).logits

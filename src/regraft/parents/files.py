@@ -17,6 +17,7 @@ WEIGHT_PATTERNS = ("model*.safetensors", "pytorch_model*.bin")
 TOKENIZER_FILES = (
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("*.model", "*.spm", "vocab.json", "target_vocab.json", "merges.txt"),
+    *("chat_template.jinja", "prompt.json"),
 )
 NON_WEIGHT_FILES = ("config.json", "*.index.json", *TOKENIZER_FILES)
 USAGE_FILES = ("generation_config.json", ABOUT.name, "README.md")

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 from regraft.base.languages import closest_code, code_of
 from regraft.base.records import Record
+from regraft.parents.decoder_only import instruction
 from regraft.parents.direction import Direction, does
+from regraft.parents.families import FAMILIES
 
 OPUS_TAG = re.compile(r">>[^\s<>]+<<")
 """Such a tag starts the source of an OPUS-MT model with several target languages. Marian's tokenizer cuts it off."""
@@ -24,10 +26,12 @@ def listed_directions(config: Record) -> list[Direction] | None:
 
 
 def find_prompt(config: Record, pieces: Iterable[str], wanted: Direction) -> str:
-    """Return what asks the model for a direction: its task's prompt, or its tag for the target language, or ""."""
+    """Return what asks the model for a direction: its task's prompt, an instruction, its language tag, or ""."""
     for listed in listed_directions(config) or ():
         if does(listed, wanted):
             return listed.tag or ""
+    if FAMILIES[config["model_type"]].is_decoder_only and "prefix" not in config:  # a child has its own
+        return instruction(wanted)
     tags = {tag.strip("<>").removeprefix("2"): tag for tag in pieces if TARGET_TAG.fullmatch(tag)}
     code = code_of(str(wanted.target))
     closest = code and closest_code(code, list(tags))

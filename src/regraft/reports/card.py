@@ -55,14 +55,25 @@ The terms of the parent and of the data may both bind this model.
 It needs transformers 5. `folder` is this folder, and `text` is a sentence.
 
 ```python
+{snippet}
+```
+"""
+ENCODER_DECODER = """\
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 tokenizer = AutoTokenizer.from_pretrained(folder)
 model = AutoModelForSeq2SeqLM.from_pretrained(folder)
 inputs = tokenizer(model.config.prefix + text, return_tensors="pt"{tokenizer_options})
-print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
-```
-"""
+print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))"""
+DECODER_ONLY = """\
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained(folder)
+model = AutoModelForCausalLM.from_pretrained(folder)
+messages = [{"role": "user", "content": model.config.prefix + text}]
+inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+output = model.generate(**inputs)[0, inputs["input_ids"].shape[1] :]
+print(tokenizer.decode(output, skip_special_tokens=True))"""
 DELIVERED = """\
 `regraft translate` delivers chrF {chrf:.1f} and BLEU {bleu:.1f}, with the memory of the training pairs. That memory \
 is not in this folder. The bare model scores:"""
@@ -73,7 +84,6 @@ SCORES = """\
 
 
 def model_card(config: Record, metrics: Metrics, model: Path) -> str:
-    ends_source = json.loads((model / "tokenizer_config.json").read_bytes()).get("ends_source", True)
     source, target, parent = config["data"]["source_lang"], config["data"]["target_lang"], metrics["parent"]
     front = {"library_name": "transformers", "pipeline_tag": "translation"}
     front |= language_metadata(source, target) | licence_metadata(parent["licence"])
@@ -89,8 +99,15 @@ def model_card(config: Record, metrics: Metrics, model: Path) -> str:
         parent="\n".join(_parent(parent, config["parent"]["experiment"] or parent.get("experiment"))),
         data="\n".join(_data(config, metrics)),
         scores=_scores(metrics["test"]),
-        tokenizer_options="" if ends_source else ", add_special_tokens=False",
+        snippet=_snippet(model),
     )
+
+
+def _snippet(model: Path) -> str:
+    if (model / "chat_template.jinja").exists():
+        return DECODER_ONLY
+    ends_source = json.loads((model / "tokenizer_config.json").read_bytes()).get("ends_source", True)
+    return ENCODER_DECODER.format(tokenizer_options="" if ends_source else ", add_special_tokens=False")
 
 
 def language_metadata(*labels: str) -> Record:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -108,7 +109,10 @@ def _load_engine(
     if choices is not None:
         _set_search(model, choose_search(cfg, engine, corpus, tokenize, ranks, choices))
     if ranks.is_first:
-        model.generation_config.save_pretrained(out)
+        saved = deepcopy(model.generation_config)
+        if engine.family.is_decoder_only:  # there, transformers would count the prompt against `max_length`
+            saved.max_length, saved.max_new_tokens = None, saved.max_length - 1
+        saved.save_pretrained(out)
     return replace(engine, settings=settings_of(model))
 
 

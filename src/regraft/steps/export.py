@@ -1,11 +1,11 @@
 """The `export` step: a CTranslate2 model with its tokenizer, checked against the torch model."""
 
+import gc
 import hashlib
 import logging
 import tempfile
 from pathlib import Path
 
-import ctranslate2
 import numpy as np
 import torch
 
@@ -13,8 +13,9 @@ from regraft.base.errors import InputError
 from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import ExportConfig
 from regraft.inference import ct2
+from regraft.inference.ct2_backend import load_converted
 from regraft.inference.export_engine import ORIGIN
-from regraft.models.io import WEIGHTS_FILE, load_model
+from regraft.models.io import WEIGHTS_FILE, Model, load_model
 from regraft.reports.records import ExportStats
 from regraft.training.rival import tokens_for
 from regraft.vocabulary.hf_tokenizer import copy_tokenizer, read_vocabulary
@@ -33,23 +34,23 @@ def export(cfg: ExportConfig, tokenize: Path, train: Path, out: Path) -> ExportS
             f"{vocabulary.family.name} models cannot be exported to CTranslate2. "
             "Set export.enabled=false; the training is kept."
         )
-    model, dev = load_model(folder), TokenizedPairs(tokens_for(train, tokenize), "dev")
+    dev = TokenizedPairs(tokens_for(train, tokenize), "dev")
     source, target = vocabulary.sides["source"], vocabulary.sides["target"]
     names = ct2.TokenNames(source.table, target.table, vocabulary.token_by_role["unk_token"])
-    ct2.suppress_in_bias(model)
     by_length = np.argsort(dev.widths, kind="stable")
     median = len(by_length) // 2
     rows = by_length[median : median + CHECKED_PAIRS]
     pairs = [(dev.source[row], dev.target[row]) for row in rows]
-    expected = ct2.log_probabilities(model, pairs)
+    expected = ct2.log_probabilities(_load(folder), pairs)
 
     differences: dict[str, float] = {}
     with tempfile.TemporaryDirectory(dir=out) as float32_folder:
         # Rounding to int8 could hide a fault, so the conversion is checked in float32 first.
         destinations = {"float32": Path(float32_folder), cfg.quantization: out / "ctranslate2"}
         for quantization, destination in destinations.items():
-            ct2.convert(model, names, quantization, destination)
-            translator = ctranslate2.Translator(str(destination), intra_threads=torch.get_num_threads())
+            ct2.convert(_load(folder), names, quantization, destination)
+            gc.collect()  # so that the weights are in memory only once at a time
+            translator = load_converted(str(destination), vocabulary.family, intra_threads=torch.get_num_threads())
             distance = ct2.log_probability_difference(translator, names, pairs, expected)
             del translator  # frees its copy of the weights before the next conversion
             if not distance <= ct2.TOLERANCES[quantization]:  # NaN fails too
@@ -68,3 +69,9 @@ def export(cfg: ExportConfig, tokenize: Path, train: Path, out: Path) -> ExportS
         "target_prefix": [target.first_token] if target.first_token else [],
         "log_probability_differences": differences,
     }
+
+
+def _load(folder: Path) -> Model:
+    model = load_model(folder)
+    ct2.suppress_in_bias(model)
+    return model

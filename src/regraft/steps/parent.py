@@ -1,4 +1,4 @@
-"""The `parent` step: a copy of the parent that later steps can trust, in safetensors and fp32."""
+"""The `parent` step: a copy of the parent that later steps can trust, in safetensors."""
 
 import filecmp
 import logging
@@ -85,7 +85,7 @@ def make_parent(
 def copy_model(folder: Path, copy: Path, name: str) -> int:
     """Copy a model whose weights, config and tokenizer fit each other, and return its number of parameters."""
     with explain_load_errors(name):
-        model = load_model(folder)
+        model = load_model(folder, keeps_bf16=True)
         if contradicts_tying(model):
             log.warning(
                 "%s stores an lm_head.weight unlike the embeddings that it is tied to. It is kept, because it may have "

@@ -18,6 +18,7 @@ from regraft.models.hardware import CPU
 from regraft.models.io import generation_ids
 from regraft.parents.direction import Direction
 from regraft.parents.families import read_config
+from regraft.parents.prompt import truncated
 from regraft.parents.tasks import find_prompt
 from regraft.reports.records import ProbeStats, Skill
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
@@ -94,6 +95,6 @@ def _translate(
     model.generation_config = GenerationConfig(**generation_ids(vocabulary))
     engine = engine_with(Generate(model), model, tokenizer).for_direction(direction)
     engine = replace(engine, settings=replace(engine.settings, max_length=min(longest + 10, engine.longest)))
-    sources = [engine.prompt.source_ids(pair.source)[: engine.longest] for pair in pairs]
+    sources = [truncated(engine.prompt.source_ids(pair.source), engine.longest, tokenizer.end_length) for pair in pairs]
     outputs = engine.translate_ids(sources, [engine.settings.forced_bos_token_id or 0])
     return [output.text for output in sorted(outputs)]

@@ -21,6 +21,7 @@ from regraft.realtext.notation import lookalikes
 from regraft.reports.records import RemapStats, TableStats
 from regraft.steps.remap_choices import choose_depth
 from regraft.steps.stats import is_new_network
+from regraft.vocabulary.chat import SEPARATOR
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
 from regraft.vocabulary.segmenter import SPACE
 from regraft.vocabulary.tables import SIDES, Vocabulary
@@ -100,7 +101,7 @@ def _blend_by_alignment(rows: dict[str, Rows], corpus: Path, parent: Vocabulary,
 
 def _blend_stand_ins(rows: Rows) -> None:
     """Spelt out, their names would all give much the same row, and the child would mix them up."""
-    like = {piece: text.replace(" ", SPACE) for piece, text in lookalikes().items()}
+    like = {piece: text.replace(" ", SPACE) for piece, text in lookalikes().items()} | {SEPARATOR: "\n"}
     texts = {index: like[rows.tokens[index]] for index in rows.added if rows.tokens[index] in like}
     rows.set_blends(
         "subword", by_spelling({i: rows.parent.segmenter.notation(t) for i, t in texts.items()}, rows.parent)

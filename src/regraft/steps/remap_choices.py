@@ -22,7 +22,7 @@ def choose_depth(cfg: RemapConfig, corpus: Path, vocab: Path, choices: Choices) 
     config = read_config(vocab / "tokenizer")
     family = FAMILIES[config["model_type"]]
     layers = config[family.layer_count_keys["decoder"]]
-    may_shrink = cfg.decoder_layers is None and family.relative_lr and SHALLOW_DECODER < layers <= SMALL_DECODER
+    may_shrink = cfg.decoder_layers is None and family.anatomy == "t5" and SHALLOW_DECODER < layers <= SMALL_DECODER
     scarcity = find_scarcity(corpus) if may_shrink and _target_is_foreign(vocab) else None
     if scarcity and scarcity.text_bytes >= FEWEST_BYTES:
         reason = f"{scarcity.reason}, and the parent's {layers} layers are slower and know only other languages"

@@ -190,12 +190,11 @@ def _link_array(source: str, target: str) -> None:
 def _decoding(config: Record, steps: dict[str, Path]) -> Record:
     """Return what CTranslate2 needs to decode as `generate` does, and has no place for."""
     settings = json.loads((steps["evaluate"] / "generation_config.json").read_bytes())
-    options = {
-        "beam_size": config["evaluate"]["beam"],
-        "length_penalty": settings.get("length_penalty", 1.0),
-        "max_decoding_length": settings["max_length"] - 1,  # transformers counts the start token too
-        "max_input_length": 0,
-    }
+    options = {"beam_size": config["evaluate"]["beam"], "length_penalty": settings.get("length_penalty", 1.0)}
+    if "max_new_tokens" in settings:  # a decoder-only model, which CTranslate2 runs as a generator
+        options |= {"max_length": settings["max_new_tokens"], "include_prompt_in_result": False}
+    else:  # transformers counts the start token too
+        options |= {"max_decoding_length": settings["max_length"] - 1, "max_input_length": 0}
     if pieces := settings.get("no_repeat_ngram_size"):
         options["no_repeat_ngram_size"] = pieces
     if first := read_stats(steps["export"], ExportStats)["target_prefix"]:

@@ -51,6 +51,9 @@ def choose_search(
     cfg: EvaluateConfig, engine: Engine, corpus: Path, tokenize: Path, ranks: Ranks, choices: Choices
 ) -> EvaluateConfig:
     """Settle the length penalty and the guard against repeats. Every rank calls this, and all choose alike."""
+    if engine.family.is_decoder_only:
+        reason = "with a guard, transformers would keep this kind of model from copying names out of its source"
+        cfg = choices.fill(cfg, "evaluate.no_repeat_ngram", 0, reason)
     usual = USUAL_PENALTY if cfg.length_penalty is None else cfg.length_penalty
     penalties = PENALTIES if cfg.length_penalty is None and cfg.beam > 1 else (usual,)
     if len(penalties) == 1 and cfg.no_repeat_ngram is not None:

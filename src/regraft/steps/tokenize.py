@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,12 +28,13 @@ from regraft.config.schema import AugmentConfig, TokenizeConfig
 from regraft.corpus.store import DROPPED, StoredSet, read_parts
 from regraft.parents.direction import Direction
 from regraft.parents.families import FAMILIES, read_config
+from regraft.parents.prompt import Tokenizer, truncated
 from regraft.realtext.notation import STAND_IN_PIECES
 from regraft.realtext.stand_ins import LETTERS, PIECES
 from regraft.reports.records import TokenizedSetStats, TokenizeStats, VocabStats
-from regraft.vocabulary.hf_tokenizer import StockTokenizer, load_tokenizer
+from regraft.vocabulary.hf_tokenizer import StockTokenizer, open_tokenizer
 from regraft.vocabulary.tables import SIDES
-from regraft.vocabulary.word_cache import Encoder, SourceEncoder
+from regraft.vocabulary.word_cache import Encoder, SourceEncoder, UncachedEncoder
 
 CHUNK_BYTES = 24_000_000
 FIELDS = ParseOptions(
@@ -75,11 +76,12 @@ def tokenize(
 ) -> TokenizeStats:
     """Store the ids of every set but the one with the stem `skip`. A baseline, which is not trained, skips `train`."""
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # the processes share the cores out
-    model_max_length = _tokenizer(vocab).model_max_length
-    prefix = read_config(vocab / "tokenizer").get("prefix") or ""
+    model_max_length = _tokenizer(vocab).max_length
+    config = read_config(vocab / "tokenizer")
+    prefix, family = config.get("prefix") or "", FAMILIES[config["model_type"]]
     stats: TokenizeStats = {}
     augment = augment and _with_chosen_shares(augment, vocab)
-    notation = PIECES if _tokenizer(vocab).get_vocab().keys() >= set(STAND_IN_PIECES) else LETTERS
+    notation = PIECES if _tokenizer(vocab).ids.keys() >= set(STAND_IN_PIECES) else LETTERS
     for stem in dict.fromkeys(part.stem for part in read_parts(corpus) if part.stem != skip):
         parts = read_parts(corpus, stem)
         max_length = min(cfg.max_length, model_max_length) if stem == "train" else model_max_length
@@ -98,7 +100,7 @@ def tokenize(
                 counts["confidence_before"] = limits
         if augment and plans:
             counts["augmented"] = dict.fromkeys(augment.shares, 0)
-        write_tokens(out, stem, _encode_and_count(tasks, counts, out / DROPPED))
+        write_tokens(out, stem, _encode_and_count(tasks, counts, out / DROPPED), family.is_decoder_only)
 
         dropped, total = counts["dropped"], counts["pairs"] + counts["dropped"]
         if not counts["pairs"] or dropped > max_dropped * total:
@@ -173,7 +175,8 @@ def _encode(task: Task) -> Encoded:
         line_numbers = line_numbers[~is_long]
         sides = [side.filter(~is_long) for side in sides]
     else:
-        sides = [pa.array(_truncated(ids, task.max_length) for ids in side.to_pylist()) for side in sides]
+        ends = _tokenizer(task.vocab).end_length, 1
+        sides = [_truncated(side, task.max_length, end) for side, end in zip(sides, ends, strict=True)]
 
     lengths = _lengths(sides)
     weights = b""
@@ -200,7 +203,7 @@ def _with_changes(task: Task, sides: list[Any], changes: list[Change]) -> tuple[
         return sides, Counter()
     rows, sources, targets, kinds = zip(*changes, strict=True)
     new_sides = _encode_pairs(task, pa.array(sources), pa.array(targets))
-    unknown = _tokenizer(task.vocab).unk_token_id
+    unknown = _tokenizer(task.vocab).unknown
     is_usable = _lengths(new_sides).max(axis=1) <= task.max_length
     for side in new_sides:
         is_usable &= [unknown not in np.frombuffer(ids, ID) for ids in side.to_pylist()]
@@ -211,10 +214,10 @@ def _with_changes(task: Task, sides: list[Any], changes: list[Change]) -> tuple[
     return replaced, Counter(chain.from_iterable(compress(kinds, is_usable)))
 
 
-def _truncated(ids: bytes, max_length: int) -> bytes:
-    """Cut packed ids as the tokenizer's `truncation=True` does, keeping the end-of-sentence token."""
-    body, end = ids[: -ID.itemsize], ids[-ID.itemsize :]
-    return body[: (max_length - 1) * ID.itemsize] + end
+def _truncated(side: Any, max_length: int, end_length: int) -> Any:
+    """Cut the long sentences in an Arrow array of packed ids, as the tokenizer's `truncation=True` does."""
+    sentences = (np.frombuffer(ids, ID).tolist() for ids in side.to_pylist())
+    return pa.array(np.array(truncated(ids, max_length, end_length), ID).tobytes() for ids in sentences)
 
 
 def _lengths(sides: list[Any]) -> NDArray[np.int32]:
@@ -222,7 +225,7 @@ def _lengths(sides: list[Any]) -> NDArray[np.int32]:
     return np.column_stack([pc.binary_length(side).to_numpy() // ID.itemsize for side in sides])
 
 
-def _piece_weights(record: Record, length: int, encoder: Encoder) -> bytes:
+def _piece_weights(record: Record, length: int, encoder: Encoder | UncachedEncoder) -> bytes:
     """Give each piece of a target its word's weight times the sentence's. Special tokens get only the sentence's."""
 
     def token_count(text: str) -> int:
@@ -244,15 +247,20 @@ def _piece_weights(record: Record, length: int, encoder: Encoder) -> bytes:
 
 
 @lru_cache(1)
-def _tokenizer(vocab: Path) -> Any:
-    return load_tokenizer(vocab / "tokenizer")
+def _tokenizer(vocab: Path) -> Tokenizer:
+    return open_tokenizer(vocab / "tokenizer")
 
 
 @lru_cache(2)
-def _encoders(vocab: Path, prefix: str, tag: str | None, source: str, target: str) -> tuple[Encoder, Encoder]:
+def _encoders(
+    vocab: Path, prefix: str, tag: str | None, source: str, target: str
+) -> tuple[Encoder, Encoder] | tuple[UncachedEncoder, UncachedEncoder]:
     """Return the encoder of each side, for the prompt that the model's family makes for a direction."""
     tokenizer, family = _tokenizer(vocab), FAMILIES[read_config(vocab / "tokenizer")["model_type"]]
     tokens = read_stats(vocab, VocabStats)["language_tags"]
     direction = Direction(tokens.get(source, source), tokens.get(target, target), tag)
-    prompt = family.prompt(StockTokenizer(tokenizer), prefix, direction)
-    return SourceEncoder(tokenizer, prompt), Encoder(tokenizer, "target", prompt.target_token)
+    prompt = family.prompt(tokenizer, prefix, direction)
+    if isinstance(tokenizer, StockTokenizer):
+        return SourceEncoder(tokenizer.stock, prompt), Encoder(tokenizer.stock, "target", prompt.target_token)
+    of_stored_source = replace(prompt, tag=None).source_ids  # it starts with the tag already
+    return UncachedEncoder(of_stored_source), UncachedEncoder(partial(tokenizer.encode, side="target"))

@@ -18,6 +18,7 @@ from regraft.training.choices import adjusted_rate, choose_settings, situation_o
 from regraft.training.data import open_training_data, validation_interval
 from regraft.training.epochs import choose_epochs
 from regraft.training.loop import Loop
+from regraft.training.lora import choose_adapters, load_for_training
 from regraft.training.memory import peak_bytes
 from regraft.training.minutes import fit_length
 from regraft.training.progress import HistoryEntry
@@ -67,6 +68,7 @@ def train(
     model = (start or remap) / "model"
     data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
     situation, choices, timing_seconds = situation_of(remap, probe, corpus), Choices(), 0.0
+    cfg = choose_adapters(cfg, model, bool(situation.new_rows), folder, choices)
     data = choose_epochs(cfg, situation, data, folder, choices)
     dev_sets = {stem: TokenizedPairs(tokenize, stem) for stem in ("dev", *(devs or ()))}
 
@@ -87,7 +89,7 @@ def train(
         pairs, dev, updates, total = data.pairs, data.dev, data.updates, data.total
         cfg = choose_settings(cfg, situation, data, choices)
         cfg = replace(cfg, validate_steps=validation_interval(cfg, updates, total, are_costly=cfg.best_by == "chrf"))
-        trainer = Trainer(load_model(model, cfg.dropout), cfg, remap / "rows.jsonl", seed)
+        trainer = Trainer(load_for_training(model, cfg), cfg, remap / "rows.jsonl", seed)
         ranks = trainer.ranks
         where = f"{ranks.count} ranks on {trainer.device.type}" if ranks.count > 1 else trainer.device.type
         log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, trainer.precision)
@@ -120,7 +122,9 @@ def train(
     _log_summary(stats, progress.best_step)
     trainer.gather_model()
     if ranks.is_first:
-        save_model(trainer.model if stats["best_step"] else load_model(model, cfg.dropout), out / "model")
+        save_model(
+            trainer.model if stats["best_step"] else load_model(model, cfg.dropout, keeps_bf16=True), out / "model"
+        )
         copy_tokenizer(model, out / "model")
         HISTORY.write(out, {"history": progress.history})
         loop.save_logs(out)

@@ -16,11 +16,11 @@ from regraft.base.logs import bar
 from regraft.base.records import RecordFile
 from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
-from regraft.models.io import load_model
 from regraft.models.ranks import join_ranks
 from regraft.training.choices import adjusted_rate, choose_settings, situation_of
 from regraft.training.data import TrainingData, open_training_data
 from regraft.training.epochs import choose_epochs
+from regraft.training.lora import choose_adapters, load_for_training
 from regraft.training.minutes import fit_length
 from regraft.training.optimizer import schedule
 from regraft.training.rate_search import best_rate, search_rates
@@ -70,6 +70,7 @@ def trials(
     """The arguments are those of `train`. Every rank calls this, and the first writes."""
     data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
     situation, unpublished = situation_of(remap, probe, corpus), Choices(are_printed=False)
+    cfg = choose_adapters(cfg, remap / "model", bool(situation.new_rows), folder, unpublished)
     data = choose_epochs(cfg, situation, data, folder, unpublished)
     steps = max(FEWEST_STEPS, int(SHARE_OF_STEPS * data.total))
     if cfg.minutes and cfg.max_steps is None:
@@ -85,7 +86,7 @@ def trials(
 
     def new_trainer() -> Trainer:
         gc.collect()  # the last one must leave the device first
-        return Trainer(load_model(remap / "model", cfg.dropout), cfg, remap / "rows.jsonl", seed)
+        return Trainer(load_for_training(remap / "model", cfg), cfg, remap / "rows.jsonl", seed)
 
     def first_rate() -> float:
         """Return the rate that the training would have without trials."""

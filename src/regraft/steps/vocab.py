@@ -22,6 +22,7 @@ from regraft.realtext.augment import MARKS
 from regraft.reports.records import ProbeStats, VocabStats
 from regraft.steps.augment_choices import choose_lessons
 from regraft.steps.vocab_choices import choose_prefix, choose_vocab
+from regraft.steps.vocab_prompt import with_child_prompt
 from regraft.vocabulary import induce
 from regraft.vocabulary.coverage import compare_coverage
 from regraft.vocabulary.hf_tokenizer import read_vocabulary
@@ -45,8 +46,8 @@ class TrainingTexts:
     corpus: Path
     prefix: str
     strips_opus_tag: bool
-    spells_marks: bool
-    """Whether the marks that `augment` will put into the pairs count as a further sentence."""
+    further: Sequence[str]
+    """Other text that the child will read, such as the marks that `augment` puts into the pairs."""
     monolingual: Path | None = None
 
     def stream(self, sides: Sequence[str]) -> Iterator[str]:
@@ -76,8 +77,7 @@ class TrainingTexts:
             if self.strips_opus_tag:
                 source = OPUS_TAG.sub("", source, count=1)
             yield from (source if side == "source" else pair.target for side in sides)
-        if self.spells_marks:
-            yield MARKS
+        yield from self.further
 
 
 def build_vocab(
@@ -109,7 +109,7 @@ def build_vocab(
         log.warning("The parent has only ever read bytes, and vocab.mode=%s gives it pieces. Use keep.", cfg.mode)
 
     language_tags = _language_tags(parent_vocab, languages, parts)
-    base = _with_language_tags(parent_vocab, languages, language_tags)
+    base = _with_language_tags(with_child_prompt(parent_vocab, cfg.mode, corpus), languages, language_tags)
     if cfg.separate is not None:
         base = replace(base, separate=cfg.separate)
     opus_tags = [match[0] for match in map(OPUS_TAG.match, source_starts) if match and base.family.has_marian_tokenizer]
@@ -119,8 +119,10 @@ def build_vocab(
         corpus_tags += MADLAD_TAG.findall(prefix)
     cfg = _with_tags_as_extra_tokens(cfg, corpus_tags, forbidden={*parent_vocab.specials, *reserved, *BYTES})
 
-    spells_marks = cfg.mode in ("replace", "trim") and bool(taught)
-    texts = TrainingTexts(corpus, prefix, bool(opus_tags), spells_marks, monolingual)
+    further = [MARKS] if cfg.mode in ("replace", "trim") and taught else []
+    if base.chat and cfg.mode == "trim":
+        further += re.split("|".join(map(re.escape, reserved)), base.chat.text)
+    texts = TrainingTexts(corpus, prefix, bool(opus_tags), further, monolingual)
     corpora = [part for part in parts if part.stem == "train" and not part.is_reversed]
     if cfg.size and cfg.bytes_per_piece:  # only the pairs count, since only they can teach the model what a piece means
         lengths = (len(text.encode()) for pair in sample_pairs(corpus, LEARNING_SAMPLE_BYTES, corpora) for text in pair)

@@ -28,7 +28,7 @@ def choose_vocab(
     added: dict[str, Sequence[str]] = {}
     if cfg.mode is None:
         cfg = choices.fill(cfg, "vocab.mode", *_mode(cfg, probe, parent, corpus))
-        if cfg.mode == "keep" and (lacking := _lacking_characters(parent, corpus)):
+        if cfg.mode == "keep" and not parent.chat and (lacking := _lacking_characters(parent, corpus)):
             added["the characters of the training pairs that the parent cannot spell"] = lacking
     segmenter = parent.sides["source"].segmenter
     if stand_ins and not is_fixed and cfg.side == "both" and not (segmenter.has_only_bytes or segmenter.words):

@@ -40,7 +40,7 @@ def situation_of(remap: Path, probe: Path | None, corpus: Path | None) -> Situat
     new_rows = _share_of_new_rows(remap)
     adapts = (STATS.read(probe)["skill"] == "translates" and new_rows < NEW_ROWS_OF_A_GRAFT) if probe else None
     scarcity = find_scarcity(corpus) if corpus and not adapts else None
-    is_t5 = FAMILIES[read_config(remap / "model")["model_type"]].relative_lr
+    is_t5 = FAMILIES[read_config(remap / "model")["model_type"]].anatomy == "t5"
     return Situation(new_rows, is_t5, adapts, scarcity.reason if scarcity else "")
 
 

@@ -17,6 +17,7 @@ from regraft.models.hardware import to_device
 from regraft.models.io import IGNORED_LABEL, Model, logits_for
 from regraft.parents.families import FAMILIES
 from regraft.training.fast.anatomy import Attention, FeedForward, Layer, Module, Stack, read_stacks
+from regraft.training.fast.decoder_only import PackedBatch, last_states, use_packed_attention
 from regraft.training.fast.dropout import DropoutMasks
 from regraft.training.fast.fused import ReluDropout, RootMeanSquareNorm, TiedLookup, head_loss
 from regraft.training.fast.packing import Packing
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 
 class Batch(NamedTuple):
     source: Integers
-    """[pairs, length], padded with the pad id."""
+    """[pairs, length], padded as the model's family asks."""
     labels: Integers
     """[pairs, length], padded with `IGNORED_LABEL`."""
     loss_weights: NDArray[np.float32]
@@ -38,6 +39,8 @@ def choose_forward(model: Model, cfg: TrainConfig) -> nn.Module:
     """Return the forward that `train.forward` asks for, or the reference if the model's family has no fast one."""
     if cfg.forward == "fast" and not cfg.shard:  # FSDP gathers a block when it is called, which `Fast` does not do
         family = FAMILIES[model.config.model_type]
+        if family.is_decoder_only:
+            return FastDecoderOnly(model, cfg.gradient_checkpointing)
         if family.anatomy:
             return Fast(model, cfg.gradient_checkpointing)
         log.info("%s has no fast forward, so train.forward=fast uses the reference forward.", family.name)
@@ -59,6 +62,23 @@ class Reference(nn.Module):
         logits = logits_for(self.model, source, labels).flatten(0, 1).float()
         losses = cross_entropy(logits, labels.flatten(), reduction="none", label_smoothing=smoothing)
         return (losses * loss_weights.flatten()).sum() * scale
+
+
+class FastDecoderOnly(Reference):
+    """Computes the same loss as `Reference` without padding, and with logits only where there is a label."""
+
+    def __init__(self, model: Model, gradient_checkpointing: bool) -> None:
+        super().__init__(model, gradient_checkpointing)
+        use_packed_attention(model)
+
+    def forward(self, batch: Batch, smoothing: float, scale: Tensor) -> Tensor:
+        model, head, is_label = self.model, self.model.get_output_embeddings(), batch.labels != IGNORED_LABEL
+        packed = PackedBatch(batch.source, batch.labels, scale.device)
+        rows, head_weight = _embed(model, model.get_input_embeddings(), packed.ids, head.weight)
+        states = _to_autocast_dtype(last_states(model, rows, packed))
+        labels, weights = (to_device(array[is_label], scale.device) for array in (batch.labels, batch.loss_weights))
+        on_logits, cap = partial(run_forward_hooks, head), getattr(model.config, "final_logit_softcapping", None)
+        return head_loss(states, head_weight, None, labels, weights * scale, smoothing, on_logits, cap)
 
 
 class _Side(NamedTuple):
@@ -83,25 +103,14 @@ class Fast(nn.Module):
         decoder_inputs = np.roll(batch.labels, 1, axis=1)
         decoder_inputs[:, 0] = config.decoder_start_token_id
         is_source = batch.source != config.pad_token_id
-        source_rows, head_weight = self._embed(self.encoder.table, batch.source[is_source], head.weight)
-        target_rows, head_weight = self._embed(self.decoder.table, decoder_inputs[is_label], head_weight)
+        source_rows, head_weight = _embed(self.model, self.encoder.table, batch.source[is_source], head.weight)
+        target_rows, head_weight = _embed(self.model, self.decoder.table, decoder_inputs[is_label], head_weight)
         source = self._stack(self.encoder, source_rows, is_source, None)
         states = self._stack(self.decoder, target_rows, is_label, source).states
         labels, weights = (to_device(array[is_label], scale.device) for array in (batch.labels, batch.loss_weights))
         bias = getattr(self.model, "final_logits_bias", None)
         on_logits = partial(run_forward_hooks, head)
         return head_loss(states, head_weight, bias, labels, weights * scale, smoothing, on_logits)
-
-    def _embed(self, table: Module, ids: Integers, head_weight: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the rows of `ids`, and what to use as the head's weight from here on. See `TiedLookup`."""
-        device, is_padding = self.model.device, ids == table.padding_idx
-        if table.weight is self.model.get_output_embeddings().weight:
-            rows, head_weight = TiedLookup.apply(head_weight, to_device(ids, device))
-        else:
-            rows = embedding(to_device(ids, device), table.weight)
-        if is_padding.any():  # that row is Marian's start token, and gets no gradient from its lookup
-            rows = torch.where(to_device(is_padding[:, None], device), rows.detach(), rows)
-        return run_forward_hooks(table, rows), head_weight
 
     def _stack(self, stack: Stack, rows: Tensor, is_token: NDArray[np.bool_], source: _Side | None) -> _Side:
         """Run the encoder on its table's `rows`, or the decoder if there is an encoded `source` to attend to."""
@@ -167,6 +176,18 @@ class Fast(nn.Module):
             return values
         mask = self.masks.like(values, rate)
         return values.mul_(mask) if in_place else values.mul(mask)
+
+
+def _embed(model: Model, table: Module, ids: Integers, head_weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the rows of `ids`, and what to use as the head's weight from here on. See `TiedLookup`."""
+    device, is_padding = model.device, ids == table.padding_idx
+    if table.weight is model.get_output_embeddings().weight:
+        rows, head_weight = TiedLookup.apply(head_weight, to_device(ids, device))
+    else:
+        rows = embedding(to_device(ids, device), table.weight)
+    if is_padding.any():  # that row may be a start or an end token too, and gets no gradient from its lookup
+        rows = torch.where(to_device(is_padding[:, None], device), rows.detach(), rows)
+    return run_forward_hooks(table, rows), head_weight
 
 
 def _normalize(norm: Module | None, states: Tensor) -> Tensor:

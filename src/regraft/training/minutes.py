@@ -17,10 +17,10 @@ from regraft.base.step_folder import CHECKPOINTS
 from regraft.base.storage import remove
 from regraft.batches.batching import Integers
 from regraft.config.schema import TrainConfig
-from regraft.models.io import load_model
 from regraft.models.ranks import join_ranks
 from regraft.training.data import TrainingData, update_count, validation_interval
 from regraft.training.loop import open_checkpoints
+from regraft.training.lora import load_for_training
 from regraft.training.progress import Progress
 from regraft.training.trainer import Trainer
 
@@ -111,7 +111,7 @@ def _time_parts(
     cfg: TrainConfig, data: TrainingData, seconds: float, most: int, remap: Path, validation: Validation, folder: Path
 ) -> Costs:
     began = time.monotonic()
-    trainer = Trainer(load_model(remap / "model", cfg.dropout), cfg, remap / "rows.jsonl")
+    trainer = Trainer(load_for_training(remap / "model", cfg), cfg, remap / "rows.jsonl")
     trainer.prepare(data.pairs, data.dev)
     loading = time.monotonic() - began
     trainer.enter_phase(cfg.new_rows_steps + (cfg.freeze_steps or 0))

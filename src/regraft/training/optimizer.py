@@ -12,6 +12,8 @@ from torch.optim.adamw import adamw as adamw_step
 
 from regraft.config.schema import USUAL_BETA1
 from regraft.config.shared_schema import LoopConfig
+from regraft.parents.families import family_of
+from regraft.parents.family import Model
 from regraft.training.sharding import local, whole
 
 ADAM: dict[str, Any] = {"beta2": 0.98, "eps": 1e-8, "amsgrad": False, "maximize": False}
@@ -125,9 +127,9 @@ def _rms(parameter: Tensor) -> float:
     return max(whole(parameter.detach()).double().square().mean().sqrt().float().item(), MIN_RMS)
 
 
-def default_rate(relative: bool, width: int) -> float:
+def default_rate(model: Model, relative: bool) -> float:
     """Return the default peak rate. Under Adam, the best absolute rate falls with a model's width."""
-    return 0.01 if relative else 0.1 / width
+    return (family_of(model).relative_lr or 0.01) if relative else 0.1 / int(model.config.hidden_size)
 
 
 def clip_and_step(optimizer: AdamW, loss: Tensor, rate: float, clip_norm: float | None) -> Tensor:

@@ -10,8 +10,9 @@ from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor
 
 from regraft.models.hardware import DTYPES
-from regraft.models.io import Model
+from regraft.models.io import LINEAR, Model
 from regraft.models.ranks import Ranks
+from regraft.parents.families import family_of
 
 
 def shard_parameters(forward: nn.Module, model: Model, ranks: Ranks, precision: str) -> None:
@@ -22,7 +23,7 @@ def shard_parameters(forward: nn.Module, model: Model, ranks: Ranks, precision: 
     mesh = init_device_mesh(ranks.device.type, (ranks.count,))
     # Autocast would keep its own copy of each whole matrix for the backward pass, so they arrive in its type.
     as_autocast = MixedPrecisionPolicy(DTYPES.get(precision), reduce_dtype=torch.float32, cast_forward_inputs=False)
-    for stack in (model.get_encoder(), model.get_decoder()):
+    for stack in family_of(model).stacks(model):
         for block in _linear_blocks(stack):
             fully_shard(block, mesh=mesh, mp_policy=as_autocast)
     # The norms and the tables are left. They stay in fp32, and tied tensors must be in one group.
@@ -34,7 +35,7 @@ def _linear_blocks(module: nn.Module) -> Iterator[nn.Module]:
     """Yield the largest modules whose parameters all belong to linear layers, such as one attention."""
     for child in module.children():
         owners = [layer for layer in child.modules() if list(layer.parameters(recurse=False))]
-        if owners and all(isinstance(layer, nn.Linear) for layer in owners):
+        if owners and all(isinstance(layer, LINEAR) for layer in owners):
             yield child
         else:
             yield from _linear_blocks(child)

@@ -74,8 +74,8 @@ class Trainer:
         """With several ranks that each hold the whole model, this wraps `forward` and all-reduces its gradients."""
         self.parameters = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
         self.family = FAMILIES[model.config.model_type]
-        relative = self.family.relative_lr if cfg.relative_lr is None else cfg.relative_lr
-        self.peak_rate = cfg.lr if isinstance(cfg.lr, float) else default_rate(relative, model.config.hidden_size)
+        relative = bool(self.family.relative_lr) if cfg.relative_lr is None else cfg.relative_lr
+        self.peak_rate = cfg.lr if isinstance(cfg.lr, float) else default_rate(model, relative)
         factors = {table: cfg.embedding_factor or 1.0 for table, _ in embedding_tables(model)}
         beta1 = USUAL_BETA1 if cfg.adam_beta1 is None else cfg.adam_beta1
         self.optimizer = adamw(model, cfg.weight_decay, relative, self.freezing.inherited_rows, factors, beta1)
@@ -222,6 +222,10 @@ class Trainer:
         copies = 3 if self.ranks.count > 1 and not self.is_sharded else 2
         reserved = [rows.new_empty(copies, *rows.shape) for rows in map(local, self.parameters.values())]
         ids = np.full((count, width), self.model.config.eos_token_id)
+        if (
+            self.family.is_decoder_only
+        ):  # the sides share the width, and what all rows start with would be computed once
+            ids = np.tile(np.arange(count)[:, None] % 2, math.ceil(width / 2))
         self._run_forward(Batch(ids, ids, np.ones(ids.shape, np.float32)), self._one).backward()
         del reserved
 
@@ -229,7 +233,7 @@ class Trainer:
         return make_batches(rows, pairs.widths, self.max_tokens, self.cfg.max_sentences)
 
     def _summed_loss(self, pairs: TokenizedPairs, rows: Integers, scale: torch.Tensor | None = None) -> torch.Tensor:
-        source = pairs.source.padded(rows, self.model.config.pad_token_id)
+        source = pairs.source.padded(rows, self.family.source_padding(self.model))
         labels = pairs.target.padded(rows, IGNORED_LABEL)
         return self._run_forward(Batch(source, labels, pairs.loss_weights(rows)), scale)
 

@@ -17,11 +17,12 @@ from regraft.inference.backend import Backend
 from regraft.inference.metrics import chrf
 from regraft.inference.torch_backends import Generate, fastest_backend
 from regraft.inference.torch_engine import engine_with
+from regraft.parents.prompt import Tokenizer
 from regraft.training.stats import DevFigures
 from regraft.training.trainer import Trainer
-from regraft.vocabulary.hf_tokenizer import StockTokenizer, load_tokenizer
+from regraft.vocabulary.hf_tokenizer import open_tokenizer
 
-LOSS_SHARE, FEWEST_FOR_LOSS = 0.1, 100
+LOSS_SHARE, FEWEST_FOR_LOSS = 0.03, 100
 CHRF_SHARE, FEWEST_FOR_CHRF = 0.01, 50
 """A validation takes as many pairs of dev as these shares of all that the training sees, but no fewer than these."""
 
@@ -47,7 +48,7 @@ class Validator:
         self.chrf_rows = _sample(dev_sets["dev"], max(FEWEST_FOR_CHRF, CHRF_SHARE * bounded))
         columns = read_references(corpus / "dev.jsonl") if corpus else []
         self.references = [[column[row] for row in self.chrf_rows] for column in columns]
-        self.tokenizer = StockTokenizer(load_tokenizer(model_folder)) if corpus else None
+        self.tokenizer = open_tokenizer(model_folder) if corpus else None
         counts = {"the loss": len(self.loss_rows["dev"])} | ({"chrF": len(self.chrf_rows)} if corpus else {})
         if min(counts.values()) < (size := len(dev_sets["dev"].rows)):
             taken = " and ".join(f"{count:,} for {figure}" for figure, count in counts.items())
@@ -69,7 +70,7 @@ class Validator:
             figures["dev_losses"] = losses
         return figures
 
-    def _translate(self, tokenizer: StockTokenizer, is_lost: bool) -> list[str]:
+    def _translate(self, tokenizer: Tokenizer, is_lost: bool) -> list[str]:
         """Translate dev by greedy search, with a tight length limit because a barely trained model may never stop.
 
         An untrained one that `is_lost` is cut at the mean length, so that it takes as long as a trained one.

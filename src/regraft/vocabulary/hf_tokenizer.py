@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tokenizers
 from tokenizers import processors
 from transformers import (
     AutoTokenizer,
@@ -28,8 +29,10 @@ from regraft.config.schema import LONGEST_SENTENCE
 from regraft.parents.families import FAMILIES, has_separate_tables, read_config, table_sizes
 from regraft.parents.family import Family
 from regraft.parents.files import TOKENIZER_FILES
-from regraft.parents.prompt import Ids
-from regraft.vocabulary.segmenter import Segmenter, isolate
+from regraft.parents.prompt import Ids, Tokenizer
+from regraft.vocabulary.chat import FRAME, ChatTokenizer
+from regraft.vocabulary.chat_template import read_chat
+from regraft.vocabulary.segmenter import SPACE, Segmenter, isolate
 from regraft.vocabulary.spm import from_spm, to_spm
 from regraft.vocabulary.tables import SIDES, Side, Vocabulary
 
@@ -38,7 +41,9 @@ warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")
 
 
 class StockTokenizer:
-    """A transformers tokenizer as a prompt and the engine use it."""
+    """An encoder-decoder's tokenizer as a prompt and the engine use it."""
+
+    end_length, needs_instruction = 1, False
 
     def __init__(self, tokenizer: Any) -> None:
         self.stock = tokenizer
@@ -58,6 +63,19 @@ class StockTokenizer:
             return str(self.stock.spm_source.decode_pieces([piece for piece in pieces if piece not in specials]))
         text_ids = [index for index in ids if index not in self._language_ids]
         return str(self.stock.decode(text_ids, skip_special_tokens=True))
+
+
+def open_tokenizer(folder: Path) -> Tokenizer:
+    """Return the tokenizer of a model of any family."""
+    if not FAMILIES[read_config(folder)["model_type"]].is_decoder_only:
+        return StockTokenizer(load_tokenizer(folder))
+    if (folder / FRAME).exists():
+        return ChatTokenizer.of_child(folder)
+    vocabulary = read_vocabulary(folder)
+    assert vocabulary.chat
+    backend, end = _build_backend(vocabulary), vocabulary.token_by_role["eos_token"]
+    backend.add_special_tokens(list(vocabulary.specials))
+    return ChatTokenizer(backend, vocabulary.chat.frame, end, vocabulary.longest, is_child=False)
 
 
 def load_tokenizer(folder: Path) -> Any:
@@ -125,6 +143,8 @@ def read_vocabulary(folder: Path, name: str | None = None, config: Record | None
     stock = load_tokenizer(folder)
     name = name or str(folder)
     family, separate = FAMILIES[config["model_type"]], has_separate_tables(config)
+    if family.is_decoder_only:
+        return _read_decoder_only(folder, stock, config, name)
     if isinstance(stock, MBartTokenizer):
         raise InputError(f"{name} has the tokenizer of mBART-25. Of the two, only mBART-50 works as a parent.")
     if separate != getattr(stock, "separate_vocabs", False):
@@ -157,13 +177,41 @@ def write_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
     """Write the tokenizer's files so that the stock `AutoTokenizer` loads them with no change of behaviour."""
     settings = {
         **vocabulary.token_by_role,
-        "split_special_tokens": True,  # a user's `</s>` is text
+        "split_special_tokens": not vocabulary.chat,  # a user's `</s>` is text, but a chat template's is not
         "clean_up_tokenization_spaces": False,
         "model_max_length": vocabulary.longest,
     }
     folder.mkdir(parents=True, exist_ok=True)
     writers = {"TokenizersBackend": _write_backend, "MarianTokenizer": _write_marian, "M2M100Tokenizer": _write_m2m100}
     writers[vocabulary.tokenizer_class](vocabulary, settings, folder)
+
+
+def _read_decoder_only(folder: Path, stock: Any, config: Record, name: str) -> Vocabulary:
+    """The pieces and rules come from `tokenizer.json` itself, because the families' classes rebuild it with changes."""
+    file = folder / "tokenizer.json"
+    backend = tokenizers.Tokenizer.from_file(str(file)) if file.exists() else stock.backend_tokenizer
+    ids = backend.get_vocab()
+    specials = {token.content for token in backend.get_added_tokens_decoder().values() if token.special}
+    specials |= ids.keys() & stock.all_special_tokens
+    chat, end = read_chat(folder, stock, specials, name)
+    if end not in ids:
+        raise InputError(f"{name}: the tokenizer has no eos_token. Use the one that the model was trained with.")
+    own = {role: getattr(stock, role) for role in ("pad_token", "unk_token", "bos_token")}
+    token_by_role = dict.fromkeys(("eos_token", "pad_token", "unk_token"), end)
+    token_by_role |= {role: token for role, token in own.items() if token in ids}
+    segmenter = _read_backend(backend, specials, name)
+    side = Side(segmenter.restricted(segmenter.scores), _table(ids, config["vocab_size"], specials, name))
+    positions = config.get("n_positions") or config.get("max_position_embeddings", LONGEST_SENTENCE)
+    return Vocabulary(
+        family=FAMILIES[config["model_type"]],
+        sides=dict.fromkeys(SIDES, side),
+        separate=False,
+        token_by_role=token_by_role,
+        decoder_start=end,
+        specials=[token for token in side.table if token in specials],
+        longest=min(LONGEST_SENTENCE, positions // 2),  # source and target share the positions
+        chat=chat,
+    )
 
 
 def _first_token(stock: Any, family: Family, side: str) -> str | None:
@@ -224,6 +272,7 @@ def _read_backend(backend: Any, specials: set[str], name: str) -> Segmenter:
         byte_fallback=model["byte_fallback"],
         charsmap=base64.b64decode(charsmap[1]) if charsmap else b"",
         squeezes_spaces=backend.encode("a  a").ids == backend.encode("a a").ids,
+        adds_space=SPACE in "".join(backend.encode("a").tokens),
         stock_rules={part: saved[part] for part in ("normalizer", "pre_tokenizer", "decoder")},
     )
 
@@ -248,17 +297,17 @@ def _write_backend(vocabulary: Vocabulary, settings: Record, folder: Path) -> No
     The families' tokenizer classes rebuild their backend on loading, and would lose byte fallback and new tags.
     """
     source, target = (vocabulary.sides[side] for side in SIDES)
-    backend = source.segmenter.build(source.table, vocabulary.token_by_role["unk_token"])
-    if source.segmenter.looks_words_up:
-        # The model would find `</s>` or `<0x41>` in a user's text, unless their first character is cut off.
-        patterns = dict.fromkeys(re.sub(r"\d+", r"\\d+", re.escape(token)) for token in vocabulary.specials)
-        isolate(backend, f"(?={'|'.join(patterns)}|<0x[0-9A-F]{{2}}>).")
-    front = [source.first_token] if source.first_token else []
-    end = vocabulary.token_by_role["eos_token"]
+    backend = _build_backend(vocabulary)
+    if chat := vocabulary.chat:
+        front, back = [chat.opening] if chat.opening else [], []
+        settings = settings | {"chat_template": chat.template}
+        FRAME.write(folder, chat.frame)
+    else:
+        front, back = [source.first_token] if source.first_token else [], [vocabulary.token_by_role["eos_token"]]
     backend.post_processor = processors.TemplateProcessing(
-        single=[*front, "$A", end],
-        pair=[*front, "$A", end, "$B", end],
-        special_tokens=[(token, source.ids[token]) for token in [*front, end]],
+        single=[*front, "$A", *back],
+        pair=[*front, "$A", *back, "$B", *back],
+        special_tokens=[(token, source.ids[token]) for token in [*front, *back]],
     )
     if vocabulary.family.has_language_tokens:
         settings = settings | {"src_lang": source.first_token, "tgt_lang": target.first_token}
@@ -269,6 +318,16 @@ def _write_backend(vocabulary: Vocabulary, settings: Record, folder: Path) -> No
         model_input_names=["input_ids", "attention_mask"],
         **settings,
     ).save_pretrained(folder)
+
+
+def _build_backend(vocabulary: Vocabulary) -> tokenizers.Tokenizer:
+    source = vocabulary.sides["source"]
+    backend = source.segmenter.build(source.table, vocabulary.token_by_role["unk_token"])
+    if source.segmenter.looks_words_up:
+        # The model would find `</s>` or `<0x41>` in a user's text, unless their first character is cut off.
+        patterns = dict.fromkeys(re.sub(r"\d+", r"\\d+", re.escape(token)) for token in vocabulary.specials)
+        isolate(backend, f"(?={'|'.join(patterns)}|<0x[0-9A-F]{{2}}>).")
+    return backend
 
 
 def _write_marian(vocabulary: Vocabulary, settings: Record, folder: Path) -> None:

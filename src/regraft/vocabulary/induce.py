@@ -21,7 +21,7 @@ FIRST_STAND_IN = 0x10000
 def learn(parent: Segmenter, texts: Sequence[str], size: int, whole: Sequence[str]) -> Segmenter:
     """Learn at most `size` pieces from the corpus alone, in the parent's notation so that rows can be shared."""
     if parent.byte_level:
-        letters = parent.restricted(set(pre_tokenizers.ByteLevel.alphabet())).keeping_whole(whole)
+        letters = parent.lossless().restricted(set(pre_tokenizers.ByteLevel.alphabet())).keeping_whole(whole)
         return _learn_more_merges(letters, texts, size - len(letters.scores))
     pieces = learn_pieces(texts, size - len(BYTES), whole)
     return Segmenter(dict.fromkeys(BYTES, 0.0) | pieces, byte_fallback=True).keeping_whole(whole)
@@ -119,8 +119,10 @@ def _learn_more_merges(parent: Segmenter, texts: Sequence[str], count: int) -> S
     The trainer can only start from letters, so each of the parent's pieces is given to it as one stand-in letter.
     """
     unmergeable = {parent.pieces[0], *BYTES, *parent.whole}
+    # Llama's tokenizer hands its model whole sentences, and no merge may join two words.
     stand_ins = [
-        " " if piece in unmergeable else chr(FIRST_STAND_IN + index) for index, piece in enumerate(parent.pieces)
+        " " if piece in unmergeable else " " * piece.startswith(SPACE) + chr(FIRST_STAND_IN + index)
+        for index, piece in enumerate(parent.pieces)
     ]
 
     def to_stand_ins(text: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from regraft.base.records import Record
 
@@ -40,7 +40,7 @@ class Segmenter:
     squeezes_spaces: bool = False
     adds_space: bool = True
     stock_rules: Record | None = None
-    """A `tokenizer.json`'s own normalizer, pre-tokenizer and decoder, which stand in for the three fields above."""
+    """A `tokenizer.json`'s own normalizer, pre-tokenizer and decoder. The three fields above then only describe it."""
 
     @property
     def byte_level(self) -> bool:
@@ -55,9 +55,16 @@ class Segmenter:
     def lossless(self) -> Self:
         """Return a copy that does not normalise text, and spells in bytes whatever its pieces cannot spell."""
         if self.byte_level:
-            return self
+            return replace(self.with_all_bytes(), stock_rules={**(self.stock_rules or {}), "normalizer": None})
+        if self.stock_rules and self.merges and self.byte_fallback and not (self.charsmap or self.squeezes_spaces):
+            return self  # as Llama's and Gemma's are
         plain = replace(self, charsmap=b"", squeezes_spaces=False, adds_space=True, stock_rules=None)
         return replace(plain, byte_fallback=True).extended(dict.fromkeys([*BYTES, SPACE], 0.0), add_merges=False)
+
+    def with_all_bytes(self) -> Self:
+        """Return a copy that has the bytes which a byte-level BPE never met in its training."""
+        alphabet = sorted(pre_tokenizers.ByteLevel.alphabet()) if self.byte_level else []
+        return self.extended(dict.fromkeys(alphabet, 0.0), add_merges=False)
 
     def extended(self, scores: Scores, add_merges: bool = True) -> Self:
         """Return a copy with more pieces. They rank below all the old ones, so a word that was whole stays whole.
@@ -123,8 +130,8 @@ class Segmenter:
             options = {"byte_fallback": self.byte_fallback, "ignore_merges": self.looks_words_up}
             backend = Tokenizer(models.BPE(ids, list(self.merges), unk_token=unknown, fuse_unk=True, **options))
         self._set_rules(backend)
-        if self.byte_level:
-            backend.add_tokens(list(self.whole))
+        if self._adds_whole_as_tokens:
+            backend.add_tokens([AddedToken(piece, normalized=False) for piece in self.whole])
         elif self.whole:
             isolate(backend, "|".join(map(re.escape, sorted(self.whole, key=len, reverse=True))))
         return backend
@@ -132,7 +139,12 @@ class Segmenter:
     @property
     def looks_words_up(self) -> bool:
         """Tell whether the model can find any entry of its table in a text, special tokens included."""
-        return self.merges is None or self.whole_words or bool(self.whole and not self.byte_level)
+        return self.merges is None or self.whole_words or bool(self.whole and not self._adds_whole_as_tokens)
+
+    @property
+    def _adds_whole_as_tokens(self) -> bool:
+        """Other tokenizers would put a space after each added token."""
+        return self.byte_level or bool(self.stock_rules and not self.adds_space)
 
     def _set_rules(self, backend: Tokenizer) -> None:
         """Give `backend` its normalizer, pre-tokenizer and decoder."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from regraft.parents.family import Family
+from regraft.vocabulary.chat_template import Chat
 from regraft.vocabulary.segmenter import BYTES, Segmenter
 
 SIDES = ("source", "target")
@@ -71,6 +72,8 @@ class Vocabulary:
     """The most tokens that the model takes in one sentence."""
     ends_source: bool = True
     """Whether a source ends with the end token, as a target does. OpenNMT's sources do not."""
+    chat: Chat | None = None
+    """Only a decoder-only model has one."""
 
     @property
     def stored_rows(self) -> dict[str, int]:
@@ -103,7 +106,8 @@ class Vocabulary:
         """Return the special tokens that the model cannot do without, in the order of their ids."""
         ids = self.sides["source"].ids
         first_tokens = [side.first_token for side in self.sides.values() if side.first_token]
-        tokens = dict.fromkeys([*self.token_by_role.values(), self.decoder_start, *first_tokens])
+        in_prompt = [token for token in self.specials if token in self.chat.text] if self.chat else []
+        tokens = dict.fromkeys([*self.token_by_role.values(), self.decoder_start, *first_tokens, *in_prompt])
         return sorted(tokens, key=lambda token: ids.get(token, len(ids)))
 
     @property

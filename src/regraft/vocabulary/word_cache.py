@@ -6,9 +6,9 @@ and Arrow splits and joins the sentences. Ids are packed as int32.
 
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -121,14 +121,22 @@ class SourceEncoder(Encoder):
 
     def __init__(self, tokenizer: Any, prompt: Prompt) -> None:
         super().__init__(tokenizer, "source", prompt.source_token)
-        self._prompt = prompt
+        self._prefix = prompt.prefix
 
     def encode_batch(self, texts: Any) -> Any:
-        prompt = self._prompt
-        if type(prompt) is Prompt:  # the cache knows only this form
-            return super().encode_batch(pc.binary_join_element_wise(prompt.prefix, texts, ""))
-        untagged = (text.removeprefix(f"{prompt.tag} " if prompt.tag else "") for text in texts.to_pylist())
-        return pa.array([_packed(prompt.source_ids(text)) for text in untagged], pa.binary())
+        return super().encode_batch(pc.binary_join_element_wise(self._prefix, texts, ""))
+
+
+class UncachedEncoder(NamedTuple):
+    """Does what `Encoder` does, one text at a time. A chat template's text can join the words beside it."""
+
+    encode: Callable[[str], Sequence[int]]
+
+    def whole_text(self, text: str) -> bytes:
+        return _packed(self.encode(text))
+
+    def encode_batch(self, texts: Any) -> Any:
+        return pa.array(map(self.whole_text, texts.to_pylist()), pa.binary())
 
 
 def _stands_alone(word: str) -> bool:

@@ -99,7 +99,7 @@ MONOLINGUAL = Kind(
 )
 PARENT = Kind(  # its settings and inputs depend on how the model is named: see plan_model.py
     name="parent",
-    summary="Check the parent model, and store it in fp32.",
+    summary="Check the parent model, and store a copy.",
     version=3,
     main_output="model/config.json",
 )

@@ -58,6 +58,7 @@ def examine() -> Iterator[Finding]:
         yield ranks
         if training.is_well:
             yield _finding("decoding", _decoding, model, pairs)
+            yield _finding("decoder-only", _decoder_only, precision, pairs)
 
 
 def _finding(subject: str, check: Callable[..., str], *arguments: Any) -> Finding:
@@ -153,6 +154,11 @@ def _decoding(model: Model, pairs: TokenizedPairs) -> str:
     if min(counts) < SENTENCES - MOST_MISTAKES:
         raise InputError(f"{text}. Install the versions in envs/requirements.txt.")
     return f"evaluate uses {chosen.name} on {chosen.device_type}; {text}"
+
+
+def _decoder_only(precision: str, pairs: TokenizedPairs) -> str:
+    model = task.new_model("llama")
+    return f"{_training(model, precision, pairs)}; {_decoding(model, pairs)}"
 
 
 def _right_translations(backend: Backend, settings: SearchSettings, pairs: TokenizedPairs) -> int:

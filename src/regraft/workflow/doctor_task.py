@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from torch.nn.utils import parameters_to_vector
-from transformers import AutoConfig, AutoModelForSeq2SeqLM
+from transformers import AutoConfig
 
 from regraft.batches.batching import Updates
 from regraft.batches.token_store import ID, PackedPairs, TokenizedPairs, write_tokens
@@ -28,8 +29,10 @@ SHAPES: dict[str, dict[str, Any]] = {
     "t5": {"num_layers": 1, "num_heads": 4, "d_kv": 16, "d_ff": 128, "dropout_rate": 0.0},
     "marian": {f"{stack}_{key}": size for stack in ("encoder", "decoder") for key, size in MARIAN_STACK.items()}
     | {"dropout": 0.0, "scale_embedding": True, "init_std": 0.1, "forced_eos_token_id": None},
+    "llama": {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1, "initializer_range": 0.05}
+    | {"num_attention_heads": 4, "num_key_value_heads": 2},
 }
-"""Between them, these two take both of the fast forward's anatomies."""
+"""Between them, these take every path of the fast forward."""
 
 
 def write_pairs(folder: Path) -> TokenizedPairs:
@@ -47,7 +50,7 @@ def write_pairs(folder: Path) -> TokenizedPairs:
 def new_model(shape: str) -> Model:
     torch.manual_seed(0)
     settings: dict[str, Any] = {**COMMON, **SHAPES[shape], **FAMILIES[shape].config, "decoder_start_token_id": PAD}
-    return AutoModelForSeq2SeqLM.from_config(AutoConfig.for_model(shape, **settings))
+    return getattr(transformers, FAMILIES[shape].model_class).from_config(AutoConfig.for_model(shape, **settings))
 
 
 def gradient_error(shape: str, precision: str, pairs: TokenizedPairs) -> float:
@@ -67,7 +70,8 @@ def gradient_error(shape: str, precision: str, pairs: TokenizedPairs) -> float:
     trainer.optimizer.register_step_pre_hook(keep_gradients)
     trainer.update(pairs, rows, rate=0.0)()
 
-    batch = Batch(pairs.source.padded(rows, PAD), pairs.target.padded(rows, IGNORED_LABEL), pairs.loss_weights(rows))
+    source = pairs.source.padded(rows, trainer.family.source_padding(model))
+    batch = Batch(source, pairs.target.padded(rows, IGNORED_LABEL), pairs.loss_weights(rows))
     label_weight = torch.tensor(1 / int(pairs.target.lengths(rows).sum()))
     Reference(reference, gradient_checkpointing=False)(batch, 0.0, label_weight).backward()
     if trainer.family.pad_is_start:
@@ -93,6 +97,6 @@ def train(model: Model, precision: str, pairs: TokenizedPairs) -> tuple[float, f
 
 
 def _prepared(model: Model, precision: str, pairs: TokenizedPairs) -> Trainer:
-    trainer = Trainer(model, TrainConfig(forward="fast", batch_tokens=128, lr=0.005, precision=precision))
+    trainer = Trainer(model, TrainConfig(batch_tokens=128, lr=0.005, relative_lr=False, precision=precision))
     trainer.prepare(pairs, pairs)
     return trainer

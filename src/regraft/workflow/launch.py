@@ -61,6 +61,8 @@ class Job:
     """It only prepares a baseline, and its advice would be mistaken for advice about the child."""
     at_once: int = 1
     """How many jobs of this step share the machine's cores."""
+    parameter_count: int = 0
+    """The estimated size of the model that it trains."""
     is_stored: bool = False
     """An earlier launch finished it, and this one has only its folder."""
 
@@ -77,6 +79,7 @@ class Job:
             script=step.kind.script,
             is_quiet=bool(step.baseline) and step.name != "evaluate",
             uses_gpus=step.kind.uses_gpus,
+            parameter_count=step.parameter_count,
             is_stored=step.cfg is None,
         )
         if step.cfg:

@@ -43,8 +43,10 @@ def start(launch: Launch, results: Path, dry_run: bool, slurm: bool, snakemake_f
     nodes = max(job.nodes for job in launch.jobs.values())
     if nodes > 1 and not (slurm or snakemake_flags or "SLURM_JOB_ID" in os.environ):
         raise InputError(f"train.nodes={nodes} needs Slurm. Add --slurm, or set train.nodes=1.")
-    announce(launch, results)
     pending = launch.pending(results)
+    if not (slurm or snakemake_flags or dry_run):
+        _check_memory(max((job.parameter_count for job in pending), default=0))
+    announce(launch, results)
     if not pending and not snakemake_flags:
         print("Nothing to be done.", file=sys.stderr)
 
@@ -69,6 +71,17 @@ def start(launch: Launch, results: Path, dry_run: bool, slurm: bool, snakemake_f
     if failed:
         print(f"regraft: stopped; the same command goes on from here. Logs: {results / 'steps'}", file=sys.stderr)
     return int(failed)
+
+
+def _check_memory(parameter_count: int) -> None:
+    """Stop before the download. Whether the training fits its device is known only there: see `training/lora.py`."""
+    needed, present = 4 * parameter_count, psutil.virtual_memory().total
+    if needed > present:
+        raise InputError(
+            f"The parent has about {parameter_count / 1e9:.1f} billion weights. To evaluate it takes 4 bytes of main "
+            f"memory for each, or {needed / 2**30:.0f} GiB, and this machine has {present / 2**30:.0f} GiB. "
+            "Choose a smaller parent, or a larger machine."
+        )
 
 
 def announce(launch: Launch, results: Path) -> None:

@@ -54,7 +54,7 @@ class PlannedModel(NamedTuple):
         return not self.is_new and bool(is_listed or cfg.parent.prefix or cfg.data.tag)
 
     def needs_trials(self, cfg: TrainConfig) -> bool:
-        """Only T5 has a usual rate that is tuned. Trials would take longer than a very short training itself."""
+        """Only relative rates are tuned. Trials would take longer than a very short training itself."""
         is_long_enough = cfg.max_steps is None or cfg.max_steps >= FEWEST_STEPS_FOR_TRIALS
         return cfg.lr is None and not self.family.relative_lr and is_long_enough
 
@@ -130,6 +130,8 @@ def check_against_parent(cfg: Config, parent: PlannedModel, sets: Sequence[DataS
         raise InputError("A sharded model is too slow to translate dev. With train.shard=true, use train.best_by=loss.")
     if cfg.train.precision == "fp16" and family.overflows_fp16:
         raise InputError(f"{family.name} models overflow in fp16. Set train.precision to bf16 or fp32.")
+    if cfg.remap.encoder_layers and family.is_decoder_only:
+        raise InputError(f"{family.name} models have no encoder. Set remap.decoder_layers, not remap.encoder_layers.")
     by_side = vocab.side != "both" or vocab.source_file or vocab.target_file
     if not family.has_marian_tokenizer and (vocab.separate or by_side):
         raise InputError(

@@ -51,6 +51,8 @@ def by_spelling(pieces: Mapping[int, str], parent: Side) -> dict[int, Blend]:
 
 def unspellable(pieces: Mapping[int, str], parent: Side) -> list[int]:
     """Return the ids of the pieces that have letters, but that the parent spells with only a space and bytes."""
+    if parent.segmenter.byte_level:  # its bytes are pieces like any other, and were trained as such
+        return []
     uninformative = {parent.ids.get(piece) for piece in (SPACE, *BYTES)}
     lettered = {index: piece for index, piece in pieces.items() if piece not in BYTES and _has_letter(piece)}
     return [index for index, piece in lettered.items() if set(parent.spell(piece)) <= uninformative]

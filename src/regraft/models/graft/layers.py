@@ -9,7 +9,7 @@ from torch import Tensor
 
 from regraft.parents.families import FAMILIES, read_config
 
-LAYER_TENSOR = re.compile(r"((?:model\.)?(encoder|decoder)\.(?:block|layers)\.)(\d+)(\..+)")
+LAYER_TENSOR = re.compile(r"((?:model\.|transformer\.)?(?:(encoder|decoder)\.)?(?:block|layers|h)\.)(\d+)(\..+)")
 
 
 def spread(wanted: int, available: int) -> list[int]:
@@ -25,6 +25,8 @@ def choose_layers(model: Path, wanted: Mapping[str, int | None]) -> dict[str, li
     kept = {stack: spread(most, counts[stack]) for stack, most in wanted.items() if most and most < counts[stack]}
     if kept:
         config |= {keys[stack]: len(kept.get(stack) or range(count)) for stack, count in counts.items()}
+        if kinds := config.get("layer_types"):  # some layers see only a window
+            config["layer_types"] = [kinds[layer] for layer in kept["decoder"]]
         (model / "config.json").write_text(json.dumps(config, indent=2))
     return kept
 
@@ -33,8 +35,8 @@ def with_layers(tensors: Mapping[str, Tensor], kept: Mapping[str, list[int]]) ->
     """Leave out the other layers of the stacks in `kept`, and number the rest anew."""
     shallower = {}
     for name, tensor in tensors.items():
-        if not (match := LAYER_TENSOR.fullmatch(name)) or match[2] not in kept:
+        if not (match := LAYER_TENSOR.fullmatch(name)) or (stack := match[2] or "decoder") not in kept:
             shallower[name] = tensor
-        elif int(match[3]) in kept[match[2]]:
-            shallower[f"{match[1]}{kept[match[2]].index(int(match[3]))}{match[4]}"] = tensor
+        elif int(match[3]) in kept[stack]:
+            shallower[f"{match[1]}{kept[stack].index(int(match[3]))}{match[4]}"] = tensor
     return shallower

@@ -78,8 +78,8 @@ class Rows:
         return self.blends[index][1] if index in self.blends else {}
 
     def apply(self, tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
-        """Turn a tensor of [parent's rows, width] into one of [child's rows, width]."""
-        parent_rows = tensor[: len(self.parent.table)]  # spare rows after these were never trained
+        """Turn a tensor of [parent's rows, width] into one of [child's rows, width], of the same type."""
+        parent_rows = tensor[: len(self.parent.table)].float()  # spare rows after these were never trained
         child_rows = parent_rows.new_zeros(len(self.tokens), parent_rows.shape[1])
         if self.fill != "zeros":
             child_rows += parent_rows.mean(dim=0)
@@ -88,7 +88,7 @@ class Rows:
         child_rows[list(self.shared)] = parent_rows[list(self.shared.values())]
         for index, (_, blend) in self.blends.items():
             child_rows[index] = parent_rows.new_tensor(list(blend.values())) @ parent_rows[list(blend)]
-        return child_rows
+        return child_rows.to(tensor.dtype)
 
     def describe(self, index: int) -> RowOrigin:
         """Say which method made a row, and name the three pieces of the parent that weigh most in it."""
@@ -102,8 +102,8 @@ class Rows:
         words = [index for index, token in self.added.items() if token[0] in "▁Ġ" and token[1:].isalpha()]
         long_words = [index for index in words if len(self.tokens[index]) > 4]
         chosen = (long_words or words or list(self.added))[:EXAMPLE_COUNT]
-        parent_rows = parent_tensor[: len(self.parent.table)]
-        similarities = child_tensor[chosen] @ parent_rows.T / parent_rows.norm(dim=1).clamp(min=1e-9)
+        parent_rows = parent_tensor[: len(self.parent.table)].float()
+        similarities = child_tensor[chosen].float() @ parent_rows.T / parent_rows.norm(dim=1).clamp(min=1e-9)
         examples: list[RowExample] = []
         for index, nearest_ids in zip(chosen, similarities.topk(3).indices.tolist(), strict=True):
             is_zero = not child_tensor[index].any()

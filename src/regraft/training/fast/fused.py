@@ -84,11 +84,15 @@ def head_loss(
     weights: torch.Tensor,
     smoothing: float,
     on_logits: Callable[[torch.Tensor], object],
+    cap: float | None = None,
 ) -> torch.Tensor:
-    """Return the weighted sum of the cross entropies. Logits are computed in chunks, each passed to `on_logits`."""
+    """Return the weighted sum of the cross entropies. Logits are computed in chunks, each passed to `on_logits`.
+
+    A `cap` bounds the logits softly, as Gemma 2 does.
+    """
     with torch.autocast(states.device.type, enabled=False):
         loss: torch.Tensor = _HeadLoss.apply(
-            states, head, bias, labels[:, None], weights[:, None], smoothing, on_logits, torch.is_grad_enabled()
+            states, head, bias, labels[:, None], weights[:, None], smoothing, on_logits, cap, torch.is_grad_enabled()
         )
     return loss
 
@@ -98,7 +102,7 @@ class _HeadLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> torch.Tensor:
-        states, head, bias, labels, weights, smoothing, on_logits, needs_grad = arguments
+        states, head, bias, labels, weights, smoothing, on_logits, cap, needs_grad = arguments
         table, pieces = head.to(states.dtype), len(head)
         loss: torch.Tensor = head.new_zeros(())
         states_grad = torch.empty_like(states)
@@ -111,6 +115,9 @@ class _HeadLoss(torch.autograd.Function):
             logits = chunk @ table.T
             on_logits(logits)
             logits = logits.float() if bias is None else logits.float().add_(bias)
+            if cap:
+                slope = 1 - logits.div_(cap).tanh_().square()
+                logits.mul_(cap)
             log_probs = torch.log_softmax(logits, dim=1, out=logits)
             label_log_probs = log_probs.gather(1, label)
             if smoothing:
@@ -122,7 +129,8 @@ class _HeadLoss(torch.autograd.Function):
             logits_grad = log_probs.exp_()
             if smoothing:
                 logits_grad.sub_(smoothing / pieces)
-            logits_grad = logits_grad.mul_(weight).scatter_add_(1, label, weight * (smoothing - 1)).to(states.dtype)
+            logits_grad = logits_grad.mul_(weight).scatter_add_(1, label, weight * (smoothing - 1))
+            logits_grad = (logits_grad.mul_(slope) if cap else logits_grad).to(states.dtype)
             torch.mm(logits_grad, table, out=chunk_grad)
             if head_grad is None:
                 continue
@@ -138,4 +146,4 @@ class _HeadLoss(torch.autograd.Function):
         (states_grad, head_grad), ctx.gradients = ctx.gradients, None
         if head_grad is not None:
             head_grad.mul_(gradient)
-        return states_grad.mul_(gradient), head_grad, None, None, None, None, None, None
+        return states_grad.mul_(gradient), head_grad, *[None] * 7
