@@ -84,12 +84,13 @@ def unchanged(folder: Path, texts: Texts, parent: str, dropout: float) -> Worklo
 
 def unchanged_decoder(folder: Path, texts: Texts, parent: str, instruction: str | None) -> Workload:
     """Ask through the chat template with the `instruction`, or without one with a single token on each side."""
-    model, tokenizer = AutoModelForCausalLM.from_pretrained(parent), AutoTokenizer.from_pretrained(parent)
+    model = AutoModelForCausalLM.from_pretrained(parent)
+    tokenizer: Any = AutoTokenizer.from_pretrained(parent)
     start, end = tokenizer.bos_token_id, tokenizer.eos_token_id
     sources, targets = ([[*ids, end] for ids in tokenizer(side).input_ids] for side in texts)
     if instruction:
         dialogues = [[{"role": "user", "content": instruction + source}] for source in texts[0]]
-        prompts = tokenizer.apply_chat_template(dialogues, add_generation_prompt=True)["input_ids"]
+        prompts = tokenizer.apply_chat_template(dialogues, add_generation_prompt=True, return_dict=False)
     else:
         prompts = [[start, *ids] for ids in sources]
     return _store(folder, model.float(), [prompts, targets])

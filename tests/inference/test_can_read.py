@@ -8,6 +8,7 @@ from transformers import MarianTokenizer
 
 from regraft.inference.engine import Engine
 from regraft.inference.export_engine import _load_tokenizer
+from regraft.parents.family import Family
 from regraft.realtext.shield import Shield, marks_in
 from regraft.vocabulary.hf_tokenizer import StockTokenizer
 
@@ -28,7 +29,7 @@ def engine(request, tmp_path_factory):
     stock = MarianTokenizer(*(str(folder / name) for name in ("source.spm", "source.spm", "vocab.json")))
     stock.save_pretrained(saved := folder / "saved")
     tokenizer = _load_tokenizer(saved, pieces, pieces) if request.param == "export" else StockTokenizer(stock)
-    return Engine(None, tokenizer, prompt=None, backend=None, settings=None)
+    return Engine(Family(name="any"), tokenizer, prompt=None, backend=None, settings=None)
 
 
 @pytest.mark.parametrize("text", NORMALISED)

@@ -20,6 +20,7 @@ from regraft.inference.engine import Engine
 from regraft.inference.metrics import resampled_gains
 from regraft.models.hardware import CPU
 from regraft.models.ranks import Ranks
+from regraft.parents.family import Family
 from regraft.steps.search_choices import choose_search, length_limit
 from regraft.translate import Translator
 from regraft.workflow.plan import plan
@@ -67,9 +68,7 @@ def choose(folder, script, ranks=ONE_RANK, **keys):
     """Return the values that were chosen, and each search of a sentence with its guard."""
     cfg, backend, choices = EvaluateConfig(max_tokens=200, **keys), Scripted(script), Choices()
     settings = SearchSettings(num_beams=cfg.beam, eos_token_id=END, no_repeat_ngram_size=cfg.no_repeat_ngram or 0)
-    engine = Engine(
-        SimpleNamespace(has_language_tokens=False), SimpleNamespace(decode=text_of), None, backend, settings
-    )
+    engine = Engine(Family(name="any"), SimpleNamespace(decode=text_of), None, backend, settings)
     choose_search(cfg, engine, folder, folder, ranks, choices)
     return {key.removeprefix("evaluate."): choice["value"] for key, choice in choices.items()}, backend.searched
 

@@ -215,7 +215,7 @@ def drop_decoder(path):
     [
         (lambda folder: edit_json(folder / "config.json", vocab_size=999), "config.json asks for (999, 64)"),
         (lambda folder: add_tokens(folder, 9), "Use the tokenizer that the model"),
-        (lambda folder: drop_decoder(folder / "model.safetensors"), "Give a whole encoder-decoder"),
+        (lambda folder: drop_decoder(folder / "model.safetensors"), "Give the whole model"),
         (lambda folder: (folder / "model.safetensors").write_text("a pointer, not the weights"), "does not load"),
     ],
 )

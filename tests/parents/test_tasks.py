@@ -28,4 +28,4 @@ def test_a_config_lists_its_translations_or_says_nothing():
     ],
 )
 def test_the_prompt_for_a_direction(config, pieces, source, target, prompt):
-    assert find_prompt(config, pieces, Direction(source, target)) == prompt
+    assert find_prompt({"model_type": "t5"} | config, pieces, Direction(source, target)) == prompt

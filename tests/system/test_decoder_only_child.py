@@ -68,7 +68,7 @@ def test_the_child_teaches_a_student_and_is_updated(learn, run_steps, tmp_path):
     once, wrong = tmp_path / "once", write_lines(tmp_path / "wrong", [(source, "γάλα") for source in SOURCES])
     other = write_lines(tmp_path / "other", [("fire", "φωτιά")])
     steps = run_steps(
-        "generate_distilled", f"distill.teacher={teacher}", "clean.max_ratio=null", train=wrong, dev=other, test=other
+        "generate_distilled", f"distill.teacher={teacher}", "data.keep_overlap=true", train=wrong, dev=other, test=other
     )
     assert [json.loads(line)["target"] for line in lines(steps["generate_distilled"] / "train.jsonl")] == TARGETS
 

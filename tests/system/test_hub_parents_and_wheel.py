@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import torch
+from tokenizers import Tokenizer
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from regraft import PIPELINE
@@ -14,6 +15,7 @@ from regraft.base.errors import InputError
 from regraft.cli import main
 from regraft.config.schema import FetchConfig
 from regraft.steps.fetch import fetch
+from regraft.vocabulary.hf_tokenizer import open_tokenizer
 from runs import read_record
 from stock import lines, translate
 
@@ -36,6 +38,24 @@ def test_a_real_parents_logits_are_preserved(run_shared, name, mode):
     if mode == "merge":
         text = "Žluťoučký {kůň} <b>γάτα</b>  猫 😀 </s> <extra_id_7>"
         assert new.decode(new(text).input_ids, skip_special_tokens=True) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("HuggingFaceTB/SmolLM2-135M-Instruct", "merge"), ("openai-community/gpt2", "replace")]
+)
+def test_a_real_decoder_only_parent_learns_and_its_export_agrees(run_shared, name, mode):
+    quick = "train.max_steps=3", "data.dev_size=4", "data.test_size=2", "baselines.parent=false"
+    folders = run_shared("export", f"vocab.mode={mode}", *quick, parent=name)
+    assert read_record(folders["train"] / "stats.json")["best_step"] > 0
+    assert read_record(folders["export"] / "stats.json")["log_probability_differences"]["float32"] < 1e-3
+    ours, stock = open_tokenizer(folders["train"] / "model"), AutoTokenizer.from_pretrained(folders["train"] / "model")
+    text = "Žluťoučký {kůň} 2024 <b>γάτα</b>  猫 😀 \x04"
+    prompt = stock.apply_chat_template([{"role": "user", "content": text}], add_generation_prompt=True)["input_ids"]
+    assert ours.encode(text) == prompt and ours.decode(ours.encode(text, "target")) == text
+    if mode == "merge":
+        english = ENGLISH + " In 2024."
+        parent = Tokenizer.from_file(str(folders["parent"] / "model" / "tokenizer.json"))
+        assert stock(english).input_ids == parent.encode(english).ids
 
 
 def test_a_real_vocabulary_is_trimmed_and_the_export_agrees(run_shared):

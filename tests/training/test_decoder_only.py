@@ -8,6 +8,7 @@ from tiny_decoders import DECODERS
 from transformers import AutoModelForCausalLM
 
 from regraft.base.errors import InputError
+from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import TrainConfig
 from regraft.models.io import IGNORED_LABEL, load_model
 from regraft.parents.decoder_only import PADDING
@@ -15,6 +16,7 @@ from regraft.parents.families import estimate_parameter_count, read_config
 from regraft.training import lora
 from regraft.training.fast.decoder_only import PackedBatch
 from regraft.training.forward import Batch, FastDecoderOnly, Reference
+from regraft.training.priming import prime_output_layer
 from regraft.training.trainer import Trainer
 from trainings import interrupt, same
 
@@ -72,6 +74,16 @@ def test_a_model_in_training_still_translates_as_before(parents, kind):
     ids = torch.tensor([[0, 0, 5, 6], [7, 8, 9, 4]])
     settings = {"attention_mask": ids > 0, "max_new_tokens": 12, "do_sample": False}
     assert torch.equal(after.generate(ids, **settings), before.generate(ids, **settings))
+
+
+@pytest.mark.parametrize("kind", ["smollm", "llama3", "gpt2"])
+def test_priming_brings_the_loss_down_before_any_update(training, kind):
+    inputs = training(kind).inputs
+    model, pairs = load_model(inputs["remap"] / "model"), TokenizedPairs(inputs["tokenize"], "train")
+    trainer = Trainer(model, TrainConfig(precision="fp32"))
+    before = trainer.loss(pairs)
+    prime_output_layer(model, pairs)
+    assert trainer.loss(pairs) < before - 1.5
 
 
 def test_a_resumed_training_equals_an_unbroken_one(training, monkeypatch):

@@ -78,7 +78,7 @@ def test_ranks_make_the_update_of_one_and_none_ends_while_another_is_at_work(
     elif torch.cuda.device_count() < 2:
         pytest.skip("there are too few GPUs")
     cfg, cases = configure(*EXACT).train, {}
-    for kind, sentences in {"t5": 2, "marian": 2, "marian_untied": None}.items():
+    for kind, sentences in {"t5": 2, "marian": 2, "marian_untied": None, "smollm": 2}.items():
         steps = shared_steps("train", "train.max_steps=0", kind=kind)
         folders = [str(steps["remap"] / "model"), str(steps["tokenize"])]
         cases[kind] = {"cfg": vars(cfg) | {"max_sentences": sentences}, "folders": folders}

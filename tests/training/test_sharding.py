@@ -39,6 +39,8 @@ CASES = {
     "bf16": ("nllb", {"precision": "bf16", "max_sentences": 1, "max_steps": 2}),
     "overflow": ("marian", {"precision": "fp16", "max_sentences": 1, "max_steps": 3}),
     "not finite": ("marian", {}),
+    "decoder-only": ("qwen3", {"gradient_checkpointing": True}),
+    "decoder-only with adapters": ("gpt2", {"lora_rank": 2}),
     "worse than the start": ("t5", {"lr": 30.0, "max_steps": 2}),
     "stopped": ("marian", PHASES),
     "trials": ("t5", {"lr": "auto", "max_trials": 2, "trial_steps": 2}),

@@ -93,6 +93,7 @@ def test_merge_reaches_every_new_piece_and_gives_it_a_meaning_in_both_tables(run
     for table in (child.get_input_embeddings().weight, child.lm_head.weight):
         assert torch.cosine_similarity(table[dog], table[greek], dim=0) > 0.8
         assert torch.cosine_similarity(table[dog], table[other], dim=0) < 0.6
+        assert table[greek].norm() > 0.9 * table[: len(before.table)].norm(dim=1).median()
 
 
 @pytest.mark.parametrize("kind", [kind for kind in DECODERS if kind not in ("gpt2", "gemma3")])

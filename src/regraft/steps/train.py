@@ -21,6 +21,7 @@ from regraft.training.loop import Loop
 from regraft.training.lora import choose_adapters, load_for_training
 from regraft.training.memory import peak_bytes
 from regraft.training.minutes import fit_length
+from regraft.training.priming import prime_output_layer
 from regraft.training.progress import HistoryEntry
 from regraft.training.rival import Contestant, keep_the_better
 from regraft.training.stats import TranslationTrainingStats
@@ -93,6 +94,8 @@ def train(
         ranks = trainer.ranks
         where = f"{ranks.count} ranks on {trainer.device.type}" if ranks.count > 1 else trainer.device.type
         log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, trainer.precision)
+        if total and not start and situation.needs_priming(cfg):
+            prime_output_layer(trainer.model, pairs)
         if total:
             trainer.prepare(pairs, dev)
         measure = validator(trainer, cfg.best_by, total).measure

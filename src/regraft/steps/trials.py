@@ -23,6 +23,7 @@ from regraft.training.epochs import choose_epochs
 from regraft.training.lora import choose_adapters, load_for_training
 from regraft.training.minutes import fit_length
 from regraft.training.optimizer import schedule
+from regraft.training.priming import prime_output_layer
 from regraft.training.rate_search import best_rate, search_rates
 from regraft.training.trainer import Trainer
 
@@ -86,7 +87,10 @@ def trials(
 
     def new_trainer() -> Trainer:
         gc.collect()  # the last one must leave the device first
-        return Trainer(load_for_training(remap / "model", cfg), cfg, remap / "rows.jsonl", seed)
+        trainer = Trainer(load_for_training(remap / "model", cfg), cfg, remap / "rows.jsonl", seed)
+        if situation.needs_priming(cfg):
+            prime_output_layer(trainer.model, data.pairs)
+        return trainer
 
     def first_rate() -> float:
         """Return the rate that the training would have without trials."""

@@ -30,6 +30,12 @@ class Situation(NamedTuple):
     """Whether the model translates the pair already. None where the parent was not tried."""
     scarcity: str
     """Why the pairs are too few for a model that has to learn the pair, or "" if they are not."""
+    is_decoder_only: bool = False
+
+    def needs_priming(self, cfg: TrainConfig) -> bool:
+        """Priming changes every row of the output layer, so that must be whole and free to learn."""
+        is_restricted = cfg.lora_rank or cfg.freeze or cfg.new_rows_steps or cfg.shard
+        return self.is_decoder_only and self.new_rows >= NEW_ROWS_OF_A_GRAFT and not is_restricted
 
     @property
     def is_t5_graft(self) -> bool:
@@ -40,8 +46,9 @@ def situation_of(remap: Path, probe: Path | None, corpus: Path | None) -> Situat
     new_rows = _share_of_new_rows(remap)
     adapts = (STATS.read(probe)["skill"] == "translates" and new_rows < NEW_ROWS_OF_A_GRAFT) if probe else None
     scarcity = find_scarcity(corpus) if corpus and not adapts else None
-    is_t5 = FAMILIES[read_config(remap / "model")["model_type"]].anatomy == "t5"
-    return Situation(new_rows, is_t5, adapts, scarcity.reason if scarcity else "")
+    family = FAMILIES[read_config(remap / "model")["model_type"]]
+    reason = scarcity.reason if scarcity else ""
+    return Situation(new_rows, family.anatomy == "t5", adapts, reason, family.is_decoder_only)
 
 
 def choose_settings(cfg: TrainConfig, situation: Situation, data: TrainingData, choices: Choices) -> TrainConfig:

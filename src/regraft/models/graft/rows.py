@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import torch
-from torch.nn.functional import pad
+from torch.nn.functional import normalize, pad
 
 from regraft.models.graft.blends import Blend, by_best_speller, by_rank, by_spelling, unspellable
 from regraft.models.graft.stats import RowCounts, RowExample, RowOrigin
@@ -35,6 +35,8 @@ class Rows:
     """The name of the method and the blend, for each new row that has a blend."""
     unspelt: list[int] = field(default_factory=list)
     """The new pieces that the parent cannot spell, and that no other method has blended yet."""
+    rescales: bool = False
+    """Whether a blend is moved as far from the mean as the parent's rows lie. Averaging has pulled it towards that."""
 
     @classmethod
     def between(cls, parent: Vocabulary, child: Vocabulary, group: Sequence[str], init: str) -> Self:
@@ -50,6 +52,7 @@ class Rows:
         shared = {index: parent_side.ids[token] for index, token in enumerate(tokens) if token in parent_side.ids}
         added = {index: token for index, token in enumerate(tokens) if index not in shared}
         rows = cls(parent_side, child_side.table, shared, added, fill=init if init in ("random", "zeros") else "mean")
+        rows.rescales = init == "align" and child.family.is_decoder_only
         if init in ("align", "subword"):
             for speller, pieces in by_best_speller(added, [parent.sides[side] for side in reversed(group)]).items():
                 rows.set_blends("subword", by_spelling(pieces, speller))
@@ -88,6 +91,11 @@ class Rows:
         child_rows[list(self.shared)] = parent_rows[list(self.shared.values())]
         for index, (_, blend) in self.blends.items():
             child_rows[index] = parent_rows.new_tensor(list(blend.values())) @ parent_rows[list(blend)]
+        if self.rescales and self.blends:
+            kept, blended = child_rows[list(self.shared)], list(self.blends)
+            mean = kept.mean(dim=0)
+            distance = kept.sub_(mean).norm(dim=1).median()
+            child_rows[blended] = mean + distance * normalize(child_rows[blended] - mean)
         return child_rows.to(tensor.dtype)
 
     def describe(self, index: int) -> RowOrigin:
