@@ -1,6 +1,7 @@
 """Word alignment by IBM model 1, with a prior that favours the diagonal."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ def _cells(new: Sequence[int], known: Sequence[int], column_count: int) -> NDArr
     return np.asarray(np.add.outer(np.multiply(new, column_count), columns).ravel())
 
 
+@lru_cache(2048)
 def _prior(new_length: int, known_length: int) -> NDArray[np.float64]:
     """Return the prior of each link in a pair, as [new length, 1 + known length]. Each row sums to 1."""
     new_positions = (np.arange(new_length) + 0.5) / new_length

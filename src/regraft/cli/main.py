@@ -15,6 +15,7 @@ COMMANDS = (
     "compare",
     "free",
     "preview",
+    "align",
     "score",
     "evaluate",
     "analyze",

@@ -107,7 +107,7 @@ def _sentence_ends(line: str, shield: Shield, language: str | None) -> Iterator[
         return " " if char in _QUOTES else char
 
     plain = "".join(map(for_splitter, line))
-    for sentence in sentencex.get_sentence_boundaries(_splitter_code(language), plain)[:-1]:
+    for sentence in sentencex.get_sentence_boundaries(splitter_code(language), plain)[:-1]:
         end = sentence["end_index"]
         stop = sentence["start_index"] + len(sentence["text"].rstrip())
         gap = line[stop:end]
@@ -120,7 +120,7 @@ def _sentence_ends(line: str, shield: Shield, language: str | None) -> Iterator[
             yield end
 
 
-def _splitter_code(language: str | None) -> str:
+def splitter_code(language: str | None) -> str:
     """Return a code that the splitter knows. It splits badly in a language that it has never heard of."""
     code = re.split("[-_]", language or "en")[0].lower()
     if len(code) > 2:

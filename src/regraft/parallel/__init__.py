@@ -1,0 +1,1 @@
+"""Finds out which sentences translate each other, with nothing but the text itself to learn from."""
