@@ -43,6 +43,8 @@ RERUNS = {
     "clean.min_length=2": FROM_CORPUS,
     "clean.max_length=99": FROM_CORPUS,
     "clean.max_ratio=2": FROM_CORPUS,
+    "clean.noise=false": FROM_CORPUS,
+    "clean.respell=false": FROM_CORPUS,
     "clean.max_dropped=0.9": FROM_CORPUS,
     "mix.mode=weights": FROM_TRAIN,
     "mix.temperature=2": [],
@@ -285,8 +287,8 @@ def test_a_new_way_to_score_decodes_nothing(keys, monkeypatch):
 
 def test_another_architecture_is_refused_by_name(keys, parents, tmp_path):
     parent = shutil.copytree(parents["t5"], tmp_path / "model")
-    (parent / "config.json").write_text(json.dumps({"model_type": "gpt2"}))
-    with pytest.raises(InputError, match=r"is a gpt2 model\. The parents that work are T5"):
+    (parent / "config.json").write_text(json.dumps({"model_type": "bloom"}))
+    with pytest.raises(InputError, match=r"is a bloom model\. The parents that work are T5"):
         keys(parent=parent)
 
 

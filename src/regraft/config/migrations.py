@@ -53,6 +53,11 @@ def _add_keys_of_format_3(config: Record) -> Record:
     return config | ({"augment": {"matches": 0.0} | config["augment"]} if "augment" in config else {})
 
 
+def _add_keys_of_format_4(config: Record) -> Record:
+    """No pair was judged by its words, or respelt."""
+    return config | ({"clean": {"noise": False, "respell": False} | config["clean"]} if "clean" in config else {})
+
+
 def _only_keys_of(schema: type[RunConfig], tree: Record, prefix: str = "") -> Record:
     """Format 1 has the keys of every task."""
     kept = {
@@ -64,7 +69,7 @@ def _only_keys_of(schema: type[RunConfig], tree: Record, prefix: str = "") -> Re
 
 
 STORED_CONFIG: RecordFile[Record] = RecordFile(
-    "config.yaml", format=3, upgrades={1: _add_keys_of_format_2, 2: _add_keys_of_format_3}
+    "config.yaml", format=4, upgrades={1: _add_keys_of_format_2, 2: _add_keys_of_format_3, 3: _add_keys_of_format_4}
 )
 
 

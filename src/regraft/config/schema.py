@@ -35,6 +35,12 @@ class CleanConfig:
         at_least(1),
         default=3.0,
     )
+    noise: bool = setting(
+        "Drop pairs that are clearly [no translations, or in another language](data.md#noise).", default=True
+    )
+    respell: bool = setting(
+        "Rewrite the pairs that are [spelt otherwise than dev](data.md#other-spellings) in its way.", default=True
+    )
     max_dropped: float = setting(
         "Stop when more than this share of a corpus is dropped as unfit.", between(0, 1), default=0.5
     )

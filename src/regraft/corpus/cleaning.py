@@ -13,6 +13,7 @@ from regraft.corpus.fillers import FILLER
 from regraft.corpus.fingerprints import SHUFFLE, fingerprint
 from regraft.corpus.loss_weights import WEIGHTS_DO_NOT_FIT
 from regraft.corpus.misalignment import Shift, find_shifts
+from regraft.corpus.noise import FOREIGN, UNRELATED
 from regraft.corpus.pool import COPY, EMPTY, TOO_LONG, TOO_SHORT, Mask, OpenSet, Pairs, Pool
 
 DUPLICATE, RATIO, OVERLAP, SHIFTED = "duplicate", "length ratio", "source in dev or test", "out of step"
@@ -24,6 +25,8 @@ REMEDIES = {
     TOO_LONG: "Raise clean.max_length.",
     COPY: "Check that the sides differ, or set clean.copies=false.",
     RATIO: "Check that the sides are aligned, or raise clean.max_ratio.",
+    UNRELATED: "Check that the sides belong together, or set clean.noise=false.",
+    FOREIGN: "Check the languages of both sides, or set clean.noise=false.",
     DUPLICATE: "Set clean.duplicates=false to keep them.",
     OVERLAP: "Give separate sets, or set data.keep_overlap=true.",
     WEIGHTS_DO_NOT_FIT: "Give a weight for each word between spaces.",

@@ -1,8 +1,8 @@
 """The pairs of some sets as they were read. Their text waits in a file, and only a few numbers stay in memory."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,7 +17,7 @@ from regraft.config.datasets import DataSet
 from regraft.config.schema import CleanConfig
 from regraft.corpus.fingerprints import fingerprint
 from regraft.corpus.loss_weights import ZERO_WEIGHT, add_weights
-from regraft.corpus.store import DROPPED, StoredSet, as_line
+from regraft.corpus.store import DROPPED, Pair, StoredSet, as_line
 from regraft.formats.entry import Entry
 
 Mask = NDArray[np.bool_]
@@ -66,6 +66,8 @@ class OpenSet:
     entries: Iterable[Entry]
     rewritten: Counter[str] = field(default_factory=Counter)
     """Counts the entries whose text was changed, as they are read."""
+    edits: list[Callable[[int, Record], None]] = field(default_factory=list)
+    """Each is given the row and the record of every pair that is stored, and may change the record."""
     pairs: Pairs = field(init=False)
     """Its stretch of the pool. An outcome that is assigned in either holds in both."""
 
@@ -75,7 +77,9 @@ class Pool(Pairs):
         """Read the `sets`, which will be stored in `out`. Without `clean`, no pair is judged."""
         self.sets, self._out, self._codes = sets, out, {"": 0}
         with (out / "pool").open("wb") as texts:
-            rows_by_set = [np.fromiter(self._read(each, clean, texts), ROW) for each in sets]
+            starts_and_rows = [(texts.tell(), np.fromiter(self._read(each, clean, texts), ROW)) for each in sets]
+        self._starts = {each.part.name: start for each, (start, _) in zip(sets, starts_and_rows, strict=True)}
+        rows_by_set = [rows for _, rows in starts_and_rows]
         self._sizes = [len(rows) for rows in rows_by_set]
         rows = np.concatenate([np.empty(0, ROW), *rows_by_set])
         super().__init__(rows, self._codes)
@@ -85,6 +89,21 @@ class Pool(Pairs):
     def per_pair(self, values: Iterable[Any], dtype: type = bool) -> NDArray[Any]:
         """Turn a value for each set into one for each pair."""
         return np.fromiter(values, dtype).repeat(self._sizes)
+
+    @contextmanager
+    def reader(self, each: OpenSet) -> Iterator[Callable[[NDArray[np.int64]], list[Pair]]]:
+        """Yield a function that reads some rows of a set, without its tag. The rows must ascend, over all calls."""
+        with (self._out / "pool").open("rb") as texts:
+            texts.seek(self._starts[each.part.name])
+            lines, tag = enumerate(texts), each.part.tagged("")
+
+            def read(rows: NDArray[np.int64]) -> list[Pair]:
+                found = (next(line for row, line in lines if row == wanted) for wanted in rows.tolist())
+                return [
+                    Pair(record["source"].removeprefix(tag), record["target"]) for record in map(orjson.loads, found)
+                ]
+
+            yield read
 
     def store(self, splits: Sequence[str] = ()) -> None:
         """Append each pair to the file for its outcome: that of its set, of one of the `splits`, or of the dropped."""
@@ -98,9 +117,9 @@ class Pool(Pairs):
             for each in self.sets:
                 part = each.part
                 part.start = files[part.stem].tell()
-                for code, line in zip(each.pairs.outcomes.data, texts, strict=False):
+                for row, (code, line) in enumerate(zip(each.pairs.outcomes.data, texts, strict=False)):
                     if file := files.get(outcome_by_code[code] or part.stem):
-                        file.write(line)
+                        file.write(_edited(line, row, each) if each.edits and not code else line)
                     else:
                         dropped.write(part.dropped(orjson.loads(line), outcome_by_code[code]))
                 part.end = files[part.stem].tell()
@@ -127,6 +146,13 @@ class Pool(Pairs):
             lengths = (0, 0) if entry.skipped else (len(source.encode()), len(target.encode()))
             fingerprints = fingerprint(folded_source), fingerprint(folded_target)
             yield self._code(reason), "fitted" in record, line, lengths, *fingerprints
+
+
+def _edited(line: bytes, row: int, each: OpenSet) -> bytes:
+    record = orjson.loads(line)
+    for edit in each.edits:
+        edit(row, record)
+    return as_line(record)
 
 
 def _reason_to_drop(clean: CleanConfig, source: str, target: str, sides_match: bool) -> str:

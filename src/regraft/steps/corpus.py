@@ -17,8 +17,10 @@ from regraft.corpus import cleaning, splitting
 from regraft.corpus.approved import store_memory
 from regraft.corpus.edits import MESSAGE_FORMATS, edited, how_to_skip
 from regraft.corpus.fingerprints import NO_TEXT, TRAINED_ON, Fingerprints, is_among, save_sorted
+from regraft.corpus.noise import drop_noise
 from regraft.corpus.pool import OpenSet, Pool
 from regraft.corpus.reversal import store_reversed
+from regraft.corpus.spellings import respell_as_dev
 from regraft.corpus.store import DROPPED, StoredSet, write_parts
 from regraft.corpus.updating import KNOWN, Update
 from regraft.corpus.wrong_language import check_languages
@@ -79,6 +81,10 @@ def build_corpus(
         pool.store(splits)
         move(out / DROPPED, folder / DROPPED)
         raise InputError(f"{error} The dropped pairs are in {folder / DROPPED}.") from None
+    for dev in (each.part for each in given if each.part.stem == "dev" and "dev" not in splits):
+        for corpus in filter(_is_unreviewed, corpora):
+            if corpus.data.cleaning(clean).respell and not corpus.data.as_written and corpus.part.tag == dev.tag:
+                respell_as_dev(pool, corpus, dev, out)
     pool.store(splits)
     save_sorted(out / TRAINED_ON, [pool.source_fingerprints[pool.kept], pool.target_fingerprints[pool.kept]])
     stored = [each for each in given if each.part.stem not in splits]
@@ -212,6 +218,9 @@ def _clean_and_split(
     if not cfg.keep_overlap:
         splitting.drop_overlap(pool, held_out, {each.data.languages[0] for each in given})
     cleaning.drop_by_ratio_and_duplicates(pool, clean)
+    for corpus in filter(_is_unreviewed, pool.sets):
+        if corpus.data.cleaning(clean).noise:
+            drop_noise(pool, corpus)
     cleaning.check_dropped_shares(pool, clean.max_dropped)
     if splits:
         gives_splits = pool.per_pair(corpus.data.gives_splits(languages) for corpus in pool.sets)
@@ -220,6 +229,11 @@ def _clean_and_split(
     for corpus in pool.sets:
         splitting.keep_sample(corpus.pairs, corpus.data.train_size, cfg.split_seed)
     splitting.keep_sample(pool, cfg.train_size, cfg.split_seed)
+
+
+def _is_unreviewed(corpus: OpenSet) -> bool:
+    """People have approved each message of a catalogue, and a parent's memory was cleaned before."""
+    return corpus.data.format not in MESSAGE_FORMATS and not corpus.data.key.startswith(INHERITED_CORPUS)
 
 
 def _check_tags(sets: Sequence[DataSet], given: Sequence[OpenSet]) -> None:

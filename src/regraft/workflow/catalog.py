@@ -82,7 +82,7 @@ FETCH = Kind(
 CORPUS = Kind(  # its files are found together with the sets' formats: see plan_translation.py
     name="corpus",
     summary="Read, clean and split the pairs.",
-    version=5,
+    version=6,
     settings=corpus_settings,
     optional_inputs={"fetch": needs_fetch},
     main_output="train.jsonl",
@@ -132,7 +132,7 @@ VOCAB = Kind(
 REMAP = Kind(
     name="remap",
     summary="Rewrite the parent's checkpoint for the child's vocabulary.",
-    version=5,
+    version=6,
     settings=lambda setup: {
         "cfg": setup.cfg.remap,
         "seed": setup.cfg.seed if setup.cfg.remap.init == "random" else None,
@@ -178,7 +178,7 @@ TRIALS = Kind(
 TRAIN = Kind(
     name="train",
     summary="Train the model of remap, or of the train step `start`. Further inputs are more tokenized corpora.",
-    version=4,
+    version=5,
     settings=lambda setup: (
         {"cfg": setup.cfg.train, "seed": setup.cfg.seed, "devs": dev_stems(setup)} | mix_settings(setup)
     ),
