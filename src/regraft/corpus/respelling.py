@@ -132,8 +132,9 @@ def _apply(rules: Sequence[Rule], word: str) -> str:
 
 def _changes(word: str, known: str) -> Iterator[tuple[str, str]]:
     """Yield each change of one or two letters between two words: alone, and with the letter before or after it."""
-    for kind, start, stop, new_start, new_stop in Levenshtein.opcodes(word, known):
-        for before, after in ((0, 0), (1, 0), (0, 1)) if kind != "equal" else ():
-            old, new = word[max(0, start - before) : stop + after], known[max(0, new_start - before) : new_stop + after]
+    for change in (change for change in Levenshtein.opcodes(word, known) if change.tag != "equal"):
+        for before, after in (0, 0), (1, 0), (0, 1):
+            old = word[max(0, change.src_start - before) : change.src_end + after]
+            new = known[max(0, change.dest_start - before) : change.dest_end + after]
             if 0 < len(old) <= 2 and 0 < len(new) <= 2:
                 yield old, new
