@@ -29,7 +29,7 @@ def asked(tokenizer, text):
     return tokenizer.apply_chat_template(message, add_generation_prompt=True)["input_ids"]
 
 
-@pytest.mark.parametrize("mode", ["keep", "trim", "merge", "replace"])
+@pytest.mark.parametrize("mode", ["keep", "merge", "replace", pytest.param("trim", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", LAYOUTS)
 def test_every_mode_gives_a_stock_child_that_reads_what_was_trained(run_shared, parents, kind, mode):
     settings = f"vocab.mode={mode}", "vocab.extra_tokens=<x1/>", *UNCHOSEN

@@ -90,12 +90,13 @@ def train(
         pairs, dev, updates, total = data.pairs, data.dev, data.updates, data.total
         cfg = choose_settings(cfg, situation, data, choices)
         cfg = replace(cfg, validate_steps=validation_interval(cfg, updates, total, are_costly=cfg.best_by == "chrf"))
-        trainer = Trainer(load_for_training(model, cfg), cfg, remap / "rows.jsonl", seed)
+        network = load_for_training(model, cfg)
+        if total and not start and situation.needs_priming(cfg):
+            prime_output_layer(network, pairs)
+        trainer = Trainer(network, cfg, remap / "rows.jsonl", seed)
         ranks = trainer.ranks
         where = f"{ranks.count} ranks on {trainer.device.type}" if ranks.count > 1 else trainer.device.type
         log.info("%d updates, %d to an epoch, on %s in %s", total, updates.in_epoch(0), where, trainer.precision)
-        if total and not start and situation.needs_priming(cfg):
-            prime_output_layer(trainer.model, pairs)
         if total:
             trainer.prepare(pairs, dev)
         measure = validator(trainer, cfg.best_by, total).measure

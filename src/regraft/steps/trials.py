@@ -87,10 +87,10 @@ def trials(
 
     def new_trainer() -> Trainer:
         gc.collect()  # the last one must leave the device first
-        trainer = Trainer(load_for_training(remap / "model", cfg), cfg, remap / "rows.jsonl", seed)
+        network = load_for_training(remap / "model", cfg)
         if situation.needs_priming(cfg):
-            prime_output_layer(trainer.model, data.pairs)
-        return trainer
+            prime_output_layer(network, data.pairs)
+        return Trainer(network, cfg, remap / "rows.jsonl", seed)
 
     def first_rate() -> float:
         """Return the rate that the training would have without trials."""

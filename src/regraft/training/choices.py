@@ -33,8 +33,8 @@ class Situation(NamedTuple):
     is_decoder_only: bool = False
 
     def needs_priming(self, cfg: TrainConfig) -> bool:
-        """Priming changes every row of the output layer, so that must be whole and free to learn."""
-        is_restricted = cfg.lora_rank or cfg.freeze or cfg.new_rows_steps or cfg.shard
+        """Priming changes every row of the output layer, so all must be free to learn."""
+        is_restricted = cfg.lora_rank or cfg.freeze or cfg.new_rows_steps
         return self.is_decoder_only and self.new_rows >= NEW_ROWS_OF_A_GRAFT and not is_restricted
 
     @property

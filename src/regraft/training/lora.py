@@ -101,7 +101,12 @@ def add_adapters(model: Model, cfg: TrainConfig, seed: int) -> Callable[[], obje
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fan_in_fan_out")  # peft finds out by itself that GPT-2's are transposed
         adapted = get_peft_model(model, LoraConfig(r=cfg.lora_rank or 0, lora_alpha=ALPHA, target_modules=targets))
-    return lambda: adapted.merge_and_unload().to(dtype)
+
+    def merge() -> None:
+        for parameter in adapted.merge_and_unload().parameters():
+            parameter.data = parameter.data.to(dtype)
+
+    return merge
 
 
 def _linear_layers(model: Model) -> dict[str, Model]:

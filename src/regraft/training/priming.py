@@ -17,14 +17,17 @@ UNSEEN_COUNT, RIDGE = 0.1, 0.004
 
 @torch.no_grad()
 def prime_output_layer(model: Model, pairs: TokenizedPairs) -> None:
-    """Shift each row, so that the model's mean prediction on some `pairs` comes near its piece's share of them all."""
+    """Shift each row, so that the model's mean prediction on some `pairs` comes near its piece's share of them all.
+
+    The model is still whole and on the CPU, so every rank and every device starts alike.
+    """
     head, rows = model.get_output_embeddings(), evenly_spaced(len(pairs.widths), SAMPLED_PAIRS)
     states, predicted = list[torch.Tensor](), head.weight.new_zeros(len(head.weight))
     model.eval()
     with head.register_forward_pre_hook(lambda _, inputs: states.append(inputs[0])):
         for first in range(0, len(rows), PAIRS_AT_ONCE):
             batch = rows[first : first + PAIRS_AT_ONCE]
-            labels = padded([pairs.target[row] for row in batch], IGNORED_LABEL).to(model.device)
+            labels = padded([pairs.target[row] for row in batch], IGNORED_LABEL)
             logits = logits_for(model, padded_sources(model, [pairs.source[row] for row in batch]), labels)
             predicted += logits[labels != IGNORED_LABEL].softmax(dim=1).sum(dim=0)
             states[-1] = states[-1][labels != IGNORED_LABEL]
