@@ -47,7 +47,7 @@ def peaks(command: list[str]) -> dict[str, tuple[int, int]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--layers", type=int, nargs="+", default=[3, 12], help="of 55 million weights each")
+    parser.add_argument("--layers", type=int, nargs="+", default=[2, 8], help="of 55 million weights each")
     for layers in parser.parse_args().layers:
         with tempfile.TemporaryDirectory() as name:
             weights = write_parent(parent := Path(name, "parent"), layers)

@@ -112,7 +112,7 @@ def test_a_parent_that_does_not_fit_gets_adapters_and_keeps_them_on_resuming(tra
 
 def test_a_parent_that_cannot_fit_stops_with_the_sum():
     eight_billion = lora.Footprint(8 * 10**9, 128 * 10**9, 30 * 10**9)
-    assert lora.rank_for(eight_billion, 200 * 2**30)["value"] is None
+    assert lora.rank_for(eight_billion, 200 * 2**30) is None
     assert lora.rank_for(eight_billion, 80 * 2**30)["value"] == 32
     with pytest.raises(InputError, match=r"has 24\.0 GiB.*takes 119\.2 GiB.*LoRA takes 27\.9 GiB.*train\.shard=true"):
         lora.rank_for(eight_billion, 24 * 2**30)

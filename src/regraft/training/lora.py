@@ -14,7 +14,7 @@ from safetensors import safe_open
 from regraft.base.choices import Choice, Choices
 from regraft.base.errors import InputError
 from regraft.base.records import RecordFile
-from regraft.base.step_folder import CHECKPOINTS
+from regraft.base.step_folder import CHECKPOINTS, saved_updates
 from regraft.config.schema import TrainConfig
 from regraft.models.hardware import has_bf16
 from regraft.models.io import LINEAR, WEIGHTS_FILE, Model, is_stored_in_bf16, load_model
@@ -31,7 +31,7 @@ USABLE_SHARE = 0.85
 """The rest of the memory is left for activations and adapters."""
 
 RANK: RecordFile[Choice] = RecordFile("lora.json")
-"""It lies among the checkpoints, so that a training stays as it began when it resumes on another device."""
+"""It lies among the checkpoints, so that a training keeps its adapters when it resumes on a larger device."""
 
 
 class Footprint(NamedTuple):
@@ -47,12 +47,12 @@ def choose_adapters(cfg: TrainConfig, model: Path, has_new_rows: bool, folder: P
     if cfg.lora_rank or cfg.shard or cfg.freeze or cfg.max_steps == 0:
         return cfg
     ranks, folder = join_ranks(), folder / CHECKPOINTS
-    if not (chosen := ranks.broadcast(RANK.read(folder) if ranks.is_first and (folder / RANK).exists() else None)):
+    chosen = ranks.broadcast(RANK.read(folder) if ranks.is_first and (folder / RANK).exists() else None)
+    if not chosen and not ranks.broadcast(saved_updates(folder)):
         needs = footprint(model, has_new_rows, _computes_in_bf16(cfg, ranks))
-        chosen = rank_for(needs, min(ranks.gather(_memory(ranks))))
-        if ranks.is_first:
+        if (chosen := rank_for(needs, min(ranks.gather(_memory(ranks))))) and ranks.is_first:
             RANK.write(folder, chosen)
-    return choices.fill(cfg, "train.lora_rank", chosen["value"], chosen["reason"]) if chosen["value"] else cfg
+    return choices.fill(cfg, "train.lora_rank", chosen["value"], chosen["reason"]) if chosen else cfg
 
 
 def footprint(model: Path, has_new_rows: bool, in_bf16: bool) -> Footprint:
@@ -66,10 +66,10 @@ def footprint(model: Path, has_new_rows: bool, in_bf16: bool) -> Footprint:
     return Footprint(weights, weights * BYTES_PER_TRAINED_WEIGHT, frozen + of_tables)
 
 
-def rank_for(needs: Footprint, memory: int) -> Choice:
-    """Return no rank if the whole model fits, and refuse one that does not even fit with adapters."""
+def rank_for(needs: Footprint, memory: int) -> Choice | None:
+    """Return None if the whole model fits, and refuse one that does not even fit with adapters."""
     if needs.whole <= USABLE_SHARE * memory:
-        return {"value": None, "reason": "the whole model fits"}
+        return None
     whole, with_adapters, has = (f"{size / 2**30:.1f} GiB" for size in (needs.whole, needs.with_adapters, memory))
     total = f"training all {needs.weights:,} weights takes {whole}, at {BYTES_PER_TRAINED_WEIGHT} bytes each"
     if needs.with_adapters > USABLE_SHARE * memory:
