@@ -27,7 +27,7 @@ from regraft.vocabulary.tables import Vocabulary
 SENTENCES, LONGEST_SOURCE = 50, 200
 """So many sentences are translated, and those with more characters only where dev has too few others."""
 LEAD_OF_TRANSLATING, LEAD_OF_KNOWING_SOME = 15.0, 5.0
-"""By so much chrF a parent's outputs beat a copy of the source. These are rules of thumb."""
+"""By so much chrF a parent's outputs beat both a copy and its outputs for other sources. These are rules of thumb."""
 SKILLS: dict[Skill, str] = {
     "translates": "translates this pair already",
     "some": "knows something of this pair",
@@ -52,7 +52,8 @@ def probe(prefix: str | None, corpus: Path, parent: Path) -> ProbeStats:
 
     sources, references = zip(*pairs, strict=True)
     score, copying = chrf(outputs, [references]), chrf(sources, [references])
-    lead = score - copying
+    # A copy scores nothing in another script, where any text in that script scores something.
+    lead = score - max(copying, chrf([*outputs[1:], ""], [references]))
     skill: Skill = "translates" if lead >= LEAD_OF_TRANSLATING else "some" if lead >= LEAD_OF_KNOWING_SOME else "none"
     if STATS.read(corpus)["dev"].get("borrowed"):  # a small update's dev is just what the parent gets wrong
         skill = "translates"
