@@ -11,6 +11,7 @@ from regraft.config.compose import compose
 from regraft.config.schema import VocabConfig
 from regraft.corpus import scarcity
 from regraft.steps import probe, remap_choices
+from regraft.steps.probe import probe as try_parent
 from regraft.steps.vocab_choices import choose_vocab
 from regraft.training import epochs
 from regraft.vocabulary.hf_tokenizer import load_tokenizer, read_vocabulary
@@ -163,6 +164,13 @@ def test_a_parent_that_is_lost_is_grafted_and_gets_no_baseline(run_steps, listin
     assert (metrics["probe"]["skill"], metrics["choices"]["vocab.mode"]["value"]) == ("none", "replace")
     assert metrics["baselines"] == {}
     assert metrics["train"]["contest"] is None
+
+
+def test_writing_the_targets_script_is_no_skill(shared_steps, monkeypatch):
+    steps = shared_steps("remap")
+    monkeypatch.setattr("regraft.steps.probe._translate", lambda *given: ["σκύλος γάτα νερό"] * len(given[-1]))
+    found = try_parent("", steps["corpus"], steps["parent"])
+    assert found["chrf"] > found["copying_chrf"] + 5 and found["skill"] == "none"
 
 
 def test_the_published_config_has_the_choices_and_repeats_the_run(run_steps, tmp_path):
