@@ -131,6 +131,7 @@ def test_scripts_read_the_workflows_folders_and_refuse_ids_of_another_vocabulary
     assert read_record(tmp_path / "x" / "stats.json")["pairs_per_epoch"] == {"train": 360, "extra.train": 360}
 
 
+@pytest.mark.slow
 def test_scripts_back_translate_as_the_workflow_does(script, run_steps, tmp_path):
     (tmp_path / "mono").write_text("".join(f"{target} νερό\n" for _, target in toy_pairs(30, seed=1)))
     text = f"data.monolingual={tmp_path / 'mono'}"

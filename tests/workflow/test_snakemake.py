@@ -139,6 +139,7 @@ def test_what_reruns_and_what_does_not(copied):
     ]
 
 
+@pytest.mark.slow
 def test_a_deleted_output_is_made_again_alone_and_a_forced_step_with_all_after_it(copied):
     next(copied.glob("results/steps/corpus/*/dropped.jsonl")).unlink()  # one that Snakemake does not know of
     shutil.rmtree(copied / "results" / "experiments")
