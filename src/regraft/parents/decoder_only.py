@@ -39,9 +39,9 @@ class DecoderOnly(Family):
         return (model.get_input_embeddings().weight,) * 2
 
     def logits(self, model: Model, source: Tensor, labels: Tensor) -> Tensor:
-        import torch  # planning imports this module
-
-        ids = torch.cat([padded_in_front(source), labels[:, :-1]], dim=1)
+        width = source.shape[1]
+        ids = source.new_empty(len(source), width + labels.shape[1] - 1)
+        ids[:, :width], ids[:, width:] = padded_in_front(source), labels[:, :-1]
         return model(**model_inputs(ids), logits_to_keep=labels.shape[1], use_cache=False).logits
 
     def generate(self, model: Model, source: Tensor, generation_config: Any) -> Tensor:
