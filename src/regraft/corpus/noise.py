@@ -27,7 +27,7 @@ def drop_noise(pool: Pool, corpus: OpenSet) -> None:
         return
     count = max(len(rows) // BLOCK_PAIRS, int(corpus.pairs.lengths[rows].sum()) // BLOCK_BYTES) + 1
     blocks = np.array_split(rows, min(count, len(rows) // FEWEST_PAIRS))
-    tried = list(evenly_spaced(len(blocks), TRIED_BLOCKS))
+    tried = evenly_spaced(len(blocks), TRIED_BLOCKS)
     others = [block for index, block in enumerate(blocks) if index not in tried]
     if _drop_in_blocks(pool, corpus, [blocks[index] for index in tried]) >= CLEAN_SHARE and others:
         log.info("%s has noise, so all of its pairs are judged", corpus.part.origin)

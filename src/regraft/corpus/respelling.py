@@ -15,7 +15,8 @@ import regex
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-WORD = regex.compile(r"[\p{L}\p{M}]+")
+from regraft.corpus.wrong_language import WORD
+
 COMMONEST_WORDS, COMPARED_WORDS, SHORTEST_WORD, LONGEST_WORD = 5000, 1500, 3, 30
 CANDIDATES, MOST_RULES, FEWEST_MENDED = 60, 30, 5
 RARITY = 4

@@ -58,10 +58,8 @@ class CT2Backend(Backend):
 
     def _submit(self, batch: Sequence[Ids], settings: SearchSettings) -> list[Any]:
         sources = [[self._source_names[index] for index in ids] for ids in batch]
-        first, longest = (
-            settings.forced_bos_token_id,
-            settings.max_length - 1,
-        )  # transformers counts the start token too
+        first = settings.forced_bos_token_id
+        longest = settings.max_length - 1  # transformers counts the start token too
         options = {
             "beam_size": settings.num_beams,
             "num_hypotheses": settings.num_beams,

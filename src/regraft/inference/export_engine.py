@@ -11,8 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
 
-import tokenizers
-
 from regraft.base import digests, visible_gpus
 from regraft.base.errors import gist
 from regraft.base.records import Record, RecordFile
@@ -24,7 +22,6 @@ from regraft.parents.families import FAMILIES, read_config
 from regraft.parents.files import TOKENIZER_FILES
 from regraft.parents.model_folder import ModelFolder
 from regraft.parents.prompt import Tokenizer
-from regraft.vocabulary.chat import FRAME, ChatTokenizer
 
 
 class ExportOrigin(TypedDict):
@@ -62,7 +59,12 @@ def load_export(model: ModelFolder, beam: int | None, precision: str) -> Engine 
         return None
     if precision == "fp32" and translator.compute_type != "float32":
         return None
-    tokenizer = _load_tokenizer(model.path, source, target)
+    if family.is_decoder_only:
+        from regraft.vocabulary.chat import ChatTokenizer  # a Marian model has no need of its library
+
+        tokenizer: Tokenizer = ChatTokenizer.of_child(model.path)
+    else:
+        tokenizer = _load_tokenizer(model.path, source, target)
     prompt = family.prompt(tokenizer, config.get("prefix") or "", Direction())
     return Engine(family, tokenizer, prompt, CT2Backend(translator, source, target), settings)
 
@@ -91,6 +93,8 @@ class _BackendTokenizer:
     end_length, needs_instruction = 1, False
 
     def __init__(self, folder: Path, config: Record, source: Sequence[str]) -> None:
+        import tokenizers
+
         self._backend = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._backend.encode_special_tokens = True
         self.ids: Mapping[str, int] = {piece: index for index, piece in enumerate(source)}
@@ -148,8 +152,6 @@ class _SentencePieceTokenizer:
 
 
 def _load_tokenizer(model: Path, source: Sequence[str], target: Sequence[str]) -> Tokenizer:
-    if (model / FRAME).exists():
-        return ChatTokenizer.of_child(model)
     config = json.loads((model / "tokenizer_config.json").read_bytes())
     if config["tokenizer_class"] == "TokenizersBackend":
         return _BackendTokenizer(model, config, source)

@@ -67,10 +67,8 @@ def _best_path(
     last_steps = []
     for row, scores in enumerate(_link_scores(sources, targets, evidence, band, shapes, are_sentences)):
         columns = np.arange(*band[row])
-        opened, extended = (
-            totals[(row - 1) % len(totals), longest + columns] + GAP_STARTS,
-            in_gap[columns] + GAP_GOES_ON,
-        )
+        opened = totals[(row - 1) % len(totals), longest + columns] + GAP_STARTS
+        extended = in_gap[columns] + GAP_GOES_ON
         in_gap[columns], gap_rows[columns] = np.maximum(opened, extended), 1 + gap_rows[columns] * (extended > opened)
         before = totals[(row - steps[:-1, :1]) % len(totals), longest + columns - steps[:-1, 1:]]
         options = np.vstack([before + scores, in_gap[columns]])

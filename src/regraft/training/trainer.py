@@ -222,9 +222,8 @@ class Trainer:
         copies = 3 if self.ranks.count > 1 and not self.is_sharded else 2
         reserved = [rows.new_empty(copies, *rows.shape) for rows in map(local, self.parameters.values())]
         ids = np.full((count, width), self.model.config.eos_token_id)
-        if (
-            self.family.is_decoder_only
-        ):  # the sides share the width, and what all rows start with would be computed once
+        if self.family.is_decoder_only:
+            # The sides share the width, and what all rows start with would be computed only once.
             ids = np.tile(np.arange(count)[:, None] % 2, math.ceil(width / 2))
         self._run_forward(Batch(ids, ids, np.ones(ids.shape, np.float32)), self._one).backward()
         del reserved
