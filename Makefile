@@ -6,7 +6,7 @@ SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadsco
 # Many container images set this. Each of the tests' hundreds of processes would then compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-network test-slow test-slurm test-browser test-conda gpu-report lint docs quality
+.PHONY: run test test-network test-slow test-slurm test-browser test-conda test-gpu gpu-report lint docs quality
 
 run: .venv/installed
 	$(VENV_PYTHON) -m regraft run $(ARGS)
@@ -28,6 +28,9 @@ test-browser: .venv/installed-dev
 
 test-conda: .venv/installed-dev
 	$(VENV_PYTHON) -m pytest -m conda $(ARGS)
+
+test-gpu: .venv/installed-dev
+	$(VENV_PYTHON) -m pytest -m gpu $(ARGS)
 
 gpu-report: .venv/installed-dev
 	$(VENV_PYTHON) benchmarks/gpu_report.py $(ARGS)

@@ -1,4 +1,4 @@
-"""Runs regraft doctor, all GPU tests and the training benchmark, offline, and writes what they print into one file."""
+"""Runs regraft doctor, all GPU tests and two benchmarks, offline, and writes what they print into one file."""
 
 import argparse
 import os
@@ -18,6 +18,7 @@ ROOT = Path(__file__).absolute().parents[1]
 PAIRS, WORDS = 30_000, 200_000
 """Much less text would not give the benchmark's 8,000 pieces."""
 SMALL_BENCHMARK = ["--shapes", "t5", "--batch-tokens", "128", "--updates", "1", "--repeats", "2"]
+SMALL_COSTS = ["--batch-tokens", "32", "--updates", "1", "--sentences", "2", "--pieces", "2"]
 
 
 def show(text: str, report: TextIO) -> None:
@@ -61,6 +62,7 @@ def write_report(report: TextIO, gpus: int, small: bool) -> bool:
         parts = {
             "Doctor": ["-m", "regraft", "doctor"],
             "GPU tests": ["-m", "pytest", "-m", "gpu", "-q", "-ra", "--tb=short"],
+            "Costs": ["benchmarks/speed/costs.py", str(folder / "train"), *(SMALL_COSTS if small else [])],
             "Training benchmark": benchmark + (SMALL_BENCHMARK if small else []),
         }
         failed = [title for title, arguments in parts.items() if not run_part(title, arguments, report)]

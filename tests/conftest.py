@@ -18,6 +18,12 @@ LONGEST_FIRST = ["system", "workflow", "training"]
 """The folders with the longest files. A worker that started one of these last would keep the others waiting."""
 
 
+def pytest_configure(config):
+    """Only `-m gpu` sees the machine's GPUs. The other tests rely on a CPU's repeatable sums and on its defaults."""
+    if config.option.markexpr != "gpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection(session):
     """torch is imported no sooner than this, because the workers start only once xdist's controller has loaded."""
@@ -42,7 +48,7 @@ def offline(request, monkeypatch):
     import torch
 
     if request.node.get_closest_marker("gpu") and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
+        pytest.skip("there is no GPU, or make test-gpu was not used")
     monkeypatch.setattr(os, "fsync", lambda _: None)  # no test cuts the power, and waiting for the disk adds up
     if not request.node.get_closest_marker("network"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")

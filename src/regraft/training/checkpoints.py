@@ -62,8 +62,10 @@ class Checkpoints:
         self.wait()
         progress.loss_scaler = self.trainer.scaler.state_dict()
         files = {self.PARAMETERS: _on_cpu(self.trainer.parameters), self.OPTIMIZER: _on_cpu(self._optimizer_state())}
+        copied = torch.get_device_module(self.ranks.device).Event()
+        copied.record()
         self._tensors_written.clear()
-        self._pending_save = self._writer.submit(self._write, files, deepcopy(progress))
+        self._pending_save = self._writer.submit(self._write, files, copied, deepcopy(progress))
         self._last_saved = time.monotonic()
 
     def wait(self) -> None:
@@ -109,8 +111,9 @@ class Checkpoints:
         if self._pending_save.done():
             self.wait()
 
-    def _write(self, files: dict[str, dict[str, torch.Tensor]], progress: Progress) -> None:
+    def _write(self, files: dict[str, dict[str, torch.Tensor]], copied: torch.Event, progress: Progress) -> None:
         try:
+            copied.synchronize()
             with self._explaining_failure(), scratch(self.folder) as draft:
                 for file, tensors in files.items():
                     save_file(tensors, draft / file)
@@ -185,7 +188,8 @@ class Checkpoints:
 
 
 def _on_cpu(tensors: dict[str, Any]) -> dict[str, torch.Tensor]:
-    return {name: tensor.detach().cpu() for name, tensor in tensors.items()}
+    """From a GPU, this only queues copies into pinned memory. They come before any later update's changes."""
+    return {name: tensor.detach().to("cpu", non_blocking=True) for name, tensor in tensors.items()}
 
 
 def checksum(path: Path) -> int:

@@ -81,7 +81,9 @@ class Validator:
         engine = engine_with(self._backend(), trainer.model, tokenizer)
         engine = replace(engine, settings=replace(engine.settings, max_length=max_length))
         sources = [dev.source[row] for row in self.chrf_rows]
-        outputs = list(engine.translate_ids(sources, dev.target[0], trainer.max_tokens, trainer.ranks.shard))
+        # A GPU takes as long for a step of a small batch as of a large one, and halves a batch that does not fit.
+        max_tokens = trainer.max_tokens if trainer.device.type == "cpu" else None
+        outputs = list(engine.translate_ids(sources, dev.target[0], max_tokens, trainer.ranks.shard))
         all_outputs = [output for shard in trainer.ranks.gather(outputs) for output in shard]
         return [output.text for output in sorted(all_outputs)]
 
