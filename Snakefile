@@ -17,7 +17,7 @@ rule all:
 
 include: "workflow/rules/data.smk"  # fetch, corpus, monolingual
 include: "workflow/rules/graft.smk"  # parent, probe, vocab, remap
-include: "workflow/rules/train.smk"  # tokenize, generate, trials, train
+include: "workflow/rules/train.smk"  # tokenize, denoising, generate, trials, train
 include: "workflow/rules/evaluate.smk"  # evaluate, score, export
 include: "workflow/rules/frames.smk"  # frames_data, frames_remap, frames_train, frames_score
 include: "workflow/rules/report.smk"  # report, and the experiment's files

@@ -92,10 +92,10 @@ def test_a_stored_config_keeps_only_the_keys_of_its_task(run_from):
 
 def test_todays_config_has_a_format_and_is_not_migrated(run_from):
     text = as_yaml(plain(cfg := compose()))
-    assert text.startswith("format: 4\n")
+    assert text.startswith("format: 5\n")
     assert run_from(text) == run_from(text.replace("  as_written: false\n", "")) == cfg
     with pytest.raises(InputError, match=r"stored\.yaml has format 99.*Upgrade regraft"):
-        run_from(text.replace("format: 4", "format: 99"))
+        run_from(text.replace("format: 5", "format: 99"))
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,15 @@ def test_a_stretch_in_an_older_spelling_is_learnt_in_devs(stored):
     assert stored(given, "clean.respell=false") == (given, {})
 
 
+def test_monolingual_text_is_respelt_too(run_steps, tmp_path, monkeypatch):
+    monkeypatch.setattr(spellings, "FEWEST_WORDS", 300)
+    sets = {"train": PAIRS[:200], "dev": PAIRS[400:690], "test": PAIRS[690:]}
+    paths = {split: write_lines(tmp_path / split, pairs) for split, pairs in sets.items()}
+    text = write_lines(tmp_path / "text", [(source, old(target)) for source, target in PAIRS[200:400]])
+    folder = run_steps("monolingual", f"data.monolingual={text}.el", **paths)["monolingual"]
+    assert list(read_pairs(folder / "train.jsonl")) == [(target, target) for _, target in PAIRS[200:400]]
+
+
 def test_other_words_in_the_same_spelling_stay(stored):
     """These have another ending than dev's, as a text with other verb forms would."""
     given = [(source, re.sub(r"in\b", "ip", target)) for source, target in PAIRS[:400]]

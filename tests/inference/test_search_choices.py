@@ -133,6 +133,16 @@ def test_a_guard_leaves_room_for_the_repeats_of_honest_text(tmp_path, repeated, 
     assert choose(store(tmp_path, dev=sentences(50), train=train), looping)[0]["no_repeat_ngram"] == guard
 
 
+@pytest.mark.parametrize(("loops", "guard"), [(4, 0), (5, 3)])
+def test_where_many_outputs_loop_any_gain_is_enough_for_a_guard(tmp_path, loops, guard):
+    dev = sentences(50)
+
+    def mends_one_loop(ids, guard):
+        return [(ids[:3] * 9, -0.1)] if ids in dev[bool(guard) : loops] else right(ids, guard)
+
+    assert choose(store(tmp_path, dev=dev), mends_one_loop)[0]["no_repeat_ngram"] == guard
+
+
 def test_a_guard_that_mends_nothing_is_not_chosen(tmp_path):
     assert choose(store(tmp_path, dev=sentences(50)), lambda ids, _: looping(ids, 0))[0]["no_repeat_ngram"] == 0
 

@@ -23,11 +23,13 @@ from regraft.steps import evaluate
 from regraft.training import forward
 from regraft.training.checkpoints import Checkpoints
 from regraft.training.memory import tokens_that_fit
-from regraft.training.trainer import Trainer, batch_advice
+from regraft.training.progress import Progress
+from regraft.training.trainer import Trainer
 from regraft.translate import Translator
 from regraft.workflow import gpus, job, slurm
 from regraft.workflow.sweep_plan import plan_all
 from runs import read_record, restoring_signals_and_logs
+from trainings import same
 from utterances import write_corpus
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040). Please update your GPU driver"
@@ -262,23 +264,6 @@ def test_attention_never_goes_to_cudnn_and_the_callers_choice_is_kept(prepared, 
     assert torch.backends.cuda.cudnn_sdp_enabled()
 
 
-def test_only_small_updates_of_a_large_corpus_on_gpus_get_the_advice_to_grow(prepared, monkeypatch, caplog):
-    default, large = (compose([f"train={group}"]).train.batch_tokens for group in ("base", "gpu"))
-    on_gpus = Ranks(torch.device("cuda"), count=4)
-    assert "only 256 tokens an update. With 300,000 pairs, train=gpu" in batch_advice(default, 300_000, on_gpus)
-    assert not batch_advice(large, 300_000, on_gpus)
-    assert not batch_advice(default, 30_000, on_gpus)
-    assert not batch_advice(default, 300_000, Ranks(torch.device("cpu")))
-
-    trainer, pairs = prepared("t5")
-    monkeypatch.setattr("regraft.training.trainer.GPU_PAIRS", 100)
-    monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
-    trainer.ranks = Ranks(torch.device("cuda"))
-    with caplog.at_level(logging.INFO, "regraft"):
-        trainer.prepare(pairs, pairs)
-    assert "train=gpu" in caplog.text
-
-
 @pytest.mark.parametrize(
     ("device", "settings", "tokens", "due"),
     [
@@ -315,6 +300,25 @@ def test_an_update_neither_waits_for_the_gpu_nor_uses_cudnn_attention(prepared, 
     attentions = {event.name for event in profile.events() if "attention" in event.name}
     assert attentions
     assert not [name for name in attentions if "cudnn" in name]
+
+
+@pytest.mark.gpu
+def test_a_checkpoint_does_not_wait_for_the_gpu_and_has_no_later_update(prepared, tmp_path):
+    trainer, pairs = prepared("t5")
+    checkpoints, rows = Checkpoints(tmp_path, trainer), np.arange(20)
+    trainer.update(pairs, rows, 0.01)()
+    expected = {name: parameter.detach().cpu() for name, parameter in trainer.parameters.items()}
+    torch.cuda._sleep(10**9)  # the copies are still queued when the writer starts, and when the next update comes
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        checkpoints.save(Progress(step=1))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    trainer.update(pairs, rows, 0.01)()
+    checkpoints.close()
+    assert not same({name: parameter.cpu() for name, parameter in trainer.parameters.items()}, expected)
+    checkpoints.load_parameters(1)
+    assert same({name: parameter.cpu() for name, parameter in trainer.parameters.items()}, expected)
 
 
 @pytest.mark.gpu

@@ -232,7 +232,7 @@ def test_a_kept_vocabulary_gets_the_prompt_and_the_lacking_characters(run_steps,
 def test_the_vocabularys_mode(shared_steps, parents, skill, given, overrides, mode):
     corpus, choices = shared_steps("corpus", *overrides)["corpus"], Choices()
     tried = {"skill": skill, "finding": "found"}
-    cfg = choose_vocab(VocabConfig(**given), tried, read_vocabulary(parents["t5"]), corpus, False, choices)
+    cfg = choose_vocab(VocabConfig(**given), tried, read_vocabulary(parents["t5"]), corpus, False, False, choices)
     assert cfg.mode == mode
     assert all(getattr(cfg, name) == value and f"vocab.{name}" not in choices for name, value in given.items())
 

@@ -49,8 +49,12 @@ def learnt(tmp_path_factory):
         "data.monolingual": write_text(folder / "mono.el", [target for _, target in PAIRS[790:940]]),
         "data.source_monolingual": write_text(folder / "mono.en", [source for source, _ in PAIRS[940:]]),
     }
-    overrides = "data.source_lang=en", "data.target_lang=el", "data.both_directions=true", "generate.max_length=12"
-    steps = plan(compose([*LEARNS, *overrides], {key: str(path) for key, path in flags.items()}), folder / "results")
+    overrides = "data.source_lang=en", "data.target_lang=el", "data.both_directions=true"
+    overrides += "backtranslate.rounds=1", "generate.max_length=12"
+    steps = plan(
+        compose([*LEARNS, *overrides], {key: str(path) for key, path in flags.items()}),
+        folder / "results",
+    )
     with restoring_signals_and_logs():
         run_here(launch_for([steps["report"]]), folder / "results")
     folders = {role: folder / "results" / step.folder for role, step in steps.items()}

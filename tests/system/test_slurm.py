@@ -30,7 +30,7 @@ SETTINGS = [
     *("parent.prefix=go: ", "baselines.parent=false", "vocab.size=8000"),  # the parent is probed, and no more
     *("train.label_smoothing=0", "train.embedding_factor=1", "train.adam_beta1=0.9"),  # rounding errors stay small
 ]
-UNUSED = {"fetch", "monolingual", "generate"}
+UNUSED = {"fetch", "monolingual", "denoising", "generate"}
 QUICKLY = [
     *("--slurm-status-command", "squeue", "--slurm-no-account", "--slurm-init-seconds-before-status-checks", "1"),
     *("--seconds-between-status-checks", "1", "--latency-wait", "3"),

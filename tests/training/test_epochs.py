@@ -4,7 +4,7 @@ import pytest
 
 from regraft.training import epochs
 from regraft.training.choices import Situation
-from regraft.training.epochs import epochs_for
+from regraft.training.epochs import batch_tokens_for, epochs_for
 from regraft.training.trainer import Trainer
 from runs import read_record
 from toy import toy_pairs, write_lines
@@ -55,6 +55,34 @@ def test_a_training_that_resumes_where_less_would_be_chosen_keeps_its_length(tra
     assert "resuming after update" in resumed.run().log
     assert (resumed.stats["steps"], resumed.stats["choices"]["train.epochs"]["value"]) == (7, 0.5)
     assert same(resumed.parameters, unbroken.parameters)
+
+
+@pytest.mark.parametrize(
+    ("updates", "warmup", "gpus", "tokens"),
+    [
+        (100_000, 15, 0, 1024),
+        (10, 15, 1, 1024),
+        (1999, 15, 1, 1024),
+        (2850, 15, 1, 2048),
+        (2850, 4000, 1, 1024),
+        (100_000, 15, 1, 16384),
+        (100_000, 15, 3, 49152),
+    ],
+)
+def test_a_gpu_gets_larger_updates_while_enough_of_them_are_left(updates, warmup, gpus, tokens):
+    assert batch_tokens_for(updates, warmup, gpus)[0] == tokens
+
+
+def test_a_chosen_size_of_update_gives_the_model_of_a_set_one_also_after_a_resume_elsewhere(training, monkeypatch):
+    given = training("marian", epochs=1, batch_tokens=256).run()
+    resumed = training("marian", epochs=1, batch_tokens=None, checkpoint_steps=2)
+    monkeypatch.setattr(epochs, "batch_tokens_for", lambda *_: (256, "on a GPU"))
+    interrupt(monkeypatch, Trainer, "update", 4)
+    with pytest.raises(KeyboardInterrupt):
+        resumed.run()
+    monkeypatch.setattr(epochs, "batch_tokens_for", lambda *_: (1024, "on a CPU"))
+    assert resumed.run().stats["choices"]["train.batch_tokens"]["value"] == 256
+    assert same(resumed.parameters, given.parameters)
 
 
 @pytest.mark.parametrize(("passes", "dropout", "smoothing"), [(2, 0.0, 0.0), (3, 0.05, 0.0), (4, 0.1, 0.1)])

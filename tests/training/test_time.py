@@ -122,9 +122,9 @@ def test_other_limits_hold_beside_the_minutes(training, monkeypatch, settings, s
 
 
 def test_minutes_are_refused_for_several_trainings_and_for_frames(configure):
-    for cause, setting in {"tune.epochs": "tune.epochs=1", "back-translation": "data.monolingual=a.txt"}.items():
+    for cause, setting in {"tune.epochs": "tune.epochs=1", "back-translation": "backtranslate.rounds=1"}.items():
         with pytest.raises(InputError, match=f"train.minutes is for one training, and {cause} makes several"):
-            configure("train.minutes=5", setting)
+            configure("train.minutes=5", "data.monolingual=a.txt", setting)
     assert configure("train.minutes=5", "data.monolingual=a.txt", "backtranslate.model=other").train.minutes == 5
     with pytest.raises(InputError, match=r"train\.minutes has no effect on frames"):
         compose(["recipe=frames", "frames.symbols=phones.txt", "train.minutes=5"])

@@ -94,6 +94,7 @@ RERUNS = {
     "train.weight_decay=0.1": FROM_TRAIN,
     "train.clip_norm=null": FROM_TRAIN,
     "train.dropout=0": FROM_TRAIN,
+    "train.denoising=0.5": [],
     "train.label_smoothing=0.1": FROM_TRAIN,
     "train.precision=bf16": FROM_TRAIN,
     "train.new_rows_steps=3": FROM_TRAIN,

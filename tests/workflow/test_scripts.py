@@ -35,7 +35,7 @@ def script(monkeypatch, tmp_path, capsys, run_steps):  # `run_steps` puts the si
 def chain(run, settings):
     """Run every step, each with its settings, into a folder of its name."""
     for step, kind in KINDS.items():
-        if step not in ("fetch", "monolingual", "generate"):
+        if step not in ("fetch", "monolingual", "denoising", "generate"):
             roles = [*kind.inputs, *{"evaluate": ["train"], "report": ["export"]}.get(step, [])]
             run(step, *(f"inputs.{role}={role}" for role in roles), f"out={step}", *settings(step))
 
@@ -135,7 +135,7 @@ def test_scripts_read_the_workflows_folders_and_refuse_ids_of_another_vocabulary
 def test_scripts_back_translate_as_the_workflow_does(script, run_steps, tmp_path):
     (tmp_path / "mono").write_text("".join(f"{target} νερό\n" for _, target in toy_pairs(30, seed=1)))
     text = f"data.monolingual={tmp_path / 'mono'}"
-    keys = *LEARNS, "train.max_steps=120", "generate.max_length=12", text
+    keys = *LEARNS, "train.max_steps=120", "generate.max_length=12", "backtranslate.rounds=1", text
     steps = run_steps("train", *keys, parent=None)
     given = {role: f"inputs.{role}={steps[role]}" for role in ("corpus", "vocab", "remap", "tokenize")}
     script("monolingual", given["corpus"], "out=text", text)

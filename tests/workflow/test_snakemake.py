@@ -214,7 +214,8 @@ def test_the_dag_changes_nothing_and_shows_every_input_that_the_plan_gives(copie
         "baselines": {"parent": True, "remapped": True},
     }
     (configs / "first.yaml").write_text(json.dumps(first))
-    (configs / "second.yaml").write_text(json.dumps({"data": data, "parent": {"experiment": "first", "model": None}}))
+    second = {"data": data, "parent": {"experiment": "first", "model": None}, "train": {"lr": "auto"}}  # it denoises
+    (configs / "second.yaml").write_text(json.dumps(second))
     flags = "--dag", "--config", "experiment=second", "config_dir=configs"
     before = snapshot(copied / "results")
     graph = finish(start("snakemake", "-s", SNAKEFILE, *flags, cwd=copied))

@@ -1,11 +1,11 @@
-# Training. With a teacher or monolingual text, generate makes synthetic pairs, and tokenize and train run again.
+# Training. denoising and generate make further pairs of monolingual text or with a teacher, and tokenize runs again.
 # Checkpoints are not declared as outputs, because Snakemake would delete them before each attempt.
 
 
 rule tokenize:
     """Turn each set into token ids, in buckets by length."""
     input:
-        corpus=steps.input("corpus"),  # made by corpus or generate
+        corpus=steps.input("corpus"),  # made by corpus, denoising or generate
         vocab=steps.input("vocab"),
     output:
         sources=steps.output("tokenize/{key}/test.source.ids"),
@@ -16,6 +16,21 @@ rule tokenize:
     resources: mem_mb=8000, runtime=60, **steps.slurm_resources
     conda: steps.conda_environment
     params: script=steps.script("run_tokenize.py")
+    shell: "{params.script} 2>&1"
+
+
+rule denoising:
+    """Pair monolingual sentences with damaged copies of themselves."""
+    input:
+        monolingual=steps.input("monolingual"),
+    output:
+        pairs=steps.output("denoising/{key}/train.jsonl"),
+        stats=steps.output("denoising/{key}/stats.json"),
+    log: steps.log("denoising/{key}/attempt.log")
+    threads: 1
+    resources: mem_mb=2000, runtime=120, **steps.slurm_resources
+    conda: steps.conda_environment
+    params: script=steps.script("run_denoising.py")
     shell: "{params.script} 2>&1"
 
 
@@ -42,6 +57,7 @@ rule trials:
         remap=steps.input("remap"),
         tokenize=steps.input("tokenize"),
         synthetic=steps.input("distilled", "backtranslated", "backtranslated_reversed"),  # made by generate, tokenized
+        denoising=steps.input("denoising"),  # made by denoising, tokenized
         probe=steps.input("probe"),  # if the parent may know the pair
         corpus=steps.input("corpus"),
     output:
@@ -60,6 +76,7 @@ rule train:
         remap=steps.input("remap"),
         tokenize=steps.input("tokenize"),
         synthetic=steps.input("distilled", "backtranslated", "backtranslated_reversed"),  # made by generate, tokenized
+        denoising=steps.input("denoising"),  # made by denoising, tokenized
         probe=steps.input("probe"),  # if the parent may know the pair
         corpus=steps.input("corpus"),
         trials=steps.input("trials"),  # where the learning rate is measured

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regraft.base.errors import InputError
 from regraft.batches.batching import Integers
@@ -27,6 +28,16 @@ def draws_per_epoch(cfg: MixConfig, sizes: Sequence[int], weights: Sequence[floa
             "Bring the weights nearer to the corpora's sizes, or set mix.epoch_end=first."
         )
     return draws
+
+
+def filled_to_share(
+    share: float, is_added: NDArray[np.bool_], draws: Sequence[int], sizes: Sequence[int], widths: Integers
+) -> list[int]:
+    """Add draws from some corpora until they have this share of an epoch's tokens, or each of their pairs once."""
+    tokens = np.array([part.sum() for part in np.split(widths, np.cumsum(sizes)[:-1])])
+    drawn_tokens = np.sum(tokens * np.array(draws) / np.maximum(sizes, 1))
+    passes = min(1.0, share / (1 - share) * drawn_tokens / tokens[is_added].sum())
+    return [int(count) for count in np.where(is_added, np.ceil(passes * np.array(sizes)), draws)]
 
 
 def epoch_rows(sizes: Sequence[int], draws: Sequence[int], seed: int, epoch: int) -> Integers:

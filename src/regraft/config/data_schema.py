@@ -170,7 +170,7 @@ class DataConfig(DataRoot, SplitConfig, ReadConfig):
         "More dev sets, each under a name. The best checkpoint has the lowest mean of all dev sets' losses."
     )
     monolingual: SetConfig | None = setting(
-        "Text in the target language, a sentence on each line, to [back-translate](scarce.md#monolingual-text).",
+        "Text in the target language, a sentence on each line, to [learn from](scarce.md#monolingual-text).",
         counts=False,
     )
     source_monolingual: SetConfig | None = setting(

@@ -12,7 +12,9 @@ REVERSED = "reversed"
 
 
 def back_translation_rounds(cfg: Config) -> int:
-    return cfg.backtranslate.rounds if cfg.data.monolingual else 0
+    if not cfg.data.monolingual:
+        return 0
+    return int(bool(cfg.backtranslate.model)) if cfg.backtranslate.rounds is None else cfg.backtranslate.rounds
 
 
 def reversed_sets(cfg: Config, sets: Sequence[DataSet]) -> list[DataSet]:

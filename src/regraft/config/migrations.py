@@ -58,6 +58,11 @@ def _add_keys_of_format_4(config: Record) -> Record:
     return config | ({"clean": {"noise": False, "respell": False} | config["clean"]} if "clean" in config else {})
 
 
+def _add_keys_of_format_5(config: Record) -> Record:
+    """Monolingual text was back-translated, or else served only the vocabulary."""
+    return config | ({"train": {"denoising": 0.0} | config["train"]} if "clean" in config else {})
+
+
 def _only_keys_of(schema: type[RunConfig], tree: Record, prefix: str = "") -> Record:
     """Format 1 has the keys of every task."""
     kept = {
@@ -69,7 +74,9 @@ def _only_keys_of(schema: type[RunConfig], tree: Record, prefix: str = "") -> Re
 
 
 STORED_CONFIG: RecordFile[Record] = RecordFile(
-    "config.yaml", format=4, upgrades={1: _add_keys_of_format_2, 2: _add_keys_of_format_3, 3: _add_keys_of_format_4}
+    "config.yaml",
+    format=5,
+    upgrades={1: _add_keys_of_format_2, 2: _add_keys_of_format_3, 3: _add_keys_of_format_4, 4: _add_keys_of_format_5},
 )
 
 

@@ -17,7 +17,7 @@ LONGEST_SENTENCE = 4096
 """The most pieces that the model is ever given. Attention needs memory by the square of this."""
 COMPETENT_LOSS = 4.0
 """Where no probe has tried the parent, a dev loss that starts below this shows that it can do the task."""
-USUAL_PIECES, USUAL_BETA1 = 8000, 0.9
+USUAL_PIECES, USUAL_BETA1, USUAL_BATCH_TOKENS = 8000, 0.9, 1024
 LESSONS = ("placeholders", "terms", "matches")
 """The keys of `augment` that put marks into the pairs. They are chosen unless they are set."""
 SEARCH_PRECISIONS = ("fp32", "bf16", "int8")
@@ -198,10 +198,15 @@ class TrainConfig(LoopConfig):
     minutes: float | None = setting(
         "The [time that the training may take](training.md#how-long), validations and checkpoints included.", POSITIVE
     )
-    batch_tokens: int = setting(
-        "Tokens per update: pairs times the padded length of the longer side, or of both in a decoder-only model.",
+    batch_tokens: int | None = setting(
+        "Tokens per update: pairs times the padded length of the longer side, or of both in a decoder-only model. "
+        f"Unset: {USUAL_BATCH_TOKENS}, and [more on a GPU](choices.md#the-size-of-an-update) in a long training.",
         at_least(1),
-        default=1024,
+    )
+    denoising: float | None = setting(
+        "The highest share of the tokens that goes to [restoring monolingual text](scarce.md#monolingual-text). "
+        "Unset: [chosen](choices.md).",
+        SHARE,
     )
     max_tokens: int | None = setting(
         "The most tokens that the device takes at once. A larger update is accumulated. "
@@ -281,10 +286,10 @@ class TuneConfig:
 
 @dataclass(kw_only=True)
 class BacktranslateConfig:
-    rounds: int = setting(
-        "How often `data.monolingual` is translated and trained on. With 0 it only helps to learn the vocabulary.",
+    rounds: int | None = setting(
+        "How often `data.monolingual` is translated and trained on, in place of `train.denoising`. "
+        "Unset: once with `backtranslate.model`, and else never.",
         between(0, 10),
-        default=1,
     )
     model: str | None = setting(
         "The reverse model of the first round: an experiment, a folder or a hub name. "

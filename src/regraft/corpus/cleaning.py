@@ -87,7 +87,7 @@ def drop_shifted(corpus: OpenSet) -> None:
         for start, stop, _ in shifts:
             corpus.pairs.assign(slice(start, stop), SHIFTED)
         places = _describe(corpus.part.origin, shifts, corpus.pairs.lines)
-        log.info("%s. These pairs are dropped; mend the file to use them.", places)
+        log.info("%s. These pairs are dropped; regraft align --sentences can pair them anew.", places)
 
 
 def refuse_shifted(given: OpenSet) -> None:

@@ -1,18 +1,18 @@
 """Tells a corpus that is small for what it has to teach from one that is merely small."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from regraft.corpus.store import read_parts, untagged_records
 from regraft.realtext.scripts import WORD
 
-MOST_BYTES = 2_200_000
-"""Training pairs with more text than this are never scarce."""
+MOST_BYTES = 12_000_000
+"""Training pairs with more text than this are never scarce. A CPU has the time for about one pass over it."""
 MANY_UNSEEN_WORDS = 0.2
 """Where such a share of dev's words is new, a model must learn to spell words from their parts."""
-LONG_SENTENCE = 18
-"""In sentences of so many words, it takes many passes to find out which word translates which."""
+LONG_SENTENCE, FEW_BYTES = 18, 2_200_000
+"""In so little text with sentences of so many words, it takes many passes to find out which word translates which."""
 
 
 class Scarcity(NamedTuple):
@@ -32,16 +32,19 @@ def find_scarcity(corpus: Path) -> Scarcity | None:
     [part] = read_parts(corpus, "dev")
     dev = [(record["source"], record["target"]) for record in untagged_records(corpus, part, parts)]
 
-    training_words, dev_words = _words_by_side(training), _words_by_side(dev)
-    known = {word for words in training_words for word in words}
+    # Each different run between spaces is split into words only once.
+    known = set(_words({run for pair in training for text in pair for run in text.split()}))
+    dev_words = [_words(side) for side in zip(*dev, strict=True)]
     unseen = max(sum(word not in known for word in words) / max(1, len(words)) for words in dev_words)
-    length = min(map(len, training_words)) / len(training)
     if unseen >= MANY_UNSEEN_WORDS:
         return Scarcity(f"the pairs are few, and lack {unseen:.0%} of dev's words in one language", text_bytes)
+    if text_bytes > FEW_BYTES:
+        return None
+    length = min(len(_words(side)) for side in zip(*training, strict=True)) / len(training)
     if length >= LONG_SENTENCE:
         return Scarcity(f"the pairs are few, for sentences of {length:.0f} words", text_bytes)
     return None
 
 
-def _words_by_side(pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
-    return [WORD.findall(" ".join(side).casefold()) for side in zip(*pairs, strict=True)]
+def _words(texts: Iterable[str]) -> list[str]:
+    return list(WORD.findall(" ".join(texts).casefold()))

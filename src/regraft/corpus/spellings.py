@@ -48,7 +48,7 @@ def respell_as_dev(pool: Pool, corpus: OpenSet, dev: StoredSet, folder: Path) ->
         examples = ", ".join(f"{old} as {new}" for (old, new), _ in suspects.mended(rules, wanted).most_common(3))
         first, last = corpus.pairs.lines[is_chosen][[0, -1]]
         log.info(
-            "%s spells %s otherwise than dev, in %s pairs between lines %d and %d. The child learns them respelt: "
+            "%s spells %s otherwise than dev, in %s sentences between lines %d and %d. The child learns them respelt: "
             "%s (%s). clean.respell=false keeps them as they are.",
             *(corpus.part.origin, language, f"{is_chosen.sum():,}", first, last, examples, " ".join(map(str, rules))),
         )
@@ -65,6 +65,7 @@ def _respell(
     if is_chosen[row]:
         key, other = ("target", "source") if side else ("source", "target")
         tag = "" if side else corpus.part.tagged("")
-        text = tag + respelt(pair[key].removeprefix(tag), rules, wanted, pair[other])
+        is_monolingual = pair[key] == pair[other]
+        text = tag + respelt(pair[key].removeprefix(tag), rules, wanted, "" if is_monolingual else pair[other])
         corpus.rewritten[RESPELT] += text != pair[key]
-        pair[key] = text
+        pair |= dict.fromkeys([key, other] if is_monolingual else [key], text)

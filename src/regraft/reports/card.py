@@ -173,6 +173,10 @@ def _data(config: Record, metrics: Metrics) -> Iterator[str]:
 
 
 def _synthetic_data(config: Record, metrics: Metrics) -> Iterator[str]:
+    if "denoising" in metrics and config["train"]["denoising"]:
+        for name, count in metrics["denoising"]["sentences"].items():
+            origin = metrics["monolingual"]["texts"][name]["file"]
+            yield f"- Monolingual: {count:,} sentences to restore from damaged copies, from {_code(origin)}"
     for role, generated in stats_by_role(metrics, "generate", GenerateStats).items():
         if role == "generate_distilled":
             how = f"translated by the teacher {_translator(config['distill']['teacher'], metrics['teacher'])}"

@@ -75,6 +75,11 @@ class MonolingualStats(TypedDict):
     """The keys are `monolingual` and `source_monolingual`. `pairs` counts sentences here."""
 
 
+class DenoisingStats(TypedDict):
+    sentences: dict[str, int]
+    """By the name of the text."""
+
+
 class GenerateStats(TypedDict):
     train: SetStats
     corpora: dict[str, SetStats]
@@ -251,6 +256,7 @@ class Metrics(Splits[SetScores]):
     fetch: NotRequired[FetchStats]
     corpus: CorpusStats
     monolingual: NotRequired[MonolingualStats]
+    denoising: NotRequired[DenoisingStats]
     parent: ParentStats
     probe: NotRequired[ProbeStats]
     teacher: NotRequired[ParentStats]

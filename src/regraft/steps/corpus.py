@@ -19,6 +19,7 @@ from regraft.corpus.edits import MESSAGE_FORMATS, edited, how_to_skip
 from regraft.corpus.fingerprints import NO_TEXT, TRAINED_ON, Fingerprints, is_among, save_sorted
 from regraft.corpus.noise import drop_noise
 from regraft.corpus.pool import OpenSet, Pool
+from regraft.corpus.resemblance import describe_resemblance
 from regraft.corpus.reversal import store_reversed
 from regraft.corpus.spellings import respell_as_dev
 from regraft.corpus.store import DROPPED, StoredSet, write_parts
@@ -89,6 +90,9 @@ def build_corpus(
     save_sorted(out / TRAINED_ON, [pool.source_fingerprints[pool.kept], pool.target_fingerprints[pool.kept]])
     stored = [each for each in given if each.part.stem not in splits]
     check_languages([*corpora, *stored], out)
+    for dev in (each.part for each in stored if each.part.stem == "dev"):
+        for line in describe_resemblance([each.part for each in filter(_is_unreviewed, corpora)], dev, out):
+            log.info("%s", line)
 
     sizes = _borrow(borrowed, [each.part for each in corpora if each.data.name not in updates], languages, out)
     split_parts = [

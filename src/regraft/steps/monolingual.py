@@ -17,6 +17,7 @@ from regraft.corpus.fillers import FILLER, SIGNS
 from regraft.corpus.fingerprints import TRAINED_ON, is_among, save_sorted
 from regraft.corpus.held_out import HeldOut
 from regraft.corpus.pool import OpenSet, Pool
+from regraft.corpus.spellings import respell_as_dev
 from regraft.corpus.store import StoredSet, main_languages, read_parts, write_parts
 from regraft.corpus.wrong_language import check_monolingual_languages
 from regraft.formats.entry import Entry
@@ -40,15 +41,19 @@ def read_monolingual(
     pool = Pool([_open(text, files[text.key], held_out) for text in texts], clean, out)
     pool.assign(is_among(pool.target_fingerprints, np.load(corpus / TRAINED_ON, mmap_mode="r")), IN_TRAINING_PAIRS)
     cleaning.drop_by_ratio_and_duplicates(pool, clean)
-    stats = {}
+    [dev] = read_parts(corpus, "dev")
     for each in pool.sets:
         splitting.keep_sample(each.pairs, each.data.train_size, split_seed)
+        if dev.origin and each.data.cleaning(clean).respell and not each.data.as_written:
+            respell_as_dev(pool, each, dev, corpus)
+    pool.store()
+    stats = {}
+    for each in pool.sets:
         stats[each.part.name] = counts = describe_set(each.part, each.pairs.count())
         counts["rewritten"], dropped = dict(each.rewritten), reasons(counts["dropped"])
         if not counts["pairs"]:
             raise InputError(f"{each.data.key}: no sentence of {each.part.origin} is left{dropped}. Give other text.")
         log.info("%s has %s sentences%s", each.part.origin, f"{counts['pairs']:,}", dropped)
-    pool.store()
     write_parts(out, [each.part for each in pool.sets], main_languages(corpus))
     save_sorted(out / TRAINED_ON, [pool.target_fingerprints[pool.kept]])
     check_monolingual_languages(pool.sets, out, corpus)

@@ -28,9 +28,12 @@ USUAL_PENALTY, PENALTIES = 1.0, (0.1, 0.5, 1.0, 1.5, 2.0, 3.0)
 """At exactly 0, CTranslate2 stops by another rule than `generate` does."""
 GUARDS, MOST_HONEST_REPEATS = (3, 4, 6, 8), 0.15
 """A guard may forbid at most this share of the references, and fewer than there are outputs that loop."""
+MANY_LOOPS = 0.1
+"""Where such a share of the outputs loops, the guard's gain need not be clear: a weak model's scores vary much."""
 REFERENCES_PER_SET = 1000
 CHANCE, LEAST_GAIN = 0.1, 0.1
 """A gain counts if all but this share of the resamples have so much of it, in chrF and BLEU together."""
+GAIN = "{:+.1f} chrF and {:+.1f} BLEU"
 
 
 class Winner(NamedTuple):
@@ -74,7 +77,7 @@ def choose_search(
                 changed = [row for row, beam in beams.items() if any(_repeats(ids, pieces) for ids, _ in beam)]
                 others = _by_penalty(engine, beams | sample.search(guarded, changed), penalties)
                 best = _winner(others, usual, sample.references)
-                if gain := _winner({0: outputs[penalty.setting], 1: others[best.setting]}, 0, sample.references).gain:
+                if gain := _gain_of_guard(outputs[penalty.setting], others[best.setting], sample.references, loops):
                     penalty, guard = best, pieces
                 guard_reason += f", and the guard gains {gain}" if gain else ", but a guard brings no clear gain"
             else:
@@ -141,7 +144,15 @@ def _winner(outputs: Mapping[float, Sequence[str]], usual: float, references: Re
     if not clear:
         return Winner(usual, "")
     best = max(clear, key=lambda setting: (gains[setting][:, 0].sum(), -abs(setting - usual)))
-    return Winner(best, "{:+.1f} chrF and {:+.1f} BLEU".format(*gains[best][:, 0]))
+    return Winner(best, GAIN.format(*gains[best][:, 0]))
+
+
+def _gain_of_guard(plain: Sequence[str], guarded: Sequence[str], references: References, loops: int) -> str:
+    """Return the gain in words, or "" if it does not count."""
+    if loops < MANY_LOOPS * len(plain):
+        return _winner({0: plain, 1: guarded}, 0, references).gain
+    gain = resampled_gains(plain, [guarded], references)[0, :, 0]
+    return GAIN.format(*gain) if gain.sum() > 0 else ""
 
 
 def _harmless_guard(tokenize: Path, looping_share: float) -> int:

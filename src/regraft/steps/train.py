@@ -14,9 +14,9 @@ from regraft.batches.token_store import TokenizedPairs
 from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.io import load_model, save_model
-from regraft.training.choices import adjusted_rate, choose_settings, situation_of
-from regraft.training.data import open_training_data, validation_interval
-from regraft.training.epochs import choose_epochs
+from regraft.training.choices import adjusted_rate, choose_denoising, choose_settings, situation_of
+from regraft.training.data import DENOISING, open_training_data, validation_interval
+from regraft.training.epochs import choose_updates
 from regraft.training.loop import Loop
 from regraft.training.lora import choose_adapters, load_for_training
 from regraft.training.memory import peak_bytes
@@ -67,10 +67,12 @@ def train(
     With `parent_remap` and `parent_tokenize`, the untouched parent competes, if the `probe` has found some skill.
     """
     model = (start or remap) / "model"
-    data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
     situation, choices, timing_seconds = situation_of(remap, probe, corpus), Choices(), 0.0
+    if DENOISING in (further or {}):
+        cfg = choose_denoising(cfg, situation, choices)
+    data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
     cfg = choose_adapters(cfg, model, bool(situation.new_rows), folder, choices)
-    data = choose_epochs(cfg, situation, data, folder, choices)
+    cfg, data = choose_updates(cfg, situation, data, folder, choices)
     dev_sets = {stem: TokenizedPairs(tokenize, stem) for stem in ("dev", *(devs or ()))}
 
     def validator(trainer: Trainer, best_by: str | None, total: int) -> Validator:

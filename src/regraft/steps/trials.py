@@ -17,9 +17,9 @@ from regraft.base.records import RecordFile
 from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.hardware import memory_bounded_by
 from regraft.models.ranks import join_ranks
-from regraft.training.choices import adjusted_rate, choose_settings, situation_of
-from regraft.training.data import TrainingData, open_training_data
-from regraft.training.epochs import choose_epochs
+from regraft.training.choices import adjusted_rate, choose_denoising, choose_settings, situation_of
+from regraft.training.data import DENOISING, TrainingData, open_training_data
+from regraft.training.epochs import choose_updates
 from regraft.training.lora import choose_adapters, load_for_training
 from regraft.training.minutes import fit_length
 from regraft.training.optimizer import schedule
@@ -69,10 +69,12 @@ def trials(
     further: dict[str, Path] | None = None,
 ) -> TrialsStats:
     """The arguments are those of `train`. Every rank calls this, and the first writes."""
-    data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
     situation, unpublished = situation_of(remap, probe, corpus), Choices(are_printed=False)
+    if DENOISING in (further or {}):
+        cfg = choose_denoising(cfg, situation, unpublished)
+    data = open_training_data(cfg, seed, mix, weights, loss_weights, tokenize, further or {})
     cfg = choose_adapters(cfg, remap / "model", bool(situation.new_rows), folder, unpublished)
-    data = choose_epochs(cfg, situation, data, folder, unpublished)
+    cfg, data = choose_updates(cfg, situation, data, folder, unpublished)
     steps = max(FEWEST_STEPS, int(SHARE_OF_STEPS * data.total))
     if cfg.minutes and cfg.max_steps is None:
         seconds = 60 * cfg.minutes * (1 - SHARE_OF_MINUTES)

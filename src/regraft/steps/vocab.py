@@ -101,7 +101,7 @@ def build_vocab(
     parts, choices = read_parts(corpus), Choices()
     tried = read_stats(probe, ProbeStats) if probe else None
     taught = choose_lessons(lessons or {}, corpus, choices)
-    cfg = choose_vocab(cfg, tried, parent_vocab, corpus, "placeholders" in taught, choices)
+    cfg = choose_vocab(cfg, tried, parent_vocab, corpus, "placeholders" in taught, bool(monolingual), choices)
     prefix = choose_prefix(cfg, tried, choices) if prefix is None else prefix
     source_starts = list(dict.fromkeys(prefix + (part.tag or "") for part in parts if part.stem == "train"))
     _check_prefix(prefix, source_starts, parent_config.get("prefix"), parent_vocab)

@@ -11,6 +11,7 @@ from regraft.corpus.scarcity import find_scarcity
 from regraft.corpus.store import read_parts, sample_pairs
 from regraft.realtext.notation import STAND_IN_PIECES
 from regraft.reports.records import ProbeStats
+from regraft.steps import denoising
 from regraft.vocabulary.tables import Vocabulary
 
 SAMPLE_BYTES = 100_000_000
@@ -18,7 +19,13 @@ SCARCE_BYTES_PER_PIECE = 275
 
 
 def choose_vocab(
-    cfg: VocabConfig, probe: ProbeStats | None, parent: Vocabulary, corpus: Path, stand_ins: bool, choices: Choices
+    cfg: VocabConfig,
+    probe: ProbeStats | None,
+    parent: Vocabulary,
+    corpus: Path,
+    stand_ins: bool,
+    has_monolingual_text: bool,
+    choices: Choices,
 ) -> VocabConfig:
     """Return the settings with a mode, and with a size if that mode learns pieces.
 
@@ -33,10 +40,13 @@ def choose_vocab(
     segmenter = parent.sides["source"].segmenter
     if stand_ins and not is_fixed and cfg.side == "both" and not (segmenter.has_only_bytes or segmenter.words):
         added["a piece for each stand-in of a placeholder or a tag"] = STAND_IN_PIECES
+    scarcity = find_scarcity(corpus) if cfg.mode == "replace" else None
+    if scarcity and has_monolingual_text and not is_fixed and cfg.side == "both":
+        added["the tag of monolingual sentences that the child learns to restore"] = [denoising.TAG]
     if added:
         tokens = choices.make("vocab.extra_tokens", " ".join(chain(*added.values())), ", and ".join(added))
         cfg = replace(cfg, extra_tokens=tokens)
-    if cfg.mode == "replace" and cfg.size is None and (scarcity := find_scarcity(corpus)):
+    if scarcity and cfg.size is None:
         reason = f"{scarcity.reason}, so a piece must be common to be learnt"
         cfg = choices.fill(cfg, "vocab.bytes_per_piece", SCARCE_BYTES_PER_PIECE, reason)
     if cfg.mode in ("replace", "merge"):

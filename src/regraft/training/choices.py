@@ -18,6 +18,7 @@ SHORT_TRAINING = 500
 GRAFT_EMBEDDING_FACTOR, GRAFT_BETA1 = 8.0, 0.7
 FEW_PASSES, MANY_PASSES = 2, 4
 STRONG_DROPOUT, STRONG_SMOOTHING = 0.1, 0.1
+DENOISING_SHARE = 0.25
 
 
 class Situation(NamedTuple):
@@ -49,6 +50,12 @@ def situation_of(remap: Path, probe: Path | None, corpus: Path | None) -> Situat
     family = FAMILIES[read_config(remap / "model")["model_type"]]
     reason = scarcity.reason if scarcity else ""
     return Situation(new_rows, family.anatomy == "t5", adapts, reason, family.is_decoder_only)
+
+
+def choose_denoising(cfg: TrainConfig, situation: Situation, choices: Choices) -> TrainConfig:
+    if situation.scarcity:
+        return choices.fill(cfg, "train.denoising", DENOISING_SHARE, situation.scarcity)
+    return choices.fill(cfg, "train.denoising", 0.0, "monolingual text is worth its time only beside scarce pairs")
 
 
 def choose_settings(cfg: TrainConfig, situation: Situation, data: TrainingData, choices: Choices) -> TrainConfig:

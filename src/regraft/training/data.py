@@ -6,15 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from regraft.base.errors import InputError
 from regraft.base.step_folder import STATS
 from regraft.batches.batching import Updates
-from regraft.batches.mixing import draws_per_epoch, epoch_rows
+from regraft.batches.mixing import draws_per_epoch, epoch_rows, filled_to_share
 from regraft.batches.token_store import TokenizedPairs
-from regraft.config.schema import MixConfig, TrainConfig
+from regraft.config.schema import USUAL_BATCH_TOKENS, MixConfig, TrainConfig
 from regraft.config.shared_schema import USUAL_EPOCHS, LoopConfig
 
 FEWEST_VALIDATIONS, MOST_COSTLY_VALIDATIONS = 4, 8
+DENOISING = "denoising"
+"""The role of the tokenized pairs that the step of that name has made."""
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +50,8 @@ def open_training_data(
 ) -> TrainingData:
     """`weights` and `loss_weights` have an entry for each corpus of `tokenize`, or are empty to give each 1.
 
-    `further` has more tokenize folders of the same vocabulary, by role. Their corpora join the mix with weight 1.
+    `further` has more tokenize folders of the same vocabulary, by role. Their corpora join the mix with weight 1,
+    but those for denoising only up to the share `train.denoising`.
     """
     corpora = _corpus_sizes(tokenize)
     weights = _for_each_corpus("weights", weights, len(corpora))
@@ -59,12 +64,15 @@ def open_training_data(
     pairs.describe_corpora(corpora, loss_weights + further_weights)
 
     sizes = list(corpora.values())
-    draws = draws_per_epoch(mix, sizes, weights + further_weights)
+    is_denoising = np.array([name.startswith(f"{DENOISING}.") for name in corpora])
+    draws = draws_per_epoch(mix, sizes, np.where(is_denoising, 0, weights + further_weights).tolist())
+    if cfg.denoising and is_denoising.any():
+        draws = filled_to_share(cfg.denoising, is_denoising, draws, sizes, pairs.widths)
     by_name = dict(zip(corpora, draws, strict=True))
     if draws != sizes or len(sizes) > 1:
         log.info("an epoch draws %s", ", ".join(f"{count:,} from {name}" for name, count in by_name.items()))
     rows_of_epoch = None if draws == sizes else partial(epoch_rows, sizes, draws, seed)
-    updates = Updates(pairs.widths, cfg.batch_tokens, seed, rows_of_epoch)
+    updates = Updates(pairs.widths, cfg.batch_tokens or USUAL_BATCH_TOKENS, seed, rows_of_epoch)
     repeats = max(drawn / size for drawn, size in zip(draws, sizes, strict=True) if size)
     return TrainingData(pairs, TokenizedPairs(tokenize, "dev"), updates, update_count(cfg, updates), by_name, repeats)
 

@@ -1,11 +1,13 @@
-"""Chooses the number of epochs, from the corpus, what the model has to learn, and the kind of device."""
+"""Chooses the number of epochs and the size of an update, from the corpus, what there is to learn, and the device."""
 
+import math
 from pathlib import Path
 
 from regraft.base.choices import Choice, Choices
 from regraft.base.records import RecordFile
 from regraft.base.step_folder import CHECKPOINTS
-from regraft.config.schema import TrainConfig
+from regraft.batches.batching import Updates
+from regraft.config.schema import USUAL_BATCH_TOKENS, TrainConfig
 from regraft.models.ranks import join_ranks
 from regraft.training.choices import SHORT_TRAINING, Situation
 from regraft.training.data import TrainingData, update_count
@@ -16,25 +18,54 @@ FEWEST_UPDATES = 100
 ADAPTING_TOKENS, LEARNING_TOKENS, MOST_TOKENS = 512_000, 3_072_000, 20_480_000
 """On a CPU, pairs are repeated only up to the first two, and even the first pass ends at the last."""
 GPU_FACTOR = 20
+FULL_GPU_TOKENS = 16384
+"""On an H100, a small model's update takes no longer with so many tokens: the GPU waits for the host's launches."""
+ENOUGH_UPDATES, WARMUPS_IN_A_TRAINING = 1000, 5
+"""Updates grow only as long as the training keeps so many, and outlasts its warm-up so many times."""
 
 EPOCHS: RecordFile[Choice] = RecordFile("epochs.json")
-"""It lies among the checkpoints, so that a training keeps its length when it resumes on another kind of device."""
+BATCH_TOKENS: RecordFile[Choice] = RecordFile("batch_tokens.json")
+"""Both lie among the checkpoints, so that a training keeps them when it resumes on other devices."""
 
 
-def choose_epochs(
+def choose_updates(
     cfg: TrainConfig, situation: Situation, data: TrainingData, folder: Path, choices: Choices
-) -> TrainingData:
-    """Return `data` with the chosen length, unless the user has set one. Every rank calls this."""
-    if cfg.epochs or cfg.minutes or cfg.max_steps is not None:
-        return data
+) -> tuple[TrainConfig, TrainingData]:
+    """Settle the updates' size and number, as far as the user has not. Every rank calls this."""
+    ranks, usual = join_ranks(), data.updates
+    gpus = 0 if ranks.device.type == "cpu" else ranks.count
+    epochs, reason = epochs_for(situation, usual.in_epoch(0), usual.max_tokens, bool(gpus))
+    if cfg.batch_tokens is None:
+        updates = round((cfg.epochs or epochs) * usual.in_epoch(0))
+        size = _stored(BATCH_TOKENS, folder, *batch_tokens_for(updates, cfg.warmup_steps, gpus))
+        cfg = choices.fill(cfg, "train.batch_tokens", size["value"], size["reason"])
+        data = data._replace(updates=Updates(usual.widths, size["value"], usual.seed, usual.epoch_rows))
+    of_length = cfg
+    if not (cfg.epochs or cfg.minutes or cfg.max_steps is not None):
+        length = _stored(EPOCHS, folder, epochs, reason)
+        of_length = choices.fill(cfg, "train.epochs", length["value"], length["reason"])
+    return cfg, data._replace(total=update_count(of_length, data.updates))
+
+
+def _stored(file: RecordFile[Choice], folder: Path, value: float, reason: str) -> Choice:
+    """Return what an earlier attempt has chosen, or else store this choice."""
     ranks, folder = join_ranks(), folder / CHECKPOINTS
-    if ranks.is_first and not (folder / EPOCHS).exists():
-        epochs, reason = epochs_for(situation, data.updates.in_epoch(0), cfg.batch_tokens, ranks.device.type != "cpu")
-        EPOCHS.write(folder, {"value": epochs, "reason": reason})
-    chosen = ranks.broadcast(EPOCHS.read(folder) if ranks.is_first else None)
+    if ranks.is_first and not (folder / file).exists():
+        file.write(folder, {"value": value, "reason": reason})
+    chosen = ranks.broadcast(file.read(folder) if ranks.is_first else None)
     assert chosen
-    cfg = choices.fill(cfg, "train.epochs", chosen["value"], chosen["reason"])
-    return data._replace(total=update_count(cfg, data.updates))
+    return chosen
+
+
+def batch_tokens_for(usual_updates: int, warmup_steps: int, gpus: int) -> tuple[int, str]:
+    """Return the size of an update for a training that would have so many of the usual size, and the reason."""
+    if not gpus:
+        return USUAL_BATCH_TOKENS, "a CPU gains nothing from larger updates"
+    fewest = max(ENOUGH_UPDATES, WARMUPS_IN_A_TRAINING * warmup_steps)
+    tokens = USUAL_BATCH_TOKENS * 2 ** int(math.log2(max(1, usual_updates / fewest)))
+    if tokens >= gpus * FULL_GPU_TOKENS:
+        return gpus * FULL_GPU_TOKENS, "that fills " + ("the GPU" if gpus == 1 else f"{gpus} GPUs")
+    return tokens, f"larger updates would use the GPU better, but there would be under {fewest:,} of them"
 
 
 def epochs_for(situation: Situation, updates_per_epoch: int, batch_tokens: int, on_gpu: bool) -> tuple[float, str]:

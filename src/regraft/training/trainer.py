@@ -15,7 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 from regraft.base.errors import InputError
 from regraft.batches.batching import Integers, make_batches
 from regraft.batches.token_store import TokenizedPairs
-from regraft.config.schema import USUAL_BETA1, TrainConfig
+from regraft.config.schema import USUAL_BATCH_TOKENS, USUAL_BETA1, TrainConfig
 from regraft.models.hardware import (
     DTYPES,
     cache_few_kernels,
@@ -27,7 +27,7 @@ from regraft.models.hardware import (
     without_cudnn_attention,
 )
 from regraft.models.io import IGNORED_LABEL, Model, embedding_tables
-from regraft.models.ranks import Ranks, join_ranks
+from regraft.models.ranks import join_ranks
 from regraft.parents.families import FAMILIES
 from regraft.training.forward import Batch, choose_forward
 from regraft.training.freezing import Freezing
@@ -41,8 +41,6 @@ from regraft.training.updater import NOT_FINITE, OVERFLOW, Update
 MAX_NAMED_PAIRS = 10
 CAUTIOUS_MAX_TOKENS = 4096
 """This stands in for an unset `train.max_tokens` where running out of memory cannot be tried safely."""
-GPU_BATCH_TOKENS, GPU_PAIRS = 8192, 200_000
-"""`train=gpu` has updates of this size. A smaller corpus would get too few of them."""
 
 log = logging.getLogger(__name__)
 
@@ -80,14 +78,13 @@ class Trainer:
         beta1 = USUAL_BETA1 if cfg.adam_beta1 is None else cfg.adam_beta1
         self.optimizer = adamw(model, cfg.weight_decay, relative, self.freezing.inherited_rows, factors, beta1)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
-        self.max_tokens = min(cfg.max_tokens or CAUTIOUS_MAX_TOKENS, cfg.batch_tokens)
+        self.batch_tokens = cfg.batch_tokens or USUAL_BATCH_TOKENS
+        self.max_tokens = min(cfg.max_tokens or CAUTIOUS_MAX_TOKENS, self.batch_tokens)
         self._one = torch.ones((), device=self.device)
 
     @without_cudnn_attention()
     def prepare(self, pairs: TokenizedPairs, dev: TokenizedPairs) -> None:
         """Find how many tokens fit on the device, and set up DDP. Call this before the optimizer has any state."""
-        if advice := batch_advice(self.cfg.batch_tokens, len(pairs.widths), self.ranks):
-            log.info("%s", advice)
         if self.cfg.shard and not self.is_sharded:
             log.warning("train.shard=true saves no memory on one rank. Raise train.devices.")
         self._fit_into_memory(pairs.widths)
@@ -169,9 +166,9 @@ class Trainer:
     def _fit_into_memory(self, widths: Integers) -> None:
         """Set `max_tokens` so that the largest micro-batches fit, or fail before the first update."""
         cfg = self.cfg
-        largest_shard = math.ceil(cfg.batch_tokens / self.ranks.count) + int(widths.max())
+        largest_shard = math.ceil(self.batch_tokens / self.ranks.count) + int(widths.max())
         if self.device.type == "cuda" and not cfg.max_tokens and not self.is_sharded:
-            self.max_tokens = max(self.max_tokens, min(largest_shard, cfg.batch_tokens))
+            self.max_tokens = max(self.max_tokens, min(largest_shard, self.batch_tokens))
         wanted = min(self.max_tokens, largest_shard)
         if self.is_sharded:  # a rank cannot try again, while the others wait for it in the middle of a forward
             if not fits(self._try_batch, widths, wanted, cfg.max_sentences):
@@ -244,16 +241,6 @@ class Trainer:
             else:
                 loss = (self.ddp_model or self.forward)(batch, self.cfg.label_smoothing or 0.0, scale)
         return loss
-
-
-def batch_advice(batch_tokens: int, pair_count: int, ranks: Ranks) -> str | None:
-    """Suggest `train=gpu` where it should pay. It changes the result, so the choice is the user's."""
-    if ranks.device.type != "cuda" or pair_count < GPU_PAIRS or batch_tokens > GPU_BATCH_TOKENS // 2:
-        return None
-    return (
-        f"Each GPU gets only {batch_tokens // ranks.count:,} tokens an update. With {pair_count:,} pairs, "
-        "train=gpu is likely to be faster: it makes fewer and larger updates, and starts a new training."
-    )
 
 
 def _padded_tokens(pairs: TokenizedPairs, rows: Integers) -> int:

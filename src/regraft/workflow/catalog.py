@@ -16,6 +16,7 @@ from regraft.planning.graph import StepKind
 from regraft.workflow.plan_sets import (
     Setup,
     corpus_settings,
+    denoised_texts,
     dev_stems,
     fetch_settings,
     generate_settings,
@@ -90,7 +91,7 @@ CORPUS = Kind(  # its files are found together with the sets' formats: see plan_
 MONOLINGUAL = Kind(
     name="monolingual",
     summary="Read and clean the text that has no translation.",
-    version=2,
+    version=3,
     settings=monolingual_settings,
     files=_monolingual_files,
     inputs=["corpus"],
@@ -114,7 +115,7 @@ PROBE = Kind(
 VOCAB = Kind(
     name="vocab",
     summary="Build the child's tokenizer.",
-    version=4,
+    version=5,
     settings=lambda setup: {
         "cfg": setup.cfg.vocab,
         "prefix": setup.cfg.parent.prefix,
@@ -132,7 +133,7 @@ VOCAB = Kind(
 REMAP = Kind(
     name="remap",
     summary="Rewrite the parent's checkpoint for the child's vocabulary.",
-    version=6,
+    version=7,
     settings=lambda setup: {
         "cfg": setup.cfg.remap,
         "seed": setup.cfg.seed if setup.cfg.remap.init == "random" else None,
@@ -153,7 +154,16 @@ TOKENIZE = Kind(
     inputs=["corpus", "vocab"],
     main_output="test.source.ids",
 )
-GENERATE = Kind(  # this step, the trials and the trainings are laid out by plan_training.py
+DENOISING = Kind(  # this step and those up to the training are laid out by plan_training.py
+    name="denoising",
+    summary="Pair monolingual sentences with damaged copies of themselves.",
+    version=1,
+    settings=lambda setup: {"tags": denoised_texts(setup), "seed": setup.cfg.augment.seed},
+    inputs=["monolingual"],
+    main_output="train.jsonl",
+    is_wanted=lambda setup: setup.cfg.train.denoising != 0 and denoised_texts(setup),
+)
+GENERATE = Kind(
     name="generate",
     summary="Make synthetic pairs with the model of a parent or train step: a teacher, or else a reverse model.",
     version=2,
@@ -166,7 +176,7 @@ GENERATE = Kind(  # this step, the trials and the trainings are laid out by plan
 TRIALS = Kind(
     name="trials",
     summary="Choose the learning rate by short trainings.",
-    version=2,
+    version=3,
     settings=lambda setup: {"cfg": _trial_settings(setup.cfg.train), "seed": setup.cfg.seed} | mix_settings(setup),
     inputs=["remap", "tokenize"],
     optional_inputs={"probe": _builds_on_skill},
@@ -178,7 +188,7 @@ TRIALS = Kind(
 TRAIN = Kind(
     name="train",
     summary="Train the model of remap, or of the train step `start`. Further inputs are more tokenized corpora.",
-    version=5,
+    version=6,
     settings=lambda setup: (
         {"cfg": setup.cfg.train, "seed": setup.cfg.seed, "devs": dev_stems(setup)} | mix_settings(setup)
     ),
@@ -238,4 +248,4 @@ REPORT = Kind(  # the plan gives it every other step of the experiment
 
 BEFORE_TRAINING = (FETCH, CORPUS, MONOLINGUAL, PARENT, PROBE, VOCAB, REMAP, TOKENIZE)
 AFTER_TRAINING = (EVALUATE, SCORE, EXPORT)
-KINDS = {kind.name: kind for kind in (*BEFORE_TRAINING, GENERATE, TRIALS, TRAIN, *AFTER_TRAINING, REPORT)}
+KINDS = {kind.name: kind for kind in (*BEFORE_TRAINING, DENOISING, GENERATE, TRIALS, TRAIN, *AFTER_TRAINING, REPORT)}

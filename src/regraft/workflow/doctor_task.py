@@ -90,7 +90,7 @@ def gradient_error_on_ranks(call: Call) -> dict[str, Any]:
 def train(model: Model, precision: str, pairs: TokenizedPairs) -> tuple[float, float]:
     """Train the model on its task, and return the loss before and after."""
     trainer = _prepared(model, precision, pairs)
-    before, updates = trainer.loss(pairs), Updates(pairs.widths, trainer.cfg.batch_tokens, seed=0)
+    before, updates = trainer.loss(pairs), Updates(pairs.widths, trainer.batch_tokens, seed=0)
     for done, rows in enumerate(islice(updates.after(0), UPDATES)):
         trainer.update(pairs, rows, trainer.peak_rate * schedule(trainer.cfg, done, UPDATES))()
     return before, trainer.loss(pairs)

@@ -25,7 +25,7 @@ from regraft.parents.tasks import listed_directions
 from regraft.planning.graph import Step
 from regraft.steps.stats import is_new_network
 from regraft.workflow.catalog import PARENT
-from regraft.workflow.plan_sets import Setup
+from regraft.workflow.plan_sets import Setup, denoised_texts
 
 FEWEST_STEPS_FOR_TRIALS = 100
 
@@ -216,6 +216,8 @@ def _without_unused(setup: Setup, parent: PlannedModel | None) -> Config:
 def _used_in_training(setup: Setup) -> TrainConfig:
     cfg, tries_parent = setup.cfg, setup.tries_parent
     train = cfg.train if cfg.train.max_steps is None else replace(cfg.train, epochs=None, step_limit=None, minutes=None)
+    if not denoised_texts(setup):
+        train = replace(train, denoising=0.0)
     if train.lr != "auto" and not setup.measures_rate:
         train = replace(train, max_trials=TrainConfig.max_trials, trial_steps=None)
     # A replaced vocabulary needs the full rate for its new rows, however low its loss starts.

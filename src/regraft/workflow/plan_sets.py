@@ -9,7 +9,7 @@ from regraft.base.errors import InputError
 from regraft.base.records import Record
 from regraft.config.data_schema import CHECKS, SplitConfig
 from regraft.config.datasets import INHERITED_CORPUS, INHERITED_TEST, DataSet, monolingual_texts, splits_to_take
-from regraft.config.directions import reversed_sets
+from regraft.config.directions import back_translation_rounds, reversed_sets
 from regraft.config.inheritance import LANGUAGES
 from regraft.config.schema import Config, MixConfig
 from regraft.corpus.updating import REPLAY_WEIGHT
@@ -141,6 +141,15 @@ def monolingual_settings(setup: Setup) -> Record:
     texts = monolingual_texts(setup.cfg.data)
     is_sampled = any(text.train_size for text in texts)
     return {"texts": texts, "clean": setup.cfg.clean, "split_seed": setup.cfg.data.split_seed if is_sampled else 0}
+
+
+def denoised_texts(setup: Setup) -> dict[str, str | None]:
+    """Name the monolingual texts in a language that the child writes, each with the tag of a corpus that has it."""
+    if back_translation_rounds(setup.cfg):
+        return {}
+    corpora = [data for data in (*setup.sets, *setup.reversed_sets) if data.is_trained_on]
+    tags = {data.target_lang: data.tag for data in reversed(corpora)}
+    return {text.name: tags[text.target_lang] for text in monolingual_texts(setup.cfg.data) if text.target_lang in tags}
 
 
 def generate_settings(setup: Setup) -> Record:

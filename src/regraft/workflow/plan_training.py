@@ -1,7 +1,8 @@
 """An experiment's stages: its trainings, and the generation of synthetic pairs between them.
 
-Most experiments have one training. With back-translation, a model learns both directions, translates the monolingual
-text, and goes on training with those pairs. `tune.epochs` adds a last training on the experiment's own pairs.
+Most experiments have one training, in which any monolingual text is denoised. With back-translation, a model learns
+both directions, translates that text, and goes on training with those pairs. `tune.epochs` adds a last training on the
+experiment's own pairs.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -10,9 +11,9 @@ from typing import NamedTuple
 
 from regraft.config.datasets import DataSet
 from regraft.config.directions import back_translation_rounds
-from regraft.config.schema import Config, TrainConfig
+from regraft.config.schema import LESSONS, AugmentConfig, Config, TrainConfig
 from regraft.planning.graph import Steps
-from regraft.workflow.catalog import GENERATE, TOKENIZE, TRAIN, TRIALS
+from regraft.workflow.catalog import DENOISING, GENERATE, TOKENIZE, TRAIN, TRIALS
 from regraft.workflow.plan_sets import Generator, Setup
 
 
@@ -23,7 +24,7 @@ class Training(NamedTuple):
     cfg: TrainConfig
     trains_on: Callable[[DataSet], bool]
     synthetic: Mapping[str, str]
-    """Its further corpora, each with the name of the `Generation` that makes it."""
+    """Its further corpora, each with the name of the `Generation` or the step that makes it."""
 
 
 class Generation(NamedTuple):
@@ -33,7 +34,7 @@ class Generation(NamedTuple):
     generator: Generator
 
 
-def stages(cfg: Config) -> Iterator[Training | Generation]:
+def stages(cfg: Config, denoises: bool) -> Iterator[Training | Generation]:
     """Yield the stages in order. The last is the training with the role `train`."""
 
     def is_own_direction(data: DataSet) -> bool:
@@ -61,6 +62,7 @@ def stages(cfg: Config) -> Iterator[Training | Generation]:
                 yield Generation(f"{name}_reversed", model, "child_reversed")
                 made["backtranslated_reversed"] = f"{name}_reversed"
         synthetic = distilled | made
+    synthetic = synthetic | ({DENOISING.name: DENOISING.name} if denoises else {})
     yield Training("train_all" if cfg.tune.epochs else "train", cfg.train, used_in_final_training, synthetic)
     if cfg.tune.epochs:
         tuning = replace(cfg.train, epochs=cfg.tune.epochs, max_steps=None, lr=cfg.tune.lr or cfg.train.lr)
@@ -73,7 +75,11 @@ def with_stages(setup: Setup, existing: Steps, parameter_count: int, rival: Step
     `rival` has the inputs with which the untouched parent competes in the last training, or is empty.
     """
     steps, start = dict(existing), Steps()
-    for stage in stages(setup.cfg):
+    if denoises := bool(DENOISING.is_wanted(setup)):
+        pairs = steps.setdefault("denoising", DENOISING.step(setup, DENOISING.inputs_among(steps, setup)))
+        inputs = {"corpus": pairs, "vocab": steps["vocab"]}
+        steps.setdefault("tokenize_denoising", TOKENIZE.step(_for_denoising(setup), inputs))
+    for stage in stages(setup.cfg, denoises):
         if isinstance(stage, Generation):
             generating = replace(setup, generator=stage.generator)
             inputs = GENERATE.inputs_among(steps | {"model": steps[stage.model]}, generating)
@@ -89,3 +95,9 @@ def with_stages(setup: Setup, existing: Steps, parameter_count: int, rival: Step
         step = TRAIN.step(training, inputs | rival if stage.role == "train" else inputs)
         start = {"start": steps.setdefault(stage.role, replace(step, parameter_count=parameter_count))}
     return steps
+
+
+def _for_denoising(setup: Setup) -> Setup:
+    """These pairs teach no marks, and any number of them may be dropped as too long."""
+    plain = AugmentConfig(**dict.fromkeys(LESSONS, 0))
+    return replace(setup, cfg=replace(setup.cfg, augment=plain, clean=replace(setup.cfg.clean, max_dropped=1.0)))
