@@ -74,7 +74,7 @@ class MemoryIndex:
         from rapidfuzz.distance import Levenshtein  # many translations need no near match
 
         words, scored = _hashed_words(source), []
-        rows = self._candidates(words)
+        rows = self._candidates(words, least)
         bounds = zip(rows.tolist(), self.starts[rows, 1].tolist(), self.starts[rows + 1, 1].tolist(), strict=True)
         for row, start, end in bounds:
             common, longer = Levenshtein.similarity(words, self.words[start:end].tolist()), max(len(words), end - start)
@@ -82,7 +82,7 @@ class MemoryIndex:
                 scored.append((common / longer, row))
         return ((similarity, self._pair(row)) for similarity, row in sorted(scored, reverse=True))
 
-    def _candidates(self, words: list[int]) -> NDArray[np.int64]:
+    def _candidates(self, words: list[int], least: float) -> NDArray[np.int64]:
         postings, room = [np.empty(0, np.uint64)], MOST_POSTINGS
         for entries in sorted(_rows_under(sorted(set(words)), self.by_word), key=len):
             if len(entries) > room and room < MOST_POSTINGS:
@@ -90,9 +90,12 @@ class MemoryIndex:
             postings.append(entries[-room:])
             room -= len(postings[-1])
         found, shared = np.unique(np.concatenate(postings).astype(np.uint32), return_counts=True)
-        rows = found.astype(np.int64)
-        overlap = shared / np.maximum(len(words), self.starts[rows + 1, 1] - self.starts[rows, 1])
-        return rows[np.argsort(overlap, kind="stable")[-CANDIDATES:]]
+        # Beside the shared words, only the repeated ones and those that were not followed can still match.
+        most_in_common = shared + len(words) - (len(postings) - 1)
+        may_reach = most_in_common >= least * len(words)
+        rows = found[may_reach].astype(np.int64)
+        longer = np.maximum(len(words), self.starts[rows + 1, 1] - self.starts[rows, 1])
+        return rows[np.argsort(shared[may_reach] / longer, kind="stable")[-CANDIDATES:]]
 
     def _pair(self, row: int) -> Approved:
         return Approved(*orjson.loads(self.text[self.starts[row, 0] : self.starts[row + 1, 0]].tobytes()))

@@ -144,7 +144,7 @@ REMAP = Kind(
 TOKENIZE = Kind(
     name="tokenize",
     summary="Turn each set into token ids, in buckets by length.",
-    version=4,
+    version=5,
     settings=lambda setup: {
         "cfg": setup.cfg.tokenize,
         "max_dropped": setup.cfg.clean.max_dropped,
