@@ -20,7 +20,7 @@ from regraft.config.schema import MixConfig, TrainConfig
 from regraft.models.io import load_model
 from regraft.steps.train import train
 from regraft.steps.trials import trials
-from regraft.training.sharding import local
+from regraft.training.shards import local
 from regraft.training.trainer import Trainer
 from regraft.training.updater import NOT_FINITE, OVERFLOW
 from runs import read_record

@@ -10,7 +10,7 @@ from regraft.base.errors import InputError
 from regraft.config.schema import TrainConfig
 from regraft.corpus.store import read_jsonl
 from regraft.models.io import Model, embedding_tables
-from regraft.training.sharding import zero_rows
+from regraft.training.shards import zero_rows
 
 
 class Freezing:

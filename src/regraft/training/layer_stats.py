@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypedDict
 import torch
 
 from regraft.models.ranks import Ranks
-from regraft.training.sharding import local
+from regraft.training.shards import local
 
 
 class TensorStats(TypedDict):

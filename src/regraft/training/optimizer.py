@@ -14,7 +14,7 @@ from regraft.config.schema import USUAL_BETA1
 from regraft.config.shared_schema import LoopConfig
 from regraft.parents.families import family_of
 from regraft.parents.family import Model
-from regraft.training.sharding import local, whole
+from regraft.training.shards import local, whole
 
 ADAM: dict[str, Any] = {"beta2": 0.98, "eps": 1e-8, "amsgrad": False, "maximize": False}
 MIN_RMS = 1e-3

@@ -16,7 +16,7 @@ from regraft.base.storage import files_in, move, scratch
 from regraft.training.checkpoints import CHECKSUMS, PROGRESS, Checkpoints, checksum
 from regraft.training.optimizer import new_state
 from regraft.training.progress import Progress
-from regraft.training.sharding import local
+from regraft.training.shards import local
 
 FILE_BYTES = 2**28
 """The ranks' files for one group of tensors hold about this much together. The writer copies a file in memory."""

@@ -1,18 +1,17 @@
-"""Divides a model's parameters among the ranks with FSDP2, and reads tensors alike whether they are divided or not."""
+"""Divides a model's parameters among the ranks with FSDP2, and gathers them again."""
 
-import math
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
-from torch.distributed.tensor import DTensor
 
 from regraft.models.hardware import DTYPES
 from regraft.models.io import LINEAR, Model
 from regraft.models.ranks import Ranks
 from regraft.parents.families import family_of
+from regraft.training.shards import whole
 
 
 def shard_parameters(forward: nn.Module, model: Model, ranks: Ranks, precision: str) -> None:
@@ -53,27 +52,3 @@ def gather_parameters(model: nn.Module, ranks: Ranks) -> None:
         for name, parameter in list(model.named_parameters(remove_duplicate=False)):
             owner, _, attribute = name.rpartition(".")
             setattr(model.get_submodule(owner), attribute, gathered[parameter])
-
-
-def whole(tensor: Tensor) -> Tensor:
-    """Return all of a tensor. If it is sharded, every rank must call this."""
-    return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
-
-
-def local(tensor: Tensor) -> Tensor:
-    """Return the rows that this rank holds, which share the tensor's memory."""
-    return tensor.to_local() if isinstance(tensor, DTensor) else tensor
-
-
-def local_rows(tensor: Tensor) -> range:
-    """Return which rows of the whole tensor this rank holds."""
-    if not isinstance(tensor, DTensor):
-        return range(len(tensor))
-    first = tensor.device_mesh.get_local_rank() * math.ceil(len(tensor) / tensor.device_mesh.size())
-    return range(first, first + len(local(tensor)))
-
-
-def zero_rows(tensor: Tensor, mask: Tensor) -> None:
-    """Zero the rows that a [rows, 1] mask of the whole tensor selects."""
-    rows = local_rows(tensor)
-    local(tensor).masked_fill_(mask[rows.start : rows.stop], 0)

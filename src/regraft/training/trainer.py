@@ -35,7 +35,8 @@ from regraft.training.layer_stats import LayerRecorder
 from regraft.training.lora import add_adapters
 from regraft.training.memory import fits, tokens_that_fit
 from regraft.training.optimizer import adamw, clip_and_step, default_rate
-from regraft.training.sharding import gather_parameters, local, local_rows, shard_parameters
+from regraft.training.sharding import gather_parameters, shard_parameters
+from regraft.training.shards import local, local_rows
 from regraft.training.updater import NOT_FINITE, OVERFLOW, Update
 
 MAX_NAMED_PAIRS = 10
