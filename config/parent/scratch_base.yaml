@@ -1,5 +1,5 @@
 # @package _global_
-# A new Transformer base (Vaswani et al., 2017). It wants a GPU and train=gpu.
+# A new Transformer base (Vaswani et al., 2017). It wants a GPU.
 network:
   layers: 6
   width: 512
