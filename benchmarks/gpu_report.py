@@ -78,7 +78,7 @@ def main() -> None:
     gpus = gpus_in_sight()
     if not gpus and not args.small:
         sys.exit("There is no GPU here. Add --small to try the report on the CPU.")
-    os.environ.update(HF_HUB_OFFLINE="1", PYTHONUNBUFFERED="1")
+    os.environ.update(HF_HUB_OFFLINE="1", USE_HUB_KERNELS="0", PYTHONUNBUFFERED="1")
     if args.small:  # on a busy machine, torch's threads spend most of a tiny update waiting for each other
         os.environ["OMP_NUM_THREADS"] = "1"
     try:

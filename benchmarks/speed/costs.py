@@ -53,9 +53,12 @@ def time_checkpoints(trainer: Trainer, folder: Path) -> None:
 def time_decoding(trainer: Trainer, pairs: TokenizedPairs, sentences: int, pieces: int) -> None:
     """An untrained model never ends an output, so each has so many `pieces`."""
     model = trainer.model.eval()
-    started = time.perf_counter()
-    converted = Converted(deepcopy(model), "fp32")
-    print(f"\nSetting up CTranslate2 takes {time.perf_counter() - started:.1f} s.\n")
+    backends: list[Backend] = [Generate(model)]
+    try:
+        seconds = seconds_of(lambda: backends.append(Converted(deepcopy(model), "fp32")))
+        print(f"\nSetting up CTranslate2 takes {seconds:.1f} s.\n")
+    except (ValueError, RuntimeError) as error:
+        print(f"\nCTranslate2 is left out: {error}\n")
 
     def search(backend: Backend, count: int, beam: int) -> None:
         batches = make_batches(pairs.rows[:count], pairs.widths, MAX_TOKENS[backend.device_type] // beam)
@@ -65,7 +68,7 @@ def time_decoding(trainer: Trainer, pairs: TokenizedPairs, sentences: int, piece
 
     cases = {"One sentence, beam 4": (1, 4), f"{sentences:,}, beam 4": (sentences, 4), "Greedy": (sentences, 1)}
     print(f"| Seconds | {' | '.join(cases)} |\n|---|---|---|---|")
-    for backend in Generate(model), converted:
+    for backend in backends:
         cells = [f"{median_seconds(partial(search, backend, *case)):.2f}" for case in cases.values()]
         print(f"| {backend.name} | {' | '.join(cells)} |", flush=True)
 

@@ -8,6 +8,7 @@ from tiny_decoders import DECODERS
 from transformers import AutoModelForCausalLM
 
 from regraft.base.errors import InputError
+from regraft.inference import ct2
 from regraft.inference.backend import SearchSettings
 from regraft.inference.sampling import Sampler
 from regraft.inference.torch_backends import Converted, Generate
@@ -23,10 +24,14 @@ SOURCES = [[5, 9, 14, 7], [8, 20], [11, 6, 30, 4], [9, 21, 22, 23, 24, 25, 26, 2
 @pytest.mark.parametrize("kind", DECODERS)
 def test_both_backends_find_what_transformers_finds_for_each_prompt_alone(parents, kind, device):
     model, _ = load_with_tokenizer(parents[kind], torch.device(device))
-    stock = AutoModelForCausalLM.from_pretrained(parents[kind], dtype=torch.float32)
+    stock = AutoModelForCausalLM.from_pretrained(parents[kind], dtype=torch.float32, use_kernels=False)
     plain = {"do_sample": False, "repetition_penalty": 1.0, "max_new_tokens": 7}
     # A random model never ends, so the end token becomes one that it writes.
     end = model.config.eos_token_id = int(stock.generate(torch.tensor(SOURCES[:1]), **plain, eos_token_id=None)[0, -3])
+    try:
+        ct2.load_cublas()
+    except ValueError:  # CTranslate2 then stays on the CPU, and transformers is still tried on the GPU
+        model.cpu()
     backends = Converted(model, "fp32"), Generate(model.to(device))
     for beam in (1, 3):
         given = {"num_beams": beam, "early_stopping": True, "eos_token_id": end}

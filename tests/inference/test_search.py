@@ -1,6 +1,5 @@
 """CTranslate2's search against `generate`, and what a search is told."""
 
-import ctypes
 import json
 import logging
 import shutil
@@ -11,7 +10,7 @@ import pytest
 import torch
 from transformers import GenerationConfig
 
-from regraft.inference import ct2, cublas, torch_backends
+from regraft.inference import ct2, torch_backends
 from regraft.inference.backend import best_under
 from regraft.inference.ct2_backend import CT2Backend
 from regraft.inference.torch_backends import Converted, Generate, fastest_backend, settings_of
@@ -150,27 +149,17 @@ def test_one_search_serves_several_directions_and_leaves_the_model_alone(learnt,
 
 
 @pytest.mark.parametrize(
-    ("library", "reason"), [("libabsent.so.12", "pip install nvidia-cublas-cu12"), ("libm.so.6", "CUDA")]
+    ("cublas", "reason"), [("libabsent.so.12", "pip install nvidia-cublas-cu12"), ("libm.so.6", "CUDA")]
 )
-def test_generate_decodes_where_ctranslate2_cannot_use_the_gpu(learnt, monkeypatch, caplog, library, reason):
+def test_generate_decodes_where_ctranslate2_cannot_use_the_gpu(learnt, monkeypatch, caplog, cublas, reason):
     """A library that loads stands in for cuBLAS, so that CTranslate2 itself gets to refuse a GPU that is not there."""
     model, placement = load_model(learnt("t5") / "model"), torch_backends._placement
-    monkeypatch.setattr(cublas, "WANTED", library)
-    monkeypatch.setattr(cublas, "OF_CUDA_13", "libabsent.so.13")
+    monkeypatch.setattr(ct2, "CUBLAS", cublas)
     monkeypatch.setattr(torch_backends, "_placement", lambda _: placement(torch.device("cuda", 99)))
     monkeypatch.setattr(logging.getLogger("regraft"), "handlers", [caplog.handler])
     with caplog.at_level(logging.INFO, "regraft"):
         assert fastest_backend(model, "fp32").name == "transformers"
     assert reason in caplog.text
-
-
-def test_a_library_of_another_version_stands_in_for_cublas_under_its_name(monkeypatch):
-    monkeypatch.setattr(cublas, "WANTED", "libwanted.so.12")
-    monkeypatch.setattr(cublas, "OF_CUDA_13", "libc.so.6")
-    with pytest.raises(OSError):
-        ctypes.CDLL("libwanted.so.12")
-    cublas.load_cublas()
-    assert ctypes.CDLL("libwanted.so.12").strlen(b"four") == 4
 
 
 @pytest.mark.parametrize("kind", [Generate, Converted])
@@ -199,6 +188,10 @@ def test_a_batch_that_does_not_fit_is_searched_in_halves(learnt, monkeypatch, ki
 @pytest.mark.gpu
 @pytest.mark.parametrize("kind", UPDATES)
 def test_ctranslate2_on_a_gpu_gives_the_outputs_of_generate(learnt, kind):
+    try:
+        ct2.load_cublas()
+    except ValueError as error:
+        pytest.skip(f"CTranslate2: {error}")
     experiment = learnt(kind)
     translator, sources = Translator(experiment), lines(experiment / "test.src")
     assert fastest_backend(load_model(experiment / "model").cuda(), "fp32").translator.device == "cuda"

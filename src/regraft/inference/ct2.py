@@ -1,5 +1,7 @@
 """Converts a torch model to CTranslate2, and measures how far the two agree."""
 
+import ctypes
+import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -16,6 +18,8 @@ from regraft.parents.families import family_of, table_sizes
 TOLERANCES = {"float32": 0.01, "int8": 0.3}
 """A converted model's log-probabilities may differ from torch's by this much, on average over tokens."""
 SUPPRESSED_LOGIT = -1e4
+CUBLAS = "libcublas.so.12"
+"""CTranslate2's wheel needs this for a GPU. A torch that is built for CUDA 13 does not bring it."""
 
 Pairs = Sequence[tuple[list[int], list[int]]]
 
@@ -26,6 +30,15 @@ class TokenNames(NamedTuple):
     source: Sequence[str]
     target: Sequence[str]
     unknown: str
+
+
+def load_cublas() -> None:
+    """Load cuBLAS for CTranslate2, which would not look into pip's packages. Raise a ValueError if there is none."""
+    from_pip = [path for folder in sys.path if (path := Path(folder, "nvidia", "cublas", "lib", CUBLAS)).exists()]
+    try:
+        ctypes.CDLL(str(from_pip[0]) if from_pip else CUBLAS)
+    except OSError:
+        raise ValueError(f"on a GPU it needs {CUBLAS}: pip install nvidia-cublas-cu12") from None
 
 
 def suppress_in_bias(model: Model) -> None:

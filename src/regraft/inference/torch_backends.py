@@ -14,7 +14,6 @@ import torch
 from regraft.inference import ct2
 from regraft.inference.backend import Backend, Batches, Beam, Ids, SearchSettings
 from regraft.inference.ct2_backend import CT2Backend, ct2_matches_generate, load_converted
-from regraft.inference.cublas import load_cublas
 from regraft.models.hardware import is_out_of_memory, without_cudnn_attention
 from regraft.models.io import IGNORED_LABEL, Model, logits_for, padded, padded_sources
 from regraft.parents.families import family_of, table_sizes
@@ -128,7 +127,7 @@ def _placement(device: torch.device) -> dict[str, Any]:
     """Return the arguments with which CTranslate2 computes on a device. On a CPU, each thread takes its own batch."""
     if device.type == "cpu":
         return {"inter_threads": torch.get_num_threads(), "intra_threads": 1}
-    load_cublas()
+    ct2.load_cublas()
     return {"device": "cuda", "device_index": device.index}
 
 

@@ -19,7 +19,7 @@ ADAPTING_TOKENS, LEARNING_TOKENS, MOST_TOKENS = 512_000, 3_072_000, 20_480_000
 """On a CPU, pairs are repeated only up to the first two, and even the first pass ends at the last."""
 GPU_FACTOR = 20
 FULL_GPU_TOKENS = 16384
-"""On an H100, a small model's update takes no longer with so many tokens: the GPU waits for the host's launches."""
+"""On an H100, a small model's update takes hardly longer with so many tokens: the GPU waits for the host's launches."""
 ENOUGH_UPDATES, WARMUPS_IN_A_TRAINING = 1000, 5
 """Updates grow only as long as the training keeps so many, and outlasts its warm-up so many times."""
 
