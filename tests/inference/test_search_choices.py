@@ -120,6 +120,18 @@ def test_a_gain_in_chrf_does_not_make_up_for_a_loss_in_bleu(tmp_path):
     assert choose(store(tmp_path, dev=dev), merely_longer)[0]["length_penalty"] == 1
 
 
+def test_outputs_that_are_too_short_may_grow_at_a_smaller_loss_in_bleu(tmp_path):
+    def fuller(ids, guard):
+        """The second output has all the right words, but the last four backwards."""
+        return [([*ids[:9], END], -1.0), ([*ids[:8], *ids[11:7:-1], END], -1.2)]
+
+    dev = sentences(50)
+    short, full = ([text_of(fuller(ids, 0)[rank][0]) for ids in dev] for rank in (0, 1))
+    chrf, bleu = resampled_gains(short, [full], [[*map(text_of, dev)]])[0, :, 0]
+    assert chrf > -bleu > 0
+    assert choose(store(tmp_path, dev=dev), fuller)[0]["length_penalty"] == 2
+
+
 def test_only_the_sentences_that_loop_are_searched_again(tmp_path):
     dev = sentences(50)
     chosen, searched = choose(store(tmp_path, dev=dev), looping)

@@ -134,12 +134,17 @@ def _by_penalty(engine: Engine, beams: Mapping[int, Beam], penalties: Iterable[f
 
 
 def _winner(outputs: Mapping[float, Sequence[str]], usual: float, references: References) -> Winner:
-    """Leave the `usual` setting only for a clear gain. Length alone raises chrF, so BLEU must not clearly fall."""
+    """Leave the `usual` setting only for a clear gain.
+
+    Length alone raises chrF. So BLEU must not clearly fall, unless the outputs just grow to the references' length.
+    """
+    lengths, right_length = {each: len("".join(texts)) for each, texts in outputs.items()}, len("".join(references[0]))
     gains = dict(zip(outputs, resampled_gains(outputs[usual], [*outputs.values()], references), strict=True))
     clear = [
         setting
         for setting, (chrf, bleu) in gains.items()
-        if np.quantile(chrf + bleu, CHANCE) >= LEAST_GAIN and np.quantile(bleu, 1 - CHANCE) >= 0
+        if np.quantile(chrf + bleu, CHANCE) >= LEAST_GAIN
+        and (np.quantile(bleu, 1 - CHANCE) >= 0 or lengths[usual] < lengths[setting] <= right_length)
     ]
     if not clear:
         return Winner(usual, "")
