@@ -10,7 +10,7 @@ from regraft.realtext.scripts import UNSPACED
 from regraft.reports.records import DenoisingStats
 
 TAG = "<denoise>"
-"""It stands before each damaged sentence. Without it, the child would also copy more of what it should translate."""
+"""It stands before each damaged sentence. It tells the child that this is no text to translate."""
 DROPPED_WORDS, MOVED_PLACES = 0.3, 3
 """This share of a sentence's words is left out, and the others move by fewer places than this."""
 WORD = regex.compile(rf"[{UNSPACED}]{{1,2}}\p{{M}}*\s*|\S+\s*")
