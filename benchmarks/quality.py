@@ -29,6 +29,13 @@ def plain_run(folder: str, source: str, target: str, suffix: str = "") -> str:
     return f"{sets} data.source_lang={source} data.target_lang={target} name={Path(folder).name} evaluate.dev=true"
 
 
+def with_all_text(language: str, *corpora: str) -> str:
+    folder = f"americasnlp/{language}"
+    further = [f"data.corpora.{name}={folder}/{name}" for name in corpora]
+    run = plain_run(folder, "es", language).replace(f"name={language}", f"name={language}-all")
+    return " ".join([run, *further, f"data.monolingual={folder}/mono.{language}"])
+
+
 def short_run(task: str, setting: str) -> str:
     return f"experiment=short_{task} {setting} name=short_{task}+{setting}"
 
@@ -55,6 +62,11 @@ PANEL = [  # the quick ones first
 ]
 TABLES = {
     "panel": PANEL,
+    "americasnlp": [
+        with_all_text("shp", "bible", "religious"),
+        with_all_text("cni", "bible"),
+        with_all_text("aym", "constitution"),
+    ],
     "headline": ["experiment=headline"],
     "starts": [short_run(task, f"start={start}") for task in ("czech", "greek") for start in STARTS],
     "languages": [held_out_language(locale, start) for locale in LOCALES for start in ("align", "random")],

@@ -36,7 +36,7 @@ from regraft.reports.summary import seen_note
 from regraft.training.stats import TrainingStats
 
 USES = {
-    30: "means that much of the meaning is lost",
+    35: "means that much of the meaning is lost",
     50: "gives the gist, with many errors",
     math.inf: "gives drafts that a person must check",
 }
