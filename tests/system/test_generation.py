@@ -92,7 +92,7 @@ def test_monolingual_text_is_cleaned_and_kept_clear_of_dev_and_test(run_steps, t
         "δύο",
     ]
     (tmp_path / "mono.gz").write_bytes(gzip.compress("\r\n".join(text).encode("utf-8-sig")))
-    folder = run_steps("monolingual", f"data.monolingual={tmp_path / 'mono.gz'}")["monolingual"]
+    folder = run_steps("monolingual", f"data.monolingual={tmp_path / 'mono'}")["monolingual"]
     assert [target for _, target in read_pairs(folder / "train.jsonl")] == ["νέο ένα", "δύο"]
     assert [(record["line"], record["reason"]) for record in read_jsonl(folder / "dropped.jsonl")] == [
         (2, "empty side"),
@@ -272,7 +272,7 @@ def test_one_command_back_translates_distills_and_tunes(learnt, tmp_path):
     sets = [f"data.{split}={data / split}" for split in ("train", "dev", "test")]
     texts = f"data.monolingual={data / 'mono.el'}", f"distill.teacher={learnt['experiment']}"
     settings = "data.source_lang=en", "data.target_lang=el", "generate.max_length=12", "tune.epochs=1", *LEARNS
-    overrides = *sets, *texts, *settings, "recipe=low_resource"
+    overrides = *sets, *texts, *settings, "backtranslate.rounds=1", "recipe=low_resource"
     finish(start("regraft", "run", *overrides, cwd=tmp_path))
     metrics = read_record(tmp_path / "results" / "experiments" / "en-el" / "metrics.json")
     assert {"distilled.train", "backtranslated.monolingual"} < metrics["train_all"]["pairs_per_epoch"].keys()

@@ -44,8 +44,11 @@ def locate_pairs(data: Options, root: str | None = None) -> tuple[Options, dict[
 
 
 def locate_text(text: DataSet, root: str | None) -> Path:
-    """Return the file of a monolingual text, and refuse one whose suffix says that it holds more than lines."""
-    path = existing_file(text.key, root, str(text.path))
+    """Return a monolingual text's file, perhaps compressed. Refuse one whose suffix names more than lines."""
+    names = (f"{text.path}{end}" for end in ("", *OPENERS))
+    path = existing_file(
+        text.key, root, next((name for name in names if from_root(root, name).exists()), str(text.path))
+    )
     suffix = unpacked(path).suffix.lower()
     if suffix in SUFFIXES and suffix != ".txt" and suffix[1:] not in text.languages:
         raise InputError(f"{text.key}: {path} is a {suffix} file. Give plain text, with a sentence on each line.")
