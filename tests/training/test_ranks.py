@@ -69,7 +69,9 @@ def failing(how: str, out):
     ranks.sum(0) if how == "killed" else time.sleep(600)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(
+    "device", [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=pytest.mark.gpu)]
+)
 def test_ranks_make_the_update_of_one_and_none_ends_while_another_is_at_work(
     shared_steps, configure, on_ranks, monkeypatch, device
 ):
