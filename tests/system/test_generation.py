@@ -92,7 +92,8 @@ def test_monolingual_text_is_cleaned_and_kept_clear_of_dev_and_test(run_steps, t
         "δύο",
     ]
     (tmp_path / "mono.gz").write_bytes(gzip.compress("\r\n".join(text).encode("utf-8-sig")))
-    folder = run_steps("monolingual", f"data.monolingual={tmp_path / 'mono'}")["monolingual"]
+    folder = run_steps("monolingual", f"data.monolingual={tmp_path / 'mono.gz'}")["monolingual"]
+    assert run_steps("monolingual", f"data.monolingual={tmp_path / 'mono'}")["monolingual"] == folder
     assert [target for _, target in read_pairs(folder / "train.jsonl")] == ["νέο ένα", "δύο"]
     assert [(record["line"], record["reason"]) for record in read_jsonl(folder / "dropped.jsonl")] == [
         (2, "empty side"),

@@ -6,7 +6,7 @@ from statistics import mean
 from textwrap import shorten
 
 from regraft.corpus.store import StoredSet, sample_set
-from regraft.realtext.scripts import WORD
+from regraft.realtext.scripts import folded_words
 
 OTHER_CASE = 0.25
 """A corpus is written otherwise than dev if so much more of it has no capital letter."""
@@ -19,12 +19,12 @@ def describe_resemblance(corpora: Sequence[StoredSet], dev: StoredSet, folder: P
     All are judged by samples of one size, so that a corpus does not resemble dev merely by being large.
     """
     wanted = sample_set(folder, dev)[1]
-    wanted_words = _words(wanted)
-    samples = [(part, sample_set(folder, part)[1]) for part in corpora if part.languages[1] == dev.languages[1]]
-    samples = [(part, texts) for part, texts in samples if _words(texts)] if wanted_words else []
-    size = min((len(_words(texts)) for _, texts in samples), default=0)
-    for part, texts in samples:
-        words, findings = _words(texts), []
+    wanted_words = folded_words(wanted)
+    sampled = ((part, sample_set(folder, part)[1]) for part in corpora if part.languages[1] == dev.languages[1])
+    samples = [(part, texts, words) for part, texts in sampled if wanted_words and (words := folded_words(texts))]
+    size = min((len(words) for *_, words in samples), default=0)
+    for part, texts, words in samples:
+        findings = []
         if len(samples) > 1:
             known = {words[index * len(words) // size] for index in range(size)}
             findings += [
@@ -36,7 +36,3 @@ def describe_resemblance(corpora: Sequence[StoredSet], dev: StoredSet, folder: P
             findings.append(f'unlike dev, {share:.0%} of its sentences have no capital letter, as "{example}"')
         if findings:
             yield f"{part.name}: {'; '.join(findings)}"
-
-
-def _words(texts: Sequence[str]) -> list[str]:
-    return list(WORD.findall(" ".join(texts).casefold()))

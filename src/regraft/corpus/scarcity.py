@@ -1,11 +1,10 @@
 """Tells a corpus that is small for what it has to teach from one that is merely small."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from regraft.corpus.store import read_parts, untagged_records
-from regraft.realtext.scripts import WORD
+from regraft.realtext.scripts import folded_words
 
 MOST_BYTES = 12_000_000
 """Training pairs with more text than this are never scarce. A CPU has the time for about one pass over it."""
@@ -33,18 +32,14 @@ def find_scarcity(corpus: Path) -> Scarcity | None:
     dev = [(record["source"], record["target"]) for record in untagged_records(corpus, part, parts)]
 
     # Each different run between spaces is split into words only once.
-    known = set(_words({run for pair in training for text in pair for run in text.split()}))
-    dev_words = [_words(side) for side in zip(*dev, strict=True)]
+    known = set(folded_words({run for pair in training for text in pair for run in text.split()}))
+    dev_words = [folded_words(side) for side in zip(*dev, strict=True)]
     unseen = max(sum(word not in known for word in words) / max(1, len(words)) for words in dev_words)
     if unseen >= MANY_UNSEEN_WORDS:
         return Scarcity(f"the pairs are few, and lack {unseen:.0%} of dev's words in one language", text_bytes)
     if text_bytes > FEW_BYTES:
         return None
-    length = min(len(_words(side)) for side in zip(*training, strict=True)) / len(training)
+    length = min(len(folded_words(side)) for side in zip(*training, strict=True)) / len(training)
     if length >= LONG_SENTENCE:
         return Scarcity(f"the pairs are few, for sentences of {length:.0f} words", text_bytes)
     return None
-
-
-def _words(texts: Iterable[str]) -> list[str]:
-    return list(WORD.findall(" ".join(texts).casefold()))

@@ -1,5 +1,7 @@
 """What differs for the scripts that put no spaces between words."""
 
+from collections.abc import Iterable
+
 import regex
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -10,6 +12,11 @@ WORD = regex.compile(rf"{WORD_CHARACTER}+|[{UNSPACED}]")
 
 _WORD_CHARACTER = regex.compile(WORD_CHARACTER)
 _WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー\u3001-\u303f\uff01-\uff60]")
+
+
+def folded_words(texts: Iterable[str]) -> list[str]:
+    """Return the words of all the texts, without their case."""
+    return list(WORD.findall(" ".join(texts).casefold()))
 
 
 def is_in_spaced_word(char: str) -> bool:

@@ -40,8 +40,9 @@ def choose_vocab(
     segmenter = parent.sides["source"].segmenter
     if stand_ins and not is_fixed and cfg.side == "both" and not (segmenter.has_only_bytes or segmenter.words):
         added["a piece for each stand-in of a placeholder or a tag"] = STAND_IN_PIECES
-    scarcity = find_scarcity(corpus) if cfg.mode == "replace" else None
-    if scarcity and has_monolingual_text and not is_fixed and cfg.side == "both":
+    may_add_tag = has_monolingual_text and not is_fixed and cfg.side == "both"
+    scarcity = find_scarcity(corpus) if cfg.mode == "replace" and (may_add_tag or cfg.size is None) else None
+    if scarcity and may_add_tag:
         added["the tag of monolingual sentences that the child learns to restore"] = [denoising.TAG]
     if added:
         tokens = choices.make("vocab.extra_tokens", " ".join(chain(*added.values())), ", and ".join(added))

@@ -39,7 +39,8 @@ def choose_updates(
         updates = round((cfg.epochs or epochs) * usual.in_epoch(0))
         size = _stored(BATCH_TOKENS, folder, *batch_tokens_for(updates, cfg.warmup_steps, gpus))
         cfg = choices.fill(cfg, "train.batch_tokens", size["value"], size["reason"])
-        data = data._replace(updates=Updates(usual.widths, size["value"], usual.seed, usual.epoch_rows))
+        if size["value"] != usual.max_tokens:
+            data = data._replace(updates=Updates(usual.widths, size["value"], usual.seed, usual.epoch_rows))
     of_length = cfg
     if not (cfg.epochs or cfg.minutes or cfg.max_steps is not None):
         length = _stored(EPOCHS, folder, epochs, reason)
