@@ -139,7 +139,7 @@ def main() -> None:
     parser.add_argument("--dropout", type=float, default=0.1)
     parser.add_argument("--devices", type=int, default=max(1, torch.cuda.device_count()))
     parser.add_argument("--batch-tokens", type=int, help="default: 1,024 on a CPU, and 16,384 for each GPU")
-    parser.add_argument("--updates", type=int, default=15 if on_gpu else 3, help="in a turn")
+    parser.add_argument("--updates", type=int, default=30 if on_gpu else 3, help="in a turn")
     parser.add_argument("--repeats", type=int, default=4, help="turns of each contender")
     args = parser.parse_args()
     disable_progress_bar()
