@@ -13,6 +13,7 @@ rule evaluate:
         decoding=steps.output("evaluate/{key}/generation_config.json"),
         stats=steps.output("evaluate/{key}/stats.json"),
     log: steps.log("evaluate/{key}/attempt.log")
+    priority: 1  # before export, which would leave a core idle
     threads: steps.all_cores(on_cluster=8)
     resources: mem_mb=16000, runtime=120, **steps.slurm_resources
     conda: steps.conda_environment
@@ -45,7 +46,7 @@ rule export:
         model=steps.output("export/{key}/ctranslate2/model.bin"),
         stats=steps.output("export/{key}/stats.json"),
     log: steps.log("export/{key}/attempt.log")
-    threads: steps.all_cores(on_cluster=4)
+    threads: steps.all_but_one_core(on_cluster=4)  # score runs beside it
     resources: mem_mb=16000, runtime=30, **steps.slurm_resources
     conda: steps.conda_environment
     params: script=steps.script("run_export.py")

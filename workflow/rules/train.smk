@@ -12,7 +12,7 @@ rule tokenize:
         targets=steps.output("tokenize/{key}/test.target.ids"),
         stats=steps.output("tokenize/{key}/stats.json"),
     log: steps.log("tokenize/{key}/attempt.log")
-    threads: steps.all_cores(on_cluster=8)
+    threads: steps.all_but_one_core(on_cluster=8)  # remap runs beside it
     resources: mem_mb=8000, runtime=60, **steps.slurm_resources
     conda: steps.conda_environment
     params: script=steps.script("run_tokenize.py")

@@ -20,6 +20,14 @@ def cores() -> int:
     return int(os.environ.get("OMP_NUM_THREADS") or len(os.sched_getaffinity(0)))
 
 
+def let_threads_sleep() -> None:
+    """Call this before torch is imported, whose threads spin while they wait for each other.
+
+    With the default count of spins, one other busy process makes a training three times as slow.
+    """
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+
 def end_with_parent() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 

@@ -1,7 +1,6 @@
 """Runs a job in its step's folder: once, under a lock, and with all of its outputs or none."""
 
 import logging
-import os
 import sys
 import time
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -14,6 +13,7 @@ from regraft.base import signals
 from regraft.base.digests import has_changed
 from regraft.base.errors import InputError, in_plain_words
 from regraft.base.logs import log_to
+from regraft.base.processes import let_threads_sleep
 from regraft.base.step_folder import ATTEMPT, CHECKPOINTS, FAILED, LOCK, LOG, STATS, attempt_of
 from regraft.base.storage import files_in, move, remove, scratch, write_text
 from regraft.workflow.call import Run, call, run_script
@@ -31,9 +31,7 @@ log = logging.getLogger(__name__)
 
 def run(job: Job, launch: Launch, results: Path, run_step: Run = run_script) -> None:
     """Make the job's outputs, unless they are there. A job that does not finish exits the process."""
-    # torch's threads spin while they wait for each other. With the default count, one other busy process makes a
-    # training three times as slow.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    let_threads_sleep()
     results = results.absolute()
     folder = results / job.folder
     try:

@@ -62,18 +62,23 @@ class RuleParts(Session):
             on_cluster if self.workflow.uses_cluster else max(1, self.workflow.cores // self._job(wildcards).at_once)
         )
 
+    def all_but_one_core(self, on_cluster: int) -> Callable[[Wildcards], int]:
+        """The threads of a job that a job of one core may run beside."""
+        every = self.all_cores(on_cluster)
+        return lambda wildcards: on_cluster if self.workflow.uses_cluster else max(1, every(wildcards) - 1)
+
     def one_core(self, on_cluster: int) -> Callable[[Wildcards], int]:
         """The threads of a job that others may run beside."""
         return lambda wildcards: on_cluster if self.workflow.uses_cluster else 1
 
     def script(self, name: str) -> Callable[..., str]:
         """The command that runs a script of `workflow/scripts` on the job."""
-        return lambda wildcards, output: self._command(name, output)
+        return lambda wildcards, output: self._command(name, wildcards, output)
 
     @property
     def planned_script(self) -> Callable[..., str]:
         """The same for a rule whose script the plan chooses."""
-        return lambda wildcards, output: self._command(self._job(wildcards).script, output)
+        return lambda wildcards, output: self._command(self._job(wildcards).script, wildcards, output)
 
     def reports(self, wildcards: Wildcards) -> list[str]:
         """The last file of each experiment that the config asks for."""
@@ -99,13 +104,14 @@ class RuleParts(Session):
         """Only keys say what is stale. Snakemake neither compares the time of an `ancient` file, nor reruns for it."""
         return self.path(folder, STATS) if reader.folder in self.due else ancient(self.path(folder, STATS))
 
-    def _command(self, script: str, output: Any) -> str:
+    def _command(self, script: str, wildcards: Wildcards, output: Any) -> str:
         """Snakemake reruns nothing for a change in a parameter that is computed from `output`."""
         python = "python" if self.conda_environment else sys.executable
         environment = f"PYTHONPATH={CONDA_FOLDER} " if self.conda_environment else ""
         folder = Path(output.stats).parent
+        client = ["-m", "regraft.workflow.warm.client"] if self._job(wildcards).folder in self.warm else []
         # With `exec`, signals reach the step itself.
-        return environment + shlex.join(["exec", python, "-P", str(SCRIPTS / script), "--job", str(folder)])
+        return environment + shlex.join(["exec", python, "-P", *client, str(SCRIPTS / script), "--job", str(folder)])
 
     def _wait_for_data(self) -> None:
         """Keys hold the digests of the data, so data that rules make must be there before any step is planned."""

@@ -22,6 +22,7 @@ from regraft.workflow.options import read_options
 from regraft.workflow.slurm import Retries, download_parent
 from regraft.workflow.snakemake_internals import Workflow, fix_quoting, veto_retries
 from regraft.workflow.sweep_plan import plan_all
+from regraft.workflow.warm import server
 
 
 class Session:
@@ -38,6 +39,8 @@ class Session:
         """The results folder, after a module's `prefix`."""
         self.due: set[str] = set()
         """The folders of the steps that have to run, known once the launch is."""
+        self.warm: set[str] = set()
+        """The folders of those that are forked from a warm process."""
         self._retries: dict[str, Retries] = {}
 
         veto_retries(self._is_hopeless)
@@ -61,9 +64,9 @@ class Session:
         with _exiting_on_bad_input():
             launch = self._planned()
             launch = launch.forcing(folder for folder in launch.jobs if self.workflow.is_forced(self._stats(folder)))
+            self.due = launch.downstream(launch.forced) | {job.folder for job in launch.pending(self.results)}
             if self.workflow.runs_jobs:
                 self._begin(launch)
-            self.due = launch.downstream(launch.forced) | {job.folder for job in launch.pending(self.results)}
         # Snakemake sees only a step's declared outputs, and would take a step that lacks another for finished.
         self.workflow.force(filter(Path.exists, map(self._stats, self.due)))
         return launch
@@ -95,6 +98,10 @@ class Session:
         if self.workflow.uses_cluster:
             for job in [*launch.pending(results), *(launch.jobs[folder] for folder in launch.forced)]:
                 download_parent(job, results)
+        elif self.is_whole_workflow and not self.workflow.uses_conda:
+            self.warm = {folder for folder in self.due if launch.jobs[folder].step in server.MODULES}
+        if self.warm:
+            until_exit.enter_context(server.serving([launch.jobs[folder] for folder in self.warm]))
 
     def _is_hopeless(self, outputs: Sequence[str], attempt: int) -> bool:
         """Never true of a job that is not one of regraft's."""
