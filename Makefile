@@ -1,6 +1,7 @@
 # Paths stay relative, so that the checkout's own may hold spaces and brackets.
 PYTHON ?= python3
 VENV_PYTHON = .venv/bin/python
+EXTRAS = $(if $(shell command -v nvidia-smi),[gpu])
 # The files start in the order that tests/conftest.py gives them.
 SIDE_BY_SIDE = --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 # Many container images set this. Each of the tests' hundreds of processes would then compile its imports again.
@@ -50,7 +51,7 @@ docs: .venv/installed
 .venv/installed: pyproject.toml envs/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "regraft needs Python 3.11 or later: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
-	$(VENV_PYTHON) -m pip install --quiet --requirement envs/requirements.txt --editable .
+	$(VENV_PYTHON) -m pip install --quiet --requirement envs/requirements.txt --editable '.$(EXTRAS)'
 	@touch $@
 
 .venv/installed-dev: .venv/installed envs/requirements-dev.txt

@@ -23,8 +23,9 @@ for module in pkgutil.walk_packages(regraft.__path__, "regraft."):
 
 
 def oldest_releases():
-    """torch stays at the release in use, which needs no second download of several gigabytes."""
+    """torch stays at the release in use, and the GPU's library is left out: each would be a large download."""
     project = tomllib.loads((PIPELINE / "pyproject.toml").read_text())["project"]
+    del project["optional-dependencies"]["gpu"]
     for group in (project["dependencies"], *project["optional-dependencies"].values()):
         for requirement in map(Requirement, group):
             [bound] = [part.version for part in requirement.specifier if part.operator == ">="]
