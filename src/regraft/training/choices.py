@@ -14,7 +14,7 @@ from regraft.training.data import TrainingData
 NEW_ROWS_OF_A_GRAFT = 0.25
 """A model with this share of new rows has much to learn in its embeddings."""
 SHORT_TRAINING = 500
-"""Faster embeddings have helped in trainings of up to so many updates. See docs/measurements.md."""
+"""Faster embeddings have helped in trainings of up to so many updates."""
 GRAFT_EMBEDDING_FACTOR, GRAFT_BETA1 = 8.0, 0.7
 FEW_PASSES, MANY_PASSES = 2, 4
 STRONG_DROPOUT, STRONG_SMOOTHING = 0.1, 0.1
