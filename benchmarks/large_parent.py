@@ -37,7 +37,7 @@ def peaks(command: list[str]) -> dict[str, tuple[int, int]]:
         time.sleep(0.05)
         with suppress(psutil.Error):
             for process in run.children(recursive=True):
-                for step in (step for step in STEPS if f"run_{step}.py" in " ".join(process.cmdline())):
+                for step in (step for step in STEPS if process.name() == f"run_{step}.py"):
                     memory, (own, mapped) = process.memory_info(), found[step]
                     found[step] = max(own, memory.rss - memory.shared), max(mapped, memory.rss)
     if run.returncode:

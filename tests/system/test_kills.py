@@ -117,6 +117,6 @@ def test_two_launches_at_once_resume_a_killed_run_and_repeat_no_work(folder):
 def test_a_step_that_is_killed_alone_is_said_to_be(folder):
     process = launch(folder, "train.max_steps=100000", "train.patience=null")
     read_until(process, "update 3/")
-    [step] = psutil.Process(process.pid).children()[0].children()
+    [step] = [each for each in psutil.Process(process.pid).children(recursive=True) if each.name() == "run_train.py"]
     step.kill()
     assert "a step was killed. If memory ran out" in finish(process, code=1)

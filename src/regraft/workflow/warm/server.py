@@ -118,6 +118,8 @@ def _run_script(request: Request, streams: list[int], client: socket.socket) -> 
     tempfile.tempdir = None
     sys.modules["torch"].set_num_threads(cores())
     sys.argv = request["argv"]
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text(Path(sys.argv[0]).name)  # what `top` shows
     runpy.run_path(sys.argv[0], run_name="__main__")
 
 
