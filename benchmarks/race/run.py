@@ -40,7 +40,7 @@ def race(task: Task, contender: str, args: argparse.Namespace) -> Result:
         peer = _peer(task, contender, folder, args.eole)
         losses = peer.tune(texts, folder, 60 * args.trial_minutes)
         ranked = sorted(losses, key=losses.__getitem__)
-        result["trials"] = [(*setting, round(losses[setting], 3)) for setting in ranked]
+        result["trials"] = [(round(each.rate, 9), each.batch, round(losses[each], 3)) for each in ranked]
         peer.run(ranked[0].for_longer(args.minutes / args.trial_minutes), texts, folder / "run", marks[-1], marks)
         if contender == "eole":
             translate = partial(scoring.translate_with_eole, args.eole)

@@ -15,7 +15,7 @@ class Result(TypedDict):
     curve: Curve
     cpu: str
     gflops: int
-    """The matmul speed just before, which shows whether two results can be compared."""
+    """The matmul speed, which shows whether two results can be compared."""
     trials: NotRequired[list[tuple[float, int, float]]]
     """Each has a rate, a batch and a dev loss, and the best comes first."""
 
