@@ -87,14 +87,14 @@ class Converted(CT2Backend):
         ct2.suppress_in_bias(model)
         with tempfile.TemporaryDirectory() as folder:
             ct2.convert(model, names, "float32", Path(folder))
-            translator = _load_beside_torch(folder, model, **placement)
+            translator = load_converted(folder, family_of(model), **placement)
             sentence = [*range(3, min(11, *sizes.values()) - 1), model.config.eos_token_id]
             probe = [(sentence, sentence)]
             difference = ct2.log_probability_difference(translator, names, probe, ct2.log_probabilities(model, probe))
             if not difference <= ct2.TOLERANCES["float32"]:  # NaN fails too
                 raise ValueError("its probabilities differ")
             if precision == "int8":
-                translator = _load_beside_torch(folder, model, compute_type="int8", **placement)
+                translator = load_converted(folder, family_of(model), compute_type="int8", **placement)
         super().__init__(translator, names.source, names.target)
 
     def beams(self, batches: Batches, settings: SearchSettings) -> Iterator[Beam]:
@@ -121,15 +121,6 @@ def fastest_backend(model: Model, precision: str) -> Backend:
             level = logging.WARNING if precision == "int8" else logging.INFO
             log.log(level, "CTranslate2 cannot run this model (%s), so transformers decodes it in fp32.", error)
     return Generate(model.to(device), precision)
-
-
-def _load_beside_torch(folder: str, model: Model, **options: object) -> Any:
-    """CTranslate2 sets OpenMP's number of threads for its caller too, which would leave torch with one."""
-    threads = torch.get_num_threads()
-    try:
-        return load_converted(folder, family_of(model), **options)
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _placement(device: torch.device) -> dict[str, Any]:
