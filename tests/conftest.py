@@ -56,6 +56,15 @@ def offline(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def one_thread_afterwards():
+    """A test that loads CTranslate2 itself changes torch's threads, and with them the rounding in later tests."""
+    import torch
+
+    yield
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
 def only_warnings_logged():
     """A command or a job that an earlier test ran has lowered the level."""
     logging.getLogger("regraft").setLevel(logging.NOTSET)

@@ -196,3 +196,11 @@ def test_ctranslate2_on_a_gpu_gives_the_outputs_of_generate(learnt, kind):
     translator, sources = Translator(experiment), lines(experiment / "test.src")
     assert fastest_backend(load_model(experiment / "model").cuda(), "fp32").translator.device == "cuda"
     assert translator.translate(sources) == translate(experiment / "model", sources)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_torch_keeps_its_threads_beside_ctranslate2(parents, precision):
+    torch.set_num_threads(3)
+    model = load_model(parents["t5"])
+    model.config.decoder_start_token_id = 0
+    assert Converted(model, precision).translator.num_translators == torch.get_num_threads() == 3

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import Any
 
@@ -95,4 +96,7 @@ class CT2Backend(Backend):
 
 
 def load_converted(folder: str, family: Family, **options: object) -> Any:
-    return (ctranslate2.Generator if family.is_decoder_only else ctranslate2.Translator)(folder, **options)
+    """Load in another thread: CTranslate2 sets the number of OpenMP threads for its caller, where torch uses it too."""
+    load = ctranslate2.Generator if family.is_decoder_only else ctranslate2.Translator
+    with ThreadPoolExecutor(1) as loader:
+        return loader.submit(load, folder, **options).result()
