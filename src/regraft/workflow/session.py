@@ -96,8 +96,8 @@ class Session:
         if self.is_whole_workflow and len(launch.targets) > 1:
             self.workflow.keep_going()
         if self.workflow.uses_cluster:
-            for job in [*launch.pending(results), *(launch.jobs[folder] for folder in launch.forced)]:
-                download_parent(job, results)
+            for folder in sorted(self.due):
+                download_parent(launch.jobs[folder], results)
         elif self.is_whole_workflow and not self.workflow.uses_conda:
             self.warm = {folder for folder in self.due if launch.jobs[folder].step in server.MODULES}
         if self.warm:
