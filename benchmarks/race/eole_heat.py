@@ -8,7 +8,7 @@ import torch
 from eole.bin.run.train import train
 from eole.config.run import TrainConfig
 from eole.trainer import Trainer
-from heat import DEV_LOSS, PAIRS_FOR_LOSS, Heat, Pace
+from heat import DEV_LOSS, PAIRS_FOR_LOSS, Heat, Pace, read_lines
 
 PIECES, LONGEST, NEVER = 8000, 256, 10**9
 NETWORK = {"layers": 3, "heads": 4, "hidden_size": 256, "transformer_ff": 1024}
@@ -28,7 +28,8 @@ def settings(heat: Heat) -> dict[str, Any]:
     pieces = [line.partition("\t")[0] for line in (folder / "pieces.vocab").read_text().split("\n")[3:-1]]
     (folder / "vocab").write_text("".join(f"{piece}\t1\n" for piece in pieces))
     for side in sides.values():
-        (folder / f"dev.{side}").write_text("\n".join(heat.lines(f"dev.{side}")[:PAIRS_FOR_LOSS]) + "\n")
+        lines = read_lines(heat.texts / f"dev.{side}")[:PAIRS_FOR_LOSS]
+        (folder / f"dev.{side}").write_text("".join(f"{line}\n" for line in lines))
     corpora = {
         "corpus_1": dict(zip(sides, texts, strict=True)) | {"transforms": ["sentencepiece", "filtertoolong"]},
         "valid": {key: str(folder / f"dev.{side}") for key, side in sides.items()},

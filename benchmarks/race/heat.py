@@ -11,6 +11,10 @@ WARM_UP_SHARE = 0.05
 PAIRS_FOR_LOSS = 300
 
 
+def read_lines(path: Path) -> list[str]:
+    return path.read_text(encoding="utf-8").removesuffix("\n").split("\n")
+
+
 class Heat(NamedTuple):
     """One timed training."""
 
@@ -29,9 +33,6 @@ class Heat(NamedTuple):
     def from_command_line(cls) -> "Heat":
         folder, texts, *rest = json.loads(sys.argv[1])
         return cls(Path(folder), Path(texts), *rest)
-
-    def lines(self, name: str) -> list[str]:
-        return (self.texts / name).read_text().removesuffix("\n").split("\n")
 
 
 class Pace:

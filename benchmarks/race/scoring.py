@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from heat import SNAPSHOTS
+from heat import SNAPSHOTS, read_lines
 from standings import Curve
 from transformers import GenerationConfig
 
@@ -21,12 +21,12 @@ Translate = Callable[[Path, Path], list[str]]
 
 def curve(folder: Path, texts: Path, translate: Translate) -> Curve:
     """Return the minutes and the chrF of each snapshot, and leave its translations beside the log."""
-    points, references = [], _lines(texts / "dev.target")
+    points, references = [], read_lines(texts / "dev.target")
     for snapshot in sorted((folder / SNAPSHOTS).iterdir(), key=lambda path: float(path.name)):
         outputs = folder / f"dev-{snapshot.name}.hyp"
         if not outputs.exists():
             outputs.write_text("".join(f"{line}\n" for line in translate(snapshot, texts / "dev.source")))
-        points.append((math.ceil(float(snapshot.name) / 6) / 10, round(chrf(_lines(outputs), [references]), 1)))
+        points.append((math.ceil(float(snapshot.name) / 6) / 10, round(chrf(read_lines(outputs), [references]), 1)))
     return points
 
 
@@ -35,7 +35,7 @@ def translate_with_regraft(snapshot: Path, sources: Path) -> list[str]:
     model, tokenizer = load_with_tokenizer(snapshot, choose_device())
     ids = {name: getattr(model.config, name) for name in ("decoder_start_token_id", "eos_token_id", "pad_token_id")}
     model.generation_config = GenerationConfig(max_length=LONGEST_OUTPUT, **ids)
-    return [best.text for best, *_ in fastest_engine(model, tokenizer, "fp32").translate(_lines(sources))]
+    return [best.text for best, *_ in fastest_engine(model, tokenizer, "fp32").translate(read_lines(sources))]
 
 
 def translate_with_eole(python: str, snapshot: Path, sources: Path) -> list[str]:
@@ -44,8 +44,4 @@ def translate_with_eole(python: str, snapshot: Path, sources: Path) -> list[str]
     options |= {"compute_dtype": "fp32", "self_attn_backend": "pytorch", "max_length_ratio": 0}
     flags = [part for name, value in options.items() for part in (f"--{name}", str(value))]
     subprocess.run([python, "-m", "eole.bin.main", "predict", *flags], check=True, capture_output=True)
-    return _lines(outputs)
-
-
-def _lines(path: Path) -> list[str]:
-    return path.read_text().removesuffix("\n").split("\n")
+    return read_lines(outputs)

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 import torch
-from heat import DEV_LOSS, PAIRS_FOR_LOSS, Heat, Pace
+from heat import DEV_LOSS, PAIRS_FOR_LOSS, Heat, Pace, read_lines
 from tokenizers import Tokenizer
 from transformers import (
     AutoModelForSeq2SeqLM,
@@ -38,7 +38,10 @@ def with_missing_characters(tokenizer: Any, lines: list[str]) -> Any:
 
 def main() -> None:
     heat = Heat.from_command_line()
-    texts = {split: [heat.lines(f"{split}.{side}") for side in ("source", "target")] for split in ("train", "dev")}
+    texts = {
+        split: [read_lines(heat.texts / f"{split}.{side}") for side in ("source", "target")]
+        for split in ("train", "dev")
+    }
     tokenizer = with_missing_characters(AutoTokenizer.from_pretrained(heat.parent), [*chain(*texts["train"])])
     model = AutoModelForSeq2SeqLM.from_pretrained(heat.parent)
     model.resize_token_embeddings(max(len(tokenizer), model.config.vocab_size))
