@@ -30,9 +30,12 @@ def write_corpus(stem: Path, pairs: int, types: int = TYPES) -> None:
 
 
 def _spell(rank: int, syllables: list[str]) -> str:
-    """Spell the word of a frequency rank, so that rarer words are longer."""
+    """Spell the word of a frequency rank, so that rarer words are longer.
+
+    All end alike. With another ending, the few frequent words would look foreign, and their pairs be dropped as noise.
+    """
     word = ""
     while rank:
         word += syllables[rank % len(syllables)]
         rank //= len(syllables)
-    return word + "s" if len(word) > 2 else word
+    return word + "s"

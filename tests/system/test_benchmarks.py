@@ -9,6 +9,7 @@ import pytest
 
 from regraft import PIPELINE
 from regraft.config.compose import compose
+from regraft.parallel.noise import judge
 from runs import finished_steps, run_ahead
 
 BENCHMARKS = PIPELINE / "benchmarks"
@@ -35,6 +36,12 @@ def tiny_run(parents, toy, tmp_path, monkeypatch):
 def test_each_run_of_the_quality_tables_has_a_name_of_its_own():
     runs = set(chain(*QUALITY["TABLES"].values()))
     assert len({compose(run.split()).name for run in runs}) == len(runs)
+
+
+def test_the_made_up_corpus_is_no_noise(tmp_path):
+    runpy.run_path(str(BENCHMARKS / "generate.py"))["write_corpus"](tmp_path / "train", 2000, 20_000)
+    found = judge(*((tmp_path / f"train.{language}").read_text().splitlines() for language in ("en", "cs")))
+    assert not (found.is_foreign | found.is_unrelated).any()
 
 
 @pytest.mark.slow
