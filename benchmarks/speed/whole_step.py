@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import numpy as np
 import psutil
 from flops import UsefulFlops, matmul_flops
 from transformers.utils.logging import disable_progress_bar
 
+from regraft.base.choices import Choices
 from regraft.base.errors import InputError
 from regraft.base.step_folder import CHECKPOINTS, STATS
 from regraft.batches.batching import Integers
@@ -23,7 +24,9 @@ from regraft.config.compose import compose_translation
 from regraft.config.schema import Config
 from regraft.models.io import load_model
 from regraft.planning.graph import Step
+from regraft.training.choices import choose_settings, situation_of
 from regraft.training.data import open_training_data
+from regraft.training.epochs import choose_updates
 from regraft.training.trainer import Trainer
 from regraft.workflow.plan import plan
 
@@ -34,13 +37,17 @@ HEAD = "| Way | Pairs/s | Share of matmul speed | Against bare updates |\n|---|-
 
 
 class BareUpdates:
-    """Makes the step's own updates on a copy of its model, without validation, saving or logging."""
+    """Makes the step's own updates, with the settings that it chooses, on a copy of its model and with nothing else."""
 
     def __init__(self, cfg: Config, step: Step) -> None:
         folders = {role: RESULTS / earlier.folder for role, earlier in step.inputs.items()}
         weights = step.settings["weights"], step.settings["loss_weights"]
-        self.data = open_training_data(cfg.train, cfg.seed, cfg.mix, *weights, folders["tokenize"], {})
-        self.trainer = Trainer(load_model(folders["remap"] / "model", cfg.train.dropout), cfg.train)
+        data = open_training_data(cfg.train, cfg.seed, cfg.mix, *weights, folders["tokenize"], {})
+        situation = situation_of(folders["remap"], None, folders.get("corpus"))
+        with TemporaryDirectory() as folder:
+            train, self.data = choose_updates(cfg.train, situation, data, Path(folder), Choices())
+        train = choose_settings(train, situation, self.data, Choices())
+        self.trainer = Trainer(load_model(folders["remap"] / "model", train.dropout), train)
         self.trainer.prepare(self.data.pairs, self.data.dev)
         self._count, self._updates = UsefulFlops(self.trainer.model), self.data.updates.after(0)
         self.take_turn()  # to warm up

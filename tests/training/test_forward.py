@@ -5,10 +5,11 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from regraft.config.schema import TrainConfig
 from regraft.models.io import IGNORED_LABEL, load_model
 from regraft.training.fast import fused
 from regraft.training.fast.dropout import DropoutMasks
-from regraft.training.forward import Batch, Fast, Reference
+from regraft.training.forward import Batch, Fast, Reference, choose_forward
 from tiny import KINDS
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -92,6 +93,22 @@ def test_no_operation_would_make_the_host_wait_for_a_gpu(parents, kind):
     with Watch():
         forward(uneven_batch(forward.model), 0.1, torch.tensor(1.0)).backward()
     assert not waiting
+
+
+@pytest.mark.parametrize("kind", ["t5", "marian", "smollm"])
+def test_attention_avoids_the_slow_fused_kernel_of_the_cpu(parents, kind):
+    names, model = set(), load_model(parents[kind], 0.0)
+    batch = Batch(np.array([[3, 4, 5]]), np.array([[6, 7]]), np.ones((1, 2), np.float32))
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+            names.add(operation.__name__)
+            return operation(*arguments, **keywords or {})
+
+    with Watch(), torch.no_grad():
+        choose_forward(model, TrainConfig())(batch, 0.0, torch.tensor(1.0))
+    assert "_softmax.default" in names
+    assert not any("attention" in name for name in names)
 
 
 @pytest.mark.parametrize("kind", ["t5", "marian"])

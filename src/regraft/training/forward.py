@@ -151,10 +151,9 @@ class Fast(nn.Module):
         key = memory.packing.pad(attention.key(memory.states))
         value = memory.packing.pad(attention.value(memory.states))
         rate, mask = attention.dropout if self.training else 0.0, memory.mask.to(query.dtype)
-        # The CPU's fused kernel supports neither dropout nor a gradient for the mask.
-        if query.is_cuda or not (rate or mask.requires_grad):
+        if query.is_cuda:
             context = scaled_dot_product_attention(query, key, value, mask, rate, scale=attention.scale)
-        else:
+        else:  # the CPU's fused kernel is slower than these three, and in bf16 up to ten times
             scores = torch.add(mask, query @ key.mT, alpha=attention.scale)
             context = self._dropout(scores.softmax(dim=-1), rate) @ value
         output: Tensor = attention.out(queries.packing.unpad(context))

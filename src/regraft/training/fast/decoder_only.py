@@ -111,9 +111,11 @@ def _attend(
     rows, heads, length, size = query.shape
     groups = heads // key.shape[1]
     grouped, mask = query.reshape(rows, -1, groups * length, size), mask.repeat(1, 1, groups, 1)
-    if cap:  # Gemma 2 bounds its scores
-        scores = (grouped @ key.mT * (scale / cap)).tanh() * cap + mask
-        context = torch.dropout(scores.softmax(dim=-1).to(value.dtype), dropout, train=True) @ value
-    else:
+    if query.is_cuda and not cap:  # the CPU's fused kernel is the slower way
         context = scaled_dot_product_attention(grouped, key, value, mask.to(query.dtype), dropout, scale=scale)
+    else:
+        scores = grouped @ key.mT * scale
+        if cap:  # Gemma 2 bounds its scores
+            scores = (scores / cap).tanh() * cap
+        context = torch.dropout((scores + mask).softmax(dim=-1).to(value.dtype), dropout, train=True) @ value
     return context.reshape(query.shape)
