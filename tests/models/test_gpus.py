@@ -267,9 +267,9 @@ def test_attention_never_goes_to_cudnn_and_the_callers_choice_is_kept(prepared, 
 @pytest.mark.parametrize(
     ("device", "settings", "tokens", "due"),
     [
-        ("cpu", {}, 4096, [50, 100]),
+        ("cpu", {}, 4096, [200]),
         ("cuda", {}, 6000, []),
-        ("cuda", {"max_tokens": 500, "checkpoint_steps": 40}, 500, [40, 80]),
+        ("cuda", {"max_tokens": 500, "checkpoint_steps": 80}, 500, [80, 160]),
     ],
 )
 def test_unset_keys_follow_the_device_and_set_ones_hold(prepared, monkeypatch, tmp_path, device, settings, tokens, due):
@@ -282,7 +282,7 @@ def test_unset_keys_follow_the_device_and_set_ones_hold(prepared, monkeypatch, t
     monkeypatch.setattr(trainer, "_summed_loss", lambda *_: None)
     trainer.prepare(pairs, pairs)
     assert trainer.max_tokens == tokens
-    assert list(filter(Checkpoints(tmp_path, trainer).is_due, range(1, 101))) == due
+    assert list(filter(Checkpoints(tmp_path, trainer).is_due, range(1, 201))) == due
 
 
 @pytest.mark.gpu

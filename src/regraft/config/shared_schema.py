@@ -77,7 +77,7 @@ class LoopConfig:
         default=5,
     )
     checkpoint_steps: int | None = setting(
-        "Updates between checkpoints. Unset: 50 on a CPU, and on a GPU only `train.checkpoint_minutes` counts.",
+        "Updates between checkpoints. Unset: 200 on a CPU, and on a GPU only `train.checkpoint_minutes` counts.",
         at_least(1),
         counts=False,
     )

@@ -26,7 +26,8 @@ from regraft.training.updater import Updater
 
 PROGRESS: RecordFile[Record] = RecordFile("progress.json")
 CHECKSUMS: RecordFile[dict[str, int]] = RecordFile("crc32.json")
-CPU_CHECKPOINT_STEPS = 50
+CPU_CHECKPOINT_STEPS = 200
+"""A checkpoint takes as long as two updates in bf16, so this many keep its cost at 1%."""
 
 log = logging.getLogger(__name__)
 
