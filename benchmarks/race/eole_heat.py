@@ -60,7 +60,7 @@ def settings(heat: Heat) -> dict[str, Any]:
         "dropout": [0.1],
         "attention_dropout": [0.1],
         "label_smoothing": 0.1,
-        "compute_dtype": "fp32",
+        "compute_dtype": heat.precision,
         "self_attn_backend": "pytorch",
         "log_attention_entropy": False,
         "gpu_ranks": [0] if torch.cuda.is_available() else [],

@@ -23,6 +23,7 @@ class Heat(NamedTuple):
     """This folder has `train.source`, `train.target`, `dev.source` and `dev.target`, with a sentence on each line."""
     parent: str
     prefix: str
+    precision: str
     rate: float
     batch: int
     seconds: float

@@ -28,6 +28,7 @@ class Setting(NamedTuple):
 class Peer(NamedTuple):
     python: str
     script: str
+    precision: str
     first: Setting
     """The tuning starts here."""
     parent: str = ""
@@ -38,7 +39,7 @@ class Peer(NamedTuple):
         if not (folder / DEV_LOSS).exists():
             remove(folder)
             (folder / SNAPSHOTS).mkdir(parents=True)
-            heat = Heat(folder, texts, self.parent, self.prefix, *setting, seconds, marks)
+            heat = Heat(folder, texts, self.parent, self.prefix, self.precision, *setting, seconds, marks)
             run_timed([self.python, str(Path(__file__).with_name(self.script)), json.dumps(heat, default=str)], folder)
         loss = float((folder / DEV_LOSS).read_text())
         return math.inf if math.isnan(loss) else loss

@@ -20,7 +20,7 @@ from regraft.base.storage import write_text
 from regraft.models.hardware import choose_precision, require_device
 from regraft.workflow.provenance import provenance
 
-MARKS = 2, 3, 4, 6, 10, 15, 20, 30, 45
+MARKS = 1, 2, 3, 4, 6, 10, 15, 20, 30, 45
 """A snapshot is scored at each of these minutes, and at the end."""
 matmul_flops = runpy.run_path(str(Path(__file__).parents[1] / "speed" / "flops.py"))["matmul_flops"]
 
@@ -29,7 +29,8 @@ def race(task: Task, contender: str, args: argparse.Namespace) -> Result:
     folder, texts = args.folder / task.corpus / contender, args.folder / task.corpus / "texts"
     task.write_texts(texts)
     marks = [60.0 * mark for mark in MARKS if mark < args.minutes] + [60 * args.minutes]
-    speed = matmul_flops(choose_precision("auto", require_device()))
+    precision = choose_precision("auto", require_device())
+    speed = matmul_flops(precision)
     result: Result = {"cpu": provenance()["hardware"]["cpu"], "gflops": round(speed / 1e9), "curve": []}
     translate: scoring.Translate = scoring.translate_with_regraft
     if contender == "regraft":
@@ -37,7 +38,7 @@ def race(task: Task, contender: str, args: argparse.Namespace) -> Result:
     elif contender == "minutes":
         plain_command.run(task, folder / "run", "train.minutes=4")
     else:
-        peer = _peer(task, contender, folder, args.eole)
+        peer = _peer(task, contender, folder, precision, args.eole)
         losses = peer.tune(texts, folder, 60 * args.trial_minutes)
         ranked = sorted(losses, key=losses.__getitem__)
         result["trials"] = [(round(each.rate, 9), each.batch, round(losses[each], 3)) for each in ranked]
@@ -48,13 +49,13 @@ def race(task: Task, contender: str, args: argparse.Namespace) -> Result:
     return result
 
 
-def _peer(task: Task, contender: str, folder: Path, eole: str) -> Peer:
+def _peer(task: Task, contender: str, folder: Path, precision: str, eole: str) -> Peer:
     if contender == "eole":
-        return Peer(eole, "eole_heat.py", Setting(0.001, 1024))
+        return Peer(eole, "eole_heat.py", precision, Setting(0.001, 1024))
     if contender == "graft":
         graft = plain_command.make_graft(task, folder / "graft")
-        return Peer(sys.executable, "trainer_heat.py", Setting(0.003, 32), str(graft))
-    return Peer(sys.executable, "trainer_heat.py", Setting(0.001, 16), task.parent, task.prefix)
+        return Peer(sys.executable, "trainer_heat.py", precision, Setting(0.003, 16), str(graft))
+    return Peer(sys.executable, "trainer_heat.py", precision, Setting(0.003, 8), task.parent, task.prefix)
 
 
 def main() -> None:

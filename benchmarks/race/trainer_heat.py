@@ -17,7 +17,7 @@ from transformers import (
     TrainerCallback,
 )
 
-from regraft.models.hardware import choose_precision, require_device
+from regraft.models.hardware import require_device
 
 LONGEST = 256
 
@@ -67,7 +67,7 @@ def main() -> None:
         per_device_train_batch_size=heat.batch,
         train_sampling_strategy="group_by_length",
         num_train_epochs=10_000,
-        bf16=choose_precision("auto", device) == "bf16",
+        bf16=heat.precision == "bf16",
         use_cpu=device.type == "cpu",
         logging_steps=50,
         save_strategy="no",

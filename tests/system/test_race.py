@@ -23,7 +23,7 @@ def test_tuning_ends_at_the_best_setting_and_tries_its_neighbours(race, monkeypa
         return max(setting.rate / rate, rate / setting.rate) + max(setting.batch / batch, batch / setting.batch)
 
     monkeypatch.setattr(race.peers.Peer, "run", loss)
-    losses = race.peers.Peer("python", "script", race.peers.Setting(0.001, 16)).tune(PIPELINE, PIPELINE, 1)
+    losses = race.peers.Peer("python", "script", "fp32", race.peers.Setting(0.001, 16)).tune(PIPELINE, PIPELINE, 1)
     assert min(losses, key=losses.get) == pytest.approx((rate, batch))
     rates, batches = zip(*losses, strict=True)
     assert min(rates) < 0.9 * rate < rate * 1.1 < max(rates) and min(batches) < batch < max(batches)
@@ -32,7 +32,7 @@ def test_tuning_ends_at_the_best_setting_and_tries_its_neighbours(race, monkeypa
 def test_a_peers_rate_and_snapshots_follow_the_clock(race, tmp_path):
     clock = tmp_path / race.heat.CLOCK
     clock.write_text("20")
-    pace, found = race.heat.Pace(race.heat.Heat(tmp_path, tmp_path, "", "", 1, 1, 120, [30, 40, 120])), []
+    pace, found = race.heat.Pace(race.heat.Heat(tmp_path, tmp_path, "", "", "fp32", 1, 1, 120, [30, 40, 120])), []
     for seconds in 22.5, 25, 72.5, 72.5, 121:
         clock.write_text(str(seconds))
         snapshot = pace.due_snapshot()
@@ -64,7 +64,7 @@ def test_the_trainer_and_regraft_leave_snapshots_that_can_be_scored(race, parent
     monkeypatch.setattr(race.scoring, "LONGEST_OUTPUT", 8)
 
     setting = race.peers.Setting(0.01, 8)
-    trainer = race.peers.Peer(sys.executable, "trainer_heat.py", setting, task.parent, task.prefix)
+    trainer = race.peers.Peer(sys.executable, "trainer_heat.py", "fp32", setting, task.parent, task.prefix)
     assert 0 < trainer.run(setting, texts, tmp_path / "trainer", 1, [1]) < 100
     assert len(race.scoring.curve(tmp_path / "trainer", texts, race.scoring.translate_with_regraft)) == 1
 
