@@ -245,9 +245,7 @@ def test_a_dry_run_with_flags_changes_nothing_and_obeys_the_sites_profile(copied
     assert snapshot(copied / "results") == before
     [job] = re.findall(r"rule train:.*?resources:[^\n]*", output, re.DOTALL)
     assert {"threads: 5", "runtime=7", "slurm_partition=theirs", "gres=gpu:2"} <= set(re.split(r"\n +|, ", job))
-    jobs = re.findall(r"rule (train|evaluate):(.*?)resources:", output, re.DOTALL)
-    priorities = sorted((re.findall(r"priority: (\d)", text), rule) for rule, text in jobs)
-    assert priorities == [([], "evaluate"), (["1"], "train"), (["2"], "evaluate")]  # the first is the parent's
+    assert sorted(re.findall(r"priority: (\S+)", output)) == ["-1", "1"]  # the parent's evaluation, and the child's
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ rule evaluate:
         decoding=steps.output("evaluate/{key}/generation_config.json"),
         stats=steps.output("evaluate/{key}/stats.json"),
     log: steps.log("evaluate/{key}/attempt.log")
-    priority: steps.priority_with("train", 2)  # before export, which would leave a core idle
+    priority: steps.evaluation_priority
     threads: steps.all_cores(on_cluster=8)
     resources: mem_mb=16000, runtime=120, **steps.slurm_resources
     conda: steps.conda_environment

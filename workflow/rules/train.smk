@@ -87,7 +87,6 @@ rule train:
         history=steps.output("train/{key}/history.json"),
         stats=steps.output("train/{key}/stats.json"),
     log: steps.log("train/{key}/attempt.log")
-    priority: 1  # before a baseline's evaluation, so that its errors and its forecast come early
     threads: steps.all_cores(on_cluster=8)
     resources: mem_mb=32000, runtime=240, **steps.slurm_resources
     conda: steps.conda_environment

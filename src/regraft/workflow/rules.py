@@ -71,9 +71,10 @@ class RuleParts(Session):
         """The threads of a job that others may run beside."""
         return lambda wildcards: on_cluster if self.workflow.uses_cluster else 1
 
-    def priority_with(self, role: str, priority: int) -> Callable[[Wildcards], int]:
-        """The priority of a job that has an input of this role. Others have 0."""
-        return lambda wildcards: priority if role in self._job(wildcards).inputs else 0
+    @property
+    def evaluation_priority(self) -> Callable[[Wildcards], int]:
+        """The child's goes before export, which would leave a core idle. A baseline's must not delay the training."""
+        return lambda wildcards: 1 if "train" in self._job(wildcards).inputs else -1
 
     def script(self, name: str) -> Callable[..., str]:
         """The command that runs a script of `workflow/scripts` on the job."""
