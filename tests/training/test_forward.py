@@ -9,7 +9,8 @@ from regraft.config.schema import TrainConfig
 from regraft.models.io import IGNORED_LABEL, load_model
 from regraft.training.fast import fused
 from regraft.training.fast.dropout import DropoutMasks
-from regraft.training.forward import Batch, Fast, Reference, choose_forward
+from regraft.training.fast.packing import Layout
+from regraft.training.forward import LAYOUTS, Batch, Fast, Reference, choose_forward
 from tiny import KINDS
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -57,6 +58,14 @@ def test_the_loss_and_every_gradient_are_those_of_transformers(parents, monkeypa
         loss_and_gradients(forward(model, gradient_checkpointing=False), smoothing) for forward in (Fast, Reference)
     )
     torch.testing.assert_close(fast, stock, rtol=1e-3, atol=2e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_padding_that_a_gpu_keeps_changes_no_gradient(parents, monkeypatch, kind):
+    forward = Fast(perturbed_model(parents[kind], 0.0), gradient_checkpointing=False)
+    packed = loss_and_gradients(forward, 0.1)
+    monkeypatch.setitem(LAYOUTS, "cpu", Layout)
+    torch.testing.assert_close(loss_and_gradients(forward, 0.1), packed, rtol=1e-3, atol=2e-5)
 
 
 @pytest.mark.parametrize("kind", ["t5", "flan", "marian", "nllb"])

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding, scaled_dot_product_attention
+from torch.nn.functional import cross_entropy, embedding, rms_norm, scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
 
 from regraft.batches.batching import Integers
@@ -20,8 +20,11 @@ from regraft.training.fast.anatomy import Attention, FeedForward, Layer, Module,
 from regraft.training.fast.decoder_only import PackedBatch, last_states, use_packed_attention
 from regraft.training.fast.dropout import DropoutMasks
 from regraft.training.fast.fused import ReluDropout, RootMeanSquareNorm, TiedLookup, head_loss
-from regraft.training.fast.packing import Packing
+from regraft.training.fast.packing import Layout, Packing
 from regraft.training.layer_stats import run_forward_hooks
+
+LAYOUTS = {"cpu": Packing, "cuda": Layout}
+"""Packing would cost a GPU more than it saves: it launches more kernels, and gives each batch new shapes."""
 
 log = logging.getLogger(__name__)
 
@@ -84,14 +87,14 @@ class FastDecoderOnly(Reference):
 class _Side(NamedTuple):
     """Holds the source or the target of a batch on its way through the layers."""
 
-    packing: Packing
+    layout: Layout
     mask: Tensor
     """Attention to this side adds the mask to its scores."""
     states: Tensor
 
 
 class Fast(nn.Module):
-    """Computes the same loss as `Reference` on states of [tokens, width]. Only attention pads them."""
+    """Computes the same loss as `Reference` on states of [tokens, width]. On a CPU, only attention pads them."""
 
     def __init__(self, model: Model, gradient_checkpointing: bool) -> None:
         super().__init__()
@@ -100,37 +103,40 @@ class Fast(nn.Module):
 
     def forward(self, batch: Batch, smoothing: float, scale: Tensor) -> Tensor:
         config, head, is_label = self.model.config, self.model.get_output_embeddings(), batch.labels != IGNORED_LABEL
-        decoder_inputs = np.roll(batch.labels, 1, axis=1)
+        labels = batch.labels.clip(0)  # any id will do for padding, whose loss has no weight
+        decoder_inputs = np.roll(labels, 1, axis=1)
         decoder_inputs[:, 0] = config.decoder_start_token_id
-        is_source = batch.source != config.pad_token_id
-        source_rows, head_weight = _embed(self.model, self.encoder.table, batch.source[is_source], head.weight)
-        target_rows, head_weight = _embed(self.model, self.decoder.table, decoder_inputs[is_label], head_weight)
-        source = self._stack(self.encoder, source_rows, is_source, None)
-        states = self._stack(self.decoder, target_rows, is_label, source).states
-        labels, weights = (to_device(array[is_label], scale.device) for array in (batch.labels, batch.loss_weights))
+        lay_out = partial(LAYOUTS[scale.device.type], device=scale.device)
+        sources = lay_out(batch.source != config.pad_token_id, self.encoder.heads)
+        targets = lay_out(is_label, self.decoder.heads)
+        source_rows, head_weight = _embed(self.model, self.encoder.table, batch.source[sources.is_kept], head.weight)
+        target_rows, head_weight = _embed(self.model, self.decoder.table, decoder_inputs[targets.is_kept], head_weight)
+        source = self._stack(self.encoder, source_rows, sources, None)
+        states = self._stack(self.decoder, target_rows, targets, source).states
+        kept_labels = to_device(labels[targets.is_kept], scale.device)
+        weights = to_device((batch.loss_weights * is_label)[targets.is_kept], scale.device)
         bias = getattr(self.model, "final_logits_bias", None)
         on_logits = partial(run_forward_hooks, head)
-        return head_loss(states, head_weight, bias, labels, weights * scale, smoothing, on_logits)
+        return head_loss(states, head_weight, bias, kept_labels, weights * scale, smoothing, on_logits)
 
-    def _stack(self, stack: Stack, rows: Tensor, is_token: NDArray[np.bool_], source: _Side | None) -> _Side:
+    def _stack(self, stack: Stack, rows: Tensor, layout: Layout, source: _Side | None) -> _Side:
         """Run the encoder on its table's `rows`, or the decoder if there is an encoded `source` to attend to."""
-        packing = Packing(is_token, stack.heads, self.model.device)
         states = rows * stack.table_scale
         if stack.positions:
-            states = states + embedding(packing.positions, stack.positions(packing.length))
+            states = states + embedding(layout.positions, stack.positions(layout.length))
         states = self._dropout(_normalize(stack.first_norm, states), stack.dropout)
 
         # The decoder's causal mask also hides its padding, which comes after every token.
-        mask = states.new_full((packing.length, packing.length), -torch.inf).triu_(1) if source else packing.mask
+        mask = states.new_full((layout.length, layout.length), -torch.inf).triu_(1) if source else layout.mask
         if stack.relative_bias:
-            mask = mask + stack.relative_bias(packing.length, packing.length).contiguous()
+            mask = mask + stack.relative_bias(layout.length, layout.length).contiguous()
         run_layer = (
             partial(checkpoint, self._layer, use_reentrant=False) if self.gradient_checkpointing else self._layer
         )
         for layer in stack.layers:
-            states = run_layer(stack, layer, _Side(packing, mask, states), source)
+            states = run_layer(stack, layer, _Side(layout, mask, states), source)
         states = self._dropout(_normalize(stack.last_norm, states), stack.last_dropout)
-        return _Side(packing, packing.mask, _to_autocast_dtype(states * stack.output_scale))
+        return _Side(layout, layout.mask, _to_autocast_dtype(states * stack.output_scale))
 
     def _layer(self, stack: Stack, layer: Layer, side: _Side, source: _Side | None) -> Tensor:
         states = side.states
@@ -147,16 +153,16 @@ class Fast(nn.Module):
         return states
 
     def _attention(self, attention: Attention, queries: _Side, memory: _Side) -> Tensor:
-        query = queries.packing.pad(attention.query(queries.states))
-        key = memory.packing.pad(attention.key(memory.states))
-        value = memory.packing.pad(attention.value(memory.states))
+        query = queries.layout.pad(attention.query(queries.states))
+        key = memory.layout.pad(attention.key(memory.states))
+        value = memory.layout.pad(attention.value(memory.states))
         rate, mask = attention.dropout if self.training else 0.0, memory.mask.to(query.dtype)
         if query.is_cuda:
             context = scaled_dot_product_attention(query, key, value, mask, rate, scale=attention.scale)
         else:  # the CPU's fused kernel is slower than these three, and in bf16 up to ten times
             scores = torch.add(mask, query @ key.mT, alpha=attention.scale)
             context = self._dropout(scores.softmax(dim=-1), rate) @ value
-        output: Tensor = attention.out(queries.packing.unpad(context))
+        output: Tensor = attention.out(queries.layout.unpad(context))
         return output
 
     def _feed_forward(self, block: FeedForward, states: Tensor) -> Tensor:
@@ -190,9 +196,11 @@ def _embed(model: Model, table: Module, ids: Integers, head_weight: Tensor) -> t
 
 
 def _normalize(norm: Module | None, states: Tensor) -> Tensor:
-    if norm and hasattr(norm, "variance_epsilon"):  # T5's RMS norm
-        return run_forward_hooks(norm, RootMeanSquareNorm.apply(states, norm.weight, norm.variance_epsilon))
-    return norm(states) if norm else states
+    if not (norm and hasattr(norm, "variance_epsilon")):  # only T5's RMS norm has this
+        return norm(states) if norm else states
+    if states.is_cuda:  # torch fuses it only there
+        return run_forward_hooks(norm, rms_norm(states, norm.weight.shape, norm.weight, norm.variance_epsilon))
+    return run_forward_hooks(norm, RootMeanSquareNorm.apply(states, norm.weight, norm.variance_epsilon))
 
 
 def _to_autocast_dtype(states: Tensor) -> Tensor:
