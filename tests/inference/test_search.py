@@ -193,7 +193,7 @@ def test_ctranslate2_on_a_gpu_gives_the_outputs_of_generate(learnt, kind):
     except ValueError as error:
         pytest.skip(f"CTranslate2: {error}")
     experiment = learnt(kind)
-    translator, sources = Translator(experiment), lines(experiment / "test.src")
+    translator, sources = Translator(experiment, raw=True), lines(experiment / "test.src")
     assert fastest_backend(load_model(experiment / "model").cuda(), "fp32").translator.device == "cuda"
     assert translator.translate(sources) == translate(experiment / "model", sources)
 
