@@ -28,6 +28,8 @@ from regraft.models.hardware import choose_precision, require_device
 CORPORA = {"multi30k": ("en", "cs"), "pydocs-en-fr": ("en", "fr"), "made-up": ("en", "cs")}
 """The last is what benchmarks/generate.py writes."""
 DECODER_ONLY_PARENT, INSTRUCTION = "HuggingFaceTB/SmolLM2-135M-Instruct", "Translate into Czech: "
+GPU_BATCH_TOKENS = {"t5": 16384, "marian": 16384, "llama": 4096}
+"""With these, all contenders fit into 80 GB at once."""
 HEAD = "| Way | Pairs/s | Tokens/s | Share of matmul speed | Peak GiB | Fast is ahead by |\n|---|---|---|---|---|---|"
 
 
@@ -138,7 +140,7 @@ def main() -> None:
     parser.add_argument("--precision", choices=["auto", "fp32", "bf16"], default="auto")
     parser.add_argument("--dropout", type=float, default=0.1)
     parser.add_argument("--devices", type=int, default=max(1, torch.cuda.device_count()))
-    parser.add_argument("--batch-tokens", type=int, help="default: 1,024 on a CPU, and 16,384 for each GPU")
+    parser.add_argument("--batch-tokens", type=int, help="default: 1,024 on a CPU, and more on a GPU")
     parser.add_argument("--updates", type=int, default=30 if on_gpu else 3, help="in a turn")
     parser.add_argument("--repeats", type=int, default=4, help="turns of each contender")
     args = parser.parse_args()
@@ -147,11 +149,12 @@ def main() -> None:
         args.precision = choose_precision(args.precision, require_device())
     except InputError as error:
         sys.exit(str(error))
-    args.batch_tokens = args.batch_tokens or (16384 * args.devices if on_gpu else 1024)
+    given_tokens = args.batch_tokens
     for corpus in args.corpora:
         texts = workload.read_texts(args.root / corpus / "train", CORPORA[corpus])
         pieces = workload.learn_pieces(texts)
         for shape in args.shapes:
+            args.batch_tokens = given_tokens or (GPU_BATCH_TOKENS[shape] * args.devices if on_gpu else 1024)
             print(f"\n{corpus}, {shape}, {args.precision}, {args.batch_tokens:,} tokens an update", flush=True)
             with tempfile.TemporaryDirectory() as folder:
                 race(_entries(Path(folder), texts, pieces, shape, args), args)
