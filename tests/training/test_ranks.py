@@ -5,6 +5,7 @@ import shutil
 import signal
 import time
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -110,7 +111,7 @@ def test_a_rank_that_fails_ends_the_others_and_is_the_one_shown(on_ranks, tmp_pa
 
 
 @pytest.mark.slow
-def test_a_run_goes_on_with_more_ranks_and_each_sentence_is_decoded_once(run_steps, tmp_path, monkeypatch):
+def test_a_run_goes_on_with_more_ranks_and_each_sentence_is_decoded_once(run_steps, parents, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     settings = (
@@ -121,20 +122,22 @@ def test_a_run_goes_on_with_more_ranks_and_each_sentence_is_decoded_once(run_ste
         "train.keep_checkpoints=3",
         "evaluate.max_tokens=40",
     )
-    alone = run_steps("evaluate", *settings)
+    # Flan has no ReLU, which a rounding error can switch on or off, so that two right trainings drift apart.
+    run_flan = partial(run_steps, "evaluate", *settings, parent=parents["flan"])
+    alone = run_flan()
     shutil.copytree(tmp_path / "results", tmp_path / "again")
     for step in ("train", "evaluate"):
         (tmp_path / "again" / alone[step].relative_to(tmp_path / "results") / "stats.json").unlink()
     for late in sorted(tmp_path.glob("again/steps/train/*/checkpoints/*"))[1:]:
         shutil.rmtree(late)
-    distributed = run_steps("evaluate", *settings, "train.devices=2", results=tmp_path / "again")
+    distributed = run_flan("train.devices=2", results=tmp_path / "again")
 
     assert "resuming after update 10" in (distributed["train"] / "log").read_text()
     ours, theirs = (read_record(run["train"] / "stats.json") for run in (distributed, alone))
     assert (ours["ranks"], ours["pairs"]) == (2, theirs["pairs"])
     assert ours["dev_loss"] == pytest.approx(theirs["dev_loss"], rel=1e-4)
     torch.testing.assert_close(
-        *(load_file(run["train"] / "model" / "model.safetensors") for run in (distributed, alone)), rtol=0, atol=1e-3
+        *(load_file(run["train"] / "model" / "model.safetensors") for run in (distributed, alone)), rtol=0, atol=1e-4
     )
     outputs = [(run["evaluate"] / "test.hyp").read_text().splitlines() for run in (distributed, alone)]
     assert outputs[0] == outputs[1]
