@@ -42,9 +42,12 @@ def race(task: Task, contender: str, args: argparse.Namespace) -> Result:
         losses = peer.tune(texts, folder, 60 * args.trial_minutes)
         ranked = sorted(losses, key=losses.__getitem__)
         result["trials"] = [(round(each.rate, 9), each.batch, round(losses[each], 3)) for each in ranked]
-        peer.run(ranked[0].for_longer(args.minutes / args.trial_minutes), texts, folder / "run", marks[-1], marks)
+        rate, batch = ranked[0].for_longer(args.minutes / args.trial_minutes)
         if contender == "eole":
             translate = partial(scoring.translate_with_eole, args.eole)
+        else:
+            batch = min(batch, task.largest_batch)
+        peer.run(Setting(rate, batch), texts, folder / "run", marks[-1], marks)
     result["curve"] = scoring.curve(folder / "run", texts, translate)
     return result
 

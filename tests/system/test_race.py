@@ -59,7 +59,7 @@ def test_the_trainer_and_regraft_leave_snapshots_that_can_be_scored(race, parent
         lines = toy.with_name(f"{toy.name}.{language}").read_text().splitlines(keepends=True)
         for split, part in {"dev": lines[:5], "test": lines[5:10], "train": lines[10:]}.items():
             (corpus / f"{split}.{language}").write_text("".join(part))
-    task = race.tasks.Task(corpus.name, "en", "el", "to Greek: ", "A toy", tmp_path, str(parents["t5"]))
+    task = race.tasks.Task(corpus.name, "en", "el", "to Greek: ", "A toy", 8, tmp_path, str(parents["t5"]))
     task.write_texts(texts)
     monkeypatch.setattr(race.scoring, "LONGEST_OUTPUT", 8)
 
