@@ -38,9 +38,9 @@ QUICKLY = [
 ]
 
 
-def launch(folder, *overrides, flags=()):
-    paths = "--train", "toy", "--parent", "parent"
-    return start("regraft", "run", "--slurm", *paths, *SETTINGS, *overrides, "--", *QUICKLY, *flags, cwd=folder)
+def launch(folder, *overrides, flags=(), **variables):
+    arguments = "--train", "toy", "--parent", "parent", *SETTINGS, *overrides, "--", *QUICKLY, *flags
+    return start("regraft", "run", "--slurm", *arguments, cwd=folder, **variables)
 
 
 def jobs(*options):
@@ -119,6 +119,23 @@ def test_ending_the_launcher_cancels_its_job_which_saves_first(folder):
         re.search(r"saved and stopped after update \d+ of 100000", log.read_text())
         for log in folder.glob("results/steps/train/*/log")
     )
+
+
+@pytest.mark.parametrize("program", ["sbatch", "squeue"])
+def test_ctrl_c_cancels_a_job_while_slurm_is_slow_to_answer(folder, tmp_path, program):
+    """The program does its work and then hangs, once. The job is held, so it cannot end by itself."""
+    waiting, slow = tmp_path / "waiting", tmp_path / program
+    slow.write_text(f'#!/bin/sh\n{shutil.which(program)} "$@"\nmkdir {waiting} || exit 0\nexec sleep 600\n')
+    slow.chmod(0o755)
+    held = "--until", "corpus", "--default-resources", "slurm_extra='--hold'"
+    process = launch(folder, "data.split_seed=77", flags=held, PATH=f"{tmp_path}:{os.defpath}")
+    while not waiting.exists():
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.1)
+    [[job, *_]] = jobs()
+    process.send_signal(signal.SIGINT)
+    finish(process, code=130)
+    assert jobs("--states=all", f"--jobs={job}", "--format=%T") == [["CANCELLED"]]
 
 
 def test_a_step_that_reports_an_error_is_not_submitted_again(folder, monkeypatch):

@@ -20,7 +20,7 @@ from regraft.workflow.launch import LAUNCH_VARIABLE, Launch, launch_of_job
 from regraft.workflow.launcher import PLAN_VARIABLE, RESULTS_VARIABLE, announce, outcome
 from regraft.workflow.options import read_options
 from regraft.workflow.slurm import Retries, download_parent
-from regraft.workflow.snakemake_internals import Workflow, fix_quoting, veto_retries
+from regraft.workflow.snakemake_internals import Workflow, cancel_slurm_jobs_by_name, fix_quoting, veto_retries
 from regraft.workflow.sweep_plan import plan_all
 from regraft.workflow.warm import server
 
@@ -44,6 +44,7 @@ class Session:
         self._retries: dict[str, Retries] = {}
 
         veto_retries(self._is_hopeless)
+        cancel_slurm_jobs_by_name()
         if self.is_whole_workflow:
             fix_quoting()
             self.workflow.default_to_all_cores()

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from snakemake.jobs import Job
 from snakemake.settings.types import DeploymentMethod
+from snakemake_executor_plugin_slurm import Executor as SlurmExecutor
 from snakemake_interface_executor_plugins import utils
 from snakemake_interface_executor_plugins.executors import real
 
@@ -90,6 +92,20 @@ def veto_retries(is_hopeless: Callable[[Sequence[str], int], bool]) -> None:
         return 0 if retries and is_hopeless(job.output, job.attempt) else retries
 
     Job.restart_times = property(restart_times)
+
+
+def cancel_slurm_jobs_by_name() -> None:
+    """The plugin cancels the jobs on its list, which lacks those that it is submitting or asking Slurm about just then.
+
+    Such a job would run on after Ctrl-C. All jobs of a run have one name, by which Slurm finds them itself.
+    """
+
+    def cancel_jobs(executor: Any, _listed: object) -> None:
+        executor._job_submission_executor.shutdown(cancel_futures=True)  # waits for an sbatch that has begun
+        clusters = ["--clusters=all"] if executor._submitted_job_clusters else []
+        subprocess.run(["scancel", f"--name={executor.run_uuid}", *clusters], check=False)  # it says why it fails
+
+    SlurmExecutor.cancel_jobs = cancel_jobs
 
 
 def fix_quoting() -> None:
