@@ -33,6 +33,11 @@ class Peer(NamedTuple):
     """The tuning starts here."""
     parent: str = ""
     prefix: str = ""
+    largest_batch: int | None = None
+    """A larger one would not fit into the memory."""
+
+    def fitting(self, setting: Setting) -> Setting:
+        return setting._replace(batch=min(setting.batch, self.largest_batch or setting.batch))
 
     def run(self, setting: Setting, texts: Path, folder: Path, seconds: float, marks: list[float]) -> float:
         """Train into `folder`, unless that has been done, and return the dev loss at the end."""
@@ -49,6 +54,7 @@ class Peer(NamedTuple):
         losses: dict[Setting, float] = {}
 
         def loss(setting: Setting) -> float:
+            setting = self.fitting(setting)
             if setting not in losses:
                 trial = folder / f"trial-{setting.rate:.2g}-{setting.batch}"
                 losses[setting] = self.run(setting, texts, trial, seconds, [])

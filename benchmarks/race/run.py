@@ -42,12 +42,10 @@ def race(task: Task, contender: str, args: argparse.Namespace) -> Result:
         losses = peer.tune(texts, folder, 60 * args.trial_minutes)
         ranked = sorted(losses, key=losses.__getitem__)
         result["trials"] = [(round(each.rate, 9), each.batch, round(losses[each], 3)) for each in ranked]
-        rate, batch = ranked[0].for_longer(args.minutes / args.trial_minutes)
+        setting = peer.fitting(ranked[0].for_longer(args.minutes / args.trial_minutes))
+        peer.run(setting, texts, folder / "run", marks[-1], marks)
         if contender == "eole":
             translate = partial(scoring.translate_with_eole, args.eole)
-        else:
-            batch = min(batch, task.largest_batch)
-        peer.run(Setting(rate, batch), texts, folder / "run", marks[-1], marks)
     result["curve"] = scoring.curve(folder / "run", texts, translate)
     return result
 
@@ -55,10 +53,10 @@ def race(task: Task, contender: str, args: argparse.Namespace) -> Result:
 def _peer(task: Task, contender: str, folder: Path, precision: str, eole: str) -> Peer:
     if contender == "eole":
         return Peer(eole, "eole_heat.py", precision, Setting(0.001, 1024))
+    trainer = partial(Peer, sys.executable, "trainer_heat.py", precision, largest_batch=task.largest_batch)
     if contender == "graft":
-        graft = plain_command.make_graft(task, folder / "graft")
-        return Peer(sys.executable, "trainer_heat.py", precision, Setting(0.003, 16), str(graft))
-    return Peer(sys.executable, "trainer_heat.py", precision, Setting(0.003, 8), task.parent, task.prefix)
+        return trainer(Setting(0.003, 16), str(plain_command.make_graft(task, folder / "graft")))
+    return trainer(Setting(0.003, 8), task.parent, task.prefix)
 
 
 def main() -> None:

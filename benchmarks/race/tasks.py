@@ -20,7 +20,7 @@ class Task(NamedTuple):
     prefix: str
     """A user of the Trainer puts this before each source."""
     title: str
-    largest_batch: int
+    largest_batch: int | None = None
     """The Trainer gets at most this many pairs at a time. With 54 of Python's docs it needs more than 24 GB."""
     root: Path = Path()
     """The folder of the corpora."""
@@ -51,7 +51,7 @@ class Task(NamedTuple):
 TASKS = {
     task.corpus: task
     for task in [
-        Task("multi30k", "en", "cs", "translate English to Czech: ", "A new language: Multi30k, to Czech", 256),
+        Task("multi30k", "en", "cs", "translate English to Czech: ", "A new language: Multi30k, to Czech"),
         Task("pydocs-en-fr", "en", "fr", "translate English to French: ", "A new domain: Python's docs, to French", 16),
     ]
 }

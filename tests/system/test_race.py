@@ -29,6 +29,12 @@ def test_tuning_ends_at_the_best_setting_and_tries_its_neighbours(race, monkeypa
     assert min(rates) < 0.9 * rate < rate * 1.1 < max(rates) and min(batches) < batch < max(batches)
 
 
+def test_no_trial_has_a_batch_beyond_the_memory(race, monkeypatch):
+    monkeypatch.setattr(race.peers.Peer, "run", lambda _, setting, *rest: 1 / min(setting.batch, 1000))
+    peer = race.peers.Peer("python", "script", "fp32", race.peers.Setting(0.001, 8), largest_batch=20)
+    assert {setting.batch for setting in peer.tune(PIPELINE, PIPELINE, 1)} == {8, 16, 20}
+
+
 def test_a_peers_rate_and_snapshots_follow_the_clock(race, tmp_path):
     clock = tmp_path / race.heat.CLOCK
     clock.write_text("20")
@@ -59,7 +65,7 @@ def test_the_trainer_and_regraft_leave_snapshots_that_can_be_scored(race, parent
         lines = toy.with_name(f"{toy.name}.{language}").read_text().splitlines(keepends=True)
         for split, part in {"dev": lines[:5], "test": lines[5:10], "train": lines[10:]}.items():
             (corpus / f"{split}.{language}").write_text("".join(part))
-    task = race.tasks.Task(corpus.name, "en", "el", "to Greek: ", "A toy", 8, tmp_path, str(parents["t5"]))
+    task = race.tasks.Task(corpus.name, "en", "el", "to Greek: ", "A toy", root=tmp_path, parent=str(parents["t5"]))
     task.write_texts(texts)
     monkeypatch.setattr(race.scoring, "LONGEST_OUTPUT", 8)
 
